@@ -1,0 +1,28 @@
+# Everything that building and testing needs. The Makefile creates it in .toolchain/.
+channels: [conda-forge]
+dependencies:
+  - rust=1.96.0
+  - rust-std-wasm32-unknown-unknown=1.96.0
+  - gcc=16.2.0
+  - binutils=2.46.1
+  - go-nocgo=1.26.3
+  - git=2.56.0
+  # The testbed
+  - kubernetes-server=1.34.3
+  - kubernetes-client=1.34.3
+  - etcd=3.4.16
+  - crane=0.21.6
+  - python=3.12.15
+  - pytest=9.1.1
+  - pytest-xdist=3.8.0
+  - pytest-timeout=2.4.0
+  - pyyaml=6.0.3
+  - cryptography=50.0.2
+  - bcrypt=5.0.0
+  # Linters
+  - ruff=0.16.9
+  - mypy=1.20.0
+  - types-pyyaml=6.0.12.20260815
+  # Peers that the tests compare with
+  - oras=1.2.3
+  - cosign=3.0.4
