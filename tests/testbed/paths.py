@@ -15,4 +15,4 @@ def plugin(name: str) -> Path:
         path = DIST / folder / f"{name}.wasm"
         if path.exists():
             return path
-    raise FileNotFoundError(f"{DIST} holds no {name}.wasm: run `make build test-plugins`")
+    raise FileNotFoundError(f"{DIST} holds no {name}.wasm: run `make build`")

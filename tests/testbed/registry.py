@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from testbed.objects import unique
+from testbed.objects import Json, load, unique
+from testbed.paths import ROOT, plugin
 from testbed.workspace import Process, Workspace
 
 
@@ -18,6 +19,15 @@ class Registry:
         reference = f"oci://{self.address}/{name or f'{unique("plugins")}/{file.stem}:1.0.0'}"
         self._workspace.run("wasmop", "push", file, reference)
         return reference
+
+    def publish_example(self, name: str) -> Json:
+        """The Reconciler in registry-examples/, with its plugin and tools published here."""
+        [example] = load(ROOT / "registry-examples" / name / "reconciler.yaml")
+        spec = example["spec"]
+        for each, artifact in {name: spec["plugin"], **spec.get("tools", {})}.items():
+            repository_and_tag = artifact["source"].removeprefix("oci://").partition("/")[2]
+            artifact["source"] = self.push(plugin(each), repository_and_tag)
+        return example
 
     def restart(self) -> None:
         """Start again on the same port, empty."""

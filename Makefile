@@ -1,0 +1,89 @@
+# Needs only make and micromamba (or mamba or conda). Everything else comes from environment.yml.
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DELETE_ON_ERROR:
+.DEFAULT_GOAL := build
+
+export PATH := $(CURDIR)/.toolchain/bin:$(PATH)
+export CGO_ENABLED := 0
+export GOTOOLCHAIN := local
+unexport GOROOT CARGO_TARGET_DIR
+
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+WORKERS ?= 2
+
+packages = $(notdir $(patsubst %/Cargo.toml,%,$(wildcard $(1:=/*/Cargo.toml))))
+PLUGINS := $(call packages,plugins)
+TEST_PLUGINS := $(call packages,sdk/rust/examples tests/plugins)
+# Always selected together: another selection changes features, and cargo builds dependencies again.
+GUESTS := $(addprefix -p ,$(PLUGINS) $(TEST_PLUGINS))
+MODULES := target/wasm32-unknown-unknown/plugin
+
+.PHONY: build toolchain host plugins lint test demo bench clean
+
+build: host plugins tools
+
+toolchain: .toolchain/environment.yml
+
+.toolchain/environment.yml: environment.yml
+	@if [ -z "$(CONDA)" ]; then \
+	  echo "make needs micromamba, mamba or conda on PATH to create .toolchain/." >&2; \
+	  echo "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html" >&2; \
+	  exit 1; \
+	fi
+	cmp -s $< $@ || CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env \
+	  $(if $(wildcard .toolchain/conda-meta),update,create) --prefix "$(CURDIR)/.toolchain" --file $<
+	cp $< $@
+
+host: dist/wasmop
+
+# Cargo knows what changed. The copy keeps its date when nothing did.
+dist/wasmop: FORCE | toolchain
+	cargo build --locked --release
+	@mkdir -p dist
+	@cmp -s target/release/wasmop $@ || install target/release/wasmop $@
+
+plugins: $(PLUGINS:%=dist/plugins/%.wasm) $(TEST_PLUGINS:%=dist/test-plugins/%.wasm)
+
+.PHONY: modules FORCE
+modules: | toolchain
+	cargo build --locked --profile plugin --target wasm32-unknown-unknown $(GUESTS)
+
+define componentize
+@mkdir -p $(@D)
+dist/wasmop componentize $(MODULES)/$(subst -,_,$*).wasm -o $@
+endef
+
+dist/plugins/%.wasm: modules dist/wasmop
+	$(componentize)
+
+dist/test-plugins/%.wasm: modules dist/wasmop
+	$(componentize)
+
+-include plugins/tools/tools.mk
+tools tools-lint tools-test: | toolchain
+
+lint: tools-lint | toolchain
+	cargo fmt --all --check
+	ruff format --check
+	ruff check
+	mypy
+	cargo clippy --locked --release --all-targets -- -D warnings
+	cargo clippy --locked --all-targets -p wasmop-sdk $(GUESTS) -- -D warnings
+
+# The host is tested in the release profile, so that wasmtime is compiled once.
+test: build tools-test
+	cargo test --locked --release
+	cargo test --locked -p wasmop-sdk $(GUESTS)
+	pytest --numprocesses $(WORKERS) --dist loadfile
+
+# KEEP=1 leaves the cluster running until Ctrl-C.
+demo: build
+	@python tests/demo.py $(if $(filter-out 0,$(KEEP)),--keep)
+
+bench: build
+	for script in $(wildcard tests/bench/[!_]*.py); do PYTHONPATH=tests python $$script; done
+
+clean:
+	rm -rf dist target
