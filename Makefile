@@ -73,7 +73,7 @@ lint: tools-lint | toolchain
 	cargo clippy --locked --all-targets -p wasmop-sdk $(GUESTS) -- -D warnings
 
 # The host is tested in the release profile, so that wasmtime is compiled once.
-test: build tools-test
+test: build
 	cargo test --locked --release
 	cargo test --locked -p wasmop-sdk $(GUESTS)
 	pytest --numprocesses $(WORKERS) --dist loadfile

@@ -9,6 +9,7 @@ import pytest
 
 from testbed import Api, Cluster, Json, Registry, Testbed, Workspace, unique
 from testbed.api import NotFoundError
+from testbed.paths import SEARCH_PATH
 
 TESTBED = pytest.StashKey[Testbed]()
 LOG_TAIL = 150
@@ -16,6 +17,7 @@ LOG_TAIL = 150
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    os.environ["PATH"] = SEARCH_PATH
     # Keeps tmp_path and the workers' common cache where even SIGKILL leaves nothing.
     if not hasattr(config, "workerinput"):
         workspace = Workspace()
