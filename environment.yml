@@ -12,6 +12,7 @@ dependencies:
   - kubernetes-client=1.34.3
   - etcd=3.4.16
   - crane=0.21.6
+  - openssh=10.5p1
   - python=3.12.15
   - pytest=9.1.1
   - pytest-xdist=3.8.0
@@ -26,3 +27,5 @@ dependencies:
   # Peers that the tests compare with
   - oras=1.2.3
   - cosign=3.0.4
+  - kustomize=5.8.1
+  - kubernetes-helm=4.2.0

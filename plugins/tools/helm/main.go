@@ -1,0 +1,126 @@
+// The helm tool: `helm dependency build`, then `helm template`. docs/tools.md has its arguments.
+//
+// Helm's own `action` package links all of client-go, so this calls the packages under it.
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"strings"
+	_ "time/tzdata" // For dateInZone.
+
+	"helm.sh/helm/v4/pkg/chart/common"
+	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+	"helm.sh/helm/v4/pkg/engine"
+
+	"wasmop.dev/tools/guest"
+)
+
+type arguments struct {
+	Path                 string       `json:"path"`
+	Output               guest.Output `json:"output"`
+	ReleaseName          string       `json:"releaseName"`
+	Namespace            string       `json:"namespace"`
+	KubeVersion          string       `json:"kubeVersion"`
+	APIVersions          []string     `json:"apiVersions"`
+	SkipCRDs             bool         `json:"skipCrds"`
+	SkipTests            bool         `json:"skipTests"`
+	SkipSchemaValidation bool         `json:"skipSchemaValidation"`
+	valueSources
+}
+
+func init() {
+	// The library knows only its minor version; the program is told the rest when it is linked.
+	if build, found := debug.ReadBuildInfo(); found {
+		for _, module := range build.Deps {
+			if module.Path == "helm.sh/helm/v4" {
+				common.DefaultCapabilities.HelmVersion.Version = module.Version
+			}
+		}
+	}
+	guest.Serve(template)
+}
+
+func main() {}
+
+func template(arguments *arguments) ([]byte, error) {
+	root, err := guest.RootFolder(arguments.Path)
+	if err != nil {
+		return nil, err
+	}
+	values, err := arguments.merge(root)
+	if err != nil {
+		return nil, err
+	}
+	loaded, err := loadFolder(root)
+	if err != nil {
+		return nil, err
+	}
+	if loaded.Metadata.Type == "library" {
+		return nil, fmt.Errorf("%s is a library chart, which cannot be installed", loaded.Name())
+	}
+	if err := addMissingDependencies(loaded, root); err != nil {
+		return nil, err
+	}
+	files, err := arguments.render(loaded, values)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := arguments.arrange(loaded, files)
+	if err != nil {
+		return nil, err
+	}
+	if arguments.Output.YAML {
+		return manifest.asYAML(), nil
+	}
+	return manifest.asJSON()
+}
+
+// render gives the text of each template, by its path.
+func (a *arguments) render(loaded *chart.Chart, values map[string]any) (map[string]string, error) {
+	release := common.ReleaseOptions{
+		Name:      cmp.Or(a.ReleaseName, "release-name"),
+		Namespace: cmp.Or(a.Namespace, "default"),
+		Revision:  1,
+		IsInstall: true,
+	}
+	if err := chartutil.ValidateReleaseName(release.Name); err != nil {
+		return nil, fmt.Errorf("releaseName %q: %w", release.Name, err)
+	}
+	capabilities, err := a.capabilities()
+	if err != nil {
+		return nil, err
+	}
+	wanted := loaded.Metadata.KubeVersion
+	if wanted != "" && !chartutil.IsCompatibleRange(wanted, capabilities.KubeVersion.String()) {
+		return nil, fmt.Errorf("Chart.yaml requires kubeVersion %s, but Kubernetes is %s", wanted, capabilities.KubeVersion.Version)
+	}
+	if err := chartutil.ProcessDependencies(loaded, values); err != nil {
+		return nil, fmt.Errorf("dependencies: %w", err)
+	}
+	context, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, values, release, capabilities, a.SkipSchemaValidation)
+	if err != nil {
+		return nil, err
+	}
+	files, err := engine.Render(loaded, context)
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
+	return files, err
+}
+
+func (a *arguments) capabilities() (*common.Capabilities, error) {
+	capabilities := common.DefaultCapabilities.Copy()
+	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, a.APIVersions)
+	if a.KubeVersion != "" {
+		version, err := common.ParseKubeVersion(a.KubeVersion)
+		if err != nil {
+			return nil, fmt.Errorf("kubeVersion: %w", err)
+		}
+		capabilities.KubeVersion = *version
+	}
+	return capabilities, nil
+}
