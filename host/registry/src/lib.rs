@@ -1,0 +1,47 @@
+//! Wasm artifacts in OCI registries: push, pull, cosign signatures and the host's disk cache.
+//!
+//! [`Registry`] is the entry point. Each of its operations opens its own connection with the
+//! credentials it is given, so a rotated password takes effect at once and nothing stays in memory
+//! between operations. Every manifest and blob is checked against its digest and a size limit.
+
+#![deny(missing_docs)]
+
+mod cache;
+mod cosign;
+mod credentials;
+mod digest;
+mod error;
+mod last_pull;
+mod layout;
+mod public_key;
+mod reference;
+mod registry;
+mod repository;
+mod session;
+mod settings;
+mod transfer;
+
+pub use cache::Cache;
+pub use credentials::Credentials;
+pub use digest::sha256;
+pub use error::Error;
+pub use public_key::PublicKey;
+pub use reference::Reference;
+pub use registry::{Artifact, Registry};
+pub use settings::Settings;
+
+/// The largest Wasm file that is pushed or pulled.
+pub const MAX_ARTIFACT_BYTES: u64 = 256 << 20;
+
+/// Told the bytes done and the total as a transfer advances. A retry starts again from zero.
+pub type Progress = Option<std::sync::Arc<dyn Fn(u64, u64) + Send + Sync>>;
+
+/// Runs hashing and disk work off the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(value) => value,
+        Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
+        // The runtime is shutting down and is about to drop the caller.
+        Err(_) => std::future::pending().await,
+    }
+}

@@ -1,0 +1,66 @@
+use std::fmt;
+
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer};
+use webpki::RawPublicKeyEntity;
+
+use crate::settings::without_bom;
+use crate::{Error, sha256};
+
+/// What cosign signs with. It has hashed with both SHA-256 and SHA-384 under P-384 keys.
+const ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 5] = [
+    webpki::ring::ECDSA_P256_SHA256,
+    webpki::ring::ECDSA_P384_SHA256,
+    webpki::ring::ECDSA_P384_SHA384,
+    webpki::ring::ED25519,
+    webpki::ring::RSA_PKCS1_2048_8192_SHA256,
+];
+
+/// A key whose cosign signatures are trusted.
+#[derive(Clone, PartialEq, Eq)]
+pub struct PublicKey(SubjectPublicKeyInfoDer<'static>);
+
+impl PublicKey {
+    /// Reads one `PUBLIC KEY` block, as in `cosign.pub`.
+    pub fn from_pem(pem: &str) -> Result<Self, Error> {
+        let invalid = |cause| Err(Error::PublicKey { cause });
+        if pem.contains("PRIVATE KEY") {
+            return invalid("is a private key");
+        }
+        let mut blocks = SubjectPublicKeyInfoDer::pem_slice_iter(without_bom(pem.as_bytes()).trim_ascii());
+        let key = match (blocks.next(), blocks.next()) {
+            (Some(Ok(der)), None) => Self(der),
+            (Some(Ok(_)), Some(_)) => return invalid("holds several keys, which need an entry each"),
+            _ => return invalid("is not a PEM block of type PUBLIC KEY"),
+        };
+        // Only an algorithm that fits the key gets as far as looking at the signature.
+        let fits = |algorithm| key.check(algorithm, b"", b"") == Err(webpki::Error::InvalidSignatureForPublicKey);
+        if !ALGORITHMS.into_iter().any(fits) {
+            return invalid("is damaged or of an unsupported type");
+        }
+        Ok(key)
+    }
+
+    pub(crate) fn signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        ALGORITHMS.into_iter().any(|algorithm| self.check(algorithm, message, signature).is_ok())
+    }
+
+    pub(crate) fn fingerprint(&self) -> String {
+        sha256(&self.0)
+    }
+
+    fn check(
+        &self,
+        algorithm: &dyn SignatureVerificationAlgorithm,
+        message: &[u8],
+        signature: &[u8],
+    ) -> Result<(), webpki::Error> {
+        RawPublicKeyEntity::try_from(&self.0)?.verify_signature(algorithm, message, signature)
+    }
+}
+
+impl fmt::Debug for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PublicKey({})", self.fingerprint())
+    }
+}

@@ -1,0 +1,135 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use url::Host;
+
+use crate::reference::DOCKER_HUB;
+use crate::{Error, Reference};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How registries are reached.
+///
+/// A registry named in `plain_http` gets plain HTTP. So does a loopback registry, unless there are
+/// `extra_roots_pem`. Every other one needs TLS: no failure leads to a second try without it.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// Registries that speak plain HTTP, as `HOST:PORT`, or `HOST` for every port.
+    pub plain_http: Vec<String>,
+    /// PEM bundles of certificate authorities to trust beside the system's.
+    pub extra_roots_pem: Vec<Vec<u8>>,
+}
+
+impl Settings {
+    /// Refuses unusable roots now, rather than at the first pull.
+    pub fn check(&self) -> Result<(), Error> {
+        self.extra_roots().map(drop)
+    }
+
+    /// `SCHEME://HOST[:PORT]` of the registry's API.
+    pub(crate) fn origin(&self, reference: &Reference) -> String {
+        let scheme = if self.is_plain(reference) { "http" } else { "https" };
+        match reference.registry() {
+            DOCKER_HUB => format!("{scheme}://registry-1.docker.io"),
+            registry => format!("{scheme}://{registry}"),
+        }
+    }
+
+    /// Reads the system's roots, so it blocks.
+    pub(crate) fn client(&self, reference: &Reference) -> Result<reqwest::Client, Error> {
+        let mut roots = self.extra_roots()?;
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        #[allow(deprecated, reason = "the host has one TLS provider, and that is ring")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = rustls::ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(unusable)?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        let mut client = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls)
+            .user_agent(concat!("wasmop/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            // Also holds for redirects, token services and upload locations.
+            .https_only(!self.is_plain(reference));
+        if is_loopback(reference) {
+            client = client.no_proxy();
+        }
+        client.build().map_err(unusable)
+    }
+
+    fn is_plain(&self, reference: &Reference) -> bool {
+        let host = reference.host().map(|host| host.to_string()).unwrap_or_default();
+        let named = self
+            .plain_http
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(reference.registry()) || name.eq_ignore_ascii_case(&host));
+        named || (is_loopback(reference) && self.extra_roots_pem.is_empty())
+    }
+
+    fn extra_roots(&self) -> Result<rustls::RootCertStore, Error> {
+        let mut roots = rustls::RootCertStore::empty();
+        for bundle in &self.extra_roots_pem {
+            let before = roots.len();
+            for certificate in CertificateDer::pem_slice_iter(without_bom(bundle)) {
+                let certificate = certificate.map_err(|_| unusable("it is not valid PEM"))?;
+                roots.add(certificate).map_err(unusable)?;
+            }
+            if roots.len() == before {
+                return Err(unusable("it holds no certificate"));
+            }
+        }
+        Ok(roots)
+    }
+}
+
+pub(crate) fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+fn unusable(cause: impl ToString) -> Error {
+    Error::Roots { cause: cause.to_string() }
+}
+
+fn is_loopback(reference: &Reference) -> bool {
+    reference.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn origin(settings: &Settings, registry: &str) -> String {
+        settings.origin(&format!("{registry}/a:1").parse().unwrap())
+    }
+
+    #[test]
+    fn only_loopback_registries_get_plain_http_by_default() {
+        let settings = Settings::default();
+        for plain in ["localhost", "localhost:5000", "127.0.0.1:5000", "[::1]:5000"] {
+            assert_eq!(origin(&settings, plain), format!("http://{plain}"));
+        }
+        for tls in ["example.com", "10.0.0.1:5000", "localhost.example.com", "127.0.0.1.example.com"] {
+            assert_eq!(origin(&settings, tls), format!("https://{tls}"));
+        }
+        assert_eq!(origin(&settings, "docker.io"), "https://registry-1.docker.io");
+    }
+
+    #[test]
+    fn a_private_ca_turns_on_tls_for_loopback_registries_that_are_not_named() {
+        let settings = Settings {
+            plain_http: vec!["localhost:1".into(), "Example.com".into()],
+            extra_roots_pem: vec![b"ca".into()],
+        };
+        assert_eq!(origin(&settings, "localhost:1"), "http://localhost:1");
+        assert_eq!(origin(&settings, "localhost:2"), "https://localhost:2");
+        assert_eq!(origin(&settings, "example.com:80"), "http://example.com:80");
+        assert_eq!(origin(&settings, "a.example.com"), "https://a.example.com");
+    }
+}

@@ -1,0 +1,178 @@
+//! One HTTP exchange, within limits of time and size, and tried again when that may help.
+
+use std::error::Error as StdError;
+use std::io;
+use std::time::{Duration, SystemTime};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use reqwest::header::{HeaderMap, HeaderName, RETRY_AFTER};
+use reqwest::{RequestBuilder, StatusCode};
+use url::Url;
+
+use crate::error::quoted;
+use crate::{Error, Progress};
+
+/// The size of manifest that the distribution specification asks clients to take.
+pub(crate) const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
+const MAX_ERROR_BYTES: u64 = 16 << 10;
+const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(60);
+const BLOB_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(30);
+const BACKOFF: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_max_times(3).with_jitter();
+
+/// What is being moved, which sets the limits.
+#[derive(Clone, Copy)]
+pub(crate) enum Transfer<'a> {
+    Document,
+    Download { size: u64, progress: &'a Progress },
+    Upload,
+}
+
+pub(crate) struct Answer {
+    pub status: StatusCode,
+    /// Where redirects led.
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+enum Failure {
+    Network(reqwest::Error),
+    TimedOut,
+    TooLarge(u64),
+}
+
+impl Transfer<'_> {
+    /// Sends `request` until the answer is neither an outage nor a rate limit. `registry` and
+    /// `subject` are for messages.
+    pub async fn run(
+        self,
+        registry: &str,
+        subject: &str,
+        request: impl Fn() -> RequestBuilder,
+    ) -> Result<Answer, Error> {
+        let unavailable = |cause: String| Error::Unavailable { registry: registry.to_owned(), cause };
+        let mut backoff = BACKOFF.build();
+        loop {
+            let (cause, asked_wait) = match self.attempt(request()).await {
+                Ok(answer) if answer.is_transient() => (answer.summary(), answer.retry_after()),
+                Ok(answer) => return Ok(answer),
+                Err(Failure::TooLarge(limit)) => return Err(Error::TooLarge { subject: subject.to_owned(), limit }),
+                // The caller has waited long enough, and may have a cache to fall back on.
+                Err(Failure::TimedOut) => return Err(unavailable("it did not answer in time".into())),
+                Err(Failure::Network(error)) => match lasting(&error, registry, subject) {
+                    Some(error) => return Err(error),
+                    None => (root_cause(&error), Duration::ZERO),
+                },
+            };
+            if asked_wait > MAX_RETRY_AFTER {
+                return Err(unavailable(format!("{cause}, and it asks to wait {} s", asked_wait.as_secs())));
+            }
+            let Some(delay) = backoff.next().map(|delay| delay.max(asked_wait)) else {
+                return Err(unavailable(cause));
+            };
+            tracing::debug!(registry, cause, ?delay, "retrying a registry request");
+            tokio::time::sleep(delay).await;
+        }
+    }
+
+    async fn attempt(self, request: RequestBuilder) -> Result<Answer, Failure> {
+        let (total_time, time_to_answer) = match self {
+            Self::Document => (DOCUMENT_TIMEOUT, STALL_TIMEOUT),
+            Self::Download { .. } => (BLOB_TIMEOUT, STALL_TIMEOUT),
+            Self::Upload => (BLOB_TIMEOUT, BLOB_TIMEOUT),
+        };
+        let mut response = within(time_to_answer, request.timeout(total_time).send()).await?;
+        let succeeded = response.status().is_success();
+        let (limit, progress) = match self {
+            _ if !succeeded => (MAX_ERROR_BYTES, None),
+            Self::Download { size, progress } => (size, progress.as_ref()),
+            Self::Document | Self::Upload => (MAX_DOCUMENT_BYTES, None),
+        };
+        let mut body = Vec::new();
+        while let Some(chunk) = within(STALL_TIMEOUT, response.chunk()).await? {
+            if (body.len() + chunk.len()) as u64 > limit {
+                if succeeded {
+                    return Err(Failure::TooLarge(limit));
+                }
+                break;
+            }
+            body.extend_from_slice(&chunk);
+            if let Some(report) = progress {
+                report(body.len() as u64, limit);
+            }
+        }
+        let headers = std::mem::take(response.headers_mut());
+        Ok(Answer { status: response.status(), url: response.url().clone(), headers, body })
+    }
+}
+
+impl Answer {
+    pub fn header(&self, name: HeaderName) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The status, with the registry's own explanation if it gave one.
+    pub fn summary(&self) -> String {
+        let envelope = serde_json::from_slice::<oci_client::errors::OciEnvelope>(&self.body).ok();
+        match envelope.as_ref().and_then(|envelope| envelope.errors.first()) {
+            Some(error) if !error.message.is_empty() => format!("{}: {}", self.status, quoted(&error.message)),
+            _ => self.status.to_string(),
+        }
+    }
+
+    fn is_transient(&self) -> bool {
+        match self.status {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => true,
+            StatusCode::NOT_IMPLEMENTED => false,
+            status => status.is_server_error(),
+        }
+    }
+
+    fn retry_after(&self) -> Duration {
+        let wait = self.header(RETRY_AFTER).and_then(|text| match text.parse() {
+            Ok(seconds) => Some(Duration::from_secs(seconds)),
+            Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok(),
+        });
+        wait.unwrap_or_default()
+    }
+}
+
+async fn within<T>(limit: Duration, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {
+    match tokio::time::timeout(limit, step).await {
+        Ok(Ok(value)) => Ok(value),
+        Ok(Err(error)) if !error.is_timeout() => Err(Failure::Network(error)),
+        _ => Err(Failure::TimedOut),
+    }
+}
+
+/// The error to report, if this is a fault of configuration that waiting will not cure.
+fn lasting(error: &reqwest::Error, registry: &str, subject: &str) -> Option<Error> {
+    let registry = registry.to_owned();
+    if error.is_builder() || error.is_redirect() {
+        let cause = format!("it points to an address that is not followed ({})", root_cause(error));
+        return Some(Error::Protocol { subject: subject.to_owned(), cause });
+    }
+    match causes(error).find_map(|cause| cause.downcast_ref())? {
+        tls @ rustls::Error::InvalidCertificate(_) => {
+            Some(Error::Certificate { registry, cause: quoted(&tls.to_string()) })
+        }
+        rustls::Error::InvalidMessage(_) => Some(Error::NoTls { registry }),
+        _ => None,
+    }
+}
+
+/// The outer errors say little and quote the URL, which after a redirect may hold a token.
+fn root_cause(error: &reqwest::Error) -> String {
+    causes(error).last().map_or_else(|| "the request failed".into(), |cause| quoted(&cause.to_string()))
+}
+
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+    // An io::Error's `source` skips the error that it wraps.
+    std::iter::successors(error.source(), |&cause| match cause.downcast_ref::<io::Error>() {
+        Some(io) => io.get_ref().map(|inner| inner as &(dyn StdError + 'static)),
+        None => cause.source(),
+    })
+}
