@@ -72,8 +72,12 @@ lint: tools-lint | toolchain
 	cargo clippy --locked --release --all-targets -- -D warnings
 	cargo clippy --locked --all-targets -p wasmop-sdk $(GUESTS) -- -D warnings
 
+# CNCF Distribution, for the tests of TLS and logins. Without optimisation it builds sooner.
+.toolchain/bin/distribution: $(wildcard tests/distribution/*) | toolchain
+	go -C tests/distribution build -buildvcs=false -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o $(CURDIR)/$@ .
+
 # The host is tested in the release profile, so that wasmtime is compiled once.
-test: build
+test: build .toolchain/bin/distribution
 	cargo test --locked --release
 	cargo test --locked -p wasmop-sdk $(GUESTS)
 	pytest --numprocesses $(WORKERS) --dist loadfile

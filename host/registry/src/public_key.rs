@@ -4,7 +4,6 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer};
 use webpki::RawPublicKeyEntity;
 
-use crate::settings::without_bom;
 use crate::{Error, sha256};
 
 /// What cosign signs with. It has hashed with both SHA-256 and SHA-384 under P-384 keys.
@@ -27,7 +26,10 @@ impl PublicKey {
         if pem.contains("PRIVATE KEY") {
             return invalid("is a private key");
         }
-        let mut blocks = SubjectPublicKeyInfoDer::pem_slice_iter(without_bom(pem.as_bytes()).trim_ascii());
+        // A key pasted into YAML often keeps some indentation.
+        let lines: Vec<&str> = pem.trim_start_matches('\u{feff}').lines().map(str::trim).collect();
+        let pem = lines.join("\n");
+        let mut blocks = SubjectPublicKeyInfoDer::pem_slice_iter(pem.as_bytes());
         let key = match (blocks.next(), blocks.next()) {
             (Some(Ok(der)), None) => Self(der),
             (Some(Ok(_)), Some(_)) => return invalid("holds several keys, which need an entry each"),

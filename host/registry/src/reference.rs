@@ -137,8 +137,9 @@ fn host_of(registry: &str) -> Option<Host> {
 
 /// A password written into the reference must not reach the error that refuses it.
 fn without_login(text: &str) -> String {
-    match text.rsplit_once('/').and_then(|(head, _)| head.rfind('@')) {
-        Some(at) => quoted(&format!("***{}", &text[at..])),
+    let after_login = text.rmatch_indices('@').map(|(at, _)| &text[at..]).find(|rest| !rest.starts_with("@sha256"));
+    match after_login {
+        Some(rest) => quoted(&format!("***{rest}")),
         None => quoted(text),
     }
 }
