@@ -102,6 +102,9 @@ func (f Folder) ReadDir(name string) ([]fs.DirEntry, error) {
 	if strings.Count(name, "/") >= maxDepth {
 		return nil, fmt.Errorf("%s is over %d folders deep; look for a loop of symbolic links", full, maxDepth)
 	}
+	if kind := KindOf(full); kind == Absent || kind == File {
+		return nil, &fs.PathError{Op: "list", Path: full, Err: fs.ErrNotExist}
+	}
 	found, err := entries(full)
 	listed := make([]fs.DirEntry, len(found))
 	for i, entry := range found {

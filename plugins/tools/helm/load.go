@@ -36,7 +36,8 @@ func loadFolder(folder string) (*chart.Chart, error) {
 func loadPackage(folder string) (*chart.Chart, error) { return load(folder, ignore.Empty()) }
 
 func load(folder string, rules *ignore.Rules) (*chart.Chart, error) {
-	if err := guest.KindOf(path.Join(folder, "Chart.yaml")).Unusable(path.Join(folder, "Chart.yaml")); err != nil {
+	chartFile := path.Join(folder, "Chart.yaml")
+	if err := guest.KindOf(chartFile).Unusable(chartFile); err != nil {
 		return nil, err
 	}
 	files, err := readFiles(folder, rules)
@@ -48,7 +49,7 @@ func load(folder string, rules *ignore.Rules) (*chart.Chart, error) {
 		return nil, fmt.Errorf("%s: %w", folder, err)
 	}
 	if version := loaded.Metadata.APIVersion; version != chart.APIVersionV1 && version != chart.APIVersionV2 {
-		return nil, fmt.Errorf("%s/Chart.yaml: apiVersion is %s; use v2", folder, version)
+		return nil, fmt.Errorf("%s: apiVersion is %s; use v2", chartFile, version)
 	}
 	sortSubcharts(loaded)
 	return loaded, nil
