@@ -3,7 +3,7 @@
 //! Nothing is synced: what a crash leaves behind fails its checksum.
 
 use std::fs::{self, DirBuilder, File, Permissions};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -43,23 +43,13 @@ impl Cache {
     /// The file returned holds exactly `bytes`. It may later be removed or replaced, but is never
     /// written to again, so a mapping of it stays valid.
     pub fn put(&self, key: &str, bytes: &[u8]) -> Result<PathBuf, Error> {
-        let size = bytes.len() as u64;
-        let room = self.max_bytes.checked_sub(size + ENTRY_OVERHEAD);
-        let room = room.ok_or(Error::CacheTooSmall { size, limit: self.max_bytes })?;
-        let path = self.path(key);
-        let write = || {
-            let sum = checksum(key, bytes)?;
-            let _lock = self.lock_for_writing()?;
-            remove(&path)?;
-            self.evict(room, MAX_ENTRIES - 1)?;
-            let incoming = self.dir.join("incoming");
-            fs::write(&incoming, bytes)?;
-            fs::rename(&incoming, &path)?;
-            fs::write(sum_path(&path), sum)?;
-            mark_used(&path)
-        };
-        write().map_err(|error| self.unusable(&error))?;
-        Ok(path)
+        self.store(key, bytes.len() as u64, io::Cursor::new(bytes))
+    }
+
+    /// Like `put`, with the whole content of `file`, which is streamed.
+    pub fn put_file(&self, key: &str, file: &File) -> Result<PathBuf, Error> {
+        let size = file.metadata().map_err(|error| self.unusable(&error))?.len();
+        self.store(key, size, file)
     }
 
     /// The file stored under `key`, if its content is intact. A damaged entry is removed.
@@ -73,6 +63,27 @@ impl Cache {
             let bytes = fs::read(path)?;
             Ok((checksum(key, bytes.as_slice())?, bytes))
         })
+    }
+
+    fn store(&self, key: &str, size: u64, mut content: impl Read + Seek) -> Result<PathBuf, Error> {
+        let room = self.max_bytes.checked_sub(size + ENTRY_OVERHEAD);
+        let room = room.ok_or(Error::CacheTooSmall { size, limit: self.max_bytes })?;
+        let path = self.path(key);
+        let mut write = || {
+            content.rewind()?;
+            let sum = checksum(key, &mut content)?;
+            content.rewind()?;
+            let _lock = self.lock_for_writing()?;
+            remove(&path)?;
+            self.evict(room, MAX_ENTRIES - 1)?;
+            let incoming = self.dir.join("incoming");
+            io::copy(&mut content, &mut File::create_new(&incoming)?)?;
+            fs::rename(&incoming, &path)?;
+            fs::write(sum_path(&path), sum)?;
+            mark_used(&path)
+        };
+        write().map_err(|error| self.unusable(&error))?;
+        Ok(path)
     }
 
     fn intact<T>(&self, key: &str, load: impl FnOnce(&Path) -> io::Result<(String, T)>) -> Option<T> {

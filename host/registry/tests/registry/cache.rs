@@ -1,5 +1,5 @@
 use std::fs::{self, File, Permissions};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
@@ -28,6 +28,16 @@ fn any_text_is_a_key_and_entries_outlive_the_process() {
         assert_eq!(fs::read(path).unwrap(), key.as_bytes());
     }
     assert_eq!(cache.get("other"), None);
+}
+
+#[test]
+fn a_file_is_stored_from_its_start() {
+    let dir = tempdir().unwrap();
+    let cache = Cache::open(dir.path(), 1 << 20).unwrap();
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(b"content").unwrap();
+    cache.put_file("key", &file).unwrap();
+    assert_eq!(fs::read(cache.get("key").unwrap()).unwrap(), b"content");
 }
 
 #[test]
