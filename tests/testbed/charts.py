@@ -9,8 +9,8 @@ from collections.abc import Mapping
 
 import yaml
 
-from .git import Link
-from .web import Request, Response, WebServer
+from testbed.git import Link
+from testbed.web import Request, Response, WebServer
 
 type Files = Mapping[str, str | bytes | Link]
 
@@ -39,7 +39,7 @@ def package(name: str, version: str, files: Files | None = None) -> bytes:
 
 
 class ChartRepository(WebServer):
-    """Serves `files` by path, with entity tags, and an index of `entries` unless `files` has one."""
+    """Serves `files` by path, and an index of `entries` unless `files` has one."""
 
     def __init__(
         self,

@@ -6,10 +6,7 @@ with HttpGitServer(tmp_path) as server:
     ...  # give repo.url to wasmop; server.stop() and server.start() make an outage
 """
 
-import gzip
 import os
-import shutil
-import socket
 import ssl
 import subprocess
 import time
@@ -18,11 +15,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from .web import Request, Response, WebServer
+from testbed.paths import SEARCH_PATH
+from testbed.web import Request, Response, WebServer
+from testbed.workspace import Process, Workspace
 
 # Nobody's git configuration changes what a test sees.
 ENVIRONMENT = {
-    "PATH": os.environ["PATH"],
+    "PATH": SEARCH_PATH,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_COMMITTER_NAME": "Test",
@@ -149,10 +148,9 @@ class HttpGitServer(WebServer):
 
     def respond(self, request: Request) -> Response:
         path, _, query = request.path.partition("?")
-        zipped = request.headers.get("Content-Encoding") == "gzip"
         done = subprocess.run(
             ["git", "http-backend"],
-            input=gzip.decompress(request.body) if zipped else request.body,
+            input=request.body,
             capture_output=True,
             check=False,
             env=ENVIRONMENT
@@ -163,6 +161,7 @@ class HttpGitServer(WebServer):
                 "REQUEST_METHOD": request.method,
                 "PATH_INFO": path,
                 "QUERY_STRING": query,
+                "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),
                 "CONTENT_TYPE": request.headers.get("Content-Type", ""),
             },
         )
@@ -177,39 +176,27 @@ class _Daemon:
     def __init__(self, directory: Path) -> None:
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
-        self.log = directory / "server.log"
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port: int = probe.getsockname()[1]
-        self._process: subprocess.Popen[bytes] | None = None
+        self._workspace = Workspace()
+        self._process: Process | None = None
+        self.port = self._workspace.port()
 
-    def _command(self) -> tuple[list[str], dict[str, str]]:
+    def _spawn(self) -> Process:
         raise NotImplementedError
 
     def start(self) -> None:
-        command, environment = self._command()
-        with self.log.open("ab") as log:
-            self._process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-        deadline = time.monotonic() + 60
-        while self._process.poll() is None and time.monotonic() < deadline:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                    return
-            time.sleep(0.02)
-        self.stop()
-        raise RuntimeError(f"{command[0]} did not start:\n{self.log.read_text()}")
+        self._process = self._spawn()
+        self._process.wait_for_port(self.port)
 
     def stop(self) -> None:
         if self._process:
-            self._process.terminate()
-            self._process.wait()
-            self._process = None
+            self._process.stop()
 
     def __enter__(self) -> Self:
         self.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
+        self._workspace.close()
 
 
 class DaemonGitServer(_Daemon):
@@ -218,11 +205,12 @@ class DaemonGitServer(_Daemon):
     def repository(self, name: str = "repo") -> Repository:
         return Repository(self.directory / f"{name}.git", f"git://127.0.0.1:{self.port}/{name}.git")
 
-    def _command(self) -> tuple[list[str], dict[str, str]]:
+    def _spawn(self) -> Process:
         # Run through `git`, the daemon would be a grandchild.
-        programs = subprocess.check_output(["git", "--exec-path"], text=True).strip()
+        programs = self._workspace.run("git", "--exec-path").stdout.strip()
         options = ["--export-all", "--reuseaddr", "--listen=127.0.0.1", f"--port={self.port}"]
-        return [f"{programs}/git-daemon", *options, f"--base-path={self.directory}"], ENVIRONMENT
+        options.append(f"--base-path={self.directory}")
+        return self._workspace.spawn(f"{programs}/git-daemon", *options, env=ENVIRONMENT)
 
 
 # sshd serves only accounts of the system and, as root, needs system directories. Preloaded, this
@@ -252,8 +240,9 @@ class SshGitServer(_Daemon):
         self._keys = 0
         self._host_keys = [self._keygen(kind) for kind in self.HOST_KEY_TYPES]
         self._account = directory / "account.so"
-        compile_c = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", str(self._account)]
-        subprocess.run(compile_c, input=_ACCOUNT, text=True, check=True)
+        self._workspace.run(
+            "cc", "-shared", "-fPIC", "-xc", "-", "-o", self._account, stdin=_ACCOUNT
+        )
 
     def repository(self, name: str = "repo") -> Repository:
         path = self.directory / f"{name}.git"
@@ -278,10 +267,10 @@ class SshGitServer(_Daemon):
         self._keys += 1
         key = self.directory / f"key-{self._keys}"
         command = ["ssh-keygen", "-q", "-t", kind, "-N", passphrase, "-C", "test", "-f", str(key)]
-        subprocess.run([*command, *options], check=True)
+        self._workspace.run(*command, *options)
         return key
 
-    def _command(self) -> tuple[list[str], dict[str, str]]:
+    def _spawn(self) -> Process:
         settings = [
             f"ListenAddress 127.0.0.1:{self.port}",
             *(f"HostKey {key}" for key in self._host_keys),
@@ -298,5 +287,5 @@ class SshGitServer(_Daemon):
         ]
         config = self.directory / "sshd_config"
         config.write_text("\n".join(settings) + "\n")
-        command = [shutil.which("sshd") or "sshd", "-D", "-e", "-f", str(config)]
-        return command, {"LD_PRELOAD": str(self._account)}
+        preload = {"LD_PRELOAD": self._account}
+        return self._workspace.spawn("sshd", "-D", "-e", "-f", config, env=preload)

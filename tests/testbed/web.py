@@ -1,12 +1,15 @@
 """A loopback HTTP(S) server that checks credentials, records requests and can be restarted."""
 
 import base64
+import socket
 import ssl
 import threading
 from dataclasses import dataclass, field
 from email.message import Message
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from typing import Self
+
+from testbed.serving import Handler
 
 
 @dataclass
@@ -39,7 +42,11 @@ class WebServer:
         self.requests: list[Request] = []
         # Path prefix -> the URL that replaces it in a redirect.
         self.redirects: dict[str, str] = {}
-        self.port = 0
+        # Bound but not listening, this keeps the port from others during an outage.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("127.0.0.1", 0))
+        self.port: int = self._reservation.getsockname()[1]
         self._tls = tls
         self._server: ThreadingHTTPServer | None = None
 
@@ -54,10 +61,12 @@ class WebServer:
         """Listens, after a `stop` on the same port as before."""
         answer = self._answer
 
-        class Handler(BaseHTTPRequestHandler):
+        class Answering(Handler):
+            # One request a connection, so that none outlives `stop`.
+            protocol_version = "HTTP/1.0"
+
             def serve(self) -> None:
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-                response = answer(Request(self.command, self.path, self.headers, body))
+                response = answer(Request(self.command, self.path, self.headers, self.body()))
                 self.send_response(response.status)
                 for name, value in response.headers.items():
                     self.send_header(name, value)
@@ -68,15 +77,12 @@ class WebServer:
 
             do_GET = do_POST = serve
 
-            def log_message(self, format: str, *args: object) -> None:
-                pass
-
-        server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
+        server = ThreadingHTTPServer(("127.0.0.1", self.port), Answering)
+        server.socket.listen(128)
         if self._tls:
             server.socket = self._tls.wrap_socket(
                 server.socket, server_side=True, do_handshake_on_connect=False
             )
-        self.port = server.server_address[1]
         self._server = server
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -93,6 +99,7 @@ class WebServer:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+        self._reservation.close()
 
     def _answer(self, request: Request) -> Response:
         self.requests.append(request)

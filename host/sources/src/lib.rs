@@ -1,0 +1,31 @@
+//! Git commits, chart archives and OCI artifacts as read-only trees.
+//!
+//! [`Sources`] is the entry point. It turns a revision into fixed content, from a listing that all
+//! callers with the same credentials share and poll together, and opens that content as a [`Tree`].
+//! It runs no program and reads no git or SSH configuration.
+
+#![deny(missing_docs)]
+
+mod chart_index;
+mod endpoint;
+mod error;
+mod fetcher;
+mod flight;
+mod git;
+mod http;
+mod limits;
+mod oci;
+mod open_trees;
+mod question;
+mod range;
+mod remote;
+mod source;
+mod sources;
+mod store;
+mod tree;
+
+pub use error::{Error, ErrorKind};
+pub use remote::Watch;
+pub use source::{Credentials, Kind, Source, UrlFilter};
+pub use sources::Sources;
+pub use tree::{Entry, EntryKind, Tree};

@@ -1,0 +1,41 @@
+//! Bounds on what a server can make us do. docs/sources.md states them for users.
+
+use std::time::Duration;
+
+const MIB: u64 = 1 << 20;
+
+/// A git pack, which goes to disk.
+pub const PACK_BYTES: u64 = 512 * MIB;
+/// A chart or an OCI layer as sent, which is held in memory.
+pub const ARCHIVE_BYTES: u64 = 128 * MIB;
+/// A list of refs or an index.yaml.
+pub const LISTING_BYTES: u64 = 128 * MIB;
+/// A tree's files together.
+pub const UNPACKED_BYTES: u64 = 1024 * MIB;
+/// A larger file is listed but cannot be read.
+pub const FILE_BYTES: u64 = 64 * MIB;
+/// Indexing a pack holds whole objects in memory, even those past `FILE_BYTES`.
+pub const GIT_OBJECT_BYTES: u64 = 256 * MIB;
+/// Files, folders and links in a tree.
+pub const ENTRIES: usize = 200_000;
+/// One path or link target.
+pub const PATH_BYTES: usize = 4096;
+/// A tree's paths and link targets together, which stay in memory while it is open.
+pub const NAMES_BYTES: u64 = 32 * MIB;
+pub const LINKS_FOLLOWED: usize = 40;
+pub const REDIRECTS: usize = 10;
+pub const REVISION_BYTES: usize = 1024;
+
+pub const CONNECT_TIME: Duration = Duration::from_secs(10);
+/// Git sends a keep-alive every 5 seconds while it prepares a pack.
+pub const SILENCE_TIME: Duration = Duration::from_secs(30);
+pub const LISTING_TIME: Duration = Duration::from_secs(60);
+pub const FETCH_TIME: Duration = Duration::from_secs(300);
+
+pub const PARALLEL_LISTINGS: usize = 64;
+pub const PARALLEL_FETCHES: usize = 8;
+
+/// How long a failure stands in for another attempt. One that was costly to find stands for longer.
+pub fn failure_reuse(took: Duration) -> Duration {
+    took.clamp(Duration::from_secs(3), SILENCE_TIME)
+}

@@ -1,0 +1,147 @@
+//! The entry point: resolve, watch and open.
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures::FutureExt;
+use wasmop_registry::{Cache, Settings};
+
+use crate::{
+    Error, Kind, Source, Tree, Watch,
+    fetcher::{Content, Fetcher},
+    git::refs,
+    oci,
+    open_trees::OpenTrees,
+    question::{Answer, Listing, Query, Question},
+    remote::{Remote, Watcher},
+    store::Store,
+    tree::archive::Layout,
+};
+
+/// How long an unwatched listing stays in memory.
+const KEPT_IDLE: Duration = Duration::from_secs(600);
+
+/// Every source of one host. Clones are cheap and share listings, polls and trees.
+#[derive(Clone)]
+pub struct Sources(Arc<Shared>);
+
+struct Shared {
+    fetcher: Arc<Fetcher>,
+    remotes: Mutex<HashMap<(String, Query), Arc<Remote>>>,
+    trees: OpenTrees,
+}
+
+impl Sources {
+    /// Keeps up to `max_bytes` of trees in `dir`. `cache` and `settings` are for OCI registries.
+    /// It touches neither disk nor network until it is used.
+    pub fn new(dir: PathBuf, max_bytes: u64, cache: Cache, settings: Settings) -> Self {
+        let fetcher = Arc::new(Fetcher::new(Store::new(dir, max_bytes), cache, settings));
+        Self(Arc::new(Shared { fetcher, remotes: Mutex::default(), trees: OpenTrees::default() }))
+    }
+
+    /// The full commit, chart version or digest that `revision` means.
+    ///
+    /// A listing younger than `max_age` is reused, and so for a few seconds is a failure. With a
+    /// `max_age` of zero the answer comes from a request that began after this call.
+    pub async fn resolve(&self, source: &Source, revision: &str, max_age: Duration) -> Result<String, Error> {
+        let question = Question::new(source, revision)?;
+        let Some(remote) = self.remote(&question) else {
+            return Ok(question.revision);
+        };
+        let attempt = remote.attempt(&question.allowed, max_age).await?;
+        match question.answer(&attempt)? {
+            Answer::Resolved(resolved) => Ok(resolved),
+            Answer::Abbreviated(digits) => {
+                Ok(self.tree(&question, Content::Commit(digits)).await?.index.revision.clone())
+            }
+        }
+    }
+
+    /// Calls `on_change` each time the answer to `revision` changes, starting from `seen`. None
+    /// stands for a failure, so an outage and its end are changes.
+    ///
+    /// The repository is polled at the shortest `every` of its watchers; zero asks for no poll.
+    /// Call this inside a Tokio runtime. `on_change` must not block, and runs before this returns
+    /// if `seen` is already out of date.
+    pub fn watch(
+        &self,
+        source: &Source,
+        revision: &str,
+        seen: Option<String>,
+        every: Duration,
+        on_change: Arc<dyn Fn() + Send + Sync>,
+    ) -> Watch {
+        let watch = Question::new(source, revision).ok().and_then(|question| {
+            let remote = self.remote(&question)?;
+            Some(remote.watch(Watcher { question, seen: Mutex::new(seen), every, on_change }))
+        });
+        watch.unwrap_or_default()
+    }
+
+    /// The files at what [`resolve`](Self::resolve) gave.
+    pub async fn open(&self, source: &Source, resolved: &str) -> Result<Arc<Tree>, Error> {
+        let question = Question::new(source, resolved)?;
+        let revision = question.revision.clone();
+        let unresolved = |expected| Error::Revision { revision: revision.clone(), expected };
+        let content = match source.kind {
+            Kind::Git if refs::is_commit(&revision) => Content::Commit(revision.to_ascii_lowercase()),
+            Kind::Git => return Err(unresolved("a commit, as `resolve` gives it")),
+            Kind::Oci if oci::is_digest(&revision) => Content::Layer { digest: revision, layout: Layout::Flat },
+            Kind::Oci => return Err(unresolved("a digest, as `resolve` gives it")),
+            Kind::Chart => match self.chart(&question, Duration::MAX).await {
+                // The version may be newer than the listing.
+                Err(Error::NoRevision { .. } | Error::NoChart { .. }) => self.chart(&question, Duration::ZERO).await?,
+                found => found?,
+            },
+        };
+        self.tree(&question, content).await
+    }
+
+    /// A chart version can be published again, so its content is named by what the server lists.
+    async fn chart(&self, question: &Question, max_age: Duration) -> Result<Content, Error> {
+        let layer = |digest: &String| Content::Layer { digest: digest.clone(), layout: Layout::Chart };
+        let Some(remote) = self.remote(question) else {
+            return Ok(layer(&question.revision));
+        };
+        let url = &question.endpoint.url;
+        match &*remote.attempt(&question.allowed, max_age).await?.result_for(&question.allowed, url)? {
+            Listing::Index(index) => {
+                Ok(Content::Release(index.find(url, &question.chart, &question.revision)?.clone()))
+            }
+            Listing::Digest(digest) => Ok(layer(digest)),
+            Listing::Refs(_) | Listing::Tags(_) => {
+                Err(Error::Revision { revision: question.revision.clone(), expected: "a version with three numbers" })
+            }
+        }
+    }
+
+    async fn tree(&self, question: &Question, content: Content) -> Result<Arc<Tree>, Error> {
+        let load = |trail| self.0.fetcher.clone().tree(question.endpoint.clone(), content.clone(), trail);
+        self.0.trees.get(&content.key(&question.endpoint), question, load).await
+    }
+
+    /// None if the revision needs no listing.
+    fn remote(&self, question: &Question) -> Option<Arc<Remote>> {
+        let key = (question.endpoint.key.clone(), question.query()?);
+        let mut remotes = self.0.remotes.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(remote) = remotes.get(&key) {
+            return Some(remote.clone());
+        }
+        remotes.retain(|_, remote| Arc::strong_count(remote) > 1 || remote.last_active().elapsed() < KEPT_IDLE);
+        let request = Arc::new((self.0.fetcher.clone(), question.endpoint.clone(), key.1.clone()));
+        let remote = Remote::new(Box::new(move |trail, previous| {
+            let request = request.clone();
+            async move {
+                let (fetcher, endpoint, query) = &*request;
+                fetcher.list(endpoint, query, &trail, previous).await
+            }
+            .boxed()
+        }));
+        remotes.insert(key, remote.clone());
+        Some(remote)
+    }
+}
