@@ -13,11 +13,13 @@ unexport GOROOT CARGO_TARGET_DIR
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 WORKERS ?= 2
 
-packages = $(notdir $(patsubst %/Cargo.toml,%,$(wildcard $(1:=/*/Cargo.toml))))
-PLUGINS := $(call packages,plugins)
-TEST_PLUGINS := $(call packages,sdk/rust/examples tests/plugins)
+MANIFESTS := $(wildcard plugins/*/Cargo.toml sdk/rust/examples/*/Cargo.toml tests/plugins/*/Cargo.toml)
+CDYLIBS := $(shell grep -l cdylib $(MANIFESTS) </dev/null)
+packages = $(notdir $(1:/Cargo.toml=))
+PLUGINS := $(call packages,$(filter plugins/%,$(CDYLIBS)))
+TEST_PLUGINS := $(call packages,$(filter-out plugins/%,$(CDYLIBS)))
 # Always selected together: another selection changes features, and cargo builds dependencies again.
-GUESTS := $(addprefix -p ,$(PLUGINS) $(TEST_PLUGINS))
+GUESTS := $(addprefix -p ,$(call packages,$(MANIFESTS)))
 MODULES := target/wasm32-unknown-unknown/plugin
 
 .PHONY: build toolchain host plugins lint test demo bench clean
