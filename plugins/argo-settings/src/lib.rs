@@ -1,0 +1,48 @@
+//! What the Application and ApplicationSet plugins read from the control-plane namespace:
+//! repositories, clusters and projects, in the forms that Argo CD keeps them.
+//!
+//! Errors are the SDK's: `NotFound` for an unknown cluster or project, `Invalid` for a setting
+//! that is wrong or not supported, and `Denied` for what a project forbids. A failed read keeps
+//! the host's kind. No message holds a credential.
+
+#![deny(missing_docs)]
+
+mod clusters;
+mod glob;
+mod project;
+mod repositories;
+mod secret;
+
+use std::cell::OnceCell;
+
+use wasmop_sdk::{Context, Error, ErrorKind, Reader};
+
+pub use clusters::{Cluster, IN_CLUSTER};
+pub use glob::Glob;
+pub use project::Project;
+
+/// Where Argo CD keeps its settings unless told otherwise.
+pub const DEFAULT_NAMESPACE: &str = "argocd";
+
+/// The settings in one namespace. Each sort of Secret is read once, when it is first needed.
+pub struct Settings<'a> {
+    reader: Reader<'a>,
+    namespace: &'a str,
+    clusters: OnceCell<Result<Vec<Cluster>, Error>>,
+    repositories: OnceCell<Result<Vec<secret::Secret>, Error>>,
+}
+
+impl<'a> Settings<'a> {
+    /// Needs `read` grants there for Secrets, AppProjects and `argocd-ssh-known-hosts-cm`.
+    pub fn new(context: &'a Context, namespace: &'a str) -> Self {
+        let reader = context.cluster().namespace(namespace);
+        Self { reader, namespace, clusters: OnceCell::new(), repositories: OnceCell::new() }
+    }
+}
+
+fn invalid(message: String) -> Error {
+    Error { kind: ErrorKind::Invalid, message }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,221 @@
+use std::collections::BTreeMap;
+
+use regex_lite::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+use wasmop_sdk::{Error, ErrorKind};
+
+use crate::repositories::normalize;
+use crate::{Cluster, Glob, Settings, invalid};
+
+/// `roles` is not among them: it only grants access to Argo CD's own API server.
+const UNSUPPORTED: [&str; 5] =
+    ["syncWindows", "signatureKeys", "sourceIntegrity", "destinationServiceAccounts", "orphanedResources"];
+
+/// An AppProject, widened by the repositories and clusters that are scoped to it.
+#[derive(Clone, Debug)]
+pub struct Project {
+    name: String,
+    namespace: String,
+    spec: Spec,
+}
+
+#[derive(Deserialize)]
+struct AppProject {
+    #[serde(default)]
+    spec: Spec,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    source_repos: Vec<String>,
+    source_namespaces: Vec<String>,
+    destinations: Vec<DestinationRule>,
+    permit_only_project_scoped_clusters: bool,
+    cluster_resource_whitelist: Vec<KindRule>,
+    cluster_resource_blacklist: Vec<KindRule>,
+    namespace_resource_whitelist: Option<Vec<KindRule>>,
+    namespace_resource_blacklist: Vec<KindRule>,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct DestinationRule {
+    server: String,
+    name: String,
+    namespace: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct KindRule {
+    group: String,
+    kind: String,
+    name: String,
+}
+
+/// How one pattern, which `!` may negate, judges a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Satisfied,
+    Unmatched,
+    Denied,
+}
+
+impl Settings<'_> {
+    /// The project of this name. An empty name means `default`, which permits all when absent.
+    pub fn project(&self, name: &str) -> Result<Project, Error> {
+        let name = if name.is_empty() { "default" } else { name };
+        let found = match self.reader.get_kind::<AppProject>("argoproj.io/v1alpha1", "AppProject", name) {
+            // The CRD is not installed, so there is no project.
+            Err(error) if error.kind == ErrorKind::NotFound => None,
+            found => found?,
+        };
+        let spec = match found {
+            Some(project) => self.widen(project.spec, name)?,
+            None if name == "default" => Spec::permitting_all(),
+            None => {
+                let message = format!("project: there is no AppProject {name:?} in {}; create it", self.namespace);
+                return Err(Error { kind: ErrorKind::NotFound, message });
+            }
+        };
+        Ok(Project { name: name.into(), namespace: self.namespace.into(), spec })
+    }
+
+    fn widen(&self, mut spec: Spec, name: &str) -> Result<Spec, Error> {
+        let repositories = self.repositories()?.iter().filter(|secret| secret.text("project") == name);
+        spec.source_repos.extend(repositories.map(|secret| secret.text("url").to_owned()));
+        for cluster in self.clusters()?.iter().filter(|cluster| cluster.project == name) {
+            let namespaces = if cluster.namespaces.is_empty() { vec!["*".into()] } else { cluster.namespaces.clone() };
+            let rule = |namespace| DestinationRule { server: cluster.server.clone(), name: String::new(), namespace };
+            spec.destinations.extend(namespaces.into_iter().map(rule));
+        }
+        Ok(spec)
+    }
+}
+
+impl Spec {
+    fn permitting_all() -> Self {
+        let all = || String::from("*");
+        Self {
+            source_repos: vec![all()],
+            source_namespaces: vec![all()],
+            destinations: vec![DestinationRule { server: all(), name: all(), namespace: all() }],
+            cluster_resource_whitelist: vec![KindRule { group: all(), kind: all(), name: all() }],
+            ..Self::default()
+        }
+    }
+}
+
+impl Project {
+    /// Never empty.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Fails, naming the field, if the project asks for something that would not be enforced.
+    pub fn check_supported(&self) -> Result<(), Error> {
+        let is_set = |value: &Value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty());
+        match UNSUPPORTED.iter().find(|field| self.spec.others.get(**field).is_some_and(is_set)) {
+            Some(field) => Err(invalid(format!("AppProject {}: spec.{field} is not supported; remove it", self.name))),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether an Application in this namespace may use the project.
+    pub fn check_application_namespace(&self, namespace: &str) -> Result<(), Error> {
+        let mut permitted = namespace == self.namespace;
+        for pattern in &self.spec.source_namespaces {
+            permitted |= match pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
+                Some(regex) => Regex::new(regex)
+                    .map_err(|error| invalid(format!("AppProject {}: {pattern:?}: {error}", self.name)))?
+                    .is_match(namespace),
+                None => self.glob(Glob::new(pattern))?.matches(namespace),
+            };
+        }
+        self.require(permitted, || format!("Applications in the namespace {namespace}"), "sourceNamespaces")
+    }
+
+    /// Whether a `repoURL` is permitted.
+    pub fn check_repository(&self, url: &str) -> Result<(), Error> {
+        let normalized = normalize(url);
+        let compile = |pattern: &str| match normalize(pattern) {
+            pattern if pattern == "*" => Glob::new("*"),
+            pattern => Glob::segmented(&pattern),
+        };
+        let verdicts = self.spec.source_repos.iter().map(|pattern| self.judge(pattern, &normalized, compile));
+        let verdicts = verdicts.collect::<Result<Vec<_>, _>>()?;
+        let permitted = verdicts.contains(&Verdict::Satisfied) && !verdicts.contains(&Verdict::Denied);
+        self.require(permitted, || format!("the repository {url}"), "sourceRepos")
+    }
+
+    /// Whether a namespace of a cluster is permitted, for an Application or for one of its objects.
+    pub fn check_destination(&self, cluster: &Cluster, namespace: &str) -> Result<(), Error> {
+        use Verdict::{Denied, Satisfied, Unmatched};
+        let (mut satisfied, mut denied) = (false, false);
+        for rule in &self.spec.destinations {
+            let server = self.judge(rule.server.trim_end_matches('/'), &cluster.server, Glob::new)?;
+            let name = if rule.name.is_empty() { Unmatched } else { self.judge(&rule.name, &cluster.name, Glob::new)? };
+            match (server, name, self.judge(&rule.namespace, namespace, Glob::new)?) {
+                (Satisfied, _, Satisfied) | (_, Satisfied, Satisfied) => satisfied = true,
+                (_, Denied, _) | (Denied, _, Satisfied) | (Satisfied, _, Denied) | (_, Satisfied, Denied) => {
+                    denied = true
+                }
+                _ => {}
+            }
+        }
+        let place = || format!("the namespace {namespace:?} of {}", cluster.server);
+        self.require(satisfied && !denied, place, "destinations")?;
+        let scoped = !self.spec.permit_only_project_scoped_clusters || cluster.project == self.name;
+        self.require(scoped, || format!("the cluster {}", cluster.server), "permitOnlyProjectScopedClusters")
+    }
+
+    /// Whether an object of this API group, kind and name is permitted.
+    pub fn check_kind(&self, group: &str, kind: &str, name: &str, namespaced: bool) -> Result<(), Error> {
+        let listed = |rules: &[KindRule]| {
+            for rule in rules {
+                if self.glob(Glob::new(&rule.group))?.matches(group)
+                    && self.glob(Glob::new(&rule.kind))?.matches(kind)
+                    && (rule.name.is_empty() || self.glob(Glob::new(&rule.name))?.matches(name))
+                {
+                    return Ok(true);
+                }
+            }
+            Ok::<_, Error>(false)
+        };
+        let (spec, object) = (&self.spec, || format!("{kind} {name} (API group {group:?})"));
+        if namespaced {
+            let allowed = spec.namespace_resource_whitelist.as_deref().map_or(Ok(true), listed)?;
+            self.require(allowed, object, "namespaceResourceWhitelist")?;
+            self.require(!listed(&spec.namespace_resource_blacklist)?, object, "namespaceResourceBlacklist")
+        } else {
+            self.require(listed(&spec.cluster_resource_whitelist)?, object, "clusterResourceWhitelist")?;
+            self.require(!listed(&spec.cluster_resource_blacklist)?, object, "clusterResourceBlacklist")
+        }
+    }
+
+    fn judge(&self, pattern: &str, value: &str, compile: fn(&str) -> Result<Glob, Error>) -> Result<Verdict, Error> {
+        let negated = pattern.strip_prefix('!');
+        Ok(match (negated.is_some(), self.glob(compile(negated.unwrap_or(pattern)))?.matches(value)) {
+            (true, true) => Verdict::Denied,
+            (false, false) => Verdict::Unmatched,
+            _ => Verdict::Satisfied,
+        })
+    }
+
+    /// A broken pattern is an error. As "no match" it would switch a deny rule off.
+    fn glob(&self, compiled: Result<Glob, Error>) -> Result<Glob, Error> {
+        compiled.map_err(|error| invalid(format!("AppProject {}: {}", self.name, error.message)))
+    }
+
+    fn require(&self, permitted: bool, what: impl Fn() -> String, field: &str) -> Result<(), Error> {
+        if permitted {
+            return Ok(());
+        }
+        let message = format!("the project {} does not permit {}; see its spec.{field}", self.name, what());
+        Err(Error { kind: ErrorKind::Denied, message })
+    }
+}

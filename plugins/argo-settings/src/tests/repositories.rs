@@ -1,0 +1,104 @@
+use serde_json::{Value, json};
+use wasmop_sdk::SourceKind;
+
+use super::{assert_fails, secret, with_settings};
+use crate::Settings;
+
+fn login(secret_type: &str, name: &str, url: &str, project: &str) -> Value {
+    secret(secret_type, name, &[("name", name), ("url", url), ("project", project), ("password", "hush")])
+}
+
+fn secret_for(settings: &Settings, url: &str, chart: &str, project: &str) -> String {
+    let credentials = settings.source(url, chart, project).unwrap().options.credentials;
+    credentials.map(|credentials| credentials.secret.name).unwrap_or_default()
+}
+
+#[test]
+fn a_repositorys_own_credentials_beat_the_longest_template() {
+    let secrets = [
+        login("repository", "own", " https://Git.example.com/org/own.git\n", ""),
+        secret("repository", "bare", &[("url", "https://git.example.com/org/bare"), ("insecure", "true")]),
+        login("repo-creds", "org", "https://git.example.com/org/", ""),
+        login("repo-creds", "host", "https://git.example.com", ""),
+    ];
+    with_settings(&secrets, |settings| {
+        let chosen = |url| secret_for(settings, url, "", "default");
+        assert_eq!(chosen("https://git.example.com/org/own"), "own");
+        assert_eq!(chosen("https://git.example.com/org/bare.git"), "org");
+        assert_eq!(chosen("https://git.example.com/org-two/x"), "host");
+        assert_eq!(chosen("https://git.example.com.example.org/x"), "");
+        let options = json!(settings.source("https://git.example.com/org/bare", "", "").unwrap().options);
+        assert_eq!(
+            (&options["insecure"], &options["credentials"]["password"]),
+            (&json!(true), &json!({"key": "password"}))
+        );
+        assert!(options["credentials"]["token"].is_null());
+    });
+}
+
+#[test]
+fn scoped_credentials_serve_only_their_project() {
+    let secrets = [
+        login("repository", "shared", "https://git/a", ""),
+        login("repository", "red-a", "https://git/a", "red"),
+        login("repository", "red-b", "https://git/b", "red"),
+    ];
+    with_settings(&secrets, |settings| {
+        let chosen = |url, project| secret_for(settings, url, "", project);
+        assert_eq!([chosen("https://git/a", "red"), chosen("https://git/a", "blue")], ["red-a", "shared"]);
+        assert_eq!([chosen("https://git/b", "blue"), chosen("https://git/b", "")], ["", ""]);
+    });
+}
+
+#[test]
+fn charts_are_found_by_url_by_alias_and_in_a_registry() {
+    let secrets = [
+        login("repository", "stable", "https://charts/", ""),
+        login("repository", "registry", "oci.example.com/a", ""),
+    ];
+    with_settings(&secrets, |settings| {
+        assert_eq!(settings.source("@stable", "redis", "").unwrap().url, "https://charts/");
+        assert_eq!(secret_for(settings, "https://charts", "redis", ""), "stable");
+        assert_eq!(settings.source("oci.example.com/a", "redis", "").unwrap().url, "oci://oci.example.com/a");
+        assert_eq!(secret_for(settings, "oci://oci.example.com/a/b", "redis", ""), "registry");
+        assert_eq!(secret_for(settings, "oci://oci.example.com/ab", "redis", ""), "");
+        assert_eq!(settings.source("oci://oci.example.com/a/b", "", "").unwrap().kind, SourceKind::Oci);
+        assert_fails(settings.source("@absent", "redis", ""), "no repository is named \"absent\"");
+    });
+}
+
+#[test]
+fn both_spellings_of_an_ssh_url_get_the_key_and_the_known_hosts() {
+    let hosts = json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "data": {"ssh_known_hosts": "host ssh-ed25519 AAAA"},
+        "metadata": {"name": "argocd-ssh-known-hosts-cm", "namespace": "argocd"},
+    });
+    with_settings(
+        &[hosts, secret("repo-creds", "key", &[("url", "git@host:org"), ("sshPrivateKey", "k")])],
+        |settings| {
+            for url in ["git@host:org/a.git", "ssh://git@host/org/a"] {
+                let options = settings.source(url, "", "").unwrap().options;
+                assert_eq!(options.known_hosts.as_deref(), Some("host ssh-ed25519 AAAA"));
+                assert!(options.credentials.unwrap().ssh_private_key.is_some());
+            }
+            assert_eq!(settings.source("https://host/org/a", "", "").unwrap().options.known_hosts, None);
+        },
+    );
+}
+
+#[test]
+fn an_unsupported_key_is_named_unless_it_is_switched_off() {
+    let with = |name, key, value| secret("repository", name, &[("url", &format!("https://git/{name}")), (key, value)]);
+    let secrets = [
+        with("app", "githubAppID", "7"),
+        with("lfs", "enableLfs", "true"),
+        with("plain", "enableLfs", "false"),
+        secret("repo-creds", "far", &[("url", "https://far"), ("proxy", "http://proxy")]),
+    ];
+    with_settings(&secrets, |settings| {
+        assert_fails(settings.source("https://git/app", "", ""), "Secret argocd/app: the key githubAppID");
+        assert_fails(settings.source("https://git/lfs", "", ""), "enableLfs");
+        assert_fails(settings.source("https://far/a", "", ""), "proxy");
+        assert!(settings.source("https://git/plain", "", "").is_ok());
+    });
+}
