@@ -73,11 +73,10 @@ pub(crate) fn wasm_layer<'a>(
     reference: &Reference,
 ) -> Result<&'a OciDescriptor, Error> {
     let not_wasm = |cause| Err(Error::NotWasm { reference: reference.to_string(), cause });
-    let signs: [&dyn Fn(&OciDescriptor) -> bool; 3] = [
-        &|layer| LAYER_TYPES.contains(&layer.media_type.as_str()),
-        &|layer| title(layer).is_some_and(|title| title.ends_with(".wasm")),
-        &|layer| manifest.layers.len() == 1 && title(layer).is_some() && !layer.media_type.ends_with("gzip"),
-    ];
+    let is_lone_file = |layer: &OciDescriptor| {
+        manifest.layers.len() == 1 && title(layer).is_some() && !layer.media_type.ends_with("gzip")
+    };
+    let signs: [&dyn Fn(&OciDescriptor) -> bool; 3] = [&has_wasm_type, &has_wasm_name, &is_lone_file];
     for sign in signs {
         match manifest.layers.iter().filter(|layer| sign(layer)).collect::<Vec<_>>()[..] {
             [] => {}
@@ -88,10 +87,27 @@ pub(crate) fn wasm_layer<'a>(
     not_wasm(format!("its layers are: {}", layer_types(manifest)))
 }
 
+/// Refuses a lone file that turns out to be something else. One that claims to be Wasm is left to
+/// the sandbox, which can say what is wrong with it.
+pub(crate) fn check_content(layer: &OciDescriptor, content: &[u8], reference: &Reference) -> Result<(), Error> {
+    if has_wasm_type(layer) || has_wasm_name(layer) || content.starts_with(b"\0asm") {
+        return Ok(());
+    }
+    Err(Error::NotWasm { reference: reference.to_string(), cause: "its only file is not WebAssembly".into() })
+}
+
 pub(crate) fn layer_types(manifest: &OciImageManifest) -> String {
     let mut types: Vec<&str> = manifest.layers.iter().map(|layer| layer.media_type.as_str()).collect();
     types.dedup();
     if types.is_empty() { "none".into() } else { quoted(&types.join(", ")) }
+}
+
+fn has_wasm_type(layer: &OciDescriptor) -> bool {
+    LAYER_TYPES.contains(&layer.media_type.as_str())
+}
+
+fn has_wasm_name(layer: &OciDescriptor) -> bool {
+    title(layer).is_some_and(|title| title.ends_with(".wasm"))
 }
 
 fn title(layer: &OciDescriptor) -> Option<&String> {

@@ -53,6 +53,7 @@ impl Registry {
         };
         let layer = layout::wasm_layer(&manifest, reference)?;
         let wasm = self.cached_blob(&mut repository, reference, layer, MAX_ARTIFACT_BYTES, &progress).await?;
+        layout::check_content(layer, &wasm, reference)?;
         let artifact = Artifact { digest, wasm, layer_digest: layer.digest.clone() };
         let last_pull = LastPull::new(&self.cache, reference, credentials);
         Ok(blocking(move || {
