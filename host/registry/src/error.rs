@@ -17,7 +17,7 @@ pub enum Error {
         "cannot get the credentials for {registry} from docker-credential-{helper}: {cause}; repair the helper, or remove it from the Docker config file"
     )]
     CredentialHelper { registry: String, helper: String, cause: String },
-    #[error("the public key {cause}; give the whole PEM text of cosign.pub (ECDSA P-256 or P-384, Ed25519 or RSA)")]
+    #[error("the public key {cause}; give the whole PEM text of cosign.pub (ECDSA P-256 or P-384, or RSA)")]
     PublicKey { cause: &'static str },
     #[error("the registry CA is unusable: {cause}; give PEM text that starts with -----BEGIN CERTIFICATE-----")]
     Roots { cause: String },

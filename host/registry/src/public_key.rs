@@ -7,11 +7,11 @@ use webpki::RawPublicKeyEntity;
 use crate::{Error, sha256};
 
 /// What cosign signs with. It has hashed with both SHA-256 and SHA-384 under P-384 keys.
-const ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 5] = [
+/// With Ed25519 keys it uses the pre-hashed variant, which ring lacks.
+const ALGORITHMS: [&dyn SignatureVerificationAlgorithm; 4] = [
     webpki::ring::ECDSA_P256_SHA256,
     webpki::ring::ECDSA_P384_SHA256,
     webpki::ring::ECDSA_P384_SHA384,
-    webpki::ring::ED25519,
     webpki::ring::RSA_PKCS1_2048_8192_SHA256,
 ];
 

@@ -6,6 +6,11 @@ MFkwEwYHKoZIzj0CAQYIKoZIzj0DAQcDQgAEndbLwwCfSZQvwCJDXRgrr8fCZFQz
 FEMKhPZLnpqoGXQ4px88pKryaR5faQRcaYd44YqMdzKW7tQoBtYmRcPH7g==
 -----END PUBLIC KEY-----
 ";
+const ED25519: &str = "\
+-----BEGIN PUBLIC KEY-----
+MCowBQYDK2VwAyEAMF/vYk+lVXkxLMo2dRVewf1Xqk0CC53BjJ0PyD2L4hU=
+-----END PUBLIC KEY-----
+";
 const SECP256K1: &str = "\
 -----BEGIN PUBLIC KEY-----
 MFYwEAYHKoZIzj0CAQYFK4EEAAoDQgAEjGZle+uR9V7BI9kdrDu0siMWsBFdX+7j
@@ -34,6 +39,7 @@ fn what_is_not_one_usable_public_key_is_refused_with_the_reason() {
         (P256.replace("PUBLIC", "ENCRYPTED SIGSTORE PRIVATE"), "is a private key"),
         (P256.repeat(2), "several keys"),
         (P256.replace("MFkw", "AAAA"), "damaged"),
+        (ED25519.into(), "unsupported"),
         (SECP256K1.into(), "unsupported"),
     ] {
         let message = PublicKey::from_pem(&text).unwrap_err().to_string();
