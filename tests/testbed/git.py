@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+import bcrypt
+
 from testbed.paths import SEARCH_PATH
 from testbed.web import Request, Response, WebServer
 from testbed.workspace import Process, Workspace
@@ -218,7 +220,7 @@ class DaemonGitServer(_Daemon):
 _ACCOUNT = """
 #include <pwd.h>
 #include <string.h>
-static struct passwd account = {"git", "x", 4242, 4242, "", "/", "/bin/sh"};
+static struct passwd account = {"git", PASSWORD_HASH, 4242, 4242, "", "/", "/bin/sh"};
 struct passwd *getpwnam(const char *name) { return strcmp(name, "git") ? 0 : &account; }
 struct passwd *getpwuid(uid_t uid) { return &account; }
 uid_t getuid(void) { return account.pw_uid; }
@@ -227,11 +229,12 @@ uid_t geteuid(void) { return account.pw_uid; }
 
 
 class SshGitServer(_Daemon):
-    """OpenSSH's sshd with the user `git`, who logs in with a key from `authorize`.
+    """OpenSSH's sshd with the user `git`, who logs in with `PASSWORD` or a key from `authorize`.
 
     With `protocol=0` it ignores the client's wish for version 2, as a stock sshd does.
     """
 
+    PASSWORD = "ssh-password"
     HOST_KEY_TYPES = ("ed25519", "ecdsa")
 
     def __init__(self, directory: Path, *, protocol: int = 2) -> None:
@@ -240,9 +243,9 @@ class SshGitServer(_Daemon):
         self._keys = 0
         self._host_keys = [self._keygen(kind) for kind in self.HOST_KEY_TYPES]
         self._account = directory / "account.so"
-        self._workspace.run(
-            "cc", "-shared", "-fPIC", "-xc", "-", "-o", self._account, stdin=_ACCOUNT
-        )
+        hashed = bcrypt.hashpw(self.PASSWORD.encode(), bcrypt.gensalt(4)).decode()
+        options = ["-shared", "-fPIC", f'-DPASSWORD_HASH="{hashed}"', "-xc", "-"]
+        self._workspace.run("cc", *options, "-o", self._account, stdin=_ACCOUNT)
 
     def repository(self, name: str = "repo") -> Repository:
         path = self.directory / f"{name}.git"
@@ -277,7 +280,6 @@ class SshGitServer(_Daemon):
             f"AuthorizedKeysFile {self.directory}/authorized_keys",
             "SetEnv " + " ".join(f'"{name}={value}"' for name, value in ENVIRONMENT.items()),
             *(["AcceptEnv GIT_PROTOCOL"] if self.protocol else []),
-            "PasswordAuthentication no",
             "KbdInteractiveAuthentication no",
             "DisableForwarding yes",
             "PerSourcePenalties no",

@@ -8,20 +8,16 @@ use std::{
     time::Duration,
 };
 
-use reqwest::{
-    StatusCode,
-    header::{ETAG, HeaderMap, IF_NONE_MATCH},
-};
 use tokio::{sync::Semaphore, task::spawn_blocking};
 use url::Url;
 use wasmop_registry::{Cache, Settings};
 
 use crate::{
     Error, Tree,
-    chart_index::{Index, Release},
-    endpoint::{Endpoint, Trail, public, sha256},
+    charts::{self, index::Release},
+    endpoint::{Endpoint, Trail, public},
     git,
-    http::{Body, Clients, Session, under},
+    http::Clients,
     limits, oci,
     question::{Listing, Query},
     store::Store,
@@ -90,7 +86,7 @@ impl Fetcher {
         let listing = async {
             Ok(Arc::new(match query {
                 Query::Refs => Listing::Refs(self.git(endpoint, trail).list().await?),
-                Query::Index => return self.index(endpoint, trail, previous).await,
+                Query::Index => return self.charts(endpoint, trail).index(previous).await,
                 Query::Tags => Listing::Tags(self.oci(endpoint)?.tags().await?),
                 Query::Digest { revision, tag_prefix } => {
                     Listing::Digest(self.oci(endpoint)?.digest(revision, tag_prefix).await?)
@@ -134,16 +130,23 @@ impl Fetcher {
                 return self.write(endpoint.url.to_string(), trail, unpack).await;
             }
             Content::Release(release) => {
-                let url = archive_url(endpoint, &release)?;
-                trail.visit(&endpoint.url, &url)?;
-                (self.chart_archive(endpoint, &url, release, trail).await?, Layout::Chart, public(&url).into())
+                let charts = self.charts(endpoint, trail);
+                let url = charts.locate(&release)?;
+                let bytes = match url.scheme() {
+                    "oci" => {
+                        let (elsewhere, tag) = charts.in_registry(&url, &release);
+                        self.oci(&elsewhere)?.archive(&tag, Layout::Chart).await?
+                    }
+                    _ => charts.archive(&url, release).await?,
+                };
+                (bytes, Layout::Chart, public(&url).into())
             }
             Content::Layer { digest, layout } => {
                 (self.oci(endpoint)?.archive(&digest, layout).await?, layout, format!("{}@{digest}", endpoint.url))
             }
         };
-        let unpack = move |_: &Store, writer: &mut Writer| archive::unpack(bytes.as_slice(), layout, writer);
-        self.write(origin, trail, move |store, writer| unpack(store, writer).map(|()| String::new())).await
+        self.write(origin, trail, move |_, writer| archive::unpack(&*bytes, layout, writer).map(|()| String::new()))
+            .await
     }
 
     /// `unpack` fills the tree and gives its revision.
@@ -162,57 +165,12 @@ impl Fetcher {
         .await?
     }
 
-    async fn index(
-        &self,
-        endpoint: &Endpoint,
-        trail: &Trail,
-        previous: Option<Arc<Listing>>,
-    ) -> Result<Arc<Listing>, Error> {
-        let mut headers = HeaderMap::new();
-        if let Some(Listing::Index(Index { entity_tag: Some(tag), .. })) = previous.as_deref() {
-            headers.insert(IF_NONE_MATCH, tag.clone());
-        }
-        let url = under(&endpoint.url, "index.yaml", endpoint.query.as_deref());
-        let response = Session::new(&self.clients, endpoint, trail).send(url, &headers, None).await?;
-        if let Some(previous) = previous.filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
-            return Ok(previous);
-        }
-        let entity_tag = response.headers().get(ETAG).cloned();
-        let text = Body::new(response, limits::LISTING_BYTES).all().await?;
-        let url = endpoint.url.clone();
-        let mut index = spawn_blocking(move || Index::parse(&url, &text)).await??;
-        index.entity_tag = entity_tag;
-        Ok(Arc::new(Listing::Index(index)))
-    }
-
-    async fn chart_archive(
-        &self,
-        endpoint: &Endpoint,
-        url: &Url,
-        release: Release,
-        trail: &Trail,
-    ) -> Result<Vec<u8>, Error> {
-        if url.scheme() == "oci" {
-            // Some indexes point into a registry, which is another origin and gets no credentials.
-            let url = public(url);
-            let (path, tag) = url.path().split_once(['@', ':']).unwrap_or((url.path(), &release.version));
-            let mut elsewhere =
-                Endpoint { url: url.clone(), path: path.into(), credentials: Default::default(), ..endpoint.clone() };
-            elsewhere.url.set_path(path);
-            return self.oci(&elsewhere)?.archive(&oci::chart_tag(tag), Layout::Chart).await;
-        }
-        let response = Session::new(&self.clients, endpoint, trail).send(url.clone(), &HeaderMap::new(), None).await?;
-        let bytes = Body::new(response, limits::ARCHIVE_BYTES).all().await?;
-        let url = public(url).into();
-        spawn_blocking(move || match release.sha256() {
-            Some(stated) if !stated.eq_ignore_ascii_case(&sha256(&bytes)) => Err(Error::Digest { url }),
-            _ => Ok(bytes),
-        })
-        .await?
-    }
-
     fn git<'a>(&'a self, endpoint: &'a Endpoint, trail: &'a Trail) -> git::Repository<'a> {
         git::Repository { clients: &self.clients, endpoint, trail }
+    }
+
+    fn charts<'a>(&'a self, endpoint: &'a Endpoint, trail: &'a Trail) -> charts::Repository<'a> {
+        charts::Repository { clients: &self.clients, endpoint, trail }
     }
 
     fn oci(&self, endpoint: &Endpoint) -> Result<oci::Repository, Error> {
@@ -224,25 +182,6 @@ impl Drop for StopOnDrop {
     fn drop(&mut self) {
         self.0.store(true, Ordering::Relaxed);
     }
-}
-
-/// As in Helm, a relative URL starts at the repository and inherits its query.
-fn archive_url(endpoint: &Endpoint, release: &Release) -> Result<Url, Error> {
-    let first = release.urls.iter().flatten().next();
-    let url = first.and_then(|text| {
-        Url::parse(text).ok().or_else(|| {
-            let mut url = under(&endpoint.url, "", None).join(text).ok()?;
-            if url.query().is_none() && url.origin() == endpoint.url.origin() {
-                url.set_query(endpoint.query.as_deref());
-            }
-            Some(url)
-        })
-    });
-    url.filter(|url| matches!(url.scheme(), "https" | "http" | "oci")).ok_or_else(|| Error::Protocol {
-        url: endpoint.url.to_string(),
-        cause: format!("version {:?} has no network URL", crate::error::excerpt(&release.version)),
-        expected: "a chart repository",
-    })
 }
 
 async fn within<T>(

@@ -124,7 +124,7 @@ impl<'a> Session<'a> {
             if target.scheme() != "https" && target.scheme() != url.scheme() {
                 return Err(refuse("redirects to an address without HTTPS"));
             }
-            self.trail.visit(source, &target)?;
+            self.trail.visit(source, &name(&target))?;
             url = target;
         }
         Err(refuse("redirects too many times"))
@@ -170,7 +170,7 @@ impl<'a> Session<'a> {
 
     fn accept(&self, response: Response) -> Result<Response, Error> {
         let status = response.status();
-        let (url, cause) = (name(response.url()), format!("HTTP {status}"));
+        let (url, cause) = (name(response.url()).into(), format!("HTTP {status}"));
         let credentials = &self.endpoint.credentials;
         let sent = [&credentials.username, &credentials.password, &credentials.token];
         let sent = self.is_own(response.url()) && sent.iter().any(|value| value.is_some());
@@ -223,15 +223,17 @@ pub fn under(base: &Url, name: &str, query: Option<&str>) -> Url {
     url
 }
 
-/// A request's URL as the user knows it.
-fn name(url: &Url) -> String {
-    let url = public(url);
-    url.as_str().trim_end_matches("/info/refs").trim_end_matches("/git-upload-pack").to_owned()
+/// A request's URL as a user would write it, in a source or in a grant.
+fn name(request: &Url) -> Url {
+    let mut url = public(request);
+    let repository = ["/info/refs", "/git-upload-pack"].iter().find_map(|end| request.path().strip_suffix(end));
+    url.set_path(repository.unwrap_or(request.path()));
+    url
 }
 
 fn failure(url: &Url, error: reqwest::Error) -> Error {
     let error = error.without_url();
-    let (url, cause) = (name(url), root_cause(&error));
+    let (url, cause) = (name(url).into(), root_cause(&error));
     if error.is_builder() {
         Error::Credential { url, field: "token", cause }
     } else if cause.contains("invalid peer certificate") {

@@ -6,7 +6,7 @@
 
 #![deny(missing_docs)]
 
-mod chart_index;
+mod charts;
 mod endpoint;
 mod error;
 mod fetcher;

@@ -2,7 +2,7 @@
 
 use crate::{
     Error, Kind, Source, UrlFilter,
-    chart_index::Index,
+    charts::index::Index,
     endpoint::Endpoint,
     flight::Attempt,
     git::refs::{self, Refs},

@@ -4,7 +4,6 @@
 
 use std::{
     fs::{self, File},
-    io::{Read, Seek},
     path::PathBuf,
     sync::OnceLock,
     time::Duration,
@@ -37,9 +36,7 @@ impl Store {
     /// A tree that does not fit is still served, from its nameless file.
     pub fn put(&self, key: &str, tree: &mut Tree) {
         let stored = self.cache().and_then(|cache| {
-            let mut bytes = Vec::new();
-            tree.file.rewind().and_then(|()| tree.file.read_to_end(&mut bytes)).map_err(Error::cache)?;
-            let path = cache.put(key, &bytes)?;
+            let path = cache.put_file(key, &tree.file)?;
             File::open(path).map_err(Error::cache)
         });
         match stored.map(snapshot::read) {

@@ -16,6 +16,9 @@ pub struct Index {
     /// The server's ETag, with which the next poll can be answered by "not modified".
     #[serde(skip)]
     pub entity_tag: Option<reqwest::header::HeaderValue>,
+    /// Saves parsing the same text again, which takes seconds, where there is no ETag.
+    #[serde(skip)]
+    pub text_digest: String,
 }
 
 #[derive(Clone, PartialEq, Deserialize)]
