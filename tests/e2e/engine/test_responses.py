@@ -1,0 +1,142 @@
+"""Requeues, events, parent patches and failures."""
+
+import pytest
+
+from engine.manifests import fetch, get
+from engine.observing import names, seconds, wait_event, wait_value
+from testbed import condition, eventually
+from testbed.scripted import config_map, log_name
+
+
+def test_a_requeue_calls_the_plugin_again_without_a_write(things, cluster, api, namespace):
+    parent = things.converge(namespace, objects=[config_map("settings")], requeueMillis=100)
+    logged, audited = things.host.mark(), cluster.audit.mark()
+    eventually(lambda: things.calls(parent, logged) >= 5, "five more calls")
+    assert cluster.audit.writes(audited, namespace=namespace) == []
+    things.play(parent)
+
+
+def test_the_longest_requeue_does_no_harm(things, namespace):
+    parent = things.converge(namespace, requeueMillis=2**63 - 1)
+    assert condition(things.look(parent))["status"] == "True"
+
+
+def test_events_are_recorded_once_and_success_alone_has_none(things, api, namespace):
+    quiet = things.converge(namespace, "quiet", objects=[config_map("settings")])
+    events = [
+        {"reason": "Started", "message": "all is well"},
+        {"reason": "Short", "message": "of disk", "warning": True},
+    ]
+    parent = things.converge(namespace, events=events)
+    things.look(parent)
+    things.play(parent, events=[*events, {"reason": "Last", "message": "of them"}])
+    wait_event(api, parent, reason="Last")
+
+    found = [(e["type"], e["reason"], e["message"], e.get("count", 1)) for e in api.events(parent)]
+    assert sorted(found) == [
+        ("Normal", "Last", "of them", 1),
+        ("Normal", "Started", "all is well", 1),
+        ("Warning", "Short", "of disk", 1),
+    ]
+    assert not any(each.get("series") for each in api.events(parent))
+    assert api.events(quiet) == []
+
+
+def test_a_patch_of_the_parent_is_written_once(things, cluster, api, namespace):
+    since = cluster.audit.mark()
+    patch = {"metadata": {"labels": {"seen": "yes"}}, "spec": {"defaulted": 7}}
+    parent = things.create(namespace, patch=patch)
+    live = wait_value(api, parent, "spec", "defaulted", equals=7)
+    assert live["metadata"]["labels"] == {"seen": "yes"}
+    api.wait_condition(parent)
+    things.look(parent)
+    assert len(cluster.audit.writes(since, namespace=namespace, subresource="")) == 1
+
+
+def test_a_patch_never_overwrites_an_edit_made_during_the_call(things, api, namespace, service):
+    held = [fetch(f"{service.url}/held/a")]
+    parent = things.create(namespace, reads=held, patch={"spec": {"choice": "plugin"}})
+    service.wait_held()
+    api.patch(parent, {"spec": {"choice": "user", "script": {"patch": None}}})
+    service.release()
+    api.wait_condition(parent)
+    assert api.refresh(parent)["spec"]["choice"] == "user"
+
+
+def test_a_transient_failure_is_reported_and_retried(things, api, namespace):
+    failure = {"message": "the backend is busy", "reason": "BackendBusy"}
+    parent = things.create(
+        namespace,
+        fail=failure,
+        status={"attempted": True},
+        events=[{"reason": "Tried", "message": "once"}],
+    )
+    assert api.wait_condition(parent, "False", "BackendBusy")["message"] == failure["message"]
+    live = api.refresh(parent)
+    assert live["status"]["attempted"] is True
+    assert not condition(live, "Stalled")
+    wait_event(api, parent, type="Warning", **failure)
+    wait_event(api, parent, type="Normal", reason="Tried")
+    eventually(lambda: things.calls(parent) >= 3, "two retries")
+
+    things.play(parent)
+    api.wait_condition(parent)
+
+
+def test_a_permanent_failure_waits_for_a_change_of_what_it_read(things, api, namespace):
+    settings = config_map("settings", namespace, colour="red")
+    failure = {"message": "no such colour", "permanent": True}
+    parent = things.create(namespace, reads=[get(settings)], fail=failure)
+    api.wait_condition(parent, "False", "PluginFailed")
+    assert condition(api.refresh(parent), "Stalled")["status"] == "True"
+    # This one's retries show that the first one's would have been due.
+    clock = things.create(namespace, "clock", fail={"message": "again"})
+    eventually(lambda: things.calls(clock) >= 3, "two retries")
+    assert things.calls(parent) == 1
+
+    api.create(settings)
+    wait_value(api, parent, "status", "reads", equals=[{"ok": {"colour": "red"}}])
+    things.play(parent)
+    api.wait_condition(parent)
+    assert condition(api.refresh(parent), "Stalled").get("status") != "True"
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"),
+    [
+        ({"misbehave": "trap"}, "PluginCrashed"),
+        ({"fail": {"message": "for now"}}, "PluginFailed"),
+        ({"fail": {"message": "for good", "permanent": True}}, "PluginFailed"),
+    ],
+    ids=["trap", "transient", "permanent"],
+)
+def test_a_failed_call_writes_and_prunes_nothing(things, api, namespace, trouble, reason):
+    parent = things.converge(namespace, objects=[config_map("old")], status={"kept": 1})
+    things.play(parent, objects=[config_map("new")], **trouble)
+    api.wait_condition(parent, "False", reason)
+    assert things.look(parent)["status"]["kept"] == 1
+    assert names(api, namespace) == {"old"}
+
+
+def test_a_trap_is_reported_with_the_plugins_last_words(things, api, namespace):
+    parent = things.create(namespace, misbehave="trap")
+    message = api.wait_condition(parent, "False", "PluginCrashed")["message"]
+    assert "the script asked for a trap" in message
+
+
+def test_failures_with_ever_new_text_still_back_off(things, api, namespace):
+    parent = things.create(namespace, fail={"message": "request $RANDOM failed"})
+    eventually(lambda: things.calls(parent) >= 4, "three retries")
+    calls = things.host.logs("scripted call", parent=log_name(parent))
+    # Due after 2 s. Load can only lengthen the gap.
+    assert seconds(calls[3]) - seconds(calls[2]) > 1
+    api.delete(parent)
+
+
+def test_a_very_long_failure_message_is_still_reported(things, api, namespace):
+    failure = {"message": "start " + "é" * 100_000, "permanent": True}
+    parent = things.create(namespace, fail=failure)
+    message = api.wait_condition(parent, "False", "PluginFailed")["message"]
+    assert message.startswith("start é")
+    assert len(message.encode()) <= 32768
+    wait_event(api, parent, type="Warning", reason="PluginFailed")
