@@ -1,0 +1,100 @@
+//! Write a wasmop plugin: a typed spec, a typed status and one function.
+//!
+//! ```
+//! use wasmop_sdk::prelude::*;
+//!
+//! #[derive(Deserialize, JsonSchema)]
+//! struct Spec {
+//!     text: String,
+//! }
+//!
+//! #[derive(Serialize, Deserialize, JsonSchema)]
+//! struct Status {
+//!     length: usize,
+//! }
+//!
+//! fn reconcile(note: &Parent<Spec, Status>, _: &Context) -> Result<Response<Status>> {
+//!     let config_map = json!({
+//!         "apiVersion": "v1",
+//!         "kind": "ConfigMap",
+//!         "metadata": {"name": note.name()},
+//!         "data": {"text": note.spec.text},
+//!     });
+//!     Ok(Response::new().apply(config_map).status(Status { length: note.spec.text.len() }))
+//! }
+//!
+//! wasmop_sdk::plugin!(Plugin::new("example.com/v1", "Note", reconcile).manages("", "configmaps"));
+//!
+//! let note = json!({"metadata": {"name": "a"}, "spec": {"text": "hi"}});
+//! let response = wasmop_sdk::testing::Call::new(plugin(), note).reconcile().unwrap();
+//! assert_eq!(response.objects[0].manifest["data"]["text"], "hi");
+//! ```
+//!
+//! Every call runs in a fresh instance: keep state in the parent's status or in its children.
+
+#![deny(missing_docs)]
+
+mod cluster;
+mod context;
+mod crd;
+mod failure;
+mod host;
+mod http;
+mod object;
+mod parent;
+mod plugin;
+mod response;
+mod schema;
+mod sources;
+pub mod testing;
+#[doc(hidden)]
+pub mod wit;
+pub mod workload;
+
+pub use cluster::{Cluster, Comparison, Discovery, PodLog, Reader, SecretName, SecretValue, ServedKind};
+pub use context::{Action, Child, Context, Outcome};
+pub use crd::Crd;
+pub use failure::{Failure, Result};
+pub use http::{HttpRequest, HttpResponse};
+pub use object::{Fate, Object, ObjectOptions, Propagation};
+pub use parent::Parent;
+pub use plugin::{Description, Plugin, Rule};
+pub use response::{Finalization, Response};
+pub use sources::{Mount, Source, SourceCredentials, SourceOptions, Tree};
+pub use wit::exports::wasmop::plugin::reconciler::{Effect, Event, StatusWriter};
+pub use wit::wasmop::plugin::log::Level;
+pub use wit::wasmop::plugin::sources::SourceKind;
+pub use wit::wasmop::plugin::types::{Entry, EntryKind, Error, ErrorKind, Health, HealthState, Mode, ToolError};
+pub use {k8s_openapi, schemars, serde, serde_json};
+
+/// What nearly every plugin uses.
+pub mod prelude {
+    pub use crate::{Context, Failure, Finalization, Health, Object, Parent, Plugin, Response, Result};
+    pub use schemars::JsonSchema;
+    pub use serde::{Deserialize, Serialize};
+    pub use serde_json::{Value, json};
+}
+
+/// Exports a [`Plugin`] under the crate's name and version, and defines `fn plugin() -> Plugin`
+/// for use with [`testing::Call`].
+#[macro_export]
+macro_rules! plugin {
+    ($plugin:expr) => {
+        /// This crate's plugin.
+        pub fn plugin() -> $crate::Plugin {
+            $plugin.named(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+        }
+
+        #[cfg(target_arch = "wasm32")]
+        #[allow(unsafe_code)]
+        const _: () = {
+            struct Exported;
+            impl $crate::wit::Definition for Exported {
+                fn plugin() -> $crate::Plugin {
+                    plugin()
+                }
+            }
+    $crate::wit::export!(Exported with_types_in $crate::wit);
+        };
+    };
+}

@@ -1,0 +1,97 @@
+//! Memcached: a Deployment of memcached.
+
+use wasmop_sdk::k8s_openapi::api::apps::v1::Deployment;
+use wasmop_sdk::prelude::*;
+use wasmop_sdk::workload::{Scale, pod_labels};
+
+const DEFAULT_IMAGE: &str = "docker.io/memcached:1.4.36-alpine";
+
+#[derive(Deserialize, JsonSchema)]
+struct Spec {
+    /// How many Pods to run.
+    #[serde(default = "one")]
+    #[schemars(range(max = i32::MAX))]
+    size: u32,
+    /// An image with the `memcached` program.
+    image: Option<String>,
+}
+
+fn one() -> u32 {
+    1
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Config {
+    image: Option<String>,
+    /// Take over the Deployment of the original operator.
+    adopt: bool,
+}
+
+fn reconcile(memcached: &Parent<Spec, Scale>, context: &Context) -> Result<Response<Scale>> {
+    let config = context.config::<Config>()?;
+    let name = format!("{}-memcached", memcached.name());
+    let live = match context.child::<Deployment>(&name)? {
+        None if config.adopt => context.cluster().get(&name)?,
+        child => child,
+    };
+    let labels = pod_labels("memcached", memcached.name(), live.as_ref());
+    let container = json!({
+        "name": "memcached",
+        "image": memcached.spec.image.as_deref().or(config.image.as_deref()).unwrap_or(DEFAULT_IMAGE),
+        "command": ["memcached", "-m=64", "-o", "modern", "-v"],
+        "ports": [{"containerPort": 11211}],
+    });
+    let deployment = json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name},
+        "spec": {
+            "replicas": memcached.spec.size,
+            "selector": {"matchLabels": labels},
+            "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
+        },
+    });
+    Ok(Response::new().with(Object::apply(deployment).adopt(config.adopt)).status(Scale::of(live.as_ref(), &labels)))
+}
+
+wasmop_sdk::plugin!(
+    Plugin::new("cache.example.com/v1alpha1", "Memcached", reconcile)
+        .crd(Scale::declare)
+        .config::<Config>()
+        .manages("apps", "deployments")
+        .reads("apps", "deployments")
+);
+
+#[cfg(test)]
+mod tests {
+    use wasmop_sdk::testing::Call;
+
+    use super::*;
+
+    fn deployment(name: &str) -> Value {
+        let response = Call::new(plugin(), json!({"metadata": {"name": name}})).reconcile().unwrap();
+        response.objects[0].manifest.clone()
+    }
+
+    #[test]
+    fn with_no_spec_it_runs_one_pod() {
+        let deployment = deployment("cache");
+        assert_eq!(deployment["metadata"]["name"], "cache-memcached");
+        assert_eq!(deployment["spec"]["replicas"], 1);
+    }
+
+    #[test]
+    fn long_names_get_distinct_labels_that_fit() {
+        let [first, second] = ["a", "b"].map(|end| {
+            let deployment = deployment(&format!("{}{end}", "x".repeat(100)));
+            deployment["spec"]["selector"]["matchLabels"]["app.kubernetes.io/instance"].as_str().unwrap().to_owned()
+        });
+        assert_ne!(first, second);
+        assert_eq!(first.len(), 63);
+    }
+
+    #[test]
+    fn its_crd_follows_the_api_group_it_is_mapped_under() {
+        let description = plugin().describe(Some(("cache.huachiting/v1alpha1", "Memcached")), &json!({})).unwrap();
+        assert_eq!(description.crds[0]["metadata"]["name"], "memcacheds.cache.huachiting");
+    }
+}

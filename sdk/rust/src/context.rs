@@ -1,0 +1,136 @@
+use std::time::{Duration, SystemTime};
+
+use k8s_openapi::Resource;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::failure::typed;
+use crate::host::Host;
+use crate::{Cluster, Effect, Health, Level, Result};
+
+/// What a call was given, and its way to everything outside the sandbox.
+pub struct Context {
+    pub(crate) parent: Value,
+    pub(crate) config: Value,
+    pub(crate) children: Vec<Child>,
+    pub(crate) last_pass: Option<Vec<Outcome>>,
+    pub(crate) action: Option<Action>,
+    pub(crate) unobserved: Option<String>,
+    pub(crate) host: Box<dyn Host>,
+}
+
+/// A child as it is now.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Child {
+    /// The live object, without `managedFields`.
+    pub object: Value,
+    /// None if its kind has no notion of health.
+    pub health: Option<Health>,
+    /// None for the parent's cluster.
+    pub cluster: Option<Cluster>,
+    /// The wave it was applied in.
+    pub wave: i32,
+}
+
+/// What the last pass did about one object.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Outcome {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    /// None for the parent's cluster.
+    pub cluster: Option<Cluster>,
+    pub effect: Effect,
+    /// Why it is waiting or was refused.
+    pub message: String,
+}
+
+/// What a user asked for with `wasmop action`. The host withdraws it once a call has returned.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct Action {
+    /// Differs for each request. After a crash of the host, a call may see the same one again.
+    pub id: String,
+    /// One of the declared actions.
+    pub name: String,
+    /// Declared arguments, of their declared types.
+    #[serde(default)]
+    pub arguments: serde_json::Map<String, Value>,
+}
+
+impl Child {
+    /// A child on the parent's cluster, for tests.
+    pub fn new(object: Value, health: Option<Health>) -> Self {
+        Self { object, health, cluster: None, wave: 0 }
+    }
+}
+
+impl Context {
+    /// The whole parent.
+    pub fn parent_json(&self) -> &Value {
+        &self.parent
+    }
+
+    /// The Reconciler's `config`.
+    pub fn config<Config: DeserializeOwned>(&self) -> Result<Config> {
+        typed("config", &self.config)
+    }
+
+    /// Every child that exists, wherever it is.
+    pub fn children(&self) -> &[Child] {
+        &self.children
+    }
+
+    /// Why some children are missing from [`children`](Self::children), such as an unreachable
+    /// cluster. The host will write no object; a plugin that writes its own status can say so there.
+    pub fn unobserved(&self) -> Option<&str> {
+        self.unobserved.as_deref()
+    }
+
+    /// The first child of this type and name.
+    pub fn child<Kind: Resource + DeserializeOwned>(&self, name: &str) -> Result<Option<Kind>> {
+        let mut objects = self.children.iter().map(|child| &child.object);
+        let found = objects.find(|object| {
+            object["apiVersion"] == Kind::API_VERSION
+                && object["kind"] == Kind::KIND
+                && object["metadata"]["name"] == name
+        });
+        found.map(|object| typed(Kind::KIND, object)).transpose()
+    }
+
+    /// What the last pass did to each object; None in the first call after the host starts.
+    pub fn last_pass(&self) -> Option<&[Outcome]> {
+        self.last_pass.as_deref()
+    }
+
+    /// The action that a user is waiting for.
+    pub fn action(&self) -> Option<&Action> {
+        self.action.as_ref()
+    }
+
+    /// Writes a line to the host's log.
+    pub fn log(&self, level: Level, message: &str, fields: &[(&str, &str)]) {
+        self.host.log(level, message, fields);
+    }
+
+    /// When the call began. `SystemTime::now` does not work in a plugin.
+    pub fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_millis(self.host.now_millis())
+    }
+
+    /// Secure random bytes.
+    pub fn random_bytes(&self, count: u32) -> Vec<u8> {
+        self.host.random_bytes(count)
+    }
+
+    /// Secure random letters and digits, such as a password.
+    pub fn random_text(&self, length: u32) -> String {
+        // 32 symbols divide 256, so none is more likely than another.
+        const SYMBOLS: &[u8; 32] = b"abcdefghijkmnpqrstuvwxyz23456789";
+        self.random_bytes(length).iter().map(|byte| char::from(SYMBOLS[usize::from(byte % 32)])).collect()
+    }
+}

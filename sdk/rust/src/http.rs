@@ -1,0 +1,51 @@
+use crate::{Context, Error};
+
+/// A request to a URL of the Reconciler's `http` grant.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct HttpRequest {
+    /// Such as `GET`.
+    pub method: String,
+    /// An `http://` or `https://` URL.
+    pub url: String,
+    /// Names and values.
+    pub headers: Vec<(String, String)>,
+    /// Empty for none.
+    pub body: Vec<u8>,
+}
+
+/// A whole response, after redirects.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct HttpResponse {
+    /// Such as 200.
+    pub status: u16,
+    /// Lower-case names, and values.
+    pub headers: Vec<(String, String)>,
+    /// At most the Reconciler's `limits.httpSize`.
+    pub body: Vec<u8>,
+}
+
+impl HttpRequest {
+    /// A request with no headers and no body.
+    pub fn new(method: impl Into<String>, url: impl Into<String>) -> Self {
+        Self { method: method.into(), url: url.into(), headers: Vec::new(), body: Vec::new() }
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets the body.
+    pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
+        Self { body: body.into(), ..self }
+    }
+}
+
+impl Context {
+    /// Sends a request. Any status is `Ok`. A call may be repeated, so requests must be safe to repeat.
+    pub fn http(&self, request: &HttpRequest) -> Result<HttpResponse, Error> {
+        self.host.http(request)
+    }
+}

@@ -1,0 +1,174 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Cluster, Mode};
+
+/// An object that the parent should have, and how the host is to treat it.
+///
+/// A manifest is anything that serializes to a Kubernetes object: a k8s-openapi type, or JSON.
+/// With no namespace it goes to the parent's.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Object {
+    /// The Kubernetes object.
+    pub manifest: Value,
+    /// What to do with it.
+    pub mode: Mode,
+    /// The finer points.
+    pub options: ObjectOptions,
+}
+
+/// The options of an [`Object`], which its methods of the same names explain.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct ObjectOptions {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Cluster>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub wave: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub adopt: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub recreate: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub hold: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when_dropped: Option<Fate>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when_parent_deleted: Option<Fate>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keep_live: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remove: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub propagation: Option<Propagation>,
+}
+
+/// What becomes of a child. Namespaces, CRDs and PersistentVolumeClaims are left unless told
+/// otherwise; the rest are deleted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Fate {
+    /// The host deletes it.
+    Delete,
+    /// It stays, and a parent of the same name can take it again.
+    Leave,
+}
+
+/// What becomes of a deleted child's own dependents, as in `kubectl delete --cascade`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Propagation {
+    Background,
+    Foreground,
+    Orphan,
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Object {
+    /// An object in any mode.
+    pub fn new(mode: Mode, manifest: impl Serialize) -> Self {
+        Self { manifest: json!(manifest), mode, options: ObjectOptions::default() }
+    }
+
+    /// Created, updated and repaired.
+    pub fn apply(manifest: impl Serialize) -> Self {
+        Self::new(Mode::Apply, manifest)
+    }
+
+    /// Created once and never updated. If it is lost, that is reported.
+    pub fn create(manifest: impl Serialize) -> Self {
+        Self::new(Mode::Create, manifest)
+    }
+
+    /// An existing child, left as it is. The manifest need only name it.
+    pub fn keep(manifest: impl Serialize) -> Self {
+        Self::new(Mode::Keep, manifest)
+    }
+
+    /// A child to delete. The manifest need only name it.
+    pub fn delete(manifest: impl Serialize) -> Self {
+        Self::new(Mode::Delete, manifest)
+    }
+
+    /// A child to let go of, intact. The manifest need only name it.
+    pub fn release(manifest: impl Serialize) -> Self {
+        Self::new(Mode::Release, manifest)
+    }
+
+    /// Puts it on another cluster.
+    pub fn cluster(mut self, cluster: Cluster) -> Self {
+        self.options.cluster = Some(cluster);
+        self
+    }
+
+    /// Changes wait until all lower waves are applied and healthy. Deletion goes in reverse.
+    pub fn wave(mut self, wave: i32) -> Self {
+        self.options.wave = wave;
+        self
+    }
+
+    /// Whether to take over an object of this name that is nobody's child.
+    pub fn adopt(mut self, adopt: bool) -> Self {
+        self.options.adopt = adopt;
+        self
+    }
+
+    /// Deletes it and makes it again when an immutable field changes.
+    pub fn recreate(mut self) -> Self {
+        self.options.recreate = true;
+        self
+    }
+
+    /// Holds it with a finalizer, so that one call sees it being deleted before it goes.
+    pub fn hold(mut self) -> Self {
+        self.options.hold = true;
+        self
+    }
+
+    /// What becomes of it when it is no longer returned.
+    pub fn when_dropped(mut self, fate: Fate) -> Self {
+        self.options.when_dropped = Some(fate);
+        self
+    }
+
+    /// What becomes of it when the parent is deleted.
+    pub fn when_parent_deleted(mut self, fate: Fate) -> Self {
+        self.options.when_parent_deleted = Some(fate);
+        self
+    }
+
+    /// Once the object exists, the live value at this JSON pointer stays.
+    pub fn keep_live(mut self, pointer: impl Into<String>) -> Self {
+        self.options.keep_live.push(pointer.into());
+        self
+    }
+
+    /// Takes the field at this JSON pointer off the live object, whoever set it.
+    pub fn remove(mut self, pointer: impl Into<String>) -> Self {
+        self.options.remove.push(pointer.into());
+        self
+    }
+
+    /// Compares this in place of the content, for manifests that differ on every call.
+    pub fn fingerprint(mut self, fingerprint: impl Into<String>) -> Self {
+        self.options.fingerprint = Some(fingerprint.into());
+        self
+    }
+
+    /// How it is deleted. The default is in the background.
+    pub fn propagation(mut self, propagation: Propagation) -> Self {
+        self.options.propagation = Some(propagation);
+        self
+    }
+}

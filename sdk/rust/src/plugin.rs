@@ -1,0 +1,224 @@
+use schemars::JsonSchema;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use crate::failure::typed;
+use crate::{Context, Crd, Failure, Finalization, Parent, Response, Result, StatusWriter};
+
+type Function<Output> = Box<dyn Fn(&Context) -> Result<Output>>;
+type Amendment = Box<dyn Fn(&mut Description, &Value) -> Result<()>>;
+
+/// A plugin's functions and what it says of itself. Export it with [`plugin!`](crate::plugin!).
+pub struct Plugin {
+    name: &'static str,
+    version: &'static str,
+    api_version: &'static str,
+    kind: &'static str,
+    crd: Option<Crd>,
+    manage: Vec<Rule>,
+    read: Vec<Rule>,
+    status_writer: StatusWriter,
+    reconcile: Function<Response>,
+    finalize: Option<Function<Finalization>>,
+    amendments: Vec<Amendment>,
+}
+
+/// What the host learns when it loads a plugin.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Description {
+    /// The crate's name.
+    pub name: String,
+    /// The crate's version.
+    pub version: String,
+    /// CustomResourceDefinitions, all in the parent's API group.
+    pub crds: Vec<Value>,
+    /// What it asks for, shaped like a Reconciler's `permissions`.
+    pub permissions: Value,
+    /// Whether the host holds each parent until the plugin has finalized it.
+    pub finalizes: bool,
+    /// Who writes the status.
+    pub status_writer: StatusWriter,
+    /// `DescriptionOptions` of `wit/options.schema.json`. `for` is the kind being served.
+    pub options: Value,
+}
+
+/// A resource that a plugin asks to manage or read, in the parent's namespace unless widened.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rule {
+    api_groups: [&'static str; 1],
+    resources: [&'static str; 1],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    namespaces: Vec<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resource_names: Vec<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    cluster_scoped: bool,
+}
+
+impl Rule {
+    /// A resource by API group and plural name, as in RBAC.
+    pub fn new(group: &'static str, resource: &'static str) -> Self {
+        Self {
+            api_groups: [group],
+            resources: [resource],
+            namespaces: Vec::new(),
+            resource_names: Vec::new(),
+            cluster_scoped: false,
+        }
+    }
+
+    /// Also in the namespaces that match this glob.
+    pub fn namespace(mut self, glob: &'static str) -> Self {
+        self.namespaces.push(glob);
+        self
+    }
+
+    /// Only objects of this name, and of others so given.
+    pub fn name(mut self, name: &'static str) -> Self {
+        self.resource_names.push(name);
+        self
+    }
+
+    /// Also cluster-scoped objects.
+    pub fn cluster_scoped(self) -> Self {
+        Self { cluster_scoped: true, ..self }
+    }
+}
+
+impl Plugin {
+    /// A plugin for a kind of its own, whose CRD is made from `Spec` and `Status`. A Reconciler
+    /// may map it under any API group and version.
+    pub fn new<Spec, Status>(
+        api_version: &'static str,
+        kind: &'static str,
+        reconcile: fn(&Parent<Spec, Status>, &Context) -> Result<Response<Status>>,
+    ) -> Self
+    where
+        Spec: DeserializeOwned + JsonSchema + 'static,
+        Status: Serialize + DeserializeOwned + JsonSchema + 'static,
+    {
+        Self {
+            crd: Some(Crd::of::<Spec, Status>()),
+            status_writer: StatusWriter::Host,
+            ..Self::for_existing(api_version, kind, reconcile)
+        }
+    }
+
+    /// A plugin for a kind that exists already. It brings no CRD, and by default writes no status.
+    pub fn for_existing<Spec, Status>(
+        api_version: &'static str,
+        kind: &'static str,
+        reconcile: fn(&Parent<Spec, Status>, &Context) -> Result<Response<Status>>,
+    ) -> Self
+    where
+        Spec: DeserializeOwned + 'static,
+        Status: Serialize + DeserializeOwned + 'static,
+    {
+        Self {
+            name: "",
+            version: "",
+            api_version,
+            kind,
+            crd: None,
+            manage: Vec::new(),
+            read: Vec::new(),
+            status_writer: StatusWriter::Nobody,
+            reconcile: Box::new(move |context| Ok(reconcile(&Parent::parse(&context.parent)?, context)?.erase())),
+            finalize: None,
+            amendments: Vec::new(),
+        }
+    }
+
+    /// Adjusts the CRD: printer columns, scaling, scope, names.
+    pub fn crd(self, adjust: impl FnOnce(Crd) -> Crd) -> Self {
+        Self { crd: self.crd.map(adjust), ..self }
+    }
+
+    /// Asks to return objects of this resource in the parent's namespace.
+    pub fn manages(self, group: &'static str, resource: &'static str) -> Self {
+        self.manages_rule(Rule::new(group, resource))
+    }
+
+    /// Asks to return what this rule covers.
+    pub fn manages_rule(mut self, rule: Rule) -> Self {
+        self.manage.push(rule);
+        self
+    }
+
+    /// Asks to look up objects of this resource in the parent's namespace.
+    pub fn reads(self, group: &'static str, resource: &'static str) -> Self {
+        self.reads_rule(Rule::new(group, resource))
+    }
+
+    /// Asks to look up what this rule covers.
+    pub fn reads_rule(mut self, rule: Rule) -> Self {
+        self.read.push(rule);
+        self
+    }
+
+    /// Says who writes the status.
+    pub fn status_writer(self, status_writer: StatusWriter) -> Self {
+        Self { status_writer, ..self }
+    }
+
+    /// Holds each deleted parent until this function says that it is done.
+    pub fn finalize<Spec, Status>(
+        self,
+        finalize: fn(&Parent<Spec, Status>, &Context) -> Result<Finalization<Status>>,
+    ) -> Self
+    where
+        Spec: DeserializeOwned + 'static,
+        Status: Serialize + DeserializeOwned + 'static,
+    {
+        let erased = move |context: &Context| {
+            let step = finalize(&Parent::parse(&context.parent)?, context)?;
+            Ok(Finalization { response: step.response.erase(), done: step.done })
+        };
+        Self { finalize: Some(Box::new(erased)), ..self }
+    }
+
+    /// Refuses, when the plugin is loaded, a `config` that does not fit this type.
+    pub fn config<Config: DeserializeOwned + 'static>(self) -> Self {
+        self.amend(|_, _: Config| Ok(()))
+    }
+
+    /// Changes the description, in the light of the `config`: further CRDs, permissions, actions.
+    pub fn amend<Config: DeserializeOwned + 'static>(
+        mut self,
+        amend: fn(&mut Description, Config) -> Result<()>,
+    ) -> Self {
+        self.amendments.push(Box::new(move |description, config| amend(description, typed("config", config)?)));
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn named(self, name: &'static str, version: &'static str) -> Self {
+        Self { name, version, ..self }
+    }
+
+    /// What the plugin says when mapped to this `apiVersion` and `kind`, or with None to its own.
+    pub fn describe(&self, target: Option<(&str, &str)>, config: &Value) -> Result<Description> {
+        let (api_version, kind) = target.unwrap_or((self.api_version, self.kind));
+        let mut description = Description {
+            name: self.name.into(),
+            version: self.version.into(),
+            crds: self.crd.iter().map(|crd| crd.manifest(api_version, kind, self.status_writer)).collect(),
+            permissions: json!({"manage": self.manage, "read": self.read}),
+            finalizes: self.finalize.is_some(),
+            status_writer: self.status_writer,
+            options: json!({"for": {"apiVersion": api_version, "kind": kind}}),
+        };
+        self.amendments.iter().try_for_each(|amend| amend(&mut description, config))?;
+        Ok(description)
+    }
+
+    pub(crate) fn call_reconcile(&self, context: &Context) -> Result<Response, Failure> {
+        (self.reconcile)(context)
+    }
+
+    pub(crate) fn call_finalize(&self, context: &Context) -> Result<Finalization, Failure> {
+        self.finalize.as_ref().map_or_else(|| Ok(Finalization::done()), |finalize| finalize(context))
+    }
+}

@@ -1,0 +1,146 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::object::is_default;
+use crate::{Context, Entry, Error, SecretName, SecretValue, SourceKind, ToolError};
+
+/// Where files come from. Its URL needs a `sources` grant.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Source {
+    /// How the URL is read.
+    pub kind: SourceKind,
+    /// The repository.
+    pub url: String,
+    /// Credentials and the finer points.
+    pub options: SourceOptions,
+}
+
+/// The options of a [`Source`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SourceOptions {
+    /// The chart's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chart: Option<String>,
+    /// A semver range chooses among the tags that start with this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tag_prefix: Option<String>,
+    /// How often a resolved revision is looked up again: 180 by default, 0 for never.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub poll_seconds: Option<u32>,
+    /// Whether to ask the server now instead of using the last poll.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refresh: bool,
+    /// Whether to skip checking the server's certificate or host key.
+    #[serde(skip_serializing_if = "is_default")]
+    pub insecure: bool,
+    /// SSH host keys, as in a `known_hosts` file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub known_hosts: Option<String>,
+    /// PEM certificates to trust, where they are no secret.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca: Option<String>,
+    /// None for a public source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials: Option<SourceCredentials>,
+}
+
+/// References into a Secret under the `read` grant. One that points at nothing counts as not given.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct SourceCredentials {
+    pub secret: SecretName,
+    pub username: Option<SecretValue>,
+    pub password: Option<SecretValue>,
+    pub token: Option<SecretValue>,
+    pub ssh_private_key: Option<SecretValue>,
+    pub ssh_passphrase: Option<SecretValue>,
+    pub ca: Option<SecretValue>,
+    pub client_certificate: Option<SecretValue>,
+    pub client_key: Option<SecretValue>,
+}
+
+/// An opened commit, chart or artifact.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tree {
+    pub(crate) handle: String,
+}
+
+/// What a tool sees at an absolute path. Of mounts that overlap, the longer path wins.
+#[derive(Clone, Debug, PartialEq)]
+#[allow(missing_docs)]
+pub enum Mount {
+    Tree { path: String, tree: Tree },
+    File { path: String, content: Vec<u8> },
+}
+
+impl Source {
+    /// A source of any kind.
+    pub fn new(kind: SourceKind, url: impl Into<String>) -> Self {
+        Self { kind, url: url.into(), options: SourceOptions::default() }
+    }
+
+    /// A git repository.
+    pub fn git(url: impl Into<String>) -> Self {
+        Self::new(SourceKind::Git, url)
+    }
+
+    /// A chart in an HTTP chart repository or under an `oci://` URL.
+    pub fn chart(url: impl Into<String>, name: impl Into<String>) -> Self {
+        let mut source = Self::new(SourceKind::Chart, url);
+        source.options.chart = Some(name.into());
+        source
+    }
+}
+
+impl SourceCredentials {
+    /// Credentials in this Secret. Set the references next.
+    pub fn new(secret: SecretName) -> Self {
+        Self { secret, ..Self::default() }
+    }
+}
+
+impl Tree {
+    /// What a folder holds, sorted by path. `""` is the root.
+    pub fn entries(&self, context: &Context, folder: &str, recursive: bool) -> Result<Vec<Entry>, Error> {
+        context.host.entries(&self.handle, folder, recursive)
+    }
+
+    /// A file's content.
+    pub fn read(&self, context: &Context, path: &str) -> Result<Vec<u8>, Error> {
+        context.host.read(&self.handle, path)
+    }
+
+    /// Shows the tree to a tool at this path.
+    pub fn at(&self, path: impl Into<String>) -> Mount {
+        Mount::Tree { path: path.into(), tree: self.clone() }
+    }
+}
+
+impl Context {
+    /// Turns a branch, tag, ref or semver range into a commit, chart version or digest. When the
+    /// answer changes, the parent is reconciled.
+    pub fn resolve(&self, source: &Source, revision: &str) -> Result<String, Error> {
+        self.host.resolve(source, revision)
+    }
+
+    /// Opens what [`resolve`](Self::resolve) gave.
+    pub fn open(&self, source: &Source, resolved: &str) -> Result<Tree, Error> {
+        self.host.open(source, resolved).map(|handle| Tree { handle })
+    }
+
+    /// Runs one of the Reconciler's `tools`. The outer error says that it could not be run; the
+    /// inner one is the tool's own answer.
+    pub fn run_tool(
+        &self,
+        name: &str,
+        mounts: &[Mount],
+        arguments: impl Serialize,
+    ) -> Result<Result<Vec<u8>, ToolError>, Error> {
+        self.host.run_tool(name, mounts, &json!(arguments))
+    }
+}

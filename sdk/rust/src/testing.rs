@@ -1,0 +1,137 @@
+//! Runs a plugin natively, against a made-up world.
+
+mod world;
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    Action, Child, Context, Discovery, Finalization, HttpRequest, HttpResponse, Mount, Outcome, Plugin, Response,
+    Result, ToolError,
+};
+use world::{FakeWorld, Revision};
+
+/// One call of a plugin. Grants are not checked, and all clusters hold the same objects.
+pub struct Call {
+    plugin: Plugin,
+    parent: Value,
+    config: Value,
+    children: Vec<Child>,
+    last_pass: Option<Vec<Outcome>>,
+    action: Option<Action>,
+    world: FakeWorld,
+}
+
+impl Call {
+    /// A call for this parent, with no children and nothing to read.
+    pub fn new(plugin: Plugin, parent: impl Serialize) -> Self {
+        let parent = json!(parent);
+        let own = if parent["kind"] == "Namespace" { "name" } else { "namespace" };
+        let world =
+            FakeWorld { own_namespace: parent["metadata"][own].as_str().map(Into::into), ..FakeWorld::default() };
+        Self { plugin, parent, config: json!({}), children: Vec::new(), last_pass: None, action: None, world }
+    }
+
+    /// Sets the Reconciler's `config`.
+    pub fn config(self, config: Value) -> Self {
+        Self { config, ..self }
+    }
+
+    /// Adds an existing child, which can also be read.
+    pub fn child(mut self, child: Child) -> Self {
+        self.world.objects.push(child.object.clone());
+        self.children.push(child);
+        self
+    }
+
+    /// Adds an object that can be read.
+    pub fn readable(mut self, object: impl Serialize) -> Self {
+        self.world.objects.push(json!(object));
+        self
+    }
+
+    /// Says what the last pass did to this object.
+    pub fn outcome(mut self, object: &crate::Object, effect: crate::Effect, message: &str) -> Self {
+        let text = |pointer| object.manifest.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
+        self.last_pass.get_or_insert_default().push(Outcome {
+            api_version: text("/apiVersion").unwrap_or_default(),
+            kind: text("/kind").unwrap_or_default(),
+            namespace: text("/metadata/namespace"),
+            name: text("/metadata/name").unwrap_or_default(),
+            cluster: object.options.cluster.clone(),
+            effect,
+            message: message.into(),
+        });
+        self
+    }
+
+    /// Asks for an action, with a JSON object of arguments.
+    pub fn action(self, name: &str, arguments: Value) -> Self {
+        let arguments = arguments.as_object().cloned().unwrap_or_default();
+        Self { action: Some(Action { id: "test".into(), name: name.into(), arguments }), ..self }
+    }
+
+    /// Sets what discovery answers.
+    pub fn discovery(mut self, discovery: Discovery) -> Self {
+        self.world.discovery = discovery;
+        self
+    }
+
+    /// Sets a Pod's log.
+    pub fn pod_log(mut self, pod: &str, log: &str) -> Self {
+        self.world.pod_logs.insert(pod.into(), log.into());
+        self
+    }
+
+    /// Makes `revision` of a source resolve to `resolved`, which holds these paths and contents.
+    pub fn source(mut self, url: &str, revision: &str, resolved: &str, files: &[(&str, &str)]) -> Self {
+        let files: BTreeMap<_, _> = files.iter().map(|&(path, text)| (path.to_owned(), text.to_owned())).collect();
+        self.world.revisions.push(Revision {
+            url: url.into(),
+            name: revision.into(),
+            resolved: resolved.into(),
+            files,
+        });
+        self
+    }
+
+    /// Stands in for a tool.
+    pub fn tool(mut self, name: &str, run: impl Fn(&[Mount], &Value) -> Result<Vec<u8>, ToolError> + 'static) -> Self {
+        self.world.tools.insert(name.into(), Box::new(run));
+        self
+    }
+
+    /// Stands in for every HTTP server.
+    pub fn http(mut self, serve: impl Fn(&HttpRequest) -> HttpResponse + 'static) -> Self {
+        self.world.server = Some(Box::new(serve));
+        self
+    }
+
+    /// Sets the time, which is otherwise the start of 1970.
+    pub fn at(mut self, time: SystemTime) -> Self {
+        let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        self.world.now_millis = since_1970.as_millis().try_into().unwrap_or(u64::MAX);
+        self
+    }
+
+    /// Calls `reconcile`.
+    pub fn reconcile(self) -> Result<Response> {
+        self.run(Plugin::call_reconcile)
+    }
+
+    /// Calls `finalize`.
+    pub fn finalize(self) -> Result<Finalization> {
+        self.run(Plugin::call_finalize)
+    }
+
+    fn run<T>(self, function: fn(&Plugin, &Context) -> T) -> T {
+        let Self { plugin, parent, config, children, last_pass, action, world } = self;
+        function(
+            &plugin,
+            &Context { parent, config, children, last_pass, action, unobserved: None, host: Box::new(world) },
+        )
+    }
+}

@@ -1,0 +1,164 @@
+//! Does what its parent's `spec.script` says, so that one plugin can play any part in a test.
+//! README.md in this crate lists the keys.
+
+mod describe;
+mod misbehave;
+mod read;
+
+use std::time::Duration;
+
+use wasmop_sdk::prelude::*;
+use wasmop_sdk::{Effect, Event, HealthState, Level, Mode};
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// `ErrorKind::NotFound` as `not-found`.
+fn wit_name(variant: impl std::fmt::Debug) -> String {
+    let name = format!("{variant:?}");
+    let words = name.rsplit("::").next().unwrap_or_default().chars();
+    let dashed: String = words
+        .flat_map(|letter| [letter.is_uppercase().then_some('-'), Some(letter.to_ascii_lowercase())])
+        .flatten()
+        .collect();
+    dashed.trim_start_matches('-').into()
+}
+
+fn substitute(value: &mut Value, variable: &str, replacement: &str) {
+    match value {
+        Value::String(text) if text.contains(variable) => *text = text.replace(variable, replacement),
+        Value::Array(items) => items.iter_mut().for_each(|item| substitute(item, variable, replacement)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| substitute(field, variable, replacement)),
+        _ => {}
+    }
+}
+
+fn script(parent: &Parent, context: &Context) -> Result<Value> {
+    let mut script = parent.spec.get("script").cloned().unwrap_or(context.config::<Value>()?["script"].take());
+    substitute(&mut script, "$NAMESPACE", parent.namespace());
+    substitute(&mut script, "$NAME", parent.name());
+    substitute(&mut script, "$RANDOM", &context.random_text(12));
+    Ok(script)
+}
+
+fn object(entry: &Value) -> Result<Object> {
+    let modes = [Mode::Create, Mode::Keep, Mode::Delete, Mode::Release];
+    let mode = modes.into_iter().find(|mode| wit_name(mode) == text(&entry["mode"])).unwrap_or(Mode::Apply);
+    let mut object = Object::new(mode, &entry["manifest"]);
+    object.options = Option::deserialize(&entry["options"])?.unwrap_or_default();
+    Ok(object)
+}
+
+fn health(verdict: &Value) -> Option<Health> {
+    use HealthState::{Degraded, Healthy, Missing, Progressing, Suspended, Unknown};
+    let states = [Healthy, Suspended, Progressing, Missing, Degraded, Unknown];
+    let state = states.into_iter().find(|state| wit_name(state).eq_ignore_ascii_case(text(&verdict["state"])))?;
+    Some(Health::new(state, text(&verdict["message"])))
+}
+
+fn report(status: &mut Value, context: &Context) {
+    let children = context.children().iter().map(|child| {
+        let metadata = &child.object["metadata"];
+        let health = child.health.as_ref().map_or_else(String::new, |health| wit_name(health.state));
+        json!({"kind": child.object["kind"], "name": metadata["name"], "health": health, "deleting": metadata.get("deletionTimestamp").is_some()})
+    });
+    status["children"] = children.collect();
+    if let Some(outcomes) = context.last_pass() {
+        let outcomes = outcomes.iter().map(|outcome| {
+            let effect = if outcome.effect == Effect::Applied { Effect::Unchanged } else { outcome.effect };
+            json!({"kind": outcome.kind, "name": outcome.name, "effect": wit_name(effect), "message": outcome.message})
+        });
+        status["lastPass"] = outcomes.collect();
+    }
+    let kept = &context.parent_json()["status"];
+    if status["lastPass"].is_null() {
+        status["lastPass"] = kept["lastPass"].clone();
+    }
+    status["action"] = context
+        .action()
+        .map_or_else(|| kept["action"].clone(), |action| json!({"name": action.name, "arguments": action.arguments}));
+}
+
+/// Lets a test tell from the host's log which call saw what.
+fn announce(script: &Value, context: &Context) {
+    let parent = context.parent_json();
+    context.log(Level::Info, "scripted call", &[]);
+    if let Some(token) = parent["metadata"]["annotations"]["wasmop.dev/reconcile-now"].as_str() {
+        context.log(Level::Info, &format!("scripted sees {token}"), &[]);
+    }
+    if script["echo"] == true {
+        let children: Vec<_> = context.children().iter().map(|child| &child.object["metadata"]["name"]).collect();
+        let effects: Option<Vec<_>> =
+            context.last_pass().map(|pass| pass.iter().map(|step| wit_name(step.effect)).collect());
+        let ending =
+            context.children().iter().filter(|child| child.object["metadata"]["deletionTimestamp"].is_string()).count();
+        let given = json!({"status": parent["status"], "children": children, "ending": ending, "effects": effects});
+        context.log(Level::Info, &format!("scripted echo {given}"), &[]);
+    }
+}
+
+fn play(mut script: Value, context: &Context) -> Result<Response> {
+    announce(&script, context);
+    let mut answers = Vec::new();
+    for read in items(&script["reads"]) {
+        answers.push(match read::perform(read, context)? {
+            Ok(answer) => json!({"ok": answer}),
+            Err(error) if script["mustRead"] == true => return Err(error.into()),
+            Err(error) => json!({"error": {"kind": wit_name(error.kind), "message": error.message}}),
+        });
+    }
+    for (index, answer) in answers.iter().enumerate().rev() {
+        substitute(&mut script, &format!("$READ{index}"), &answer["ok"].to_string());
+    }
+    items(&script["log"]).iter().for_each(|line| context.log(Level::Info, text(line), &[]));
+
+    let mut status = script["status"].clone();
+    if !answers.is_empty() && script["quietReads"] != true {
+        status["reads"] = answers.into();
+    }
+    if script["report"] == true {
+        report(&mut status, context);
+    }
+    let event = |event: &Value| Event {
+        warning: event["warning"] == true,
+        ..Event::normal(text(&event["reason"]), text(&event["message"]))
+    };
+    let events = items(&script["events"]).iter().map(event).collect();
+    if let Some(fail) = script.get("fail") {
+        let mut failure = Failure::transient(text(&fail["message"]));
+        failure.permanent = fail["permanent"] == true;
+        failure.reason = fail["reason"].as_str().map(Into::into);
+        failure.status = (!status.is_null()).then(|| Box::new(status));
+        failure.events = events;
+        return Err(failure);
+    }
+
+    let mut response = Response::new().status(status);
+    response.objects = items(&script["objects"]).iter().map(object).collect::<Result<_>>()?;
+    response.health = health(&script["health"]);
+    response.events = events;
+    response.requeue_after = script["requeueMillis"].as_u64().map(Duration::from_millis);
+    response.parent_patch = script.get("patch").cloned();
+    response.prune = script["prune"] != false;
+    response.refuse_action = script["refuseAction"].as_str().map(Into::into);
+    Ok(misbehave::perform(text(&script["misbehave"]), response, context))
+}
+
+fn reconcile(parent: &Parent, context: &Context) -> Result<Response> {
+    play(script(parent, context)?, context)
+}
+
+fn finalize(parent: &Parent, context: &Context) -> Result<Finalization> {
+    let script = script(parent, context)?.get("finalize").cloned().unwrap_or_default();
+    let step = if script["done"] == false { Finalization::pending } else { Finalization::done_after };
+    play(script, context).map(step)
+}
+
+wasmop_sdk::plugin!(
+    Plugin::for_existing("test.wasmop.dev/v1", "Scripted", reconcile).finalize(finalize).amend(describe::from_config)
+);
