@@ -1,0 +1,51 @@
+//! The Reconciler's `config`, which stands in for `argocd-cm`.
+
+use argo_settings::Glob;
+use serde::Deserialize;
+use wasmop_sdk::{Failure, Result};
+
+use crate::tracking::Method;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Config {
+    /// Holds the AppProjects, and the Secrets of repositories and clusters.
+    pub control_plane_namespace: String,
+    /// Globs. Writing an Application there is as good as holding the plugin's grants.
+    namespaces: Option<Vec<String>>,
+    pub poll_seconds: u32,
+    pub tracking_method: Method,
+    pub instance_label_key: String,
+    /// Whether `status.resources` holds each object's health, at one write for each change.
+    pub resource_health: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            control_plane_namespace: argo_settings::DEFAULT_NAMESPACE.into(),
+            namespaces: None,
+            poll_seconds: 180,
+            tracking_method: Method::default(),
+            instance_label_key: "app.kubernetes.io/instance".into(),
+            resource_health: false,
+        }
+    }
+}
+
+impl Config {
+    pub fn namespaces(&self) -> &[String] {
+        self.namespaces.as_deref().unwrap_or(std::slice::from_ref(&self.control_plane_namespace))
+    }
+
+    pub fn serves(&self, namespace: &str) -> bool {
+        self.namespaces().iter().any(|pattern| Glob::new(pattern).is_ok_and(|glob| glob.matches(namespace)))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        match self.namespaces().iter().find_map(|pattern| Glob::new(pattern).err()) {
+            Some(error) => Err(Failure::permanent(format!("config.namespaces: {}", error.message))),
+            None => Ok(()),
+        }
+    }
+}

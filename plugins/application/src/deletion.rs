@@ -1,0 +1,185 @@
+//! Deleting an Application: PreDelete hooks, its objects from the highest wave down, PostDelete hooks.
+//! Each part runs only if its finalizer is there. It is recorded like a sync, in `operationState`.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use wasmop_sdk::{Context, Event, Finalization, Mode, Object, Parent, Propagation, Response, Result};
+
+use crate::api::{ConditionType, Info, Operation, OperationState, Phase, Retry, SyncPhase, SyncResult};
+use crate::app::{App, Unusable};
+use crate::config::Config;
+use crate::live::Live;
+use crate::render;
+use crate::reply::Reply;
+use crate::resource::{Resource, Role, items};
+use crate::survey::{self, Survey};
+use crate::sync::hooks;
+use crate::sync::run::{self, Progress};
+use crate::sync::task::{self, Task, Work};
+use crate::trouble::Trouble;
+
+const RESOURCES: &str = "resources-finalizer.argocd.argoproj.io";
+const FOREGROUND: &str = "resources-finalizer.argocd.argoproj.io/foreground";
+const BACKGROUND: &str = "resources-finalizer.argocd.argoproj.io/background";
+const PRE_DELETE: &str = "pre-delete-finalizer.argocd.argoproj.io";
+const POST_DELETE: &str = "post-delete-finalizer.argocd.argoproj.io";
+const HOOKS: [(SyncPhase, &str); 2] = [(SyncPhase::PreDelete, PRE_DELETE), (SyncPhase::PostDelete, POST_DELETE)];
+
+pub const FINALIZERS: [&str; 7] = [
+    RESOURCES,
+    FOREGROUND,
+    BACKGROUND,
+    PRE_DELETE,
+    POST_DELETE,
+    "pre-delete-finalizer.argocd.argoproj.io/cleanup",
+    "post-delete-finalizer.argocd.argoproj.io/cleanup",
+];
+
+/// Gives the Application the finalizer of each sort of delete hook that it has, and no other.
+pub fn keep_hook_finalizers(app: &App, survey: &Survey, reply: &mut Reply) {
+    let before: Vec<_> = finalizers(app.object).collect();
+    let mut after = before.clone();
+    for (phase, finalizer) in HOOKS {
+        if !survey.hooks.iter().any(|hook| runs_in(&hook.body, phase)) {
+            after.retain(|name| name.trim_end_matches("/cleanup") != finalizer);
+        } else if !after.contains(&finalizer) {
+            after.push(finalizer);
+        }
+    }
+    if after != before {
+        reply.patch_metadata("finalizers", json!(after));
+    }
+}
+
+pub fn finalize(_: &Parent, context: &Context) -> Result<Finalization> {
+    if crate::reconcile::is_skipped(context) {
+        return Ok(Finalization::pending(Response::new()));
+    }
+    let config = context.config::<Config>()?;
+    let mut reply = Reply::new(context);
+    if context.action().is_some() {
+        reply.refuse_action("the Application is being deleted");
+    }
+    let done = match App::open(context, &config) {
+        Ok(app) => delete(&app, &mut reply),
+        Err(Unusable::Broken(trouble)) => Err(trouble),
+        Err(Unusable::Nowhere(trouble)) => {
+            reply.event(Event::warning("ResourceDeleted", format!("No object was deleted: {}", trouble.message)));
+            Ok(true)
+        }
+    };
+    let done = done.unwrap_or_else(|trouble| {
+        let message = format!("{}. Mend that, or remove the finalizers to leave the objects", trouble.message);
+        reply.trouble(&Trouble { condition: ConditionType::DeletionError, message, ..trouble });
+        false
+    });
+    Ok(if done { Finalization::done_after(reply.finish()) } else { Finalization::pending(reply.finish()) })
+}
+
+fn delete(app: &App, reply: &mut Reply) -> Result<bool, Trouble> {
+    let started = app.object.text("/metadata/deletionTimestamp").parse().unwrap_or(reply.now);
+    let info = vec![Info { name: "Reason".into(), value: "The Application is being deleted".into() }];
+    let operation = Operation { info, retry: Retry { limit: -1, ..Retry::default() }, ..Operation::default() };
+    let earlier = reply.status.operation_state.take().filter(|state| state.operation == operation);
+    let mut state = earlier.unwrap_or_else(|| OperationState::begin(operation, started));
+    reply.set_operation(None);
+    hooks::observe(app, &mut state);
+    let done = advance(app, &mut state, reply);
+    reply.status.operation_state = Some(state);
+    done
+}
+
+fn advance(app: &App, state: &mut OperationState, reply: &mut Reply) -> Result<bool, Trouble> {
+    if let Some(due) = state.retry_at().filter(|due| reply.now < *due) {
+        reply.condition(ConditionType::DeletionError, &state.message);
+        reply.call_again_at(due);
+        return Ok(false);
+    }
+    let tasks = plan(app, state.started_at, reply)?;
+    let results = &mut state.sync_result.get_or_insert_with(SyncResult::default).resources;
+    if state.finished_at.take().is_some() {
+        results.retain(|result| result.phase != Phase::Failed);
+    }
+    // An object that was deleted and has come back must go again.
+    results.retain(|result| result.hook_type.is_some() || result.phase != Phase::Succeeded);
+    match run::run(app, &tasks, results, reply) {
+        Progress::Busy(message) | Progress::Blocked(message) => state.message = message,
+        Progress::Failed(message) => {
+            (state.message, state.finished_at) = (message, Some(reply.now));
+            state.retry_count = state.retry_count.saturating_add(1);
+            reply.condition(ConditionType::DeletionError, &state.message);
+            reply.call_again_at(state.retry_at().unwrap_or(reply.now));
+        }
+        Progress::Succeeded => match tasks.iter().find(|task| task.is_removal()) {
+            Some(task) => state.message = format!("waiting for deletion of {}", task.key),
+            None => {
+                reply.objects().extend(last_deletions(app, &tasks, state));
+                return Ok(true);
+            }
+        },
+    }
+    Ok(false)
+}
+
+fn plan<'a>(app: &App<'a>, started: Timestamp, reply: &Reply) -> Result<Vec<Task<'a>>, Trouble> {
+    let phases: Vec<_> = HOOKS.iter().filter(|(_, name)| holds(app, name)).map(|(phase, _)| *phase).collect();
+    let mut tasks = Vec::new();
+    // Only hooks need the sources, so a repository that is gone holds up no other deletion.
+    if !phases.is_empty() {
+        app.admit()?;
+        let target = render::resolve(app, &app.spec.target(), false)?;
+        tasks = hooks::tasks(app, &render::render(app, &target)?.manifests, &phases, &target, started)?;
+        if let Some(why) = tasks.iter().find_map(|task| app.forbids(&task.key)) {
+            return Err(Trouble::spec(why));
+        }
+    }
+    if cascades(app) {
+        let propagation = if holds(app, BACKGROUND) { Propagation::Background } else { Propagation::Foreground };
+        let doomed = survey::tracked(app, &reply.before.resources, |key| tasks.iter().all(|task| task.key != *key))?;
+        for live in doomed.into_iter().filter(|live| !is_spared(app, live)) {
+            let approved = !app.options().of(&live.object).is("Delete", "confirm") || task::is_approved(app, started);
+            let task = Task::removal(app, Work::Prune { approved }, live, propagation);
+            tasks.push(Task { wave: -task.wave, ..task });
+        }
+    }
+    task::sort(&mut tasks);
+    Ok(tasks)
+}
+
+/// The delete hooks themselves.
+fn last_deletions(app: &App, tasks: &[Task], state: &OperationState) -> Vec<Object> {
+    if !cascades(app) {
+        return hooks::spent(app, state.results());
+    }
+    let mut hooks: Vec<_> =
+        tasks.iter().filter_map(|task| task.live.found()).map(|live| live.object.reference()).collect();
+    hooks.sort_by_cached_key(Resource::key);
+    hooks.dedup();
+    hooks.into_iter().map(|hook| app.object(Mode::Delete, hook)).collect()
+}
+
+fn is_spared(app: &App, live: &Live) -> bool {
+    let key = live.object.key();
+    // An Application of Applications may list itself, and would wait for its own end.
+    let is_the_app = key == app.object.key() && live.object["metadata"]["uid"] == app.object["metadata"]["uid"];
+    key.is_crd()
+        || is_the_app
+        || app.options().of(&live.object).is("Delete", "false")
+        || live.object.annotation("helm.sh/resource-policy") == "keep"
+}
+
+fn cascades(app: &App) -> bool {
+    [RESOURCES, FOREGROUND, BACKGROUND].iter().any(|name| holds(app, name))
+}
+
+fn holds(app: &App, finalizer: &str) -> bool {
+    finalizers(app.object).any(|name| name == finalizer)
+}
+
+fn finalizers(object: &Value) -> impl Iterator<Item = &str> {
+    items(&object["metadata"]["finalizers"]).filter_map(Value::as_str)
+}
+
+fn runs_in(hook: &Value, phase: SyncPhase) -> bool {
+    matches!(hook.role(), Role::Hook(phases) if phases.contains(&phase))
+}

@@ -1,0 +1,138 @@
+//! `ignoreDifferences`: gives a manifest the live values of the fields that do not count.
+
+mod managers;
+
+use argo_settings::{Glob, JqPath};
+use serde_json::Value;
+
+use crate::api::IgnoreRule;
+use crate::resource::{Key, items};
+use crate::trouble::Trouble;
+
+/// Object keys and array indexes.
+type Path = Vec<String>;
+
+pub struct Rules<'a>(Vec<Rule<'a>>);
+
+struct Rule<'a> {
+    spec: &'a IgnoreRule,
+    group: Glob,
+    kind: Glob,
+    queries: Vec<JqPath>,
+}
+
+#[derive(Default)]
+pub struct Ignored {
+    /// The manifest with the live values, if any of them differ.
+    pub manifest: Option<Value>,
+    /// JSON pointers into the live object.
+    pointers: Vec<String>,
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(specs: &'a [IgnoreRule]) -> Result<Self, Trouble> {
+        let rules = specs.iter().enumerate().map(|(index, spec)| {
+            Rule::new(spec).map_err(|why| Trouble::spec(format!("spec.ignoreDifferences[{index}]: {why}")))
+        });
+        rules.collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn needs_managed_fields(&self, key: &Key) -> bool {
+        self.matching(key).any(|rule| !rule.spec.managed_fields_managers.is_empty())
+    }
+
+    pub fn apply(&self, key: &Key, desired: &Value, live: &Value) -> Ignored {
+        let paths = |object| self.matching(key).flat_map(move |rule| rule.paths(object, live));
+        let mut differing: Vec<_> = paths(desired)
+            .filter_map(|path| {
+                let (wanted, actual) = (desired.pointer(&pointer(&path))?, counterpart(desired, live, &path));
+                (Some(wanted) != actual && !names_the_object(&path)).then_some((path, actual))
+            })
+            .collect();
+        // From the back, so that removing an array's item moves none that is still to come.
+        differing.sort_by_key(|(path, _)| std::cmp::Reverse((path.len(), path.last().map(String::len), path.clone())));
+        differing.dedup();
+        let mut manifest = None;
+        for (path, actual) in differing {
+            set(manifest.get_or_insert_with(|| desired.clone()), &path, actual);
+        }
+        Ignored { manifest, pointers: paths(live).map(|path| pointer(&path)).collect() }
+    }
+
+    fn matching(&self, key: &Key) -> impl Iterator<Item = &Rule<'a>> {
+        self.0.iter().filter(|Rule { spec, group, kind, .. }| {
+            group.matches(&key.group)
+                && kind.matches(&key.kind)
+                && (spec.name.is_empty() || spec.name == key.name)
+                && (spec.namespace.is_empty() || spec.namespace == key.namespace)
+        })
+    }
+}
+
+impl<'a> Rule<'a> {
+    fn new(spec: &'a IgnoreRule) -> Result<Self, String> {
+        if let Some(wrong) = spec.json_pointers.iter().find(|pointer| !pointer.starts_with('/')) {
+            return Err(format!("{wrong:?} is not a JSON pointer such as /spec/replicas"));
+        }
+        let glob = |pattern| Glob::new(pattern).map_err(|error| error.message);
+        let queries = spec.jq_path_expressions.iter().map(|text| JqPath::new(text)).collect::<Result<_, _>>()?;
+        Ok(Self { spec, group: glob(&spec.group)?, kind: glob(&spec.kind)?, queries })
+    }
+
+    fn paths(&self, object: &Value, live: &Value) -> Vec<Path> {
+        let unescape = |segment: &str| segment.replace("~1", "/").replace("~0", "~");
+        let pointed = self.spec.json_pointers.iter().map(|pointer| pointer.split('/').skip(1).map(unescape).collect());
+        let queried = self.queries.iter().flat_map(|query| query.paths(object));
+        pointed.chain(queried).chain(managers::paths(&self.spec.managed_fields_managers, live, object)).collect()
+    }
+}
+
+impl Ignored {
+    /// Whether a change at this JSON pointer does not count.
+    pub fn covers(&self, changed: &str) -> bool {
+        let mut remainders = self.pointers.iter().filter_map(|pointer| changed.strip_prefix(pointer));
+        remainders.any(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
+fn pointer(path: &[String]) -> String {
+    path.iter().flat_map(|segment| ["/".into(), segment.replace('~', "~0").replace('/', "~1")]).collect()
+}
+
+fn names_the_object(path: &[String]) -> bool {
+    matches!(pointer(path).as_str(), "" | "/metadata")
+}
+
+/// The live value for a path of the manifest. Items are matched by name, as a webhook may have added some.
+fn counterpart<'a>(mut desired: &Value, mut live: &'a Value, path: &[String]) -> Option<&'a Value> {
+    for (depth, segment) in path.iter().enumerate() {
+        (desired, live) = match desired {
+            Value::Array(wanted) => {
+                let index: usize = segment.parse().ok()?;
+                let item = wanted.get(index)?;
+                let is_unique = |name: &&Value| wanted.iter().filter(|other| other["name"] == **name).count() == 1;
+                let name_is_ignored = path[depth + 1..] == ["name"];
+                match item.get("name").filter(|name| is_unique(name) && !name_is_ignored) {
+                    Some(name) => (item, items(live).find(|other| other["name"] == *name)?),
+                    None => (item, live.get(index)?),
+                }
+            }
+            _ => (desired.get(segment)?, live.get(segment)?),
+        };
+    }
+    Some(live)
+}
+
+fn set(manifest: &mut Value, path: &[String], value: Option<&Value>) {
+    let Some((last, parents)) = path.split_last() else { return };
+    match (value, manifest.pointer_mut(&pointer(if value.is_some() { path } else { parents }))) {
+        (Some(value), Some(place)) => place.clone_from(value),
+        (None, Some(Value::Object(fields))) => drop(fields.remove(last)),
+        (None, Some(Value::Array(items))) => {
+            if let Some(index) = last.parse().ok().filter(|index| *index < items.len()) {
+                items.remove(index);
+            }
+        }
+        _ => {}
+    }
+}

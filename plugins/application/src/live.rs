@@ -1,0 +1,81 @@
+//! An object as it is on the destination, whether or not it is a child yet.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+use wasmop_sdk::{Child, Error, ErrorKind, Health};
+
+use crate::app::App;
+use crate::resource::{Key, Resource, items};
+
+#[derive(Clone)]
+pub struct Live<'a> {
+    pub object: Cow<'a, Value>,
+    pub health: Option<Health>,
+    pub is_child: bool,
+}
+
+#[derive(Clone)]
+pub enum Lookup<'a> {
+    Found(Live<'a>),
+    Absent,
+    /// The cluster does not serve its kind.
+    Unserved,
+}
+
+impl<'a> From<&'a Child> for Live<'a> {
+    fn from(child: &'a Child) -> Self {
+        Self { object: Cow::Borrowed(&child.object), health: child.health.clone(), is_child: true }
+    }
+}
+
+impl Live<'_> {
+    pub fn has_owners(&self) -> bool {
+        items(&self.object["metadata"]["ownerReferences"]).next().is_some()
+    }
+
+    /// Whether it should become a child even though it needs no change.
+    pub fn awaits_adoption(&self, app: &App) -> bool {
+        // A CRD carries no tracking mark, so several Applications may hold the same one.
+        let free_crd = self.object.key().is_crd() && self.object.annotation("wasmop.dev/child").is_empty();
+        let controlled = items(&self.object["metadata"]["ownerReferences"]).any(|owner| owner["controller"] == true);
+        !self.is_child
+            && !controlled
+            && !self.object.is_being_deleted()
+            && (free_crd || app.tracking.is_ours(&self.object))
+    }
+}
+
+impl<'a> Lookup<'a> {
+    pub fn found(&self) -> Option<&Live<'a>> {
+        match self {
+            Self::Found(live) => Some(live),
+            Self::Absent | Self::Unserved => None,
+        }
+    }
+}
+
+impl<'a> App<'a> {
+    pub fn look_up(&self, api_version: &str, key: &Key) -> Result<Lookup<'a>, Error> {
+        if let Some(child) = self.children.get(key) {
+            return Ok(Lookup::Found((*child).into()));
+        }
+        match self.read(api_version, key, false) {
+            Ok(Some(object)) => Ok(Lookup::Found(Live { object: Cow::Owned(object), health: None, is_child: false })),
+            Ok(None) => Ok(Lookup::Absent),
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(Lookup::Unserved),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn read(&self, api_version: &str, key: &Key, managed_fields: bool) -> Result<Option<Value>, Error> {
+        let mut reader = self.destination();
+        if !key.namespace.is_empty() {
+            reader = reader.namespace(&key.namespace);
+        }
+        if managed_fields {
+            reader = reader.with_managed_fields();
+        }
+        reader.get_kind(api_version, &key.kind, &key.name)
+    }
+}

@@ -1,0 +1,96 @@
+//! One call for an Application that is not being deleted.
+
+use serde_json::json;
+use wasmop_sdk::{Context, Mode, Object, Parent, Response, Result};
+
+use crate::api::{ConditionType, Status};
+use crate::app::App;
+use crate::config::Config;
+use crate::reply::Reply;
+use crate::resource::Resource;
+use crate::survey::{Survey, Verdict};
+use crate::trouble::Trouble;
+use crate::{actions, deletion, render, report, sync};
+
+pub const REFRESH: &str = "argocd.argoproj.io/refresh";
+const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
+
+/// The spec is parsed further in, so that what is wrong with it can be put in a condition.
+pub fn reconcile(_: &Parent, context: &Context) -> Result<Response> {
+    let (config, parent) = (context.config::<Config>()?, context.parent_json());
+    if is_skipped(context) {
+        let mut response = Response::new().without_pruning();
+        response.refuse_action = context.action().map(|_| format!("the Application is paused; remove {SKIP}"));
+        return Ok(response);
+    }
+    let mut reply = Reply::new(context);
+    if parent["metadata"]["annotations"].get(REFRESH).is_some() {
+        reply.patch_metadata("annotations", json!({REFRESH: null}));
+    }
+    match App::open(context, &config).map_err(Trouble::from) {
+        Ok(app) => serve(&app, &mut reply),
+        Err(trouble) => {
+            report::troubled(None, &trouble, &mut reply);
+            if context.action().is_some() {
+                reply.refuse_action(&trouble.message);
+            }
+            sync::halt(parent, &trouble, &mut reply);
+        }
+    }
+    report::announce(&mut reply);
+    Ok(reply.finish())
+}
+
+pub fn is_skipped(context: &Context) -> bool {
+    context.parent_json().annotation(SKIP) == "true"
+}
+
+fn serve(app: &App, reply: &mut Reply) {
+    reply.refreshed = app.wants_refresh();
+    let requested = actions::take(app, reply);
+    let refresh = reply.refreshed || sync::is_starting(app, requested.as_ref(), &reply.status);
+    let survey = survey(app, refresh, &reply.before);
+    sync::advance(app, requested, survey.as_ref(), reply);
+    for entry in app.options().unknown() {
+        let warning = format!("spec.syncPolicy.syncOptions: {entry:?} is not a sync option");
+        reply.condition(ConditionType::UnknownSyncOptionWarning, &warning);
+    }
+    match &survey {
+        Ok(survey) => {
+            report::surveyed(app, survey, reply);
+            deletion::keep_hook_finalizers(app, survey, reply);
+            if reply.status.operation_state.as_ref().is_none_or(|state| state.is_over()) {
+                settle_ownership(app, survey, reply.objects());
+            }
+        }
+        Err(trouble) => report::troubled(Some(app), trouble, reply),
+    }
+}
+
+fn survey<'a>(app: &App<'a>, refresh: bool, before: &Status) -> Result<Survey<'a>, Trouble> {
+    app.admit()?;
+    let target = render::resolve(app, &app.spec.target(), refresh)?;
+    let rendered = render::render(app, &target)?;
+    Survey::take(app, target, rendered, &before.resources)
+}
+
+/// Makes the children the objects that carry the Application's mark, and changes none of them.
+fn settle_ownership(app: &App, survey: &Survey, objects: &mut Vec<Object>) {
+    let unchanged = survey.items.iter().filter(|item| item.verdict == Verdict::Same);
+    let adopted = unchanged.filter(|item| item.live.found().is_some_and(|live| live.awaits_adoption(app)));
+    objects.extend(adopted.map(|item| item.object(app, true)));
+    for (key, child) in &app.children {
+        let is_needed = app.tracking.is_ours(&child.object)
+            || child.object.is_hook()
+            || sync::manages_namespace(app, key)
+            || survey.items.iter().any(|item| item.manifest.key == *key);
+        if !is_needed {
+            objects.push(app.object(Mode::Release, child.object.reference()));
+        }
+    }
+    for stray in &app.strays {
+        let mut release = Object::release(stray.object.reference());
+        release.options.cluster.clone_from(&stray.cluster);
+        objects.push(release);
+    }
+}

@@ -1,0 +1,80 @@
+//! A folder of plain manifests.
+
+use argo_settings::Glob;
+use serde_json::Value;
+use wasmop_sdk::{Entry, EntryKind};
+
+use super::{Checkout, Rendered, documents, normalize};
+use crate::api::{ConditionType, Directory};
+use crate::resource::Resource;
+use crate::trouble::Trouble;
+
+const SKIP: &str = "+argocd:skip-file-rendering";
+
+enum Content {
+    Manifests(Vec<Value>),
+    /// It cannot be parsed, but does not look like a manifest either.
+    Unreadable(String),
+}
+
+pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Trouble> {
+    let (context, Directory { recurse, include, exclude, .. }) = (checkout.app.context, &checkout.source.directory);
+    let (include, exclude) = (filter("include", include)?, filter("exclude", exclude)?);
+    for Entry { path: relative, kind } in checkout.tree.entries(context, &checkout.path(""), *recurse)? {
+        if include.as_ref().is_some_and(|glob| !glob.matches(&relative))
+            || exclude.as_ref().is_some_and(|glob| glob.matches(&relative))
+        {
+            continue;
+        }
+        let path = checkout.path(&relative);
+        let wrong = |why: &str| Trouble::content(why).about(&path);
+        let is_json = match (kind, path.rsplit_once('.').map(|(_, extension)| extension)) {
+            (EntryKind::OutsideLink, _) => return Err(wrong("this symbolic link leaves the repository; remove it")),
+            (EntryKind::File, Some("jsonnet")) => return Err(wrong("Jsonnet is not supported; exclude the file")),
+            (EntryKind::File, Some("yaml" | "yml")) => false,
+            (EntryKind::File, Some("json")) => true,
+            _ => continue,
+        };
+        match read(&checkout.tree.read(context, &path)?, is_json).map_err(|why| wrong(&why))? {
+            Content::Manifests(bodies) => rendered.extend(bodies),
+            Content::Unreadable(why) => {
+                let warning = format!("{path}: {why}; nothing is pruned until it is mended or excluded");
+                rendered.warnings.push((ConditionType::UnreadableFileWarning, warning));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn filter(name: &str, pattern: &str) -> Result<Option<Glob>, Trouble> {
+    let glob = (!pattern.is_empty()).then(|| Glob::new(pattern)).transpose();
+    glob.map_err(|error| Trouble::spec(format!("directory.{name}: {}", error.message)))
+}
+
+/// Folders also hold values files and the like, so only what looks like a manifest has to be one.
+fn read(bytes: &[u8], is_json: bool) -> Result<Content, String> {
+    let text = String::from_utf8_lossy(bytes);
+    if text.contains(SKIP) {
+        return Ok(Content::Manifests(Vec::new()));
+    }
+    let ((documents, error), signs) = if is_json {
+        let parsed = serde_json::from_str(text.trim_start_matches('\u{feff}'));
+        let parsed = parsed.map_or_else(|error| (Vec::new(), Some(error.to_string())), |only| (vec![only], None));
+        (parsed, ["\"apiVersion\"", "\"kind\"", "\"metadata\""])
+    } else {
+        (documents::leading(bytes), ["apiVersion:", "kind:", "metadata:"])
+    };
+    let has_kind = |document: &Value| !document.text("/kind").is_empty();
+    let meant = documents.iter().any(has_kind) || signs.iter().all(|sign| text.contains(sign));
+    match error {
+        Some(why) if meant => Err(why),
+        Some(why) => Ok(Content::Unreadable(why)),
+        None if !meant => Ok(Content::Manifests(Vec::new())),
+        None => {
+            for (index, document) in documents.iter().enumerate() {
+                normalize::check(document).map_err(|why| format!("document {}: {why}", index + 1))?;
+            }
+            Ok(Content::Manifests(documents))
+        }
+    }
+}

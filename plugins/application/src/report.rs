@@ -1,0 +1,136 @@
+//! Writes down what was found: sync status, health, resources and summary.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use wasmop_sdk::Event;
+
+use crate::api::{AppHealth, ComparedTo, HealthStatus, ResourceStatus, Summary, SyncState, SyncStatus, Target};
+use crate::app::App;
+use crate::live::Live;
+use crate::reply::Reply;
+use crate::resource::{Key, Resource, images, items};
+use crate::survey::{Survey, Verdict};
+use crate::trouble::Trouble;
+
+pub fn surveyed(app: &App, survey: &Survey, reply: &mut Reply) {
+    let differs = survey.differing().next().is_some() || survey.surplus().next().is_some();
+    let differs = differs || crate::sync::namespace_is_stale(app, &reply.status);
+    compared(app, &survey.target, if differs { SyncStatus::OutOfSync } else { SyncStatus::Synced }, reply);
+    let status = &mut reply.status;
+    (status.source_type, status.source_types) = if survey.target.is_plural() {
+        (None, survey.types.clone())
+    } else {
+        (survey.types.first().copied(), Vec::new())
+    };
+    status.resources = resources(app, survey);
+    let existing: Vec<_> = survey.items.iter().filter_map(|item| item.live.found()).chain(&survey.extras).collect();
+    status.summary = summary(&existing);
+    status.health = if existing.is_empty() && !survey.items.is_empty() {
+        AppHealth { status: HealthStatus::Missing, ..AppHealth::default() }
+    } else {
+        worst(existing)
+    };
+    survey.warnings.iter().for_each(|(kind, message)| reply.condition(*kind, message));
+}
+
+/// What can be said without a render. The resources stay listed, since they may yet need pruning.
+pub fn troubled(app: Option<&App>, trouble: &Trouble, reply: &mut Reply) {
+    reply.trouble(trouble);
+    reply.status.sync = SyncState::default();
+    reply.status.health = AppHealth::default();
+    for resource in reply.status.resources.iter_mut().filter(|resource| !resource.hook) {
+        (resource.status, resource.health) = (Some(SyncStatus::Unknown), None);
+    }
+    let Some(app) = app else { return };
+    compared(app, &app.spec.target(), SyncStatus::Unknown, reply);
+    let children: Vec<Live> = app.children.values().map(|&child| child.into()).collect();
+    if !children.is_empty() {
+        reply.status.health = worst(children.iter().filter(|live| !live.object.is_hook()));
+    }
+}
+
+/// Only changes for the worse, and recoveries: each ordinary sync would otherwise add four Events.
+pub fn announce(reply: &mut Reply) {
+    let (before, after) = (reply.before.health.status, reply.status.health.status);
+    let message = format!("Updated health status: {before:?} -> {after:?}");
+    match (before == HealthStatus::Degraded, after == HealthStatus::Degraded) {
+        (false, true) => reply.event(Event::warning("ResourceUpdated", message)),
+        (true, false) => reply.event(Event::normal("ResourceUpdated", message)),
+        _ => {}
+    }
+}
+
+fn compared(app: &App, target: &Target, status: SyncStatus, reply: &mut Reply) {
+    let Target { revision, revisions, source, sources } = target.clone();
+    let (destination, ignore_differences) = (app.spec.destination.clone(), app.spec.ignore_differences.clone());
+    let compared_to = ComparedTo { source, sources, destination, ignore_differences };
+    reply.status.sync = SyncState { status, revision, revisions, compared_to };
+    reply.status.controller_namespace.clone_from(&app.config.control_plane_namespace);
+    reply.status.resource_health_source = if app.config.resource_health { String::new() } else { "appTree".into() };
+}
+
+fn resources(app: &App, survey: &Survey) -> Vec<ResourceStatus> {
+    let entry = |object: &Value, status, live: Option<&Live>| {
+        let Key { group, kind, namespace, name } = object.key();
+        let missing = AppHealth { status: HealthStatus::Missing, ..AppHealth::default() };
+        let health = live.map_or(Some(missing), health).filter(|_| app.config.resource_health);
+        let (version, sync_wave) = (object.version().into(), object.wave());
+        ResourceStatus { group, version, kind, namespace, name, status, health, sync_wave, ..ResourceStatus::default() }
+    };
+    let rendered = survey.items.iter().map(|item| {
+        let status = match item.verdict {
+            Verdict::Same => SyncStatus::Synced,
+            Verdict::Differs | Verdict::Rejected(_) => SyncStatus::OutOfSync,
+            Verdict::Forbidden(_) => SyncStatus::Unknown,
+        };
+        entry(&item.manifest.body, Some(status), item.live.found())
+    });
+    let extras = survey.extras.iter().map(|live| ResourceStatus {
+        requires_pruning: true,
+        requires_deletion_confirmation: app.options().of(&live.object).is("Prune", "confirm"),
+        ..entry(&live.object, Some(SyncStatus::OutOfSync), Some(live))
+    });
+    let hooks = app.children.values().filter(|child| child.object.is_hook());
+    let hooks = hooks.map(|&child| ResourceStatus { hook: true, ..entry(&child.object, None, Some(&child.into())) });
+    let mut resources: Vec<_> = rendered.chain(extras).chain(hooks).collect();
+    resources.sort_by_cached_key(ResourceStatus::key);
+    resources
+}
+
+fn health(live: &Live) -> Option<AppHealth> {
+    let health = live.health.as_ref()?;
+    Some(AppHealth { status: health.state.into(), message: health.message.clone(), last_transition_time: None })
+}
+
+fn worst<'a>(objects: impl IntoIterator<Item = &'a Live<'a>>) -> AppHealth {
+    let counted =
+        objects.into_iter().filter(|live| live.object.annotation("argocd.argoproj.io/ignore-healthcheck") != "true");
+    match counted.filter_map(|live| Some((live, health(live)?))).max_by_key(|(_, health)| health.status) {
+        None => AppHealth { status: HealthStatus::Healthy, ..AppHealth::default() },
+        // A rollout's message changes with each Pod, and each change would be a write.
+        Some((_, health)) if health.status < HealthStatus::Degraded => AppHealth { message: String::new(), ..health },
+        Some((live, health)) => AppHealth { message: format!("{}: {}", live.object.key(), health.message), ..health },
+    }
+}
+
+fn summary(objects: &[&Live]) -> Summary {
+    let images: BTreeSet<_> = objects.iter().flat_map(|live| images(&live.object)).map(String::from).collect();
+    let urls: BTreeSet<_> = objects.iter().flat_map(|live| urls(&live.object)).collect();
+    Summary { images: images.into_iter().collect(), external_urls: urls.into_iter().collect() }
+}
+
+fn urls(object: &Value) -> Vec<String> {
+    let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+    let links = annotations.filter(|(name, _)| name.starts_with("link.argocd.argoproj.io/"));
+    let mut urls: Vec<String> = links.filter_map(|(_, url)| url.as_str()).map(Into::into).collect();
+    if object.key().is("networking.k8s.io", "Ingress") {
+        for rule in items(&object["spec"]["rules"]).filter(|rule| rule["host"].is_string()) {
+            let secure =
+                items(&object["spec"]["tls"]).any(|tls| items(&tls["hosts"]).any(|host| *host == rule["host"]));
+            let (scheme, host) = (if secure { "https" } else { "http" }, rule.text("/host"));
+            urls.extend(items(&rule["http"]["paths"]).map(|path| format!("{scheme}://{host}{}", path.text("/path"))));
+        }
+    }
+    urls
+}

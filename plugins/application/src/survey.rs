@@ -1,0 +1,156 @@
+//! How the destination differs from what was rendered.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+use wasmop_sdk::{ErrorKind, Mode, Object};
+
+use crate::api::{ConditionType, ResourceStatus, SourceType, Target};
+use crate::app::App;
+use crate::ignore::{Ignored, Rules};
+use crate::live::{Live, Lookup};
+use crate::options::SyncOptions;
+use crate::render::{Manifest, Rendered};
+use crate::resource::{Key, Resource};
+use crate::trouble::Trouble;
+
+pub struct Survey<'a> {
+    pub target: Target,
+    pub types: Vec<SourceType>,
+    pub items: Vec<Item<'a>>,
+    pub hooks: Vec<Manifest>,
+    /// The Application's objects that are no longer rendered.
+    pub extras: Vec<Live<'a>>,
+    /// Whether a file that could not be read may have held some of the extras.
+    pub doubtful: bool,
+    pub warnings: Vec<(ConditionType, String)>,
+}
+
+/// A rendered object that is not a hook.
+pub struct Item<'a> {
+    pub manifest: Manifest,
+    pub live: Lookup<'a>,
+    pub verdict: Verdict,
+    /// The manifest with the live values of ignored fields, if they differ.
+    pub respectful: Option<Value>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    Same,
+    Differs,
+    /// The API server would not take it.
+    Rejected(String),
+    /// The project does not permit it, so it was not even read.
+    Forbidden(String),
+}
+
+impl<'a> Survey<'a> {
+    /// `known` is the last `status.resources`, which is how objects from Argo CD's time are found.
+    pub fn take(app: &App<'a>, target: Target, rendered: Rendered, known: &[ResourceStatus]) -> Result<Self, Trouble> {
+        let doubtful = rendered.is_doubtful();
+        let Rendered { manifests, types, mut warnings } = rendered;
+        let rules = Rules::new(&app.spec.ignore_differences)?;
+        let keys: BTreeSet<_> = manifests.iter().map(|manifest| &manifest.key).collect();
+        let mut extras = tracked(app, known, |key| !keys.contains(key))?;
+        extras.retain(|live| !live.object.is_hook());
+        for manifest in &manifests {
+            for entry in SyncOptions::new(&[]).of(&manifest.body).unknown() {
+                let warning = format!("{}: {entry:?} is not a sync option", manifest.key);
+                warnings.push((ConditionType::UnknownSyncOptionWarning, warning));
+            }
+        }
+        let (hooks, ordinary): (Vec<_>, Vec<_>) = manifests.into_iter().partition(|manifest| manifest.body.is_hook());
+        let mut items = Vec::new();
+        for manifest in ordinary {
+            let key = manifest.key.clone();
+            let item = Item::compare(app, &rules, manifest).map_err(|trouble| trouble.about(&key))?;
+            if let Some(rival) = item.rival(app) {
+                let warning = format!("{key} is also part of the Application {rival}");
+                warnings.push((ConditionType::SharedResourceWarning, warning));
+            }
+            items.push(item);
+        }
+        Ok(Self { target, types, items, hooks, extras, doubtful, warnings })
+    }
+
+    /// Whether a sync with pruning would delete this extra.
+    pub fn may_prune(&self, live: &Live, options: SyncOptions) -> bool {
+        !self.doubtful && !options.of(&live.object).is("Prune", "false")
+    }
+
+    /// The extras that make the Application OutOfSync.
+    pub fn surplus(&self) -> impl Iterator<Item = &Live<'a>> {
+        self.extras.iter().filter(|live| !live.object.has_compare_option("IgnoreExtraneous"))
+    }
+
+    pub fn differing(&self) -> impl Iterator<Item = &Item<'a>> {
+        self.items.iter().filter(|item| item.verdict != Verdict::Same)
+    }
+}
+
+/// The objects that carry the Application's mark and have no owner.
+pub fn tracked<'a>(
+    app: &App<'a>,
+    known: &[ResourceStatus],
+    wanted: impl Fn(&Key) -> bool,
+) -> Result<Vec<Live<'a>>, Trouble> {
+    let mut found: Vec<Live> =
+        app.children.iter().filter(|(key, _)| wanted(key)).map(|(_, &child)| child.into()).collect();
+    let mut seen = BTreeSet::new();
+    for resource in known {
+        let key = resource.key();
+        let is_new = !app.children.contains_key(&key) && !key.name.is_empty() && seen.insert(key.clone());
+        if is_new && wanted(&key) && app.forbids(&key).is_none() {
+            let api_version = format!("{}/{}", resource.group, resource.version);
+            match app.look_up(api_version.trim_start_matches('/'), &key) {
+                Ok(Lookup::Found(live)) => found.push(live),
+                // What is outside the grants was never this plugin's to delete.
+                Err(error) if error.kind == ErrorKind::Unavailable => return Err(error.into()),
+                _ => {}
+            }
+        }
+    }
+    found.retain(|live| app.tracking.is_ours(&live.object) && !live.has_owners());
+    found.sort_by_cached_key(|live| live.object.key());
+    Ok(found)
+}
+
+impl<'a> Item<'a> {
+    fn compare(app: &App<'a>, rules: &Rules, manifest: Manifest) -> Result<Self, Trouble> {
+        let mut item = Self { manifest, live: Lookup::Absent, verdict: Verdict::Differs, respectful: None };
+        let (key, api_version) = (&item.manifest.key, item.manifest.body.text("/apiVersion"));
+        if let Some(why) = app.forbids(key) {
+            return Ok(Self { verdict: Verdict::Forbidden(why), ..item });
+        }
+        item.live = app.look_up(api_version, key)?;
+        let Some(live) = item.live.found() else { return Ok(item) };
+        let with_managers = if rules.needs_managed_fields(key) { app.read(api_version, key, true)? } else { None };
+        let mut ignored: Ignored =
+            rules.apply(key, &item.manifest.body, with_managers.as_ref().unwrap_or(&live.object));
+        item.respectful = ignored.manifest.take();
+        match app.context.compare(&item.object(app, true)) {
+            Ok(found) if found.exists && found.changed.iter().all(|path| ignored.covers(path)) => {
+                item.verdict = Verdict::Same;
+            }
+            Ok(_) => {}
+            Err(error) if error.kind == ErrorKind::Invalid => item.verdict = Verdict::Rejected(error.message),
+            // The object exists, but not in the version that the manifest asks for.
+            Err(error) if error.kind == ErrorKind::NotFound => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(item)
+    }
+
+    /// What to apply. With `respect`, ignored fields keep their live values.
+    pub fn object(&self, app: &App, respect: bool) -> Object {
+        let body = self.respectful.as_ref().filter(|_| respect).unwrap_or(&self.manifest.body);
+        let mut object = app.object(Mode::Apply, body.clone());
+        object.options.fingerprint.clone_from(&self.manifest.fingerprint);
+        object
+    }
+
+    pub fn rival(&self, app: &App) -> Option<&str> {
+        app.tracking.rival(&self.live.found()?.object)
+    }
+}

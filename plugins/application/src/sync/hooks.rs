@@ -1,0 +1,122 @@
+//! Hooks: their tasks, their results and their deletion.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use wasmop_sdk::{Child, HealthState, Mode, Object};
+
+use super::run;
+use super::task::{Task, Work};
+use crate::api::{OperationState, Phase, SyncPhase, Target, TaskResult, TaskStatus};
+use crate::app::App;
+use crate::live::Lookup;
+use crate::render::Manifest;
+use crate::resource::{HookDeletion, Resource, Role, items};
+use crate::trouble::Trouble;
+
+/// One task for each hook and each of its phases that is among `phases`.
+pub fn tasks<'a>(
+    app: &App<'a>,
+    hooks: &[Manifest],
+    phases: &[SyncPhase],
+    target: &Target,
+    started: Timestamp,
+) -> Result<Vec<Task<'a>>, Trouble> {
+    let mut tasks = Vec::new();
+    for hook in hooks {
+        let Role::Hook(own) = hook.body.role() else { continue };
+        for phase in own.into_iter().filter(|phase| phases.contains(phase)) {
+            let mut body = hook.body.clone();
+            if hook.key.name.is_empty() {
+                let revision = target.revision_of(0).trim_start_matches("sha256:").chars().take(7);
+                let revision: String = revision.map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+                let suffix = format!("{revision}-{phase:?}-{}", started.as_second()).to_lowercase();
+                body["metadata"]["name"] = format!("{}{suffix}", body.text("/metadata/generateName")).into();
+                app.tracking.mark(&mut body);
+            }
+            let key = body.key();
+            let permitted = app.forbids(&key).is_none();
+            let live = if permitted { app.look_up(body.text("/apiVersion"), &key)? } else { Lookup::Absent };
+            let (afresh, hold) = (body.is_deleted(HookDeletion::BeforeCreation), deletes_itself(&body));
+            let mut object = app.object(Mode::Apply, body);
+            object.options.hold = hold;
+            tasks.push(Task { afresh, ..Task::new(Work::Hook, object, live, phase) });
+        }
+    }
+    Ok(tasks)
+}
+
+/// Records the results of the hooks that are running.
+pub fn observe(app: &App, state: &mut OperationState) {
+    for result in running(state) {
+        if let Some(why) = run::refusal(app, &result.key).filter(|_| result.status.is_none()) {
+            (result.status, result.phase, result.message) = (Some(TaskStatus::SyncFailed), Phase::Failed, why.into());
+        } else if let Some(child) = app.children.get(&result.key) {
+            result.status = Some(TaskStatus::Synced);
+            (result.phase, result.message) = outcome(child);
+        }
+    }
+}
+
+/// Deletes the hooks that are still running.
+pub fn abort(app: &App, state: &mut OperationState, objects: &mut Vec<Object>) {
+    for result in running(state) {
+        (result.phase, result.message) = (Phase::Failed, "terminated".into());
+        let child = app.children.get(&result.key).filter(|child| !child.object.is_deleted(HookDeletion::OnFailure));
+        objects.extend(child.map(|child| app.object(Mode::Delete, child.object.reference())));
+    }
+}
+
+/// The deletions that the hooks' policies ask for, once an attempt is over.
+pub fn spent(app: &App, results: &[TaskResult]) -> Vec<Object> {
+    let is_spent = |key, hook: &Value| {
+        // A hook of several phases is judged by the last.
+        match results.iter().rfind(|result| result.hook_type.is_some() && result.key == key).map(|result| result.phase)
+        {
+            Some(Phase::Succeeded) => hook.is_deleted(HookDeletion::OnSuccess),
+            Some(Phase::Failed) => hook.is_deleted(HookDeletion::OnFailure),
+            _ => false,
+        }
+    };
+    let hooks = app.children.values().map(|child| &child.object).filter(|object| object.is_hook());
+    let spent = hooks.filter(|hook| !hook.is_being_deleted() && is_spent(hook.key(), hook));
+    spent.map(|hook| app.object(Mode::Delete, hook.reference())).collect()
+}
+
+fn running(state: &mut OperationState) -> impl Iterator<Item = &mut TaskResult> {
+    let is_dry = state.operation.sync.as_ref().is_some_and(|sync| sync.dry_run);
+    let results = state.sync_result.iter_mut().flat_map(|result| &mut result.resources);
+    results.filter(move |result| !is_dry && result.hook_type.is_some() && result.phase == Phase::Running)
+}
+
+/// Such a hook is held with a finalizer, or it could be gone before its result is read.
+fn deletes_itself(hook: &Value) -> bool {
+    hook["spec"].get("ttlSecondsAfterFinished").is_some() || hook.key().is("argoproj.io", "Workflow")
+}
+
+fn outcome(child: &Child) -> (Phase, String) {
+    let object = &child.object;
+    // Health does not tell: whatever is being deleted is Progressing, and a resumed Job is Healthy.
+    if object.key().is("batch", "Job") {
+        let mut conditions = items(&object["status"]["conditions"]).filter(|condition| condition["status"] == "True");
+        match conditions.find(|condition| condition["type"] == "Complete" || condition["type"] == "Failed") {
+            Some(end) if end["type"] == "Complete" => return (Phase::Succeeded, end.text("/message").into()),
+            Some(end) => return (Phase::Failed, end.text("/message").into()),
+            None if !object.is_being_deleted() => return (Phase::Running, String::new()),
+            None => {}
+        }
+    }
+    if object.is_being_deleted() {
+        return match object.text("/status/phase") {
+            "Succeeded" => (Phase::Succeeded, String::new()),
+            _ => (Phase::Failed, "it was deleted without having succeeded".into()),
+        };
+    }
+    match &child.health {
+        None => (Phase::Succeeded, String::new()),
+        Some(health) => match health.state {
+            HealthState::Healthy => (Phase::Succeeded, health.message.clone()),
+            HealthState::Degraded | HealthState::Unknown => (Phase::Failed, health.message.clone()),
+            _ => (Phase::Running, String::new()),
+        },
+    }
+}

@@ -1,0 +1,10 @@
+mod automation;
+mod bad_input;
+mod deletion;
+mod differences;
+mod hooks;
+mod operations;
+mod projects;
+mod rendering;
+mod tools;
+mod world;

@@ -1,0 +1,83 @@
+use serde_json::{Value, json};
+
+use super::world::{NOTHING, World, assert_has, object, with};
+
+fn deployment(image: &str) -> Value {
+    let containers = json!([{"name": "web", "image": image, "ports": [{"containerPort": 80, "name": "http"}]}]);
+    with(
+        object("Deployment", "web", json!({})),
+        json!({"spec": {"replicas": 2, "template": {"spec": {"containers": containers}}}}),
+    )
+}
+
+fn ignoring(rule: Value, options: &[&str]) -> World {
+    let rule = with(json!({"group": "apps", "kind": "Deployment"}), rule);
+    let spec =
+        json!({"ignoreDifferences": [rule], "syncPolicy": {"automated": {"selfHeal": true}, "syncOptions": options}});
+    World::settled(spec, &[deployment("v1")])
+}
+
+fn scale(world: &mut World) -> Vec<String> {
+    world.edit("web", json!({"spec": {"replicas": 5}})).settle()
+}
+
+#[test]
+fn an_ignored_field_keeps_its_live_value_in_a_sync_only_if_respected() {
+    for (options, replicas) in [(&["RespectIgnoreDifferences=true"][..], 5), (&[], 2)] {
+        let mut world = ignoring(json!({"jsonPointers": ["/spec/replicas", "/not/there"]}), options);
+        assert_eq!((scale(&mut world), world.state()[0]), (vec![], "Synced"));
+        assert_eq!(world.commit(&[deployment("v2")]).settle(), ["apply web"]);
+        assert_eq!(world.live("web")["spec"]["replicas"], replicas);
+    }
+}
+
+#[test]
+fn a_rule_holds_only_for_the_objects_that_it_names() {
+    let rule = |selection| with(json!({"jsonPointers": ["/spec/replicas"]}), selection);
+    for selection in [json!({"group": ""}), json!({"name": "other"}), json!({"namespace": "other"})] {
+        assert_eq!(scale(&mut ignoring(rule(selection), &[])), ["apply web"]);
+    }
+    assert_eq!(scale(&mut ignoring(rule(json!({"group": "*", "kind": "Dep*", "name": "web"})), &[])), NOTHING);
+}
+
+#[test]
+fn jq_paths_select_fields_and_items_are_matched_by_name() {
+    let query = r#".spec.template.spec.containers[] | select(.name | test("^w")) | .image"#;
+    let mut world =
+        ignoring(json!({"jqPathExpressions": [query, ".absent[].field"]}), &["RespectIgnoreDifferences=true"]);
+    let injected = json!([{"name": "proxy", "image": "proxy"}, {"name": "web", "image": "pinned"}]);
+    world.edit("web", json!({"spec": {"template": {"spec": {"containers": injected}}}})).settle();
+    assert_eq!(world.applied["web"].manifest["spec"]["template"]["spec"]["containers"][0]["image"], "pinned");
+}
+
+#[test]
+fn the_fields_of_a_manager_are_ignored() {
+    let port = json!({"f:ports": {r#"k:{"containerPort":80,"protocol":"TCP"}"#: {"f:name": {}}}});
+    let fields = json!({"f:spec": {"f:replicas": {}, "f:template": {"f:spec": {"f:containers": {r#"k:{"name":"web"}"#: port}}}}});
+    for (manager, expected) in [("scaler", vec![]), ("other", vec!["apply web"])] {
+        let mut world = ignoring(json!({"managedFieldsManagers": ["scaler"]}), &[]);
+        let live = &mut world.objects.get_mut("web").unwrap().object;
+        live["metadata"]["managedFields"] = json!([{"manager": manager, "fieldsV1": fields}]);
+        live["spec"]["template"]["spec"]["containers"][0]["ports"][0]["name"] = json!("renamed");
+        assert_eq!(scale(&mut world), expected);
+    }
+}
+
+#[test]
+fn a_secrets_string_data_is_ignored_by_its_name_in_data() {
+    let secret = with(object("Secret", "s", json!({})), json!({"stringData": {"password": "a"}}));
+    let rule = json!({"kind": "Secret", "jsonPointers": ["/data/password"]});
+    let mut world = World::settled(json!({"ignoreDifferences": [rule], "syncPolicy": {"automated": {}}}), &[secret]);
+    assert_eq!(world.live("s")["data"], json!({"password": "YQ=="}));
+    world.edit("s", json!({"data": {"password": "Yg=="}})).settle();
+    assert_eq!(world.state()[0], "Synced");
+}
+
+#[test]
+fn a_broken_rule_is_named() {
+    for rule in [json!({"jqPathExpressions": [".spec["]}), json!({"jsonPointers": ["spec.replicas"]})] {
+        let world = ignoring(rule, &[]);
+        assert_has(world.condition("InvalidSpecError"), &["spec.ignoreDifferences[0]", "such as"]);
+        assert!(world.objects.is_empty());
+    }
+}

@@ -1,0 +1,63 @@
+use serde_json::{Value, json};
+
+use super::world::{NOTHING, URL, World, assert_has, automated, map, object, with};
+
+fn in_project(restriction: Value, objects: &[Value]) -> World {
+    let spec =
+        with(json!({"sourceRepos": [URL], "destinations": [{"name": "in-cluster", "namespace": "web"}]}), restriction);
+    let metadata = json!({"name": "team", "namespace": "argocd"});
+    let mut world = World::new(with(automated(json!({})), json!({"project": "team"})), objects);
+    world
+        .strangers
+        .push(json!({"apiVersion": crate::API_VERSION, "kind": "AppProject", "metadata": metadata, "spec": spec}));
+    world
+}
+
+#[test]
+fn a_project_restricts_repositories_and_destinations() {
+    assert_eq!(in_project(json!({}), &[map("a", "1")]).settle(), ["apply a"]);
+    for (restriction, field) in [
+        (json!({"sourceRepos": ["https://git.example.com/other*"]}), "sourceRepos"),
+        (json!({"destinations": [{"server": "*", "namespace": "!web"}]}), "destinations"),
+        (json!({"syncWindows": [{"kind": "deny"}]}), "syncWindows"),
+    ] {
+        let mut world = in_project(restriction, &[map("a", "1")]);
+        assert_eq!(world.settle(), NOTHING);
+        assert_has(world.condition("InvalidSpecError"), &[field]);
+    }
+}
+
+#[test]
+fn one_forbidden_object_stops_the_whole_sync() {
+    for (forbidden, field) in [
+        (object("Namespace", "x", json!({})), "clusterResourceWhitelist"),
+        (object("Secret", "x", json!({})), "namespaceResourceBlacklist"),
+        (object("Secret", "x", json!({"hook": "PostSync"})), "namespaceResourceBlacklist"),
+        (with(map("x", "1"), json!({"metadata": {"namespace": "other"}})), "destinations"),
+    ] {
+        let restriction = json!({"namespaceResourceBlacklist": [{"group": "", "kind": "Secret"}]});
+        let mut world = in_project(restriction, &[map("a", "1"), forbidden]);
+        assert_eq!(world.settle(), NOTHING);
+        assert_has(world.condition("SyncError"), &[field]);
+    }
+}
+
+#[test]
+fn an_operation_cannot_bring_a_repository_that_the_project_forbids() {
+    let mut world = in_project(json!({}), &[]);
+    world.sync(json!({"source": {"repoURL": "https://git.example.com/other.git"}}));
+    assert_has(world.text("/operationState/message"), &["sourceRepos"]);
+}
+
+#[test]
+fn an_application_in_another_namespace_needs_the_config_and_its_project() {
+    let mut world = in_project(json!({}), &[map("a", "1")]);
+    assert_eq!(world.patch(json!({"metadata": {"namespace": "dev"}})).act("sync", json!({})), NOTHING);
+    assert_has(world.condition("InvalidSpecError"), &["namespace dev are not served", "config.namespaces"]);
+    assert_eq!(world.refusal.as_deref(), Some(world.condition("InvalidSpecError")));
+    world.config = json!({"namespaces": ["argocd", "dev"]});
+    assert_eq!(world.settle(), NOTHING);
+    assert_has(world.condition("InvalidSpecError"), &["sourceNamespaces"]);
+    world.strangers[0]["spec"]["sourceNamespaces"] = json!(["dev"]);
+    assert_eq!(world.settle(), ["apply a"]);
+}
