@@ -1,5 +1,6 @@
 //! What the Application and ApplicationSet plugins read from the control-plane namespace:
-//! repositories, clusters and projects, in the forms that Argo CD keeps them.
+//! repositories, clusters and projects, in the forms that Argo CD keeps them. Also the globs and
+//! jq paths that both kinds use.
 //!
 //! Errors are the SDK's: `NotFound` for an unknown cluster or project, `Invalid` for a setting
 //! that is wrong or not supported, and `Denied` for what a project forbids. A failed read keeps
@@ -9,6 +10,7 @@
 
 mod clusters;
 mod glob;
+mod jq;
 mod project;
 mod repositories;
 mod secret;
@@ -19,7 +21,9 @@ use wasmop_sdk::{Context, Error, ErrorKind, Reader};
 
 pub use clusters::{Cluster, IN_CLUSTER};
 pub use glob::Glob;
+pub use jq::JqPath;
 pub use project::Project;
+pub use repositories::CONFIG_MAPS;
 
 /// Where Argo CD keeps its settings unless told otherwise.
 pub const DEFAULT_NAMESPACE: &str = "argocd";
@@ -33,7 +37,7 @@ pub struct Settings<'a> {
 }
 
 impl<'a> Settings<'a> {
-    /// Needs `read` grants there for Secrets, AppProjects and `argocd-ssh-known-hosts-cm`.
+    /// Needs `read` grants there for Secrets, AppProjects and [`CONFIG_MAPS`].
     pub fn new(context: &'a Context, namespace: &'a str) -> Self {
         let reader = context.cluster().namespace(namespace);
         Self { reader, namespace, clusters: OnceCell::new(), repositories: OnceCell::new() }

@@ -4,7 +4,10 @@ use wasmop_sdk::{Error, ErrorKind, SecretValue, Source, SourceCredentials, Sourc
 use crate::Settings;
 use crate::secret::{Secret, TYPE_LABEL};
 
+/// The ConfigMaps that are read.
+pub const CONFIG_MAPS: [&str; 2] = [KNOWN_HOSTS, CERTIFICATES];
 const KNOWN_HOSTS: &str = "argocd-ssh-known-hosts-cm";
+const CERTIFICATES: &str = "argocd-tls-certs-cm";
 const CREDENTIAL_KEYS: [&str; 5] = ["username", "password", "bearerToken", "sshPrivateKey", "tlsClientCertData"];
 const USE_A_TOKEN: &str = "use a password, bearerToken or sshPrivateKey";
 const UNSUPPORTED: [(&str, &str); 9] = [
@@ -39,11 +42,16 @@ impl Settings<'_> {
                 source.options.credentials = Some(credentials(secret));
             }
         }
-        if source.kind == SourceKind::Git && ssh_address(&source.url).is_some() {
-            let hosts = self.reader.get::<ConfigMap>(KNOWN_HOSTS)?;
-            source.options.known_hosts = hosts.and_then(|hosts| hosts.data?.remove("ssh_known_hosts"));
+        if let Some(host) = tls_host(&source.url) {
+            source.options.ca = self.config_map_value(CERTIFICATES, host)?;
+        } else if source.kind == SourceKind::Git && ssh_address(&source.url).is_some() {
+            source.options.known_hosts = self.config_map_value(KNOWN_HOSTS, "ssh_known_hosts")?;
         }
         Ok(source)
+    }
+
+    fn config_map_value(&self, name: &str, key: &str) -> Result<Option<String>, Error> {
+        Ok(self.reader.get::<ConfigMap>(name)?.and_then(|found| found.data?.remove(key)))
     }
 
     pub(crate) fn repositories(&self) -> Result<&[Secret], Error> {
@@ -118,6 +126,12 @@ fn ssh_address(url: &str) -> Option<String> {
         Some((scheme, address)) => scheme.eq_ignore_ascii_case("ssh").then(|| address.into()),
         None => url.contains('@').then(|| url.replacen(':', "/", 1).trim_end_matches('/').into()),
     }
+}
+
+/// Without the port, as the keys of `argocd-tls-certs-cm` are.
+fn tls_host(url: &str) -> Option<&str> {
+    let authority = url.strip_prefix("https://").or_else(|| url.strip_prefix("oci://"))?.split('/').next()?;
+    authority.rsplit('@').next()?.split(':').next()
 }
 
 fn has_credentials(secret: &Secret) -> bool {

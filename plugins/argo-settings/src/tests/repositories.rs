@@ -102,3 +102,16 @@ fn an_unsupported_key_is_named_unless_it_is_switched_off() {
         assert!(settings.source("https://git/plain", "", "").is_ok());
     });
 }
+
+#[test]
+fn a_private_authority_is_trusted_only_for_its_host() {
+    let certificates = json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "data": {"host": "PEM"},
+        "metadata": {"name": "argocd-tls-certs-cm", "namespace": "argocd"},
+    });
+    with_settings(&[certificates], |settings| {
+        let trusted = |url, chart| settings.source(url, chart, "").unwrap().options.ca.is_some();
+        assert!(trusted("https://robot@host:8443/a.git", "") && trusted("host/charts", "redis"));
+        assert!(!trusted("https://other/host", ""));
+    });
+}

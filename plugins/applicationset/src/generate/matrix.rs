@@ -1,0 +1,66 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Generate, Generator, Generators, Template, check_count, check_nested, nested_place};
+use crate::parameters::{Parameters, overlay};
+use crate::problem::{Problem, Reason, typed};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Matrix {
+    generators: Vec<Generator>,
+    template: Template,
+}
+
+impl Generate for Matrix {
+    fn check(&self, place: &str, depth: usize) -> Result<(), Problem> {
+        self.pair(place)?;
+        check_nested(place, depth, &self.generators)
+    }
+
+    fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
+        let [first, second] = self.pair(place)?;
+        let rows = generators.run_nested(&nested_place(place, 0), first)?;
+        let second_place = nested_place(place, 1);
+        let seconds = generators.templates.render(&second_place, &json!(second), &rows)?;
+        let (mut sets, mut columns) = (Vec::new(), Vec::new());
+        for (index, (row, second)) in rows.iter().zip(&seconds).enumerate() {
+            // Most second generators use no parameter, and so give the same for every row.
+            if index == 0 || *second != seconds[index - 1] {
+                columns =
+                    generators.run_nested(&second_place, &typed(Reason::Generation, &second_place, second.clone())?)?;
+            }
+            check_count(place, sets.len() + columns.len())?;
+            for column in &columns {
+                if !generators.templates.is_go() {
+                    refuse_clash(place, row, column)?;
+                }
+                let mut both = column.clone();
+                overlay(&mut both, row);
+                sets.push(both);
+            }
+        }
+        Ok(sets)
+    }
+
+    fn template(&self) -> &Template {
+        &self.template
+    }
+}
+
+impl Matrix {
+    fn pair(&self, place: &str) -> Result<&[Generator; 2], Problem> {
+        self.generators.as_slice().try_into().map_err(|_| {
+            Problem::generation(format!("{place}.generators: a matrix takes two, not {}", self.generators.len()))
+        })
+    }
+}
+
+fn refuse_clash(place: &str, row: &Parameters, column: &Parameters) -> Result<(), Problem> {
+    match row.iter().find(|(key, value)| column.get(*key).is_some_and(|other| other != *value)) {
+        None => Ok(()),
+        Some((key, _)) => Err(Problem::generation(format!(
+            "{place}: the two generators give different values for {key}; rename one, or set pathParamPrefix"
+        ))),
+    }
+}

@@ -1,0 +1,140 @@
+//! An update makes an Application equal to its template, apart from the fields that are kept.
+
+use argo_settings::JqPath;
+use serde_json::{Value, json};
+use wasmop_sdk::Object;
+
+use crate::plan::manifest;
+use crate::problem::{Problem, Reason};
+use crate::render::Application;
+use crate::spec::Spec;
+
+/// Requests to the Application's own controller, and other controllers' notes.
+const KEPT_ANNOTATIONS: [&str; 4] = [
+    "argocd.argoproj.io/refresh",
+    "argocd.argoproj.io/hydrate",
+    "argocd.argoproj.io/deletion-approved",
+    "notified.notifications.argoproj.io",
+];
+const KEPT_FINALIZERS: [&str; 2] =
+    ["pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io"];
+
+pub fn apply(spec: &Spec, application: &Application, live: Option<&Value>) -> Result<Object, Problem> {
+    let mut object = Object::apply(manifest(application));
+    let live = live.unwrap_or(&Value::Null);
+    let mut kept = ignored(spec, &application.metadata.name, [&object.manifest, live])?;
+    kept.extend(preserved(spec).filter(|pointer| live.pointer(pointer).is_some()));
+    kept.sort();
+    kept.dedup();
+    let mut comparison = Comparison { kept: &kept, surplus: Vec::new(), settled: true };
+    comparison.compare(&object.manifest, live);
+    // Removing first could leave, for a moment, a spec that nobody wrote, and it might be synced.
+    if comparison.settled {
+        object.options.remove = comparison.surplus;
+    }
+    object.options.keep_live = kept;
+    Ok(object)
+}
+
+fn preserved(spec: &Spec) -> impl Iterator<Item = String> {
+    let fields = spec.preserved_fields.iter();
+    let labels = fields.clone().flat_map(|fields| fields.labels.iter().flatten());
+    let annotations = fields.flat_map(|fields| fields.annotations.iter().flatten().map(String::as_str));
+    let annotations = annotations.chain(KEPT_ANNOTATIONS).map(|key| below("/metadata/annotations", key));
+    labels.map(|key| below("/metadata/labels", key)).chain(annotations)
+}
+
+/// A jq path is followed in both objects, since a field that only one has is a difference too.
+fn ignored(spec: &Spec, name: &str, objects: [&Value; 2]) -> Result<Vec<String>, Problem> {
+    let mut pointers = Vec::new();
+    for (index, rule) in spec.ignore_application_differences.iter().flatten().enumerate() {
+        let invalid = |field: &str, message: String| {
+            Problem::new(Reason::InvalidSpec, message).at(format!("spec.ignoreApplicationDifferences[{index}].{field}"))
+        };
+        if rule.name.as_deref().is_some_and(|only| !only.is_empty() && only != name) {
+            continue;
+        }
+        for pointer in rule.json_pointers.iter().flatten() {
+            if !pointer.starts_with('/') {
+                return Err(invalid("jsonPointers", format!("{pointer:?} must begin with /")));
+            }
+            pointers.push(pointer.clone());
+        }
+        for expression in rule.jq_path_expressions.iter().flatten() {
+            let path = JqPath::new(expression).map_err(|message| invalid("jqPathExpressions", message))?;
+            let found = objects.iter().flat_map(|object| path.paths(object));
+            pointers.extend(found.map(|keys| keys.iter().fold(String::new(), |pointer, key| below(&pointer, key))));
+        }
+    }
+    Ok(pointers)
+}
+
+/// Finds what applying leaves behind: fields that someone else wrote.
+struct Comparison<'a> {
+    kept: &'a [String],
+    surplus: Vec<String>,
+    /// Whether the live object has all that is wanted already.
+    settled: bool,
+}
+
+impl Comparison<'_> {
+    fn compare(&mut self, wanted: &Value, live: &Value) {
+        self.descend("/spec", &wanted["spec"], &live["spec"]);
+        let (wanted, live) = (&wanted["metadata"], &live["metadata"]);
+        for field in ["labels", "annotations"] {
+            let foreign = live[field].as_object().into_iter().flatten().map(|(key, _)| key);
+            for key in foreign.filter(|key| wanted[field][key].is_null() && !is_wasmops(key)) {
+                self.drop_unless_kept(below(&format!("/metadata/{field}"), key));
+            }
+        }
+        // From the end, so that a removal moves none of the others.
+        for (index, finalizer) in live["finalizers"].as_array().unwrap_or(&Vec::new()).iter().enumerate().rev() {
+            let name = finalizer.as_str().unwrap_or_default();
+            let is_wanted = wanted["finalizers"].as_array().is_some_and(|wanted| wanted.contains(finalizer));
+            if !is_wanted && !is_wasmops(name) && !KEPT_FINALIZERS.iter().any(|kept| name.starts_with(kept)) {
+                self.drop_unless_kept(format!("/metadata/finalizers/{index}"));
+            }
+        }
+    }
+
+    fn descend(&mut self, pointer: &str, wanted: &Value, live: &Value) {
+        let holds_kept = self.kept.iter().any(|kept| is_within(kept, pointer));
+        match (wanted, live) {
+            _ if self.is_kept(pointer) => {}
+            (Value::Object(wanted_fields), Value::Object(live_fields)) => {
+                let added = live_fields.keys().filter(|key| !wanted_fields.contains_key(*key));
+                wanted_fields
+                    .keys()
+                    .chain(added)
+                    .for_each(|key| self.descend(&below(pointer, key), &wanted[key], &live[key]));
+            }
+            (Value::Null, Value::Object(_)) if holds_kept => self.descend(pointer, &json!({}), live),
+            // Applying replaces a list whole, with the kept parts put back.
+            _ if holds_kept || wanted == live => {}
+            (Value::Null, _) => self.surplus.push(pointer.into()),
+            _ => self.settled = false,
+        }
+    }
+
+    fn drop_unless_kept(&mut self, pointer: String) {
+        if !self.is_kept(&pointer) {
+            self.surplus.push(pointer);
+        }
+    }
+
+    fn is_kept(&self, pointer: &str) -> bool {
+        self.kept.iter().any(|kept| is_within(pointer, kept))
+    }
+}
+
+fn is_within(pointer: &str, outer: &str) -> bool {
+    pointer.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+fn is_wasmops(key: &str) -> bool {
+    key.split_once('/').is_some_and(|(domain, _)| domain == "wasmop.dev" || domain.ends_with(".wasmop.dev"))
+}
+
+fn below(pointer: &str, key: &str) -> String {
+    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}

@@ -1,0 +1,81 @@
+//! What to do with each Application, under the set's policy.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use wasmop_sdk::{Mode, Object};
+
+use crate::existing::{Existing, named};
+use crate::overwrite;
+use crate::problem::Problem;
+use crate::render::Application;
+use crate::spec::Spec;
+use crate::validate::Validated;
+
+pub struct Plan {
+    pub objects: Vec<Object>,
+    /// The modes of `objects`, by name.
+    pub modes: BTreeMap<String, Mode>,
+    pub prune: bool,
+    /// Why each skipped Application was skipped.
+    pub skipped: Vec<String>,
+}
+
+impl Plan {
+    pub fn new(spec: &Spec, validated: Vec<Validated>, existing: &Existing) -> Result<Self, Problem> {
+        let mut objects = BTreeMap::new();
+        for generated in &validated {
+            objects.extend(decide(spec, generated, existing)?.map(|object| (generated.name(), object)));
+        }
+        // Only a child can be pruned or released, so one that is no longer generated is taken over too.
+        for (name, live) in existing.inherited().into_iter().flatten() {
+            objects.entry(name).or_insert_with(|| adopt_unchanged(live));
+        }
+        Ok(Self {
+            modes: objects.iter().map(|(name, object)| ((*name).to_owned(), object.mode)).collect(),
+            objects: objects.into_values().collect(),
+            prune: spec.policy().deletes() && validated.iter().all(Validated::is_well_named),
+            skipped: validated.iter().filter_map(Validated::flaw).collect(),
+        })
+    }
+}
+
+/// The next step in letting go of every Application.
+pub fn release(existing: &Existing) -> Vec<Object> {
+    let inherited = existing.inherited().into_iter().flatten().map(|(_, live)| adopt_unchanged(live));
+    existing.children().map(|(name, _)| Object::release(named(name))).chain(inherited).collect()
+}
+
+fn decide(spec: &Spec, generated: &Validated, existing: &Existing) -> Result<Option<Object>, Problem> {
+    let name = generated.name();
+    // Of two with one name, it is unknown which the live one came from.
+    let updates = spec.policy().updates() && generated.is_well_named();
+    if let Some(live) = existing.child(name) {
+        let deleting = !live["metadata"]["deletionTimestamp"].is_null();
+        return Ok(Some(match updates && generated.is_usable() && !deleting {
+            true => overwrite::apply(spec, &generated.application, Some(live))?,
+            false => Object::keep(named(name)),
+        }));
+    }
+    if !generated.is_usable() {
+        return Ok(None);
+    }
+    let needs_live = !updates || spec.ignore_application_differences.is_some() || spec.preserved_fields.is_some();
+    let live = if needs_live { existing.read(name)? } else { None };
+    Ok(Some(match live {
+        Some(live) if !updates => adopt_unchanged(&live),
+        live => overwrite::apply(spec, &generated.application, live.as_ref())?.adopt(true),
+    }))
+}
+
+fn adopt_unchanged(live: &Value) -> Object {
+    Object::apply(manifest(&Application::deserialize(live).unwrap_or_default())).adopt(true)
+}
+
+pub fn manifest(application: &Application) -> Value {
+    let mut manifest = named(&application.metadata.name);
+    manifest["metadata"] = json!(application.metadata);
+    manifest["spec"] = json!(application.spec);
+    manifest
+}

@@ -1,0 +1,118 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::generate::Generator;
+use crate::problem::{Problem, Reason, typed};
+
+/// Which Applications to make, and how to keep them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Spec {
+    /// Each gives sets of parameters: list, clusters, git, matrix or merge.
+    // Open in the CRD, so that a generator that is not supported reaches the plugin and is named.
+    #[schemars(with = "Vec<Map<String, Value>>")]
+    pub generators: Vec<Generator>,
+    /// The metadata and spec of an Application, with parameters in its strings.
+    pub template: Map<String, Value>,
+    /// Whether strings are Go templates, as in {{.key}}, instead of plain {{key}}.
+    pub go_template: Option<bool>,
+    /// Options of text/template, such as missingkey=error.
+    pub go_template_options: Option<Vec<String>>,
+    /// YAML that is rendered as a whole and merged over each Application.
+    pub template_patch: Option<String>,
+    sync_policy: Option<SyncPolicy>,
+    /// Labels and annotations of an Application whose live values stay.
+    pub preserved_fields: Option<PreservedFields>,
+    /// Other fields of an Application whose live values stay.
+    pub ignore_application_differences: Option<Vec<IgnoreRule>>,
+    /// Only the type AllAtOnce is supported.
+    strategy: Option<Map<String, Value>>,
+    /// Has no effect: nested selectors always apply.
+    #[serde(rename = "applyNestedSelectors")]
+    _apply_nested_selectors: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct SyncPolicy {
+    /// What may be done to Applications besides creating them. The default, sync, updates and deletes.
+    applications_sync: Option<ApplicationsSync>,
+    /// Whether an Application's objects outlive it.
+    preserve_resources_on_deletion: Option<bool>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ApplicationsSync {
+    Sync,
+    CreateOnly,
+    CreateUpdate,
+    CreateDelete,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PreservedFields {
+    pub annotations: Option<Vec<String>>,
+    pub labels: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct IgnoreRule {
+    /// The one Application that this is about; all if absent.
+    pub name: Option<String>,
+    pub json_pointers: Option<Vec<String>>,
+    pub jq_path_expressions: Option<Vec<String>>,
+}
+
+impl Spec {
+    pub fn parse(spec: &Value) -> Result<Self, Problem> {
+        let mut spec = spec.clone();
+        drop_nulls(&mut spec);
+        let spec: Self = typed(Reason::InvalidSpec, "spec", spec)?;
+        for (field, value) in spec.strategy.iter().flatten() {
+            if matches!(field.as_str(), "type" | "deletionOrder") && value != "AllAtOnce" && value != "" {
+                let message = format!("spec.strategy.{field}: {value} is not supported; remove it or use AllAtOnce");
+                return Err(Problem::new(Reason::InvalidSpec, message));
+            }
+        }
+        for (index, generator) in spec.generators.iter().enumerate() {
+            generator.check(&format!("spec.generators[{index}]"), 0)?;
+        }
+        Ok(spec)
+    }
+
+    pub fn policy(&self) -> ApplicationsSync {
+        self.sync_policy.as_ref().and_then(|policy| policy.applications_sync).unwrap_or(ApplicationsSync::Sync)
+    }
+
+    pub fn preserves_resources(&self) -> bool {
+        self.sync_policy.as_ref().is_some_and(|policy| policy.preserve_resources_on_deletion == Some(true))
+    }
+}
+
+impl ApplicationsSync {
+    pub fn updates(self) -> bool {
+        matches!(self, Self::Sync | Self::CreateUpdate)
+    }
+
+    pub fn deletes(self) -> bool {
+        matches!(self, Self::Sync | Self::CreateDelete)
+    }
+}
+
+/// A key left without a value in YAML is absent, as under Argo CD's CRD. In a user's own data it
+/// stays: Helm reads a null as "remove the default".
+pub fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null());
+            let structured = fields.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "valuesObject" | "elements"));
+            structured.for_each(|(_, value)| drop_nulls(value));
+        }
+        _ => {}
+    }
+}
