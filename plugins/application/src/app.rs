@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use argo_settings::{Project, Settings};
 use serde_json::Value;
-use wasmop_sdk::{Child, Cluster, Context, Error, ErrorKind, Fate, Mode, Object, Reader};
+use wasmop_sdk::{Child, Cluster, Context, Effect, Error, ErrorKind, Fate, Mode, Object, Outcome, Reader};
 
 use crate::api::{self, Spec, Target};
 use crate::config::Config;
 use crate::options::SyncOptions;
-use crate::resource::{Key, Resource};
+use crate::resource::{Key, Resource, group_of};
 use crate::tracking::Tracking;
 use crate::trouble::Trouble;
 
@@ -26,6 +26,8 @@ pub struct App<'a> {
     pub children: BTreeMap<Key, &'a Child>,
     /// The children on earlier destinations.
     pub strays: Vec<&'a Child>,
+    /// What the last pass did on the destination.
+    pub outcomes: BTreeMap<Key, &'a Outcome>,
     connection: Option<Cluster>,
     // Deleting an Application's objects does not need its project.
     project: Result<Project, Trouble>,
@@ -55,6 +57,9 @@ impl<'a> App<'a> {
         let cluster = settings.destination(&spec.destination.server, &spec.destination.name);
         let cluster = cluster.map_err(|error| Unusable::Nowhere(invalid(error)))?.clone();
         let connection = cluster.connection().map_err(|error| Unusable::Broken(invalid(error)))?;
+        if let Some(why) = context.unobserved() {
+            return Err(Unusable::Broken(Trouble { transient: true, ..Trouble::content(why) }));
+        }
         let project = settings.project(spec.project()).map_err(|error| match error.kind {
             ErrorKind::NotFound | ErrorKind::Invalid => invalid(error),
             ErrorKind::Denied | ErrorKind::Unavailable => error.into(),
@@ -68,7 +73,23 @@ impl<'a> App<'a> {
         let (here, strays): (Vec<_>, _) =
             context.children().iter().partition(|child| server_of(&child.cluster) == server_of(&connection));
         let children = here.into_iter().map(|child| (child.object.key(), child)).collect();
-        Ok(Self { context, config, settings, object, spec, tracking, cluster, children, strays, connection, project })
+        let outcomes = context.last_pass().unwrap_or_default().iter();
+        let outcomes = outcomes.filter(|outcome| server_of(&outcome.cluster) == server_of(&connection));
+        let outcomes = outcomes.map(|outcome| (key_of(outcome), outcome)).collect();
+        Ok(Self {
+            context,
+            config,
+            settings,
+            object,
+            spec,
+            tracking,
+            cluster,
+            children,
+            strays,
+            outcomes,
+            connection,
+            project,
+        })
     }
 
     /// Whether all that the spec asks for is supported, and permitted by the project.
@@ -114,8 +135,9 @@ impl<'a> App<'a> {
         self.context.cluster().on(self.connection.as_ref())
     }
 
-    pub fn is_on_destination(&self, cluster: &Option<Cluster>) -> bool {
-        server_of(cluster) == server_of(&self.connection)
+    /// Why the host did not write an object in the last pass.
+    pub fn refusal(&self, key: &Key) -> Option<&'a str> {
+        self.outcomes.get(key).filter(|outcome| outcome.effect == Effect::Refused).map(|outcome| &*outcome.message)
     }
 
     /// An object on the destination. Only this plugin deletes it, and only by name.
@@ -135,6 +157,12 @@ impl From<Unusable> for Trouble {
     fn from((Unusable::Nowhere(trouble) | Unusable::Broken(trouble)): Unusable) -> Self {
         trouble
     }
+}
+
+fn key_of(outcome: &Outcome) -> Key {
+    let Outcome { api_version, kind, namespace, name, .. } = outcome;
+    let namespace = namespace.clone().unwrap_or_default();
+    Key { group: group_of(api_version).into(), kind: kind.clone(), namespace, name: name.clone() }
 }
 
 fn server_of(cluster: &Option<Cluster>) -> Option<&str> {

@@ -77,9 +77,15 @@ pub fn resolve(app: &App, wanted: &Target, refresh: bool) -> Result<Target, Trou
 pub fn render(app: &App, target: &Target) -> Result<Rendered, Trouble> {
     app.admit_sources(target)?;
     let sources = target.all_sources().iter().enumerate();
-    let open = |(index, source)| {
+    let open = |(index, source): (usize, &Source)| {
         let tree = app.context.open(&remote(app, source)?, target.revision_of(index));
-        tree.map_err(|error| Trouble::from(error).about(target.field(index)))
+        tree.map_err(|mut error| {
+            if source.helm.contains_key("passCredentials") {
+                error.message +=
+                    "; helm.passCredentials is not supported, so only the repository's host gets credentials";
+            }
+            Trouble::from(error).about(target.field(index))
+        })
     };
     let trees = sources.clone().map(open).collect::<Result<Vec<_>, _>>()?;
     let (mut rendered, discovery) = (Rendered::default(), &OnceCell::new());

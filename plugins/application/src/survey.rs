@@ -7,7 +7,7 @@ use wasmop_sdk::{ErrorKind, Mode, Object};
 
 use crate::api::{ConditionType, ResourceStatus, SourceType, Target};
 use crate::app::App;
-use crate::ignore::{Ignored, Rules};
+use crate::ignore::Rules;
 use crate::live::{Live, Lookup};
 use crate::options::SyncOptions;
 use crate::render::{Manifest, Rendered};
@@ -126,14 +126,17 @@ impl<'a> Item<'a> {
         item.live = app.look_up(api_version, key)?;
         let Some(live) = item.live.found() else { return Ok(item) };
         let with_managers = if rules.needs_managed_fields(key) { app.read(api_version, key, true)? } else { None };
-        let mut ignored: Ignored =
-            rules.apply(key, &item.manifest.body, with_managers.as_ref().unwrap_or(&live.object));
+        let mut ignored = rules.apply(key, &item.manifest.body, with_managers.as_ref().unwrap_or(&live.object));
         item.respectful = ignored.manifest.take();
         match app.context.compare(&item.object(app, true)) {
-            Ok(found) if found.exists && found.changed.iter().all(|path| ignored.covers(path)) => {
-                item.verdict = Verdict::Same;
+            Ok(found) => {
+                if found.exists && found.changed.iter().all(|path| ignored.covers(path)) {
+                    item.verdict = Verdict::Same;
+                }
+                if let Lookup::Found(live @ Live { is_child: false, .. }) = &mut item.live {
+                    live.health = found.health;
+                }
             }
-            Ok(_) => {}
             Err(error) if error.kind == ErrorKind::Invalid => item.verdict = Verdict::Rejected(error.message),
             // The object exists, but not in the version that the manifest asks for.
             Err(error) if error.kind == ErrorKind::NotFound => {}

@@ -14,6 +14,7 @@ pub mod hooks;
 mod namespace;
 mod plan;
 mod preflight;
+mod records;
 pub mod run;
 pub mod task;
 
@@ -52,16 +53,18 @@ enum Stage {
 impl Stage {
     fn of(parent: &Value, status: &Status) -> Self {
         let requested = parent.get("operation").filter(|operation| !operation.is_null());
-        let requested = requested.map(|operation| api::parse::<Operation>("operation", operation));
+        let requested = requested.map(|operation| api::parse("operation", operation).map(Operation::normalized));
         let Some(state) = status.operation_state.clone().filter(|state| !state.is_over()) else {
             return requested.map_or(Self::Idle, Self::Requested);
         };
         match requested {
-            Some(Ok(operation)) if operation == state.operation => match (state.phase, state.finished_at) {
-                (Phase::Terminating, _) => Self::Aborted { state, replaced: false },
-                (_, Some(_)) => Self::Backoff(state),
-                (_, None) => Self::Attempting(state),
-            },
+            Some(Ok(operation)) if operation == state.operation.clone().normalized() => {
+                match (state.phase, state.finished_at) {
+                    (Phase::Terminating, _) => Self::Aborted { state, replaced: false },
+                    (_, Some(_)) => Self::Backoff(state),
+                    (_, None) => Self::Attempting(state),
+                }
+            }
             other => Self::Aborted { state, replaced: other.is_some() },
         }
     }

@@ -194,6 +194,16 @@ pub enum SyncPhase {
 }
 
 impl Operation {
+    /// In the form that comes back unchanged from the status.
+    pub fn normalized(mut self) -> Self {
+        if let Some(SyncRequest { target, .. }) = &mut self.sync {
+            for source in target.source.iter_mut().chain(&mut target.sources) {
+                *source = std::mem::take(source).normalized();
+            }
+        }
+        self
+    }
+
     pub fn check(&self) -> Result<&SyncRequest, String> {
         refuse_unknown("operation", &self.unknown)?;
         self.retry.check("operation.retry")?;

@@ -118,9 +118,6 @@ impl Source {
         if self.helm.get("version").is_some_and(|version| version != "v3" && version != "v4") {
             return Err(unsupported(&format!("{field}.helm.version")));
         }
-        if self.helm.contains_key("passCredentials") {
-            return Err(unsupported(&format!("{field}.helm.passCredentials")));
-        }
         Ok(())
     }
 }

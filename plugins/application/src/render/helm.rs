@@ -32,7 +32,7 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
 fn prepare(checkout: &Checkout) -> Result<Run, Trouble> {
     let app = checkout.app;
     let mut run = Run::new("helm", checkout, &checkout.source.helm)?;
-    run.arguments.remove("version");
+    run.arguments.retain(|name, _| name != "version" && name != "passCredentials");
     let defaults = [
         ("releaseName", json!(app.object.text("/metadata/name"))),
         ("namespace", json!(Some(&app.spec.destination.namespace).filter(|namespace| !namespace.is_empty()))),

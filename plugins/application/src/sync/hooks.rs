@@ -4,7 +4,6 @@ use jiff::Timestamp;
 use serde_json::Value;
 use wasmop_sdk::{Child, HealthState, Mode, Object};
 
-use super::run;
 use super::task::{Task, Work};
 use crate::api::{OperationState, Phase, SyncPhase, Target, TaskResult, TaskStatus};
 use crate::app::App;
@@ -48,7 +47,7 @@ pub fn tasks<'a>(
 /// Records the results of the hooks that are running.
 pub fn observe(app: &App, state: &mut OperationState) {
     for result in running(state) {
-        if let Some(why) = run::refusal(app, &result.key).filter(|_| result.status.is_none()) {
+        if let Some(why) = app.refusal(&result.key).filter(|_| result.status.is_none()) {
             (result.status, result.phase, result.message) = (Some(TaskStatus::SyncFailed), Phase::Failed, why.into());
         } else if let Some(child) = app.children.get(&result.key) {
             result.status = Some(TaskStatus::Synced);

@@ -1,5 +1,7 @@
 //! What is checked before a sync writes anything.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use wasmop_sdk::ErrorKind;
 
 use super::task::{Task, Work};
@@ -11,54 +13,60 @@ use crate::resource::{Key, Resource};
 use crate::survey::{Survey, Verdict};
 use crate::trouble::Trouble;
 
+struct Preflight<'a> {
+    app: &'a App<'a>,
+    options: SyncOptions<'a>,
+    verdicts: BTreeMap<&'a Key, &'a Verdict>,
+    /// The groups and kinds whose CRDs this sync writes. They may bring a kind, or fields of it.
+    coming: BTreeSet<(&'a str, &'a str)>,
+}
+
 /// The tasks that are bound to fail.
 pub fn check(app: &App, request: &SyncRequest, survey: &Survey, tasks: &[Task]) -> Result<Vec<TaskResult>, Trouble> {
+    let written = tasks.iter().filter(|task| matches!(task.work, Work::Apply { unchanged: false } | Work::Hook));
+    let crds = written.filter(|task| task.key.is_crd()).map(|task| &task.object.manifest);
+    let preflight = Preflight {
+        app,
+        options: SyncOptions::new(&request.sync_options),
+        verdicts: survey.differing().map(|item| (&item.manifest.key, &item.verdict)).collect(),
+        coming: crds.map(|crd| (crd.text("/spec/group"), crd.text("/spec/names/kind"))).collect(),
+    };
     let mut failures = Vec::new();
-    for task in tasks {
-        let options = SyncOptions::new(&request.sync_options).of(&task.object.manifest);
-        failures.extend(objection(app, options, survey, task)?.map(|why| task.failure(&why)));
+    for task in tasks.iter().filter(|task| !matches!(task.work, Work::Spare(_))) {
+        failures.extend(preflight.objection(task)?.map(|why| task.failure(&why)));
     }
     Ok(failures)
 }
 
-fn objection(app: &App, options: SyncOptions, survey: &Survey, task: &Task) -> Result<Option<String>, Trouble> {
-    if matches!(task.work, Work::Spare(_)) {
-        return Ok(None);
+impl Preflight<'_> {
+    fn objection(&self, task: &Task) -> Result<Option<String>, Trouble> {
+        let (app, key, options) = (self.app, &task.key, self.options.of(&task.object.manifest));
+        if let Some(why) = app.forbids(key) {
+            return Ok(Some(why));
+        }
+        let crd_is_coming = self.coming.contains(&(&key.group, &key.kind));
+        let validate = !options.is("Validate", "false") && !crd_is_coming;
+        Ok(match &task.live {
+            _ if task.is_removal() => None,
+            Lookup::Unserved if crd_is_coming || options.on("SkipDryRunOnMissingResource") => None,
+            Lookup::Unserved => Some(format!(
+                "the destination does not serve {} {}; install its CRD, or set SkipDryRunOnMissingResource=true",
+                task.object.manifest.text("/apiVersion"),
+                key.kind
+            )),
+            Lookup::Absent => match app.context.compare(&task.object) {
+                Err(error) if error.kind == ErrorKind::Invalid => Some(error.message).filter(|_| validate),
+                Err(error) if error.kind == ErrorKind::Denied => Some(error.message),
+                Err(error) if error.kind == ErrorKind::Unavailable => return Err(error.into()),
+                _ => None,
+            },
+            Lookup::Found(live) => match (app.tracking.rival(&live.object), self.verdicts.get(key)) {
+                (Some(rival), _) if options.on("FailOnSharedResource") => {
+                    Some(format!("it is part of the Application {rival}, and FailOnSharedResource is set"))
+                }
+                (_, Some(Verdict::Rejected(why))) if validate && !task.object.options.recreate => Some(why.clone()),
+                _ => None,
+            },
+        })
     }
-    if let Some(why) = app.forbids(&task.key) {
-        return Ok(Some(why));
-    }
-    // A CRD in the same sync may bring the kind, or the fields that the object uses.
-    let validate = !options.is("Validate", "false") && !brings_crd(survey, &task.key);
-    Ok(match &task.live {
-        _ if task.is_removal() => None,
-        Lookup::Unserved if options.on("SkipDryRunOnMissingResource") || brings_crd(survey, &task.key) => None,
-        Lookup::Unserved => Some(format!(
-            "the destination does not serve {} {}; install its CRD, or set SkipDryRunOnMissingResource=true",
-            task.object.manifest.text("/apiVersion"),
-            task.key.kind
-        )),
-        Lookup::Absent => match app.context.compare(&task.object) {
-            Err(error) if error.kind == ErrorKind::Invalid => Some(error.message).filter(|_| validate),
-            Err(error) if error.kind == ErrorKind::Denied => Some(error.message),
-            Err(error) if error.kind == ErrorKind::Unavailable => return Err(error.into()),
-            _ => None,
-        },
-        Lookup::Found(live) => match app.tracking.rival(&live.object).filter(|_| options.on("FailOnSharedResource")) {
-            Some(rival) => Some(format!("it is part of the Application {rival}, and FailOnSharedResource is set")),
-            None if !validate || task.object.options.recreate => None,
-            None => {
-                survey.differing().find(|item| item.manifest.key == task.key).and_then(|item| match &item.verdict {
-                    Verdict::Rejected(why) => Some(why.clone()),
-                    _ => None,
-                })
-            }
-        },
-    })
-}
-
-fn brings_crd(survey: &Survey, key: &Key) -> bool {
-    let manifests = survey.differing().map(|item| &item.manifest).chain(&survey.hooks);
-    let mut crds = manifests.filter(|manifest| manifest.key.is_crd()).map(|manifest| &manifest.body);
-    crds.any(|crd| key.is(crd.text("/spec/group"), crd.text("/spec/names/kind")))
 }

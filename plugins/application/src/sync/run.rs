@@ -3,15 +3,17 @@
 //! A task's record moves from absent, to handed to the host (no status), to written (a status, and
 //! still Running), to Succeeded or Failed.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use wasmop_sdk::{Effect, HealthState, Mode, Object, Outcome};
 
+use super::records::Records;
 use super::task::{APPROVAL, Task, Work};
 use crate::api::{Phase, SyncPhase, TaskResult, TaskStatus};
 use crate::app::App;
 use crate::reply::Reply;
-use crate::resource::{Key, Resource, group_of};
+use crate::resource::Resource;
 
 /// The host calls again after a write, but not if the write turned out to be needless.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
@@ -29,49 +31,42 @@ pub enum Progress {
 
 struct Run<'a> {
     app: &'a App<'a>,
-    results: &'a mut Vec<TaskResult>,
+    records: Records<'a>,
     objects: Vec<Object>,
 }
 
 pub fn run(app: &App, tasks: &[Task], results: &mut Vec<TaskResult>, reply: &mut Reply) -> Progress {
     // A pruned object that is gone has no task any more, nor has a namespace that someone else made.
+    let planned: BTreeSet<_> = tasks.iter().map(|task| (task.phase, &task.key)).collect();
     for result in results.iter_mut().filter(|result| result.phase == Phase::Running) {
-        if !tasks.iter().any(|task| task.is_recorded_by(result)) {
+        if !planned.contains(&(result.sync_phase, &result.key)) {
             result.phase = Phase::Succeeded;
             result.status.get_or_insert(TaskStatus::Synced);
         }
     }
     let (on_failure, ordinary): (Vec<_>, Vec<_>) = tasks.iter().partition(|task| task.phase == SyncPhase::SyncFail);
-    let mut run = Run { app, results, objects: Vec::new() };
-    let mut progress = if run.has_failed() { None } else { run.waves(&ordinary) };
-    if run.has_failed() {
+    let mut run = Run { app, records: Records::new(results), objects: Vec::new() };
+    let mut progress = if run.records.has_failure() { None } else { run.waves(&ordinary) };
+    if run.records.has_failure() {
+        // Nothing new is written after a failure.
+        let withheld: BTreeSet<_> = run.objects.drain(..).map(|object| object.manifest.key()).collect();
+        run.records = run.records.retain(|record| record.phase != Phase::Running || !withheld.contains(&record.key));
         progress = run.wind_up(&ordinary, &on_failure);
     }
     if !run.objects.is_empty() {
         reply.call_again(LOOK_AGAIN);
     }
     reply.objects().append(&mut run.objects);
-    progress
-        .unwrap_or_else(|| if run.has_failed() { Progress::Failed(failures(run.results)) } else { Progress::Succeeded })
+    match progress {
+        Some(progress) => progress,
+        None if run.records.has_failure() => Progress::Failed(failures(run.records.all())),
+        None => Progress::Succeeded,
+    }
 }
 
 pub fn failures(results: &[TaskResult]) -> String {
     let failed = results.iter().filter(|result| result.phase == Phase::Failed).take(MOST_FAILURES_SHOWN);
     failed.map(|result| format!("{}: {}", result.key, result.message)).collect::<Vec<_>>().join("; ")
-}
-
-/// Why the host did not write an object in the last pass.
-pub fn refusal<'a>(app: &'a App, key: &Key) -> Option<&'a str> {
-    outcome(app, key).filter(|outcome| outcome.effect == Effect::Refused).map(|outcome| &*outcome.message)
-}
-
-fn outcome<'a>(app: &'a App, key: &Key) -> Option<&'a Outcome> {
-    app.context.last_pass()?.iter().find(|outcome| {
-        outcome.name == key.name
-            && key.is(group_of(&outcome.api_version), &outcome.kind)
-            && outcome.namespace.as_deref().unwrap_or_default() == key.namespace
-            && app.is_on_destination(&outcome.cluster)
-    })
 }
 
 impl Run<'_> {
@@ -85,9 +80,7 @@ impl Run<'_> {
             // A last wave without hooks is done once it is written.
             let gate = waves.peek().is_some() || wave.iter().any(|task| task.work == Work::Hook);
             let waits: Vec<_> = wave.iter().filter_map(|task| self.step(task, gate)).collect();
-            if wave.iter().any(|task| self.phase_of(task) == Some(Phase::Failed))
-                && wave[0].phase != SyncPhase::SyncFail
-            {
+            if wave.iter().any(|task| task.phase != SyncPhase::SyncFail && self.records.is_in(task, Phase::Failed)) {
                 return None;
             }
             if let Some(wait) = waits.into_iter().min_by_key(|wait| matches!(wait, Progress::Blocked(_))) {
@@ -97,33 +90,29 @@ impl Run<'_> {
         None
     }
 
-    /// After a failure nothing new is written, but running hooks finish and SyncFail hooks run.
+    /// After a failure, running hooks finish and then the SyncFail hooks run.
     fn wind_up(&mut self, ordinary: &[&Task], on_failure: &[&Task]) -> Option<Progress> {
-        for withheld in std::mem::take(&mut self.objects) {
-            let key = withheld.manifest.key();
-            self.results.retain(|result| result.key != key || result.phase != Phase::Running);
-        }
-        let running = |task: &&&Task| task.work == Work::Hook && self.phase_of(task) == Some(Phase::Running);
+        let running = |task: &&&Task| task.work == Work::Hook && self.records.is_in(task, Phase::Running);
         let running: Vec<_> = ordinary.iter().filter(running).collect();
         running.into_iter().find_map(|task| self.step(task, true)).or_else(|| self.waves(on_failure))
     }
 
     /// What the task waits for, if it is not finished.
     fn step(&mut self, task: &Task, gate: bool) -> Option<Progress> {
-        let record = self.results.iter().find(|result| task.is_recorded_by(result));
+        let record = self.records.of(task).map(|record| &*record);
         let (handed_over, written) = (record.is_some(), record.is_some_and(|record| record.status.is_some()));
         if record.is_some_and(|record| record.phase != Phase::Running) {
             return None;
         }
         // Also before it is recorded: the host writes no status when it refuses a whole result.
-        if let Some(why) = refusal(self.app, &task.key) {
+        if let Some(why) = self.app.refusal(&task.key) {
             return self.fail(task, why);
         }
         let (key, live) = (&task.key, task.live.found());
-        let last = outcome(self.app, key).filter(|_| handed_over);
+        let last = self.app.outcomes.get(key).copied().filter(|_| handed_over);
         match task.work {
             Work::Spare(why) => {
-                self.record(task.result(Some(TaskStatus::PruneSkipped), Phase::Succeeded, why));
+                self.records.put(task.result(Some(TaskStatus::PruneSkipped), Phase::Succeeded, why));
                 None
             }
             Work::Prune { approved } => self.prune(task, approved, gate),
@@ -138,7 +127,7 @@ impl Run<'_> {
                     self.settle(task, gate, Some("serverside-applied"))
                 }
                 _ => {
-                    self.record(task.result(None, Phase::Running, ""));
+                    self.records.put(task.result(None, Phase::Running, ""));
                     self.objects.push(task.object.clone());
                     Some(match last.filter(|last| last.effect == Effect::Waiting) {
                         Some(waiting) => Progress::Blocked(format!("waiting for {key}: {}", waiting.message)),
@@ -152,7 +141,7 @@ impl Run<'_> {
     fn prune(&mut self, task: &Task, approved: bool, gate: bool) -> Option<Progress> {
         let key = &task.key;
         if task.live.found().is_some_and(|live| live.object.is_being_deleted()) {
-            self.record(task.result(
+            self.records.put(task.result(
                 Some(TaskStatus::Pruned),
                 if gate { Phase::Running } else { Phase::Succeeded },
                 "pruned",
@@ -162,7 +151,7 @@ impl Run<'_> {
         if !approved {
             return Some(Progress::Blocked(format!("to confirm deleting {key}, set {APPROVAL} to the current time")));
         }
-        self.record(task.result(Some(TaskStatus::Pruned), Phase::Running, "pruned"));
+        self.records.put(task.result(Some(TaskStatus::Pruned), Phase::Running, "pruned"));
         self.objects.push(task.object.clone());
         Some(Progress::Busy("one or more tasks are running".into()))
     }
@@ -170,7 +159,7 @@ impl Run<'_> {
     /// The object is written, just now if there is a `message`. A later wave may need it healthy.
     fn settle(&mut self, task: &Task, gate: bool, message: Option<&str>) -> Option<Progress> {
         if let Some(message) = message {
-            self.record(task.result(Some(TaskStatus::Synced), Phase::Running, message));
+            self.records.put(task.result(Some(TaskStatus::Synced), Phase::Running, message));
         }
         let Some(live) = task.live.found() else { return self.fail(task, "it was deleted before it finished") };
         if task.work == Work::Hook {
@@ -180,30 +169,14 @@ impl Run<'_> {
             Some(health) if health.state == HealthState::Degraded => self.fail(task, &health.message),
             Some(_) => Some(Progress::Blocked(format!("waiting for healthy state of {}", task.key))),
             None => {
-                let records = self.results.iter_mut().filter(|result| task.is_recorded_by(result));
-                records.for_each(|record| record.phase = Phase::Succeeded);
+                self.records.of(task)?.phase = Phase::Succeeded;
                 None
             }
         }
     }
 
     fn fail(&mut self, task: &Task, why: &str) -> Option<Progress> {
-        self.record(task.failure(why));
+        self.records.put(task.failure(why));
         None
-    }
-
-    fn record(&mut self, new: TaskResult) {
-        match self.results.iter_mut().find(|old| old.sync_phase == new.sync_phase && old.key == new.key) {
-            Some(old) => *old = new,
-            None => self.results.push(new),
-        }
-    }
-
-    fn phase_of(&self, task: &Task) -> Option<Phase> {
-        self.results.iter().find(|result| task.is_recorded_by(result)).map(|result| result.phase)
-    }
-
-    fn has_failed(&self) -> bool {
-        self.results.iter().any(|result| result.phase == Phase::Failed)
     }
 }

@@ -83,10 +83,6 @@ impl<'a> Task<'a> {
         matches!(self.work, Work::Prune { .. } | Work::Spare(_))
     }
 
-    pub fn is_recorded_by(&self, result: &TaskResult) -> bool {
-        result.sync_phase == self.phase && result.key == self.key
-    }
-
     pub fn result(&self, status: Option<TaskStatus>, phase: Phase, message: &str) -> TaskResult {
         TaskResult {
             key: self.key.clone(),
