@@ -1,0 +1,121 @@
+//! A parent and the objects that are its children.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::health;
+use crate::cluster::marks::{self, Mark};
+use crate::cluster::{Kind, Object, ObjectId};
+use crate::interface::Health;
+use crate::json;
+
+/// An object among all clusters.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ChildKey {
+    /// Empty for the parent's cluster.
+    pub server: String,
+    pub id: ObjectId,
+}
+
+#[derive(Clone, Debug)]
+pub struct Child {
+    pub object: Arc<Object>,
+    pub value: Value,
+    pub mark: Mark,
+    pub health: Option<Health>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Family {
+    pub reconciler: String,
+    pub parent_kind: Kind,
+    pub parent: ObjectId,
+    pub uid: String,
+    /// See `Mark::origin`.
+    pub origin: String,
+    pub deleting: bool,
+    pub children: BTreeMap<ChildKey, Child>,
+}
+
+impl Family {
+    /// With no children yet.
+    pub fn new(reconciler: &str, parent: &Value) -> Self {
+        let uid = json::text(&parent["metadata"]["uid"]);
+        Self {
+            reconciler: reconciler.into(),
+            parent_kind: Kind::of(parent),
+            parent: ObjectId::of(parent),
+            uid: uid.into(),
+            origin: uid.into(),
+            deleting: parent["metadata"]["deletionTimestamp"].is_string(),
+            children: BTreeMap::new(),
+        }
+    }
+
+    pub fn manager(&self) -> String {
+        marks::field_manager(&self.reconciler)
+    }
+
+    pub fn origin_on(&self, server: &str) -> Option<String> {
+        (!server.is_empty()).then(|| self.origin.clone())
+    }
+
+    /// Whether a mark is ours. It names the parent, not its UID, so that it survives a restore.
+    pub fn claims(&self, server: &str, mark: &Mark, object: &Value) -> bool {
+        let reconciler = object["metadata"]["labels"][marks::RECONCILER_LABEL].as_str();
+        mark.is_understood()
+            && mark.parent == self.parent.path()
+            && mark.origin == self.origin_on(server)
+            && reconciler.is_none_or(|reconciler| reconciler == self.reconciler)
+    }
+
+    /// The object as a child, if it is one.
+    pub fn recognize(&self, server: &str, object: Arc<Object>) -> Option<(ChildKey, Child)> {
+        let value = object.value();
+        let mark = Mark::of(&value).filter(|mark| self.claims(server, mark, &value))?;
+        let key = ChildKey { server: server.into(), id: ObjectId::of(&value) };
+        Some((key, Child { health: health::of(&value), object, value, mark }))
+    }
+
+    /// Whether the garbage collector would honour an owner reference from there.
+    pub fn can_own(&self, key: &ChildKey) -> bool {
+        key.server.is_empty() && (self.parent.namespace.is_empty() || self.parent.namespace == key.id.namespace)
+    }
+
+    pub fn owns(&self, object: &Value) -> bool {
+        json::items(&object["metadata"]["ownerReferences"]).iter().any(|owner| owner["uid"] == *self.uid)
+    }
+
+    /// Whether an owner reference is to this parent, or to an earlier one of its name.
+    pub fn is_named_by(&self, owner: &Value) -> bool {
+        Kind::of(owner).same_kind(&self.parent_kind) && owner["name"] == *self.parent.name
+    }
+
+    pub fn owner_reference(&self) -> Value {
+        json!({
+            "apiVersion": self.parent_kind.api_version,
+            "kind": self.parent_kind.kind,
+            "name": self.parent.name,
+            "uid": self.uid,
+            "controller": true,
+            "blockOwnerDeletion": true,
+        })
+    }
+
+    /// Whether the garbage collector has taken an owner reference off a child: `--cascade=orphan`.
+    pub fn shows_orphaning(&self) -> bool {
+        self.children.values().any(|child| child.mark.owned && !self.owns(&child.value))
+    }
+}
+
+impl fmt::Display for ChildKey {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.server.as_str() {
+            "" => self.id.fmt(formatter),
+            server => write!(formatter, "{} on {server}", self.id),
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The command line: one file for each verb, and one for each group of flags that verbs share.
+
+mod action;
+mod cluster_flags;
+mod componentize;
+mod host_flags;
+mod inspect;
+mod logging;
+mod output;
+mod pull;
+mod push;
+mod registry_flags;
+mod render;
+mod run;
+mod run_tool;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs Kubernetes operators as sandboxed WebAssembly plugins.
+#[derive(Parser)]
+#[command(name = "wasmop", version)]
+struct Arguments {
+    #[command(subcommand)]
+    verb: Verb,
+    #[command(flatten)]
+    logging: logging::Flags,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    Run(run::Arguments),
+    Render(render::Arguments),
+    Inspect(inspect::Arguments),
+    Push(push::Arguments),
+    Pull(pull::Arguments),
+    Action(action::Arguments),
+    #[command(hide = true)]
+    Componentize(componentize::Arguments),
+    #[command(hide = true)]
+    RunTool(run_tool::Arguments),
+    /// The host's own compiling child.
+    #[command(hide = true)]
+    Compile,
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let Arguments { verb, logging } = Arguments::parse();
+    logging.install();
+    // Deprecated for lacking post-quantum key exchange; the other provider needs more than a C compiler.
+    #[allow(deprecated)]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    match perform(verb) {
+        Ok(code) => code,
+        // As when the output goes to `head`.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            logging.report(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn perform(verb: Verb) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build()?;
+    let code = runtime.block_on(async {
+        match verb {
+            Verb::Run(arguments) => run::run(arguments).await?,
+            Verb::Render(arguments) => render::run(arguments).await?,
+            Verb::Inspect(arguments) => inspect::run(arguments).await?,
+            Verb::Push(arguments) => push::run(arguments).await?,
+            Verb::Pull(arguments) => pull::run(arguments).await?,
+            Verb::Action(arguments) => action::run(arguments).await?,
+            Verb::Componentize(arguments) => componentize::run(&arguments)?,
+            Verb::RunTool(arguments) => return run_tool::run(arguments).await,
+            Verb::Compile => crate::sandbox::compile_standard_input()?,
+        }
+        Ok(ExitCode::SUCCESS)
+    });
+    // A guest or a fetch may still be running on a thread of its own.
+    runtime.shutdown_background();
+    code
+}

@@ -1,0 +1,41 @@
+//! What the commands that run plugins have in common.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wasmop_sources::Sources;
+
+use super::registry_flags::RegistryFlags;
+use crate::cluster::{ExecPolicy, Remotes};
+use crate::effects::Services;
+use crate::loader::{Loader, Login, Policy};
+use crate::mapping::Span;
+use crate::sandbox::Sandbox;
+
+#[derive(clap::Args)]
+pub struct HostFlags {
+    #[command(flatten)]
+    registry: RegistryFlags,
+    /// How long compiling one plugin or tool may take
+    #[arg(long, default_value = "5m", value_name = "TIME")]
+    compile_timeout: Span,
+}
+
+impl HostFlags {
+    pub fn loader(&self, policy: Policy, login: Login) -> anyhow::Result<Arc<Loader>> {
+        let sandbox = Sandbox::new(self.registry.cache()?, self.compile_timeout.0)?;
+        Ok(Arc::new(Loader { sandbox, registry: self.registry.registry()?, policy, login }))
+    }
+
+    /// For a command that a person runs, with their own registry logins.
+    pub fn users_loader(&self) -> anyhow::Result<Arc<Loader>> {
+        self.loader(Policy::default(), Login::User(super::registry_flags::progress("Pulling")))
+    }
+
+    pub fn services(&self, exec: ExecPolicy, watch_timeout: Duration) -> anyhow::Result<Arc<Services>> {
+        let flags = &self.registry;
+        let sources =
+            Sources::new(flags.cache_dir()?.join("sources"), flags.cache_size.0, flags.cache()?, flags.settings()?);
+        Ok(Arc::new(Services::new(sources, Remotes::new(exec, watch_timeout))))
+    }
+}

@@ -1,0 +1,28 @@
+use std::path::PathBuf;
+
+use anyhow::Context;
+use wasmop_registry::{Credentials, Reference};
+
+use super::output;
+use super::registry_flags::{RegistryFlags, progress};
+
+/// Fetch a plugin or tool from an OCI registry, and print its reference with the digest
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  wasmop pull oci://registry.example.com/plugins/hello:1.0.0 -o hello.wasm")]
+pub struct Arguments {
+    /// What to fetch
+    #[arg(value_name = "REF")]
+    reference: Reference,
+    /// Where to write the component
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    registry: RegistryFlags,
+}
+
+pub async fn run(Arguments { reference, output, registry }: Arguments) -> anyhow::Result<()> {
+    let artifact =
+        registry.registry()?.pull(&reference, &Credentials::of_user(&reference)?, &[], progress("Pulling")).await?;
+    std::fs::write(&output, &artifact.wasm).with_context(|| output.display().to_string())?;
+    output::print(&format!("oci://{}\n", reference.with_digest(&artifact.digest)))
+}

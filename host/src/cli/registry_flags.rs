@@ -1,0 +1,67 @@
+//! How registries are reached, and where what comes from them is kept.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Context;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use wasmop_registry::{Cache, Progress, Registry, Settings};
+
+use crate::mapping::Size;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Registries and cache")]
+pub struct RegistryFlags {
+    /// A registry to reach without TLS. Loopback ones need no flag
+    #[arg(long, value_name = "HOST[:PORT]")]
+    plain_http: Vec<String>,
+    /// PEM certificates to trust, besides the system's
+    #[arg(long, value_name = "FILE")]
+    registry_ca: Vec<PathBuf>,
+    /// Where artifacts, compiled plugins and sources are kept [default: wasmop in the user's cache folder]
+    #[arg(long, env = "WASMOP_CACHE_DIR", value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// The bound on artifacts and compiled plugins, and again on sources
+    #[arg(long, default_value = "2Gi", value_name = "SIZE")]
+    pub cache_size: Size,
+}
+
+impl RegistryFlags {
+    pub fn settings(&self) -> anyhow::Result<Settings> {
+        let read = |path: &PathBuf| std::fs::read(path).with_context(|| format!("--registry-ca {}", path.display()));
+        let settings = Settings {
+            plain_http: self.plain_http.clone(),
+            extra_roots_pem: self.registry_ca.iter().map(read).collect::<Result<_, _>>()?,
+        };
+        settings.check()?;
+        Ok(settings)
+    }
+
+    pub fn cache_dir(&self) -> anyhow::Result<PathBuf> {
+        self.cache_dir
+            .clone()
+            .or_else(|| Some(dirs::cache_dir()?.join("wasmop")))
+            .context("this user has no cache folder; give --cache-dir")
+    }
+
+    pub fn cache(&self) -> anyhow::Result<Cache> {
+        Ok(Cache::open(&self.cache_dir()?, self.cache_size.0)?)
+    }
+
+    pub fn registry(&self) -> anyhow::Result<Registry> {
+        Ok(Registry::new(self.settings()?, self.cache()?))
+    }
+}
+
+/// A bar on standard error, drawn only on a terminal.
+pub fn progress(verb: &'static str) -> Progress {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}").ok()?;
+    let bar = ProgressBar::no_length().with_style(style).with_message(verb).with_finish(ProgressFinish::AndClear);
+    Some(Arc::new(move |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+        if done >= total {
+            bar.finish_and_clear();
+        }
+    }))
+}

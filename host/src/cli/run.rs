@@ -1,0 +1,92 @@
+use std::path::PathBuf;
+
+use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use super::cluster_flags::ClusterFlags;
+use super::host_flags::HostFlags;
+use crate::cluster::{Connection, ExecPolicy};
+use crate::loader::{Login, Policy};
+use crate::mapping::Span;
+use crate::operator::{self, Host, Source};
+
+/// Run the operator
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wasmop run                            serve the Reconcilers in the cluster\n  \
+    wasmop run --config reconciler.yaml   serve those in a file, with nothing installed first")]
+pub struct Arguments {
+    /// A file or folder of Reconcilers, to serve in place of those in the cluster
+    #[arg(long, value_name = "FILE|DIR")]
+    config: Option<PathBuf>,
+    /// Refuse every plugin and tool that has no `verify`
+    #[arg(long)]
+    require_signatures: bool,
+    /// Pull plugins and tools only from registries, or REGISTRY/REPOSITORY, that match
+    #[arg(long, value_name = "GLOB")]
+    allow_registry: Vec<String>,
+    /// A command with its first arguments that a cluster's credentials may run, such as "aws eks get-token"
+    #[arg(long, value_name = "COMMAND")]
+    allow_exec: Vec<String>,
+    /// A variable that a cluster's credentials may set for that command
+    #[arg(long, value_name = "NAME")]
+    allow_exec_env: Vec<String>,
+    /// How long a watch may be silent before it is opened again
+    #[arg(long, default_value = "60s", value_name = "TIME")]
+    watch_timeout: Span,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    host: HostFlags,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let files = arguments.config.map(Source::files).transpose()?;
+    let shutdown = on_signal()?;
+    // Every watch is a connection.
+    let mut descriptors = getrlimit(Resource::Nofile);
+    descriptors.current = descriptors.maximum;
+    setrlimit(Resource::Nofile, descriptors).ok();
+
+    let (config, watch_timeout) = (arguments.cluster.config().await?, arguments.watch_timeout.0);
+    let connection = Connection::open(config.clone(), String::new(), watch_timeout).map_err(anyhow::Error::msg)?;
+    let connect = async {
+        let version = connection.catalog().await?.version.clone();
+        tracing::info!(server = %config.cluster_url, version, "connected");
+        match files {
+            Some(files) => Ok(files),
+            None => Source::cluster(&connection).await,
+        }
+    };
+    let Some(source) = shutdown.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
+    let policy = Policy { require_signatures: arguments.require_signatures, registries: arguments.allow_registry };
+    let exec = ExecPolicy { commands: arguments.allow_exec, variables: arguments.allow_exec_env };
+    let host = Host {
+        loader: arguments.host.loader(policy, Login::Secrets(connection.clone()))?,
+        services: arguments.host.services(exec, watch_timeout)?,
+        connection,
+        config,
+        watch_timeout,
+        shutdown,
+    };
+    operator::serve(host, source).await;
+    Ok(())
+}
+
+/// The first signal lets the work under way finish; a second does not wait.
+fn on_signal() -> std::io::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let shutdown = CancellationToken::new();
+    let cancel = shutdown.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            if cancel.is_cancelled() {
+                std::process::exit(130);
+            }
+            tracing::info!("stopping");
+            cancel.cancel();
+        }
+    });
+    Ok(shutdown)
+}

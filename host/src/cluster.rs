@@ -1,0 +1,24 @@
+//! API servers: requests, discovery, and one cache of watched objects.
+
+mod catalog;
+mod connection;
+pub mod crd;
+mod discovery;
+mod listeners;
+pub mod marks;
+mod names;
+mod object;
+mod remote;
+mod requests;
+pub mod schema;
+mod store;
+mod watch;
+
+pub use catalog::{Catalog, Resource};
+pub use connection::{ApiError, Connection};
+pub use listeners::{Change, Listener};
+pub use names::{Kind, ObjectId};
+pub use object::Object;
+pub use remote::{ExecPolicy, RemoteLogin, Remotes};
+pub use requests::{Address, Patch};
+pub use watch::{Filter, Watch};

@@ -1,0 +1,103 @@
+//! What a CRD's schema does to a value, and how two schemas differ.
+
+use serde_json::Value;
+
+use crate::json;
+
+fn keeps_unknown_fields(schema: &Value) -> bool {
+    schema["x-kubernetes-preserve-unknown-fields"] == true || schema["additionalProperties"] == true
+}
+
+fn field_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
+    schema["properties"].get(name).or(schema.get("additionalProperties").filter(|values| values.is_object()))
+}
+
+/// The schema of one version of a CRD.
+pub fn of_version<'a>(crd: &'a Value, version: &str) -> &'a Value {
+    &self::version(crd, version)["schema"]["openAPIV3Schema"]
+}
+
+/// One entry of a CRD's `versions`, or null.
+pub fn version<'a>(crd: &'a Value, name: &str) -> &'a Value {
+    json::items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == name).unwrap_or(&Value::Null)
+}
+
+/// Prunes and defaults a value as the API server will, so that we can tell that it is stored already.
+pub fn conform(value: &mut Value, schema: &Value) {
+    match value {
+        Value::Array(items) if schema["items"].is_object() => {
+            items.iter_mut().for_each(|item| conform(item, &schema["items"]))
+        }
+        Value::Object(fields) => {
+            fields.retain(|name, field| {
+                !field.is_null() && (keeps_unknown_fields(schema) || field_schema(schema, name).is_some())
+            });
+            for (name, declared) in json::fields(&schema["properties"]) {
+                if let Some(default) = declared.get("default") {
+                    fields.entry(name).or_insert_with(|| default.clone());
+                }
+            }
+            for (name, field) in fields {
+                field_schema(schema, name).inspect(|declared| conform(field, declared));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The paths of the fields that `from` can hold and `into` cannot.
+pub fn lost_fields(from: &Value, into: &Value, path: &str) -> Vec<String> {
+    let widened = from["type"] == "integer" && into["type"] == "number";
+    if from["type"].is_string() && into["type"].is_string() && from["type"] != into["type"] && !widened {
+        return vec![format!("{path} as {}", json::text(&from["type"]))];
+    }
+    let mut lost = Vec::new();
+    if keeps_unknown_fields(from) && !keeps_unknown_fields(into) {
+        lost.push(format!("{path}.*"));
+    }
+    let named = json::fields(&from["properties"]).map(|(name, field)| (name.as_str(), field));
+    let others = from.get("additionalProperties").filter(|values| values.is_object()).map(|values| ("*", values));
+    for (name, field) in named.chain(others) {
+        match field_schema(into, name) {
+            _ if path.is_empty() && matches!(name, "apiVersion" | "kind" | "metadata") => {}
+            Some(kept) => lost.extend(lost_fields(field, kept, &format!("{path}.{name}"))),
+            None if keeps_unknown_fields(into) => {}
+            None => lost.push(format!("{path}.{name}")),
+        }
+    }
+    if let (Some(items), Some(kept)) = (from.get("items"), into.get("items")) {
+        lost.extend(lost_fields(items, kept, &format!("{path}[]")));
+    }
+    lost
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(properties: Value) -> Value {
+        json!({"type": "object", "properties": properties})
+    }
+
+    #[test]
+    fn undeclared_fields_go_and_defaults_come() {
+        let schema = object(
+            json!({"list": {"type": "array", "items": object(json!({"a": {"type": "integer", "default": 1}}))}}),
+        );
+        let mut value = json!({"list": [{"b": 2}], "other": true});
+        conform(&mut value, &schema);
+        assert_eq!(value, json!({"list": [{"a": 1}]}));
+    }
+
+    #[test]
+    fn dropped_and_retyped_fields_are_lost_and_new_ones_are_not() {
+        let old = object(json!({"spec": object(json!({"a": {"type": "string"}, "b": {"type": "string"}}))}));
+        let new = object(json!({"spec": object(json!({"b": {"type": "integer"}, "c": {"type": "string"}}))}));
+        assert_eq!(lost_fields(&old, &new, ""), [".spec.a", ".spec.b as string"]);
+        assert!(
+            lost_fields(&old, &json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}), "").is_empty()
+        );
+    }
+}

@@ -1,0 +1,115 @@
+//! The seam: everything that a plugin learns of the outside comes through `World`, which checks
+//! the grants, notes what the call depends on, and collects the secrets that it saw.
+
+mod admit;
+mod compare;
+mod credentials;
+mod fixture;
+mod http;
+mod mask;
+mod reads;
+mod sources;
+mod tools;
+mod view;
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use wasmop_sources::Sources;
+
+pub use admit::{Admitted, Refusal};
+pub use fixture::Fixture;
+pub use http::HttpError;
+pub use mask::Secrets;
+pub use tools::Toolbox;
+pub use view::View;
+
+use crate::children::Family;
+use crate::cluster::{Listener, ObjectId, Remotes};
+use crate::mapping::{Access, Limits, Permissions};
+
+/// What all Reconcilers share.
+pub struct Services {
+    pub sources: Sources,
+    pub remotes: Remotes,
+    http: OnceLock<Result<reqwest::Client, String>>,
+}
+
+/// What all calls of one Reconciler share.
+pub struct Reach {
+    pub services: Arc<Services>,
+    pub permissions: Permissions,
+    pub limits: Limits,
+    pub tools: Toolbox,
+    /// The parents' cluster, as the Reconciler's service account if it has one.
+    pub home: View,
+}
+
+/// The outside, as one pass over one parent sees it.
+pub struct World {
+    pub reach: Arc<Reach>,
+    pub parent: ObjectId,
+    pub dependencies: Dependencies,
+    pub secrets: Mutex<Secrets>,
+    pub now: SystemTime,
+    call: Mutex<CallState>,
+}
+
+#[derive(Default)]
+struct CallState {
+    family: Option<Arc<Family>>,
+    read_only: bool,
+    trees: HashMap<String, sources::OpenTree>,
+    http_refusal: Option<String>,
+}
+
+/// What a pass has read. While it is kept, the watches run and a change calls the listener.
+#[derive(Clone)]
+pub struct Dependencies {
+    pub listener: Listener,
+    held: Arc<Mutex<Vec<Arc<dyn Any + Send + Sync>>>>,
+}
+
+impl Services {
+    pub fn new(sources: Sources, remotes: Remotes) -> Self {
+        Self { sources, remotes, http: OnceLock::new() }
+    }
+}
+
+impl Dependencies {
+    pub fn new(listener: Listener) -> Self {
+        Self { listener, held: Arc::default() }
+    }
+
+    pub fn hold(&self, dependency: Arc<dyn Any + Send + Sync>) {
+        self.held.lock().push(dependency);
+    }
+}
+
+impl World {
+    pub fn new(reach: Arc<Reach>, parent: ObjectId, dependencies: Dependencies) -> Self {
+        Self { reach, parent, dependencies, secrets: Mutex::default(), now: SystemTime::now(), call: Mutex::default() }
+    }
+
+    /// Sets what `compare` compares with, and whether HTTP requests may change anything.
+    pub fn prepare_call(&self, family: Arc<Family>, read_only: bool) {
+        *self.call.lock() = CallState { family: Some(family), read_only, ..CallState::default() };
+    }
+
+    /// Lets go of the call's trees. Gives the reason for a refused request, which `wasi:http` cannot carry.
+    pub fn finish_call(&self) -> Option<String> {
+        std::mem::take(&mut *self.call.lock()).http_refusal
+    }
+
+    pub fn access<'a>(
+        &'a self,
+        resource: &'a crate::cluster::Resource,
+        namespace: &'a str,
+        name: Option<&'a str>,
+    ) -> Access<'a> {
+        Access { resource, namespace, name, own_namespace: self.parent.own_namespace() }
+    }
+}

@@ -1,0 +1,136 @@
+//! Checking the objects of a result against the limits and the `manage` grant, all before any is written.
+
+use std::collections::BTreeSet;
+
+use super::{View, World};
+use crate::children::{ChildKey, Draft, DraftError, Family, Wanted};
+use crate::cluster::Kind;
+use crate::interface::options::Cluster;
+use crate::interface::{self, Error, ErrorKind, Mode};
+
+/// Why a result is refused whole.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub struct Admitted {
+    pub wanted: Vec<Wanted>,
+    /// Objects of kinds that their cluster does not serve yet.
+    pub unserved: Vec<(ChildKey, Draft)>,
+    /// Every cluster that an object names, None being the parent's.
+    pub clusters: Vec<(Option<Cluster>, View)>,
+}
+
+impl Refusal {
+    pub fn invalid(message: String) -> Self {
+        Self { reason: "InvalidResult", message }
+    }
+
+    pub fn exceeded(message: String) -> Self {
+        Self { reason: "LimitExceeded", message }
+    }
+
+    pub fn forbidden(message: String) -> Self {
+        Self { reason: "Forbidden", message }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let reason = if error.kind == ErrorKind::Denied { "Forbidden" } else { "ClusterUnavailable" };
+        Self { reason, message: error.message }
+    }
+}
+
+impl World {
+    /// Parses the objects, and learns the secrets among them even if one of the others is wrong.
+    pub fn drafts(&self, objects: &[interface::Object]) -> Result<Vec<Draft>, Refusal> {
+        let drafts: Vec<_> = objects.iter().map(Draft::parse).collect();
+        let mut secrets = self.secrets.lock();
+        for (object, draft) in objects.iter().zip(&drafts) {
+            match draft {
+                Ok(draft) if draft.kind.is_secret() => secrets.learn(&draft.manifest),
+                Ok(_) => {}
+                Err(_) => secrets.learn(&serde_json::from_str(&object.manifest).unwrap_or_default()),
+            }
+            draft.iter().for_each(|draft| secrets.spare(draft.name()));
+        }
+        let limit = self.reach.limits.objects;
+        if objects.len() > limit as usize {
+            return Err(Refusal::exceeded(format!(
+                "the plugin returned {} objects, more than {limit}; raise limits.objects in the Reconciler",
+                objects.len()
+            )));
+        }
+        let refuse = |(index, draft): (usize, Result<Draft, DraftError>)| {
+            draft.map_err(|error| {
+                let message = format!("object {} of the plugin's result: {error}", index + 1);
+                if matches!(error, DraftError::TooDeep(_)) {
+                    Refusal::exceeded(message)
+                } else {
+                    Refusal::invalid(message)
+                }
+            })
+        };
+        drafts.into_iter().enumerate().map(refuse).collect()
+    }
+
+    pub async fn admit(&self, drafts: Vec<Draft>, family: &Family) -> Result<Admitted, Refusal> {
+        let mut admitted = Admitted::default();
+        let mut seen = BTreeSet::new();
+        for draft in drafts {
+            let view = match admitted.clusters.iter().find(|(cluster, _)| *cluster == draft.options.cluster) {
+                Some((_, view)) => view.clone(),
+                None => {
+                    let view = self.view(draft.options.cluster.as_ref()).await?;
+                    admitted.clusters.push((draft.options.cluster.clone(), view.clone()));
+                    view
+                }
+            };
+            let Some(resource) = view.resource(&draft.kind, &self.dependencies).await.map_err(Error::from)? else {
+                self.check_unserved(&draft.kind)?;
+                let id = draft.kind.object(draft.namespace(family).unwrap_or_default(), draft.name());
+                // There is nothing of such a kind to keep, delete or release.
+                if matches!(draft.mode, Mode::Apply | Mode::Create) {
+                    admitted.unserved.push((ChildKey { server: view.server().into(), id }, draft));
+                }
+                continue;
+            };
+            let wanted = Wanted::new(draft, resource, view.server(), family).map_err(Refusal::invalid)?;
+            self.check_manage(&wanted).map_err(Refusal::forbidden)?;
+            if !wanted.resource.watchable {
+                return Err(Refusal::invalid(format!(
+                    "{} cannot be watched, so it cannot be a child",
+                    wanted.resource.kind
+                )));
+            }
+            if !seen.insert(wanted.key.clone()) {
+                return Err(Refusal::invalid(format!("the plugin returned {} twice", wanted.key)));
+            }
+            admitted.wanted.push(wanted);
+        }
+        Ok(admitted)
+    }
+
+    pub(super) fn check_manage(&self, wanted: &Wanted) -> Result<(), String> {
+        let id = &wanted.key.id;
+        self.reach.permissions.check_manage(self.access(&wanted.resource, &id.namespace, Some(&id.name)))
+    }
+
+    /// The full check follows when the kind is served, and its plural and scope are known.
+    fn check_unserved(&self, kind: &Kind) -> Result<(), Refusal> {
+        if self.reach.permissions.may_manage_group(kind.group()) {
+            return Ok(());
+        }
+        let guess = crate::cluster::Resource::guess(kind);
+        let access = self.access(&guess, self.parent.own_namespace().unwrap_or_default(), None);
+        self.reach
+            .permissions
+            .check_manage(access)
+            .map_err(|cause| Refusal::forbidden(format!("the cluster does not serve {kind}, and {cause}")))
+    }
+}

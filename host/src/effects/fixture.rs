@@ -1,0 +1,107 @@
+//! Objects from files, standing in for a cluster.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::children::encode_string_data;
+use crate::cluster::{Catalog, Filter, Kind, Object, Resource};
+use crate::interface::Error;
+use crate::json;
+
+/// What discovery gives as the version.
+const VERSION: &str = "v1.34.0";
+
+pub struct Fixture {
+    objects: Vec<Value>,
+}
+
+impl Fixture {
+    /// Stores the objects as an API server would, in `namespace` if they name none.
+    pub fn new(objects: Vec<Value>, namespace: &str) -> Result<Self, String> {
+        let mut fixture = Self { objects };
+        for index in 0..fixture.objects.len() {
+            let resource = fixture.resource(&Kind::of(&fixture.objects[index]));
+            let object = &mut fixture.objects[index];
+            if resource.namespaced {
+                json::object_at(object, &["metadata"]).entry("namespace").or_insert(namespace.into());
+            }
+            if resource.kind.is_secret() {
+                encode_string_data(object)?;
+            }
+        }
+        Ok(fixture)
+    }
+
+    pub fn objects(&self) -> &[Value] {
+        &self.objects
+    }
+
+    pub fn resource(&self, kind: &Kind) -> Resource {
+        let mut crds = self.objects.iter().filter(|object| Kind::of(object).is_crd()).map(|crd| &crd["spec"]);
+        match crds.find(|spec| spec["group"] == kind.group() && spec["names"]["kind"] == *kind.kind) {
+            Some(spec) => Resource {
+                plural: json::text(&spec["names"]["plural"]).into(),
+                namespaced: spec["scope"] != "Cluster",
+                ..Resource::guess(kind)
+            },
+            None => Resource::guess(kind),
+        }
+    }
+
+    pub(super) fn catalog(&self) -> Catalog {
+        let kinds: BTreeSet<_> = self.objects.iter().map(Kind::of).collect();
+        Catalog::of(VERSION, kinds.iter().map(|kind| self.resource(kind)))
+    }
+
+    pub(super) fn select(&self, resource: &Resource, filter: &Filter) -> Result<Vec<Arc<Object>>, Error> {
+        let terms = split_terms(&filter.labels);
+        let matching = self.objects.iter().filter(|object| {
+            let metadata = &object["metadata"];
+            Kind::of(object) == resource.kind
+                && (filter.namespace.is_empty() || metadata["namespace"] == *filter.namespace)
+                && filter.name.as_ref().is_none_or(|name| metadata["name"] == **name)
+                && terms.iter().all(|term| satisfies(&metadata["labels"], term))
+        });
+        let mut found: Vec<_> = matching
+            .map(|object| Arc::new(Object::new(&resource.kind, object.clone(), filter.managed_fields)))
+            .collect();
+        found.sort_by(|one, other| (&one.namespace, &one.name).cmp(&(&other.namespace, &other.name)));
+        Ok(found)
+    }
+}
+
+/// Splits a label selector at the commas outside parentheses.
+fn split_terms(selector: &str) -> Vec<&str> {
+    let mut inside = false;
+    let terms = selector.split(|letter| {
+        inside = (inside || letter == '(') && letter != ')';
+        letter == ',' && !inside
+    });
+    terms.map(str::trim).filter(|term| !term.is_empty()).collect()
+}
+
+fn satisfies(labels: &Value, term: &str) -> bool {
+    let among = |key: &str, values: &str| {
+        values.trim().trim_matches(['(', ')']).split(',').any(|value| labels[key.trim()] == value.trim())
+    };
+    let operators = [(" notin ", false), (" in ", true), ("!=", false), ("==", true), ("=", true)];
+    let compared = operators
+        .iter()
+        .find_map(|(operator, wanted)| term.split_once(operator).map(|(key, values)| among(key, values) == *wanted));
+    compared.unwrap_or_else(|| labels[term.trim_start_matches('!')].is_null() == term.starts_with('!'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_label_selector_is_understood() {
+        let labels = serde_json::json!({"a": "1", "b": "2"});
+        let selects = |selector| split_terms(selector).iter().all(|term| satisfies(&labels, term));
+        assert!(["", "a", "!c", "a=1,b==2", "a!=2", "c!=2", "a in (0, 1),b notin (3,4)"].into_iter().all(selects));
+        assert!(!["c", "!a", "a=2", "a notin (1,2)", "a=1,c in (1)"].into_iter().any(selects));
+    }
+}

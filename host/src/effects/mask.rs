@@ -1,0 +1,137 @@
+//! The values of the Secrets that a call read or returned, kept out of what the host writes.
+
+use std::collections::BTreeSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use crate::json;
+
+const MASK: &str = "[secret]";
+/// Shorter values, such as `true` or a port, occur in innocent text too often.
+const SHORTEST: usize = 6;
+/// For one word of a longer value, and for fields of a status, which programs read.
+const SHORTEST_ELSEWHERE: usize = 12;
+/// Keys that say what a credential is for.
+const DESCRIPTIVE_KEYS: [&str; 6] = ["name", "namespace", "namespaces", "project", "server", "type"];
+
+#[derive(Default)]
+pub struct Secrets {
+    values: BTreeSet<String>,
+    /// Text that the parent's readers can see anyway.
+    public: String,
+}
+
+impl Secrets {
+    /// Takes note of a Secret's values, plain and in base64. Other objects are passed over.
+    pub fn learn(&mut self, secret: &Value) {
+        if secret["kind"] != "Secret" {
+            return;
+        }
+        let values = |field| {
+            json::fields(&secret[field])
+                .filter(|(key, _)| !DESCRIPTIVE_KEYS.contains(&key.as_str()))
+                .map(|(_, value)| json::text(value))
+        };
+        for encoded in values("data") {
+            match BASE64_STANDARD.decode(encoded).map(String::from_utf8) {
+                Ok(Ok(plain)) => self.add(&plain),
+                _ => drop(self.values.insert(encoded.into())),
+            }
+        }
+        values("stringData").for_each(|plain| self.add(plain));
+    }
+
+    fn add(&mut self, plain: &str) {
+        if plain.len() < SHORTEST {
+            return;
+        }
+        let quoted = Value::from(plain).to_string();
+        let forms = [plain.trim(), &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(plain)];
+        // A kubeconfig, a JSON document or a key may be quoted in part.
+        let words = plain.split(|letter: char| letter.is_whitespace() || letter == '"');
+        let words = words.filter(|word| {
+            word.len() >= SHORTEST_ELSEWHERE
+                && word.contains(|letter: char| letter.is_ascii_digit() || letter == '-')
+                && !is_bare_url(word)
+                && !word.ends_with(':')
+        });
+        self.values.extend(forms.into_iter().chain(words).map(Into::into));
+    }
+
+    pub fn spare(&mut self, public: &str) {
+        self.public.push_str(public);
+        self.public.push('\n');
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        self.mask_longer_than(text, SHORTEST)
+    }
+
+    fn mask_longer_than(&self, text: &str, shortest: usize) -> String {
+        let mut found: Vec<_> = self
+            .values
+            .iter()
+            .filter(|value| value.len() >= shortest && text.contains(*value) && !self.public.contains(*value))
+            .collect();
+        found.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        found.into_iter().fold(text.into(), |text, value| text.replace(value, MASK))
+    }
+
+    pub fn mask_status(&self, status: &mut Value) {
+        match status {
+            _ if self.values.is_empty() => {}
+            Value::String(text) => *text = self.mask_longer_than(text, SHORTEST_ELSEWHERE),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_status(item)),
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    match field {
+                        Value::String(text) if name == "message" => *text = self.mask(text),
+                        _ => self.mask_status(field),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Such as the `server` of a kubeconfig, which messages about that cluster must name.
+fn is_bare_url(word: &str) -> bool {
+    url::Url::parse(word)
+        .is_ok_and(|url| url.has_host() && url.password().is_none() && url.path() == "/" && url.query().is_none())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn knowing(values: Value) -> Secrets {
+        let mut secrets = Secrets::default();
+        secrets.learn(&json!({"kind": "Secret", "stringData": values}));
+        secrets
+    }
+
+    #[test]
+    fn a_value_is_masked_plain_encoded_escaped_and_in_part() {
+        let secrets =
+            knowing(json!({"a": "hun\"ter2", "b": "server: https://127.0.0.1:6443\ntoken: 0123456789abcdef\n"}));
+        let text = r#"hun"ter2 aHVuInRlcjI= hun\"ter2 0123456789abcdef https://127.0.0.1:6443"#;
+        assert_eq!(secrets.mask(text), "[secret] [secret] [secret] [secret] https://127.0.0.1:6443");
+    }
+
+    #[test]
+    fn a_status_keeps_what_is_public_or_too_short_to_be_sure_of() {
+        let mut secrets =
+            knowing(json!({"user": "postgres", "url": "https://git.test/a.git", "token": "a-long-token-value"}));
+        secrets.spare(r#"{"repoURL":"https://git.test/a.git"}"#);
+        let mut status = json!({"image": "postgres:16", "source": "https://git.test/a.git", "leak": ["a-long-token-value"], "message": "as postgres"});
+        secrets.mask_status(&mut status);
+        assert_eq!(
+            status,
+            json!({"image": "postgres:16", "source": "https://git.test/a.git", "leak": ["[secret]"], "message": "as [secret]"})
+        );
+    }
+}

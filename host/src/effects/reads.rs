@@ -1,0 +1,129 @@
+//! Reads from a cluster, under the `read` grant.
+
+use std::sync::Arc;
+
+use super::{View, World};
+use crate::cluster::{Address, Filter, Kind, Object, Resource};
+use crate::interface::Error;
+use crate::interface::cluster::{Discovery, ServedKind};
+use crate::interface::options::{LogOptions, ReadOptions};
+
+const POD_LOG_BYTES: &str = "1048576";
+
+impl World {
+    pub async fn get(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        name: &str,
+        options: ReadOptions,
+    ) -> Result<Option<Arc<Object>>, Error> {
+        let view = self.view(options.cluster.as_ref()).await?;
+        self.get_from(&view, kind, namespace, name, options.managed_fields).await
+    }
+
+    pub(super) async fn get_from(
+        &self,
+        view: &View,
+        kind: &Kind,
+        namespace: Option<&str>,
+        name: &str,
+        managed_fields: bool,
+    ) -> Result<Option<Arc<Object>>, Error> {
+        if !Address::is_valid_name(name) || namespace == Some("*") {
+            return Err(Error::invalid(format!("`{name:.80}` in one namespace does not name a {}", kind.kind)));
+        }
+        let filter = Filter { name: Some(name.into()), managed_fields, ..Filter::default() };
+        Ok(self.read(view, kind, namespace, filter).await?.pop())
+    }
+
+    pub async fn list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selector: &str,
+        options: ReadOptions,
+    ) -> Result<Vec<Arc<Object>>, Error> {
+        let view = self.view(options.cluster.as_ref()).await?;
+        self.read(
+            &view,
+            kind,
+            namespace,
+            Filter { labels: selector.into(), managed_fields: options.managed_fields, ..Filter::default() },
+        )
+        .await
+    }
+
+    async fn read(
+        &self,
+        view: &View,
+        kind: &Kind,
+        namespace: Option<&str>,
+        mut filter: Filter,
+    ) -> Result<Vec<Arc<Object>>, Error> {
+        let resource = self.served(view, kind).await?;
+        let namespace = self.namespace_for(&resource, namespace)?;
+        self.reach
+            .permissions
+            .check_read(self.access(&resource, namespace, filter.name.as_deref()))
+            .map_err(Error::denied)?;
+        if namespace != "*" {
+            filter.namespace = namespace.into();
+        }
+        let objects = view.objects(&resource, filter, &self.dependencies).await?;
+        if kind.is_secret() {
+            objects.iter().for_each(|secret| self.secrets.lock().learn(&secret.value()));
+        }
+        Ok(objects)
+    }
+
+    pub(super) async fn served(&self, view: &View, kind: &Kind) -> Result<Arc<Resource>, Error> {
+        let resource = view.resource(kind, &self.dependencies).await?;
+        resource.ok_or_else(|| {
+            Error::not_found(format!("the cluster does not serve {kind}; install its CRD, or correct the apiVersion"))
+        })
+    }
+
+    fn namespace_for<'a>(&'a self, resource: &Resource, asked: Option<&'a str>) -> Result<&'a str, Error> {
+        let plain = |namespace: &str| {
+            namespace.len() <= 63 && namespace.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-')
+        };
+        match asked.filter(|asked| !asked.is_empty()).or(self.parent.own_namespace()) {
+            _ if !resource.namespaced => Ok(""),
+            Some(namespace) if namespace == "*" || plain(namespace) => Ok(namespace),
+            Some(other) => Err(Error::invalid(format!("`{other:.80}` is not the name of a namespace"))),
+            None => {
+                Err(Error::invalid(format!("reading {} needs a namespace, since the parent has none", resource.plural)))
+            }
+        }
+    }
+
+    pub async fn discover(&self, options: ReadOptions) -> Result<Discovery, Error> {
+        let catalog = self.view(options.cluster.as_ref()).await?.catalog(&self.dependencies).await?;
+        let kinds = catalog.resources().map(|resource| ServedKind {
+            kind: resource.kind.clone().into(),
+            plural: resource.plural.clone(),
+            namespaced: resource.namespaced,
+        });
+        Ok(Discovery { version: catalog.version.clone(), kinds: kinds.collect() })
+    }
+
+    pub async fn pod_log(&self, namespace: Option<&str>, pod: &str, options: LogOptions) -> Result<String, Error> {
+        let pods = Resource::guess(&Kind::new("v1", "Pod"));
+        let logs = Resource { plural: "pods/log".into(), ..pods.clone() };
+        let namespace = self.namespace_for(&pods, namespace)?;
+        self.reach.permissions.check_read(self.access(&logs, namespace, Some(pod))).map_err(Error::denied)?;
+        let view = self.view(options.cluster.as_ref()).await?;
+        let connection = view
+            .live()
+            .filter(|_| Address::is_valid_name(pod))
+            .ok_or_else(|| Error::not_found(format!("Pod {pod:.80} has no log")))?;
+        let lines = options.tail_lines.unwrap_or(1000).to_string();
+        let query = [
+            ("tailLines", &*lines),
+            ("limitBytes", POD_LOG_BYTES),
+            ("container", options.container.as_deref().unwrap_or_default()),
+        ];
+        Ok(connection.pod_log(Address::new(&pods, namespace, pod), &query).await?)
+    }
+}

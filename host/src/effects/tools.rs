@@ -1,0 +1,191 @@
+//! A Reconciler's tools: loaded on first use, kept warm for a while, their results cached.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{BoxFuture, FutureExt, Shared};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use super::World;
+use crate::interface::tools::{Content, Mount};
+use crate::interface::{Error, ToolError};
+use crate::loader::{Loaded, Loader};
+use crate::mapping::{Artifact, Limits};
+use crate::sandbox::{Mounted, Mounts, Tool, WarmTool};
+use crate::task::Task;
+
+const IDLE: Duration = Duration::from_mins(1);
+/// After a failure to load, so that many parents do not make as many pulls.
+const RETRY_AFTER: Duration = Duration::from_secs(5);
+const CACHED_BYTES: usize = 32 << 20;
+
+type Output = Result<Vec<u8>, ToolError>;
+type Loading = Shared<BoxFuture<'static, Result<Loaded<Tool>, (String, Instant)>>>;
+
+#[derive(Clone, Default)]
+pub struct Toolbox(BTreeMap<String, Arc<Slot>>);
+
+struct Slot {
+    artifact: Artifact,
+    loader: Arc<Loader>,
+    limits: Limits,
+    loading: Mutex<Option<Loading>>,
+    running: Semaphore,
+    warm: Mutex<VecDeque<Warm>>,
+    results: Mutex<Results>,
+}
+
+/// An idle instance. It serves one repository only, since it may remember what it has read.
+struct Warm {
+    repositories: Vec<String>,
+    instance: WarmTool,
+    since: Instant,
+    _expiry: Task,
+}
+
+/// In memory only: arguments and output may hold secrets.
+#[derive(Default)]
+struct Results {
+    by_input: HashMap<String, Output>,
+    oldest_first: VecDeque<(String, usize)>,
+    bytes: usize,
+}
+
+impl Toolbox {
+    /// A tool that is in `previous` and has not changed stays loaded.
+    pub fn new(tools: &BTreeMap<String, Artifact>, loader: &Arc<Loader>, previous: Option<&Self>) -> Self {
+        let slot = |(name, artifact): (&String, &Artifact)| {
+            let unchanged =
+                previous.and_then(|previous| previous.0.get(name)).filter(|slot| slot.artifact == *artifact);
+            (name.clone(), unchanged.cloned().unwrap_or_else(|| Arc::new(Slot::new(artifact, loader))))
+        };
+        Self(tools.iter().map(slot).collect())
+    }
+
+    /// Forgets each loaded tool whose file or followed tag has moved. True if there was one.
+    pub async fn drop_outdated(&self) -> bool {
+        let mut dropped = false;
+        for slot in self.0.values() {
+            let loaded = slot.loading.lock().as_ref().and_then(|loading| loading.peek()?.clone().ok());
+            let Some(loaded) = loaded else { continue };
+            if slot.loader.has_moved(&slot.artifact, &loaded.origin).await {
+                *slot.loading.lock() = None;
+                slot.warm.lock().clear();
+                dropped = true;
+            }
+        }
+        dropped
+    }
+}
+
+impl Slot {
+    fn new(artifact: &Artifact, loader: &Arc<Loader>) -> Self {
+        let limits = artifact.limits.clone().unwrap_or_default().or(Limits::TOOL);
+        Self {
+            artifact: artifact.clone(),
+            loader: loader.clone(),
+            limits,
+            loading: Mutex::default(),
+            running: Semaphore::new(limits.instances.into()),
+            warm: Mutex::default(),
+            results: Mutex::default(),
+        }
+    }
+
+    fn load(&self) -> Loading {
+        let mut loading = self.loading.lock();
+        loading.take_if(|loading| matches!(loading.peek(), Some(Err((_, at))) if at.elapsed() > RETRY_AFTER));
+        let start = || {
+            let (loader, artifact) = (self.loader.clone(), self.artifact.clone());
+            // A task of its own, so that compiling goes on if the call that began it runs out of time.
+            let task = tokio::spawn(async move { loader.tool(&artifact).await.map_err(|error| error.to_string()) });
+            task.map(|done| {
+                done.unwrap_or_else(|error| Err(error.to_string())).map_err(|cause| (cause, Instant::now()))
+            })
+            .boxed()
+            .shared()
+        };
+        loading.get_or_insert_with(start).clone()
+    }
+
+    async fn run(
+        self: &Arc<Self>,
+        repositories: Vec<String>,
+        mounts: Mounts,
+        arguments: String,
+    ) -> Result<Output, Error> {
+        let loaded = self.load().await.map_err(|(cause, _)| Error::unavailable(cause))?;
+        let input =
+            wasmop_registry::sha256(format!("{}\n{}\n{arguments}", loaded.digest, mounts.identity()).as_bytes());
+        let cached = || self.results.lock().by_input.get(&input).cloned();
+        if let Some(output) = cached() {
+            return Ok(output);
+        }
+        let _running = self.running.acquire().await.map_err(Error::unavailable)?;
+        // Many parents ask for the same at once, after a commit.
+        if let Some(output) = cached() {
+            return Ok(output);
+        }
+        let ran = loaded.component.run(self.take_warm(&repositories), self.limits, mounts, arguments).await;
+        let (output, instance) = ran.map_err(Error::invalid)?;
+        self.keep_warm(repositories, instance);
+        self.results.lock().insert(input, output.clone());
+        Ok(output)
+    }
+
+    fn take_warm(&self, repositories: &[String]) -> Option<WarmTool> {
+        let mut warm = self.warm.lock();
+        let index = warm.iter().position(|idle| idle.repositories == repositories)?;
+        warm.remove(index).map(|idle| idle.instance)
+    }
+
+    fn keep_warm(self: &Arc<Self>, repositories: Vec<String>, instance: WarmTool) {
+        let slot = Arc::downgrade(self);
+        let expiry = Task::spawn(async move {
+            tokio::time::sleep(IDLE).await;
+            slot.upgrade().inspect(|slot| slot.warm.lock().retain(|idle| idle.since.elapsed() < IDLE / 2));
+        });
+        let mut warm = self.warm.lock();
+        warm.push_front(Warm { repositories, instance, since: Instant::now(), _expiry: expiry });
+        warm.truncate(self.limits.instances.into());
+    }
+}
+
+impl Results {
+    fn insert(&mut self, input: String, output: Output) {
+        const OVERHEAD: usize = 256;
+        let size = OVERHEAD + output.as_ref().map_or_else(|error| format!("{error:?}").len(), Vec::len);
+        self.bytes += size;
+        self.by_input.insert(input.clone(), output);
+        self.oldest_first.push_back((input, size));
+        while let Some((input, size)) = self.oldest_first.pop_front_if(|_| self.bytes > CACHED_BYTES) {
+            self.by_input.remove(&input);
+            self.bytes -= size;
+        }
+    }
+}
+
+impl World {
+    pub async fn run_tool(&self, name: &str, mounts: Vec<Mount>, arguments: String) -> Result<Output, Error> {
+        let unknown =
+            || Error::not_found(format!("the Reconciler has no tool called {name:.80}; add it to spec.tools"));
+        let slot = self.reach.tools.0.get(name).ok_or_else(unknown)?;
+        let (mut mounted, mut repositories) = (Mounts::default(), Vec::new());
+        for Mount { path, content } in mounts {
+            let content = match content {
+                Content::File(bytes) => Mounted::File(bytes),
+                Content::Tree(handle) => {
+                    let open = self.tree(&handle)?;
+                    repositories.push(open.url);
+                    Mounted::Tree(open.tree)
+                }
+            };
+            mounted.insert(&path, content).map_err(Error::invalid)?;
+        }
+        let output = slot.run(repositories, mounted, arguments).await;
+        output.map_err(|error| Error { message: format!("the tool {name}: {}", error.message), ..error })
+    }
+}

@@ -1,0 +1,20 @@
+//! A Kubernetes operator host that runs sandboxed WebAssembly plugins.
+//!
+//! The product is the `wasmop` command. This library is its body, and has no stable API.
+//! `docs/architecture.md` is the map.
+
+mod children;
+mod cli;
+mod cluster;
+mod effects;
+mod interface;
+mod json;
+mod loader;
+mod manifests;
+mod mapping;
+mod operator;
+mod reconcile;
+mod sandbox;
+mod task;
+
+pub use cli::main;

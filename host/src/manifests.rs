@@ -1,0 +1,90 @@
+//! Kubernetes objects in files, as YAML or JSON.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::json;
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{file}: {cause}")]
+pub struct Error {
+    file: String,
+    cause: String,
+}
+
+/// The objects in a file, or in standard input for `-`. Lists are flattened.
+pub fn read(path: &Path) -> Result<Vec<Value>, Error> {
+    let failed = |cause: String| Error { file: path.display().to_string(), cause };
+    let reader: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(std::fs::File::open(path).map_err(|error| failed(error.to_string()))?),
+    };
+    let text = std::io::read_to_string(reader.take(MAX_FILE_BYTES + 1))
+        .map_err(|error| failed(format!("cannot be read as UTF-8 text: {error}")))?;
+    if text.len() as u64 > MAX_FILE_BYTES {
+        return Err(failed("is larger than the limit of 16Mi; split it".into()));
+    }
+    parse(&text).map_err(failed)
+}
+
+fn parse(text: &str) -> Result<Vec<Value>, String> {
+    // No snippets: the line at fault may be part of a Secret. Octal as kubectl reads it.
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        legacy_octal_numbers: true,
+        budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000, max_depth: 100 },
+    };
+    let documents: Vec<Value> =
+        serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| error.to_string())?;
+    let mut objects = Vec::new();
+    for (index, mut document) in documents.into_iter().filter(|document| !document.is_null()).enumerate() {
+        let is_list = json::text(&document["kind"]).ends_with("List") && document["items"].is_array();
+        let members = match if is_list { document["items"].take() } else { document } {
+            Value::Array(members) => members,
+            single => vec![single],
+        };
+        if let Some(field) =
+            ["apiVersion", "kind"].iter().find(|field| members.iter().any(|object| !object[field].is_string()))
+        {
+            return Err(format!("document {} has no `{field}`, so it is not a Kubernetes object", index + 1));
+        }
+        objects.extend(members);
+    }
+    Ok(objects)
+}
+
+/// One YAML document.
+pub fn to_yaml(value: &impl serde::Serialize) -> anyhow::Result<String> {
+    Ok(serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX })?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLEAN: &str = "apiVersion: v1\nkind: A\nx: {a: 1}\ny2: {a: 1}\n";
+
+    #[test]
+    fn a_file_as_people_save_it_reads_like_a_clean_one() {
+        let variants = [
+            CLEAN.replace('\n', "\r\n"),
+            format!("\u{feff}{CLEAN}"),
+            format!("---\n# only\ta comment\n---\n{CLEAN}---\n"),
+            "apiVersion: v1\nkind: A\nx: &shared {a: 1}\ny2: {<<: *shared}\n".into(),
+            r#"{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "A", "x": {"a": 1}, "y2": {"a": 1}}]}"#.into(),
+        ];
+        for variant in variants {
+            assert_eq!(parse(&variant), parse(CLEAN), "{variant}");
+        }
+    }
+
+    #[test]
+    fn broken_yaml_is_reported_with_its_line_and_without_its_content() {
+        let error = parse("apiVersion: v1\nkind: Secret\ndata: {password: hunter2\n").unwrap_err();
+        assert!(error.contains("line") && !error.contains("hunter2"), "{error}");
+    }
+}

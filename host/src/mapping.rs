@@ -1,0 +1,21 @@
+//! Reconcilers: which plugin serves which kind, and what it may do.
+
+mod artifact;
+mod crd;
+pub mod files;
+mod limits;
+mod permissions;
+mod spec;
+mod status;
+mod target;
+mod units;
+mod url_pattern;
+
+pub use artifact::{Artifact, Location};
+pub use crd::crd;
+pub use limits::{Limits, LimitsSpec};
+pub use permissions::{Access, Permissions, UrlUse};
+pub use spec::{API_VERSION, KIND, NamespacedName, Reconciler, ReconcilerMode, Spec};
+pub use status::{ParentCounts, PluginSummary, Status};
+pub use target::Target;
+pub use units::{Size, Span};

@@ -1,0 +1,85 @@
+//! Where a plugin or tool comes from.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use wasmop_registry::{PublicKey, Reference};
+
+use super::{LimitsSpec, NamespacedName, Span};
+
+/// A WebAssembly component.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Artifact {
+    /// `oci://REGISTRY/REPOSITORY:TAG` or `@DIGEST`. A Reconciler in a file may give a path.
+    pub source: String,
+    /// A Secret of type kubernetes.io/dockerconfigjson.
+    pub pull_secret: Option<NamespacedName>,
+    /// Refuse the artifact unless it is signed.
+    pub verify: Option<Verify>,
+    /// How often to look whether the tag has moved. Never by default.
+    pub poll: Option<Span>,
+    /// For a tool only: what one run may use.
+    pub limits: Option<LimitsSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Verify {
+    /// PEM keys, one of which made a cosign signature of the artifact.
+    pub public_keys: Vec<String>,
+}
+
+pub enum Location {
+    Registry(Reference),
+    File(PathBuf),
+}
+
+impl Artifact {
+    /// What a command line names: a file if there is one or the text can only be one, else a reference.
+    pub fn from_argument(argument: &str) -> Self {
+        let is_file = Path::new(argument).exists()
+            || argument.ends_with(".wasm")
+            || argument.starts_with(['.', '/'])
+            || !argument.contains('/');
+        let source =
+            if is_file || argument.starts_with("oci://") { argument.into() } else { format!("oci://{argument}") };
+        Self { source, ..Self::default() }
+    }
+
+    pub fn location(&self) -> Result<Location, String> {
+        if self.source.starts_with("oci://") {
+            self.source.parse().map(Location::Registry).map_err(|error| error.to_string())
+        } else {
+            Ok(Location::File(self.source.clone().into()))
+        }
+    }
+
+    pub fn public_keys(&self) -> Result<Vec<PublicKey>, String> {
+        let keys = self.verify.iter().flat_map(|verify| &verify.public_keys).enumerate();
+        keys.map(|(index, pem)| {
+            PublicKey::from_pem(pem).map_err(|error| format!("verify.publicKeys[{index}]: {error}"))
+        })
+        .collect()
+    }
+
+    /// Checks it, and makes a path relative to `folder`. With no folder, paths are refused.
+    pub(super) fn settle(&mut self, folder: Option<&Path>) -> Result<(), String> {
+        if self.verify.is_some() && self.public_keys()?.is_empty() {
+            return Err("verify.publicKeys: is empty; give a key, or remove `verify`".into());
+        }
+        let Location::File(path) = self.location().map_err(|error| format!("source: {error}"))? else { return Ok(()) };
+        let Some(folder) = folder.filter(|_| !self.source.contains("://")) else {
+            return Err(format!(
+                "source: `{}` must start with oci://; only a Reconciler in a --config file may give a path",
+                self.source
+            ));
+        };
+        if self.verify.is_some() {
+            return Err("verify: a file has no signature; push it and give an oci:// source".into());
+        }
+        self.source = folder.join(path).display().to_string();
+        Ok(())
+    }
+}

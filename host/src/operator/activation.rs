@@ -1,0 +1,256 @@
+//! From a Reconciler's spec to a setup that can be served: load, describe, install CRDs, connect.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::Semaphore;
+
+use super::Host;
+use super::claims::{Claims, Standing};
+use crate::cluster::{ApiError, Connection, Filter, Resource, Watch, crd, schema};
+use crate::effects::{Reach, Toolbox, View};
+use crate::interface::StatusWriter;
+use crate::loader::{LoadError, Loaded};
+use crate::mapping::{ReconcilerMode, Spec};
+use crate::reconcile::{Described, Setup, watch_children};
+use crate::sandbox::Plugin;
+
+/// Why a Reconciler is not as its spec says.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub reason: &'static str,
+    pub cause: String,
+}
+
+/// A setup, and what it was made from that may change.
+#[derive(Clone)]
+pub struct Active {
+    pub setup: Arc<Setup>,
+    pub resource: Arc<Resource>,
+    /// What a CRD that is not ours to upgrade lacks.
+    pub lacks: Vec<String>,
+    /// The parents' CRD and its content when it was read.
+    crd: Option<(Arc<Watch>, u64)>,
+    /// Of the kinds that `manage` names, so that a missing right shows before there is any parent.
+    child_watches: Vec<Arc<Watch>>,
+}
+
+pub struct Activation<'a> {
+    pub host: &'a Host,
+    pub claims: &'a Arc<Claims>,
+    pub name: &'a str,
+    pub previous: Option<&'a Active>,
+}
+
+impl Problem {
+    pub fn new(reason: &'static str, cause: impl ToString) -> Self {
+        Self { reason, cause: cause.to_string() }
+    }
+
+    pub fn conflict(earlier: &str) -> Self {
+        let remedy = "remove one, or keep them apart with spec.for.selector or spec.for.namespaces";
+        Self::new(
+            "StatusConflict",
+            format!("the earlier Reconciler {earlier} writes the status of the same parents; {remedy}"),
+        )
+    }
+}
+
+impl From<LoadError> for Problem {
+    fn from(error: LoadError) -> Self {
+        Self::new(if matches!(error, LoadError::Invalid(_)) { "PluginInvalid" } else { "PluginUnavailable" }, error)
+    }
+}
+
+impl From<crd::Error> for Problem {
+    fn from(error: crd::Error) -> Self {
+        Self::new("CrdRefused", error)
+    }
+}
+
+impl From<ApiError> for Problem {
+    fn from(error: ApiError) -> Self {
+        Self::new("WatchFailed", error)
+    }
+}
+
+impl Active {
+    pub fn crd_has_changed(&self) -> bool {
+        self.crd.as_ref().is_some_and(|(watch, content)| {
+            watch.all().first().is_some_and(|crd| crd.content != *content && !crd.deleting)
+        })
+    }
+
+    pub fn forbidden_watch(&self) -> Option<ApiError> {
+        self.child_watches.iter().filter_map(|watch| watch.failure()).find(|error| error.code() == 403)
+    }
+}
+
+impl Activation<'_> {
+    pub async fn with_plugin(&self, spec: &Arc<Spec>, loaded: Loaded<Plugin>) -> Result<Active, Problem> {
+        let kind = spec.target.kind();
+        let described = Described::new(loaded, Some(kind.clone()), spec.config_json(), spec.limits()).await;
+        let plugin =
+            described.map_err(|cause| Problem::new("PluginInvalid", format!("{}: {cause}", spec.plugin.source)))?;
+        plugin.check_crds(kind.group())?;
+        let writes_status = plugin.status_writer != StatusWriter::Nobody;
+        self.claims.declare(self.name, writes_status);
+        while writes_status {
+            match self.claims.standing(self.name) {
+                Standing::Clear => break,
+                Standing::Undecided => tokio::time::sleep(Duration::from_millis(50)).await,
+                Standing::After(earlier) => return Err(Problem::conflict(&earlier)),
+            }
+        }
+        let mut lacks = Vec::new();
+        for manifest in &plugin.crds {
+            lacks.extend(crd::install(&self.host.connection, manifest, spec.mode == ReconcilerMode::Active).await?);
+        }
+        let active = self.assemble(spec, Some(Arc::new(plugin)), lacks).await?;
+        let needs_a_crd = |plugin: &Described| {
+            plugin.status_writer == StatusWriter::Host
+                || plugin.options.finalizer.is_some()
+                || !plugin.options.user_finalizers.is_empty()
+        };
+        if active.setup.schema.is_none() && active.setup.plugin.as_deref().is_some_and(needs_a_crd) {
+            let cause = format!(
+                "{kind} is no custom kind, so its plugin can have neither the host's status nor finalizers of its own naming"
+            );
+            return Err(Problem::new("PluginInvalid", cause));
+        }
+        Ok(active)
+    }
+
+    /// The last good plugin, or none, under all of the new spec that does not depend on the plugin:
+    /// a withdrawn grant or a suspension must hold whatever else is wrong.
+    pub async fn fall_back(&self, spec: &Arc<Spec>) -> Result<Active, Problem> {
+        let previous = self.previous.filter(|previous| {
+            previous.resource.kind.same_kind(&spec.target.kind()) && previous.setup.plugin.is_some()
+        });
+        let Some(previous) = previous else { return self.assemble(spec, None, Vec::new()).await };
+        let Spec { plugin, config, .. } = (*previous.setup.spec).clone();
+        self.assemble(
+            &Arc::new(Spec { plugin, config, ..(**spec).clone() }),
+            previous.setup.plugin.clone(),
+            previous.lacks.clone(),
+        )
+        .await
+    }
+
+    async fn assemble(
+        &self,
+        spec: &Arc<Spec>,
+        plugin: Option<Arc<Described>>,
+        lacks: Vec<String>,
+    ) -> Result<Active, Problem> {
+        let (kind, own) = (spec.target.kind(), &self.host.connection);
+        let brought = plugin
+            .as_ref()
+            .and_then(|plugin| plugin.crd_of(&kind))
+            .filter(|crd| !schema::version(crd, kind.version()).is_null());
+        let resource = if brought.is_some() && lacks.is_empty() {
+            own.await_resource(&kind).await?
+        } else {
+            own.resource(&kind, None).await?
+        };
+        let not_served = || {
+            Problem::new(
+                "KindNotServed",
+                format!("the cluster does not serve {kind}; install its CRD, or correct spec.for"),
+            )
+        };
+        let mut resource = resource.filter(|resource| resource.watchable).ok_or_else(not_served)?;
+
+        let crd = self.read_crd(&resource).await?;
+        let manifest = crd.as_ref().map(|(_, _, manifest)| manifest).or(brought);
+        // Discovery may lag behind a change of the CRD.
+        if let Some((_, _, manifest)) = &crd {
+            Arc::make_mut(&mut resource).has_status =
+                schema::version(manifest, kind.version())["subresources"].get("status").is_some();
+        }
+        let connection = self.connect(spec)?;
+        let claims = self.claims.clone();
+        let reach = Reach {
+            services: self.host.services.clone(),
+            permissions: spec.permissions.clone(),
+            limits: spec.limits(),
+            tools: Toolbox::new(
+                &spec.tools,
+                &self.host.loader,
+                self.previous.map(|previous| &previous.setup.reach.tools),
+            ),
+            home: View::Live(connection.clone()),
+        };
+        let setup = Setup {
+            name: self.name.into(),
+            spec: spec.clone(),
+            config: spec.config_json(),
+            schema: manifest.map(|manifest| status_schema(schema::of_version(manifest, kind.version()))),
+            instances: Semaphore::new(reach.limits.instances.into()),
+            is_served: Arc::new(move |name| claims.is_served(name)),
+            reach: Arc::new(reach),
+            connection,
+            plugin,
+        };
+        let child_watches = watch_named_kinds(&setup).await?;
+        Ok(Active {
+            setup: Arc::new(setup),
+            resource,
+            lacks,
+            crd: crd.map(|(watch, content, _)| (watch, content)),
+            child_watches,
+        })
+    }
+
+    async fn read_crd(&self, resource: &Resource) -> Result<Option<(Arc<Watch>, u64, Value)>, Problem> {
+        let (crds, name) = (Arc::new(crd::resource()), format!("{}.{}", resource.plural, resource.kind.group()));
+        let connection = &self.host.connection;
+        let live = match connection.get(crate::cluster::Address::new(&crds, "", &name)).await {
+            Err(error) if error.code() == 403 => None,
+            answer => answer?,
+        };
+        let Some(live) = live else { return Ok(None) };
+        let watch = connection.watch(&crds, Filter { name: Some(name), ..Filter::default() });
+        let content = watch.overlay(live.clone()).content;
+        Ok(Some((watch, content, live)))
+    }
+
+    fn connect(&self, spec: &Spec) -> Result<Arc<Connection>, Problem> {
+        let Some(account) = &spec.service_account else { return Ok(self.host.connection.clone()) };
+        if let Some(previous) =
+            self.previous.filter(|previous| previous.setup.spec.service_account == spec.service_account)
+        {
+            return Ok(previous.setup.connection.clone());
+        }
+        let mut config = self.host.config.clone();
+        config.auth_info.impersonate = Some(format!("system:serviceaccount:{}:{}", account.namespace, account.name));
+        config.auth_info.impersonate_groups = None;
+        Connection::open(config, String::new(), self.host.watch_timeout)
+            .map_err(|cause| Problem::new("InvalidSpec", format!("spec.serviceAccount: {cause}")))
+    }
+}
+
+/// The part of a kind's schema that bears on its status; the rest can be large.
+fn status_schema(root: &Value) -> Value {
+    let mut part = serde_json::json!({"x-kubernetes-preserve-unknown-fields": root["x-kubernetes-preserve-unknown-fields"], "properties": {}});
+    root["properties"].get("status").inspect(|status| part["properties"]["status"] = (*status).clone());
+    part
+}
+
+/// An account, or a host for some namespaces, may well have rights only in those.
+async fn watch_named_kinds(setup: &Setup) -> Result<Vec<Arc<Watch>>, ApiError> {
+    let mut watches = Vec::new();
+    if setup.spec.service_account.is_none() && setup.spec.target.exact_namespaces().is_none() {
+        let catalog = setup.connection.catalog().await?;
+        for resource in
+            setup.reach.permissions.named_for_managing().filter_map(|(group, plural)| catalog.by_plural(group, plural))
+        {
+            watches.extend(
+                resource.watchable.then_some(watch_children(&setup.connection, &resource, &setup.name, "").await),
+            );
+        }
+    }
+    futures::future::join_all(watches.iter().map(|watch| watch.synced(None))).await;
+    Ok(watches)
+}

@@ -1,0 +1,128 @@
+//! Where Reconcilers come from: the cluster or files. Both are followed live.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::sync::Notify;
+
+use crate::cluster::{Connection, Filter, Kind, Listener, Watch, crd};
+use crate::json;
+use crate::mapping::files::{self, Stamp};
+use crate::mapping::{self, Reconciler};
+
+const FILE_POLL: Duration = Duration::from_millis(300);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub reconciler: Reconciler,
+    /// Of two that conflict, the lower came first.
+    pub seniority: String,
+    /// Empty for one from a file.
+    pub uid: String,
+    pub generation: Option<i64>,
+    pub deleting: bool,
+}
+
+pub enum Source {
+    Cluster { watch: Arc<Watch>, changed: Arc<Notify>, _listener: Listener },
+    Files { path: PathBuf, read_at: Option<Vec<(PathBuf, Stamp)>>, known: Vec<String> },
+}
+
+fn stamps(config: &std::path::Path) -> Vec<(PathBuf, Stamp)> {
+    files::list(config).unwrap_or_default().into_iter().map(|path| (path.clone(), files::stamp(&path))).collect()
+}
+
+impl Source {
+    /// A mistake in the files ends a start, where it would only be logged on a reload.
+    pub fn files(path: PathBuf) -> anyhow::Result<Self> {
+        let reconcilers = files::read(&path)?;
+        if reconcilers.is_empty() {
+            tracing::warn!(config = %path.display(), "there is no Reconciler yet");
+        }
+        reconcilers.into_iter().try_for_each(|reconciler| reconciler.spec.map(drop)).map_err(anyhow::Error::msg)?;
+        Ok(Self::Files { path, read_at: None, known: Vec::new() })
+    }
+
+    pub async fn cluster(connection: &Arc<Connection>) -> anyhow::Result<Self> {
+        let kind = Kind::new(mapping::API_VERSION, mapping::KIND);
+        if let Err(error) = crd::install(connection, &mapping::crd(), true).await {
+            // Somebody with more rights may have installed it.
+            anyhow::ensure!(connection.resource(&kind, None).await?.is_some(), "{error}");
+            tracing::warn!(%error, "using the Reconciler CRD as it is");
+        }
+        let resource =
+            connection.await_resource(&kind).await?.context("the cluster does not serve the Reconciler CRD")?;
+        let (watch, changed) = (connection.watch(&resource, Filter::default()), Arc::new(Notify::new()));
+        let notify = changed.clone();
+        let listener: Listener = Arc::new(move |_| notify.notify_one());
+        watch.listen(&listener);
+        watch.synced(None).await.context("cannot watch Reconcilers")?;
+        changed.notify_one();
+        Ok(Self::Cluster { watch, changed, _listener: listener })
+    }
+
+    /// The watch of Reconcilers, if they are in the cluster.
+    pub fn watch(&self) -> Option<Arc<Watch>> {
+        match self {
+            Self::Cluster { watch, .. } => Some(watch.clone()),
+            Self::Files { .. } => None,
+        }
+    }
+
+    /// All the Reconcilers: at once the first time, and then after each change.
+    pub async fn next(&mut self) -> Vec<Entry> {
+        match self {
+            Self::Cluster { watch, changed, .. } => {
+                changed.notified().await;
+                watch.all().iter().map(|object| from_cluster(&object.value())).collect()
+            }
+            Self::Files { path, read_at, known } => loop {
+                let seen = stamps(path);
+                if read_at.is_some() {
+                    tokio::time::sleep(FILE_POLL).await;
+                }
+                // A file that is being written is not read until it has stood still.
+                if read_at.as_ref() == Some(&seen) || stamps(path) != seen {
+                    continue;
+                }
+                let read = files::read(path);
+                if stamps(path) != seen {
+                    continue;
+                }
+                *read_at = Some(seen);
+                match read {
+                    Ok(reconcilers) => return from_files(reconcilers, known),
+                    Err(error) => tracing::error!(
+                        cause = format!("{error:#}"),
+                        "the configuration cannot be read; the last good one stays in force"
+                    ),
+                }
+            },
+        }
+    }
+}
+
+fn from_cluster(object: &serde_json::Value) -> Entry {
+    let metadata = &object["metadata"];
+    Entry {
+        reconciler: Reconciler::parse(object, None),
+        seniority: json::text(&metadata["creationTimestamp"]).into(),
+        uid: json::text(&metadata["uid"]).into(),
+        generation: metadata["generation"].as_i64(),
+        deleting: metadata["deletionTimestamp"].is_string(),
+    }
+}
+
+/// `known` holds the names in the order in which they first appeared.
+fn from_files(reconcilers: Vec<Reconciler>, known: &mut Vec<String>) -> Vec<Entry> {
+    let entry = |reconciler: Reconciler| {
+        let place = known.iter().position(|name| *name == reconciler.name).unwrap_or_else(|| {
+            known.push(reconciler.name.clone());
+            known.len() - 1
+        });
+        Entry { reconciler, seniority: format!("{place:010}"), uid: String::new(), generation: None, deleting: false }
+    };
+    reconcilers.into_iter().map(entry).collect()
+}

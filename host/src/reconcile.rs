@@ -1,0 +1,25 @@
+//! Serving one Reconciler: a queue of parents, and for each a pass that observes, calls the plugin,
+//! plans, writes and reports.
+
+mod action;
+mod call;
+mod controller;
+mod converge;
+mod deletion;
+mod described;
+mod events;
+mod memory;
+mod parent;
+mod pass;
+mod queue;
+mod sites;
+pub mod status;
+mod takeover;
+mod verdict;
+mod writer;
+
+pub use action::{ActionResult, request_annotation};
+pub use call::ask;
+pub use controller::{Controller, Setup};
+pub use described::Described;
+pub use sites::watch_children;

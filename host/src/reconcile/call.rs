@@ -1,0 +1,156 @@
+//! One call of a plugin, with its result checked and its secrets masked. The operator and the
+//! offline commands both come through here.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::verdict::{Outlook, Verdict, reason_or};
+use crate::children::{Draft, Family};
+use crate::effects::{Refusal, World};
+use crate::interface::options::{self, FailureOptions, ResponseOptions};
+use crate::interface::{self, Event, Failure, Health, ObjectName, Request, Response};
+use crate::json;
+use crate::sandbox::{Plugin, Stopped};
+
+const MAX_EVENTS: usize = 20;
+
+/// What a call came to. A failure has no objects, but may have a status and events.
+#[derive(Default)]
+pub struct Answer {
+    pub failure: Option<Verdict>,
+    /// The objects of a result that was refused whole.
+    pub refused: Vec<ObjectName>,
+    pub drafts: Vec<Draft>,
+    pub status: Option<Value>,
+    pub health: Option<Health>,
+    pub events: Vec<Event>,
+    pub requeue: Option<Duration>,
+    pub patch: Option<Value>,
+    pub options: ResponseOptions,
+    pub done: bool,
+}
+
+pub async fn ask(
+    plugin: &Plugin,
+    world: &Arc<World>,
+    family: &Arc<Family>,
+    request: Request,
+    read_only: bool,
+) -> Answer {
+    {
+        let mut secrets = world.secrets.lock();
+        secrets.spare(&request.config);
+        if family.parent_kind.is_secret() {
+            secrets.learn(&serde_json::from_str(&request.parent).unwrap_or_default());
+        } else {
+            secrets.spare(&request.parent);
+        }
+        family.children.values().for_each(|child| secrets.learn(&child.value));
+    }
+    world.prepare_call(family.clone(), read_only);
+    let called = plugin.call(world.clone(), request, family.deleting).await;
+    let http_refusal = world.finish_call();
+    let mut answer = match called.result {
+        Ok(Ok((response, done))) => succeeded(world, &response, done).unwrap_or_else(|refusal| Answer {
+            failure: Some(refusal.into()),
+            refused: response
+                .objects
+                .iter()
+                .take(world.reach.limits.objects as usize)
+                .map(|object| name_of(object, family))
+                .collect(),
+            ..Answer::default()
+        }),
+        Ok(Err(failure)) => {
+            failed(failure).unwrap_or_else(|refusal| Answer { failure: Some(refusal.into()), ..Answer::default() })
+        }
+        Err(stopped) => Answer { failure: Some(stopped.into()), ..Answer::default() },
+    };
+
+    let secrets = world.secrets.lock();
+    let parent = family.parent.short();
+    called.transcript.flush(Some(&family.reconciler), Some(&parent), |text| secrets.mask(text));
+    answer.status.iter_mut().for_each(|status| secrets.mask_status(status));
+    match (&mut answer.failure, http_refusal) {
+        (Some(failure), Some(refusal)) => failure.message = format!("{}: {refusal}", failure.message),
+        (None, Some(refusal)) => tracing::warn!(
+            reconciler = family.reconciler,
+            parent,
+            cause = secrets.mask(&refusal),
+            "a request was refused"
+        ),
+        _ => {}
+    }
+    answer.failure.iter_mut().for_each(|failure| failure.message = secrets.mask(&failure.message));
+    answer
+}
+
+impl From<Stopped> for Verdict {
+    fn from(stopped: Stopped) -> Self {
+        Self::new(Outlook::Failed, stopped.reason(), format!("the plugin was stopped: {stopped}"))
+    }
+}
+
+fn object_field(field: &str, text: Option<&String>) -> Result<Option<Value>, Refusal> {
+    match text.map(|text| json::parse(text)).transpose() {
+        Ok(value) if value.as_ref().is_none_or(Value::is_object) => Ok(value),
+        Ok(_) => Err(Refusal::invalid(format!("the plugin's {field} must be a JSON object"))),
+        Err(error @ json::ParseError::TooDeep) => Err(Refusal::exceeded(format!("the plugin's {field}: {error}"))),
+        Err(error) => Err(Refusal::invalid(format!("the plugin's {field}: {error}"))),
+    }
+}
+
+fn events(events: &[Event]) -> Result<Vec<Event>, Refusal> {
+    let within = events.len() <= MAX_EVENTS;
+    within.then(|| events.to_vec()).ok_or_else(|| {
+        Refusal::exceeded(format!("the plugin returned {} events, more than the limit of {MAX_EVENTS}", events.len()))
+    })
+}
+
+fn succeeded(world: &World, response: &Response, done: bool) -> Result<Answer, Refusal> {
+    Ok(Answer {
+        drafts: world.drafts(&response.objects)?,
+        status: object_field("status", response.status.as_ref())?,
+        patch: object_field("parent patch", response.parent_patch.as_ref())?,
+        options: options::parse(&response.options)
+            .map_err(|cause| Refusal::invalid(format!("the plugin's response: {cause}")))?,
+        health: response.health.clone(),
+        events: events(&response.events)?,
+        requeue: response.requeue_after_millis.map(Duration::from_millis),
+        done,
+        ..Answer::default()
+    })
+}
+
+fn failed(failure: Failure) -> Result<Answer, Refusal> {
+    let options: FailureOptions =
+        options::parse(&failure.options).map_err(|cause| Refusal::invalid(format!("the plugin's failure: {cause}")))?;
+    let outlook = if failure.permanent { Outlook::Stalled } else { Outlook::Failed };
+    Ok(Answer {
+        status: object_field("status", failure.status.as_ref())?,
+        events: events(&failure.events)?,
+        failure: Some(Verdict::new(
+            outlook,
+            reason_or(options.reason.as_deref().unwrap_or_default(), "PluginFailed"),
+            failure.message,
+        )),
+        ..Answer::default()
+    })
+}
+
+/// As much of a name as an object has, however wrong the rest of it is.
+fn name_of(object: &interface::Object, family: &Family) -> ObjectName {
+    manifest_name(&serde_json::from_str(&object.manifest).unwrap_or_default(), family)
+}
+
+pub fn manifest_name(manifest: &Value, family: &Family) -> ObjectName {
+    let (metadata, kind) = (&manifest["metadata"], crate::cluster::Kind::of(manifest));
+    let own = family.parent.own_namespace().filter(|_| crate::cluster::Resource::guess(&kind).namespaced);
+    ObjectName {
+        kind: kind.into(),
+        namespace: metadata["namespace"].as_str().or(own).map(Into::into),
+        name: json::text(&metadata["name"]).into(),
+    }
+}

@@ -1,0 +1,276 @@
+//! Turns changes into queued parents, and runs a pass for each.
+
+use std::collections::{BTreeMap, HashMap};
+use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+use super::queue::{Next, ParentKey, Queue, Trigger};
+use super::{Described, pass};
+use crate::cluster::{ApiError, Change, Connection, Filter, Listener, Object, ObjectId, Resource, Watch, marks};
+use crate::effects::Reach;
+use crate::interface::StatusWriter;
+use crate::json;
+use crate::mapping::{ParentCounts, ReconcilerMode, Spec};
+use crate::task::Task;
+
+/// Passes at once, for each Reconciler, so that a slow one takes no turn from another.
+const WORKERS: u32 = 16;
+/// How long stopping waits for passes under way, and removal for finalizers to come off.
+const GRACE: Duration = Duration::from_secs(20);
+const MAX_PENDING_SHOWN: usize = 50;
+
+/// All that a pass needs of its Reconciler. A reload replaces it whole.
+pub struct Setup {
+    pub name: String,
+    pub spec: Arc<Spec>,
+    pub config: String,
+    pub reach: Arc<Reach>,
+    /// The parents' cluster, as the Reconciler's service account if it has one.
+    pub connection: Arc<Connection>,
+    /// None if no plugin has ever loaded. Clean-up needs none.
+    pub plugin: Option<Arc<Described>>,
+    /// The schema of the parents' kind, if it is a custom one.
+    pub schema: Option<Value>,
+    pub instances: Semaphore,
+    /// Whether this host serves a Reconciler of some name.
+    pub is_served: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+}
+
+pub struct Controller {
+    shared: Arc<Shared>,
+    _tasks: [Task; 2],
+}
+
+pub(super) struct Shared {
+    pub queue: Arc<Queue>,
+    /// One, or one for each namespace that is named.
+    pub parents: BTreeMap<String, Arc<Watch>>,
+    pub summaries: Mutex<HashMap<ParentKey, Summary>>,
+    /// The Reconciler has been removed, so no parent is selected any more.
+    pub retired: AtomicBool,
+    pub holds_finalizers: AtomicBool,
+    setup: Mutex<Arc<Setup>>,
+    workers: Arc<Semaphore>,
+    /// Whether every parent from before the start has been queued.
+    listed: AtomicBool,
+    on_parent: Listener,
+    on_child: Listener,
+    /// By address, which the weak pointer keeps from being reused.
+    child_watches: Mutex<HashMap<usize, Weak<Watch>>>,
+}
+
+/// How a parent's last pass went.
+#[derive(Clone, Default)]
+pub(super) struct Summary {
+    pub ready: bool,
+    pub failed: bool,
+    pub pending: Vec<String>,
+}
+
+impl Setup {
+    pub fn status_writer(&self) -> StatusWriter {
+        self.plugin.as_ref().map_or(StatusWriter::Nobody, |plugin| plugin.status_writer)
+    }
+
+    pub fn digest(&self) -> &str {
+        self.plugin.as_ref().map_or("", |plugin| &plugin.loaded.digest)
+    }
+
+    pub fn observes(&self) -> bool {
+        self.spec.mode == ReconcilerMode::Observe
+    }
+}
+
+fn key_of(parent: &Object) -> ParentKey {
+    ((*parent.namespace).into(), (*parent.name).into())
+}
+
+fn parent_trigger(change: Change) -> Trigger {
+    match (change.old, change.new) {
+        // The garbage collector takes its finalizer off within moments, so it is noted as it passes.
+        (_, Some(new)) if new.deleting && marks::has_finalizer(&new.value(), "orphan") => Trigger::Orphaned,
+        _ if change.initial => Trigger::Start,
+        (None, _) => Trigger::Created,
+        (Some(old), Some(new)) if old.content == new.content => Trigger::Status,
+        _ => Trigger::Parent,
+    }
+}
+
+impl Controller {
+    /// `connection` is the host's own: parents are read and written with it.
+    pub fn start(connection: &Arc<Connection>, resource: &Arc<Resource>, setup: Arc<Setup>) -> Self {
+        let target = &setup.spec.target;
+        let namespaces = target
+            .exact_namespaces()
+            .filter(|_| resource.namespaced)
+            .map_or_else(|| vec![String::new()], <[_]>::to_vec);
+        let watch = |namespace: String| {
+            (
+                namespace.clone(),
+                connection.watch(resource, Filter { namespace, labels: target.label_selector(), ..Filter::default() }),
+            )
+        };
+        let queue = Arc::new(Queue::default());
+        let (for_parents, for_children, kind) = (queue.clone(), queue.clone(), resource.kind.clone());
+        let shared = Arc::new(Shared {
+            queue,
+            parents: namespaces.into_iter().map(watch).collect(),
+            summaries: Mutex::default(),
+            retired: AtomicBool::new(false),
+            holds_finalizers: AtomicBool::new(false),
+            setup: Mutex::new(setup.clone()),
+            workers: Arc::new(Semaphore::new(WORKERS as usize)),
+            listed: AtomicBool::new(false),
+            on_parent: Arc::new(move |change| {
+                change.new.or(change.old).inspect(|parent| for_parents.add(&key_of(parent), parent_trigger(change)));
+            }),
+            on_child: Arc::new(move |change| {
+                let marked = [change.old, change.new].into_iter().flatten().filter(|_| !change.initial);
+                let parents = marked.filter_map(|child| ObjectId::from_path(child.parent.as_deref()?));
+                for parent in parents.filter(|parent| parent.kind == kind.kind && parent.group == kind.group()) {
+                    for_children.add(&(parent.namespace.into(), parent.name.into()), Trigger::Child);
+                }
+            }),
+            child_watches: Mutex::default(),
+        });
+        shared.parents.values().for_each(|watch| watch.listen(&shared.on_parent));
+        Self { _tasks: [Task::spawn(shared.clone().find_parents()), Task::spawn(shared.clone().dispatch())], shared }
+    }
+
+    /// Passes under way finish as they began, and every parent is reconciled anew.
+    pub fn replace(&self, setup: Arc<Setup>) {
+        *self.shared.setup.lock() = setup;
+        self.reconcile_all();
+    }
+
+    pub fn reconcile_all(&self) {
+        self.shared.add_all(Trigger::Reload);
+    }
+
+    /// Waits for the parents' first list, and says why it failed if it did.
+    pub async fn synced(&self) -> Result<(), ApiError> {
+        futures::future::try_join_all(self.shared.parents.values().map(|watch| watch.synced(None))).await.map(drop)
+    }
+
+    pub fn holds_finalizers(&self) -> bool {
+        self.shared.holds_finalizers.load(Ordering::Relaxed)
+    }
+
+    /// The counts and, in `observe` mode, the first pending writes. None until every parent has had its first pass.
+    pub fn summary(&self) -> Option<(ParentCounts, Vec<String>)> {
+        if !self.shared.listed.load(Ordering::Relaxed) || self.shared.queue.has_work_from(Trigger::Start) {
+            return None;
+        }
+        let summaries = self.shared.summaries.lock();
+        let count = |counted: fn(&Summary) -> bool| {
+            summaries.values().filter(|summary| counted(summary)).count().try_into().unwrap_or(u32::MAX)
+        };
+        let mut pending: Vec<_> = summaries.values().flat_map(|summary| &summary.pending).collect();
+        pending.sort();
+        let counts = ParentCounts {
+            total: count(|_| true),
+            ready: count(|summary| summary.ready),
+            failed: count(|summary| summary.failed),
+        };
+        Some((counts, pending.into_iter().take(MAX_PENDING_SHOWN).cloned().collect()))
+    }
+
+    /// Takes the host's finalizers off every parent, and stops. False if some may be left.
+    pub async fn retire(self) -> bool {
+        self.shared.retired.store(true, Ordering::Relaxed);
+        self.reconcile_all();
+        // However many parents there are, it gives up only when none has been let go for a while.
+        let (mut left, mut since) = (usize::MAX, Instant::now());
+        while left > 0 && since.elapsed() < GRACE {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            let now_left = self.shared.queue.len() + usize::from(!self.shared.listed.load(Ordering::Relaxed));
+            if now_left < left {
+                (left, since) = (now_left, Instant::now());
+            }
+        }
+        self.stop().await;
+        left == 0
+    }
+
+    /// Starts no more passes, and waits for those under way.
+    pub async fn stop(self) {
+        let Self { shared, _tasks: tasks } = self;
+        drop(tasks);
+        tokio::time::timeout(GRACE, shared.workers.acquire_many(WORKERS)).await.ok();
+    }
+}
+
+impl Shared {
+    pub fn watch_of(&self, namespace: &str) -> Option<&Arc<Watch>> {
+        self.parents.get(namespace).or_else(|| self.parents.values().next())
+    }
+
+    /// Has changes to a watch's objects reconcile their parents.
+    pub fn follow_children(&self, watch: &Arc<Watch>) {
+        let mut followed = self.child_watches.lock();
+        if followed.len() == followed.capacity() {
+            followed.retain(|_, watch| watch.strong_count() > 0);
+        }
+        if followed.insert(Arc::as_ptr(watch).addr(), Arc::downgrade(watch)).is_none() {
+            watch.listen(&self.on_child);
+        }
+    }
+
+    fn add_all(&self, trigger: Trigger) {
+        self.parents
+            .values()
+            .flat_map(|watch| watch.all())
+            .for_each(|parent| self.queue.add(&key_of(&parent), trigger));
+    }
+
+    /// Queues the parents of a watch that was running already, and those that stopped matching
+    /// while the host was down and still have its finalizer.
+    async fn find_parents(self: Arc<Self>) {
+        self.add_all(Trigger::Start);
+        let setup = self.setup.lock().clone();
+        let ours = [marks::cleanup_finalizer(&setup.name), marks::plugin_finalizer(&setup.name)];
+        for watch in self.parents.values() {
+            while watch.synced(None).await.is_err() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+        if let Some(watch) = self.parents.values().next().filter(|_| setup.spec.target.is_filtered()) {
+            let visit = |parent: &Value| {
+                let [namespace, name] = ["namespace", "name"].map(|field| json::text(&parent["metadata"][field]));
+                let is_watched = self.watch_of(namespace).is_some_and(|watch| watch.get(namespace, name).is_some());
+                if !is_watched && ours.iter().any(|finalizer| marks::has_finalizer(parent, finalizer)) {
+                    self.queue.add(&(namespace.into(), name.into()), Trigger::Start);
+                }
+            };
+            if let Err(error) = watch.connection().each_metadata(watch.resource(), visit).await {
+                tracing::debug!(reconciler = setup.name, %error, "cannot look for parents that no longer match");
+            }
+        }
+        self.listed.store(true, Ordering::Relaxed);
+    }
+
+    async fn dispatch(self: Arc<Self>) {
+        while let Ok(worker) = self.workers.clone().acquire_owned().await {
+            let (mut job, shared) = (self.queue.next().await, self.clone());
+            tokio::spawn(async move {
+                let setup = shared.setup.lock().clone();
+                // A fault of ours in one pass must not leave its parent unserved for good.
+                let next = AssertUnwindSafe(pass::run(&shared, &setup, &mut job)).catch_unwind().await;
+                let next = next.unwrap_or(Next::After(setup.spec.resync(), Trigger::Retry));
+                if next == Next::Never {
+                    shared.summaries.lock().remove(&job.key);
+                }
+                shared.queue.finish(job, next);
+                drop(worker);
+            });
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! A plugin, with what it says of itself checked.
+
+use serde_json::Value;
+
+use crate::cluster::{Kind, crd, marks};
+use crate::interface::StatusWriter;
+use crate::interface::options::{self, DescriptionOptions};
+use crate::json;
+use crate::loader::Loaded;
+use crate::mapping::{Limits, Permissions};
+use crate::sandbox::Plugin;
+
+pub struct Described {
+    pub loaded: Loaded<Plugin>,
+    pub name: String,
+    pub version: String,
+    pub crds: Vec<Value>,
+    /// What it asks for, which grants nothing.
+    pub permissions: Permissions,
+    pub finalizes: bool,
+    pub status_writer: StatusWriter,
+    pub options: DescriptionOptions,
+}
+
+impl Described {
+    pub async fn new(
+        loaded: Loaded<Plugin>,
+        target: Option<Kind>,
+        config: String,
+        limits: Limits,
+    ) -> Result<Self, String> {
+        let description = loaded.component.describe(target.map(Into::into), config, limits).await?;
+        let wrong = |cause: String| format!("the plugin's description: {cause}");
+        let parse = |field: &str, text: &str| {
+            json::parse(if text.is_empty() { "{}" } else { text }).map_err(|error| wrong(format!("{field}: {error}")))
+        };
+        let options: DescriptionOptions = options::parse(&description.options).map_err(wrong)?;
+        if let Some(name) =
+            options.finalizer.iter().chain(&options.user_finalizers).find(|name| marks::is_reserved(name))
+        {
+            return Err(wrong(format!("the finalizer {name} is wasmop's own")));
+        }
+        Ok(Self {
+            loaded,
+            name: description.name,
+            version: description.version,
+            crds: description.crds.iter().map(|text| parse("crds", text)).collect::<Result<_, _>>()?,
+            permissions: json::typed("permissions", &parse("permissions", &description.permissions)?).map_err(wrong)?,
+            finalizes: description.finalizes,
+            status_writer: description.status_writer,
+            options,
+        })
+    }
+
+    pub fn check_crds(&self, group: &str) -> Result<(), crd::Error> {
+        self.crds.iter().try_for_each(|manifest| crd::check(manifest, group))
+    }
+
+    pub fn crd_of(&self, kind: &Kind) -> Option<&Value> {
+        self.crds.iter().find(|crd| crd["spec"]["group"] == kind.group() && crd["spec"]["names"]["kind"] == *kind.kind)
+    }
+}

@@ -1,0 +1,117 @@
+//! The parent in a pass: edits go into a draft, and saving writes only what differs.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::writer::Journal;
+use crate::cluster::{Address, ApiError, Object, ObjectId, Patch, Watch, marks};
+use crate::json;
+
+pub struct Parent {
+    pub id: ObjectId,
+    pub object: Arc<Object>,
+    pub stored: Value,
+    pub draft: Value,
+    pub watch: Arc<Watch>,
+}
+
+impl Parent {
+    pub fn new(watch: &Arc<Watch>, object: Arc<Object>) -> Self {
+        let stored = object.value();
+        Self { id: ObjectId::of(&stored), draft: stored.clone(), stored, object, watch: watch.clone() }
+    }
+
+    /// The parent as the server has it now, which the cache then shows too.
+    pub async fn fetch(watch: &Arc<Watch>, namespace: &str, name: &str) -> Result<Option<Self>, ApiError> {
+        let Some(live) = watch.connection().get(Address::new(watch.resource(), namespace, name)).await? else {
+            watch.get(namespace, name).inspect(|cached| watch.forget(cached));
+            return Ok(None);
+        };
+        Ok(Some(Self::new(watch, watch.overlay(live))))
+    }
+
+    pub async fn fetch_again(&self) -> Result<Option<Self>, ApiError> {
+        Self::fetch(&self.watch, &self.id.namespace, &self.id.name).await
+    }
+
+    pub fn has_finalizer(&self, finalizer: &str) -> bool {
+        marks::has_finalizer(&self.stored, finalizer)
+    }
+
+    pub fn discard_draft(&mut self) {
+        self.draft = self.stored.clone();
+    }
+
+    /// Writes the status, then the rest, each only if the parent is still as it was read. So no
+    /// other writer's change is lost, and a deleted parent is not brought back.
+    pub async fn save(&mut self, journal: &mut Journal) -> Result<(), ApiError> {
+        // The server stores no empty map or list in metadata.
+        json::object_at(&mut self.draft, &["metadata"]).retain(|field, value| {
+            json::fields(value).next().is_some()
+                || !json::items(value).is_empty()
+                || !self.stored["metadata"][field].is_null()
+        });
+        let Some(mut patch) = json::merge_patch(&self.stored, &self.draft) else { return Ok(()) };
+        if journal.observing {
+            self.discard_draft();
+            return Ok(());
+        }
+        let status = self.watch.resource().has_status.then(|| json::remove(&mut patch, "/status")).flatten();
+        if let Some(status) = status {
+            self.write(Patch::Status, serde_json::json!({"status": status}), journal).await?;
+        }
+        if json::fields(&patch).next().is_some() {
+            self.write(Patch::Merge, patch, journal).await?;
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, how: Patch, mut patch: Value, journal: &mut Journal) -> Result<(), ApiError> {
+        let verb = if json::fields(&patch).all(|(field, _)| field == "status") { "status" } else { "patch" };
+        json::object_at(&mut patch, &["metadata"])
+            .insert("resourceVersion".into(), self.stored["metadata"]["resourceVersion"].clone());
+        let address = Address::new(self.watch.resource(), &self.id.namespace, &self.id.name);
+        let answer = self.watch.connection().patch(address, how, &journal.manager, &patch).await?;
+        let saved = Self::new(&self.watch, self.watch.overlay(answer));
+        let mut paths = json::changed_paths(&self.stored, &saved.stored);
+        paths.retain(|path| !matches!(path.as_str(), "/metadata/resourceVersion" | "/metadata/generation"));
+        journal.wrote(verb, &self.id, &paths);
+        *self = saved;
+        Ok(())
+    }
+}
+
+/// Applies a plugin's merge patch to a parent, unless it reaches what is not the plugin's.
+pub fn patch(parent: &mut Value, patch: &Value) -> Result<(), String> {
+    let metadata = &patch["metadata"];
+    if !patch.is_object() || patch.get("metadata").is_some_and(|metadata| !metadata.is_object()) {
+        return Err("the parent patch must be a JSON object, and so must its metadata".into());
+    }
+    let top = json::fields(patch)
+        .map(|(field, _)| field.clone())
+        .find(|field| matches!(field.as_str(), "apiVersion" | "kind" | "status"));
+    let inner = json::fields(metadata).find(|(field, value)| match field.as_str() {
+        "labels" | "annotations" => !value.is_object(),
+        field => field != "finalizers",
+    });
+    if let Some(field) = top.or(inner.map(|(field, _)| format!("metadata.{field}"))) {
+        return Err(format!(
+            "the parent patch sets {field}; it may set labels and annotations by key, finalizers, and fields such as spec"
+        ));
+    }
+    let reserved = |object: &Value| -> Vec<String> {
+        let names = json::items(&object["metadata"]["finalizers"]).iter().map(json::text);
+        names.filter(|name| marks::is_reserved(name)).map(Into::into).collect()
+    };
+    let before = reserved(parent);
+    json_patch::merge(parent, patch);
+    let after = reserved(parent);
+    let keys = json::fields(&metadata["labels"])
+        .chain(json::fields(&metadata["annotations"]))
+        .map(|(key, _)| key)
+        .filter(|key| marks::is_reserved(key));
+    let mut touched =
+        keys.chain(before.iter().chain(&after).filter(|name| before.contains(name) != after.contains(name)));
+    touched.next().map_or(Ok(()), |key| Err(format!("the parent patch changes {key}, which only wasmop may write")))
+}

@@ -1,0 +1,290 @@
+//! One pass over one parent: what it is to do, and how it ends.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::controller::{Shared, Summary};
+use super::memory::{Memory, jittered};
+use super::parent::Parent;
+use super::queue::{Job, Next, Trigger, Triggers};
+use super::verdict::{Outlook, Stop, Verdict, shortened};
+use super::writer::Journal;
+use super::{Setup, status};
+use crate::cluster::{Address, Object, marks, schema};
+use crate::effects::{Dependencies, World};
+use crate::interface::{Event, StatusWriter};
+use crate::mapping::ReconcilerMode;
+
+const CONDITION_BYTES: usize = 4000;
+const STATUS_ATTEMPTS: usize = 3;
+/// A shorter requeue counts as a repeat, and is slowed if it goes on.
+const AT_ONCE: Duration = Duration::from_millis(100);
+
+pub struct Pass<'a> {
+    pub controller: &'a Shared,
+    pub setup: &'a Setup,
+    pub memory: &'a mut Memory,
+    pub triggers: Triggers,
+    pub parent: Parent,
+    /// As the pass found it. None without a status subresource, where every status write moves it.
+    generation: Option<i64>,
+    pub world: Arc<World>,
+    pub journal: Journal,
+    /// The plugin's fields, where the host writes the status.
+    pub status: Option<Value>,
+    pub events: Vec<Event>,
+    pub called: bool,
+    /// Something has changed that the plugin or the plan has not seen.
+    pub again: bool,
+    pub requeue: Option<Duration>,
+    /// When a disputed child may be written again.
+    pub retry_in: Option<Duration>,
+}
+
+/// With no verdict, the parent's conditions stay as they are.
+pub type Ending = Result<Option<Verdict>, Stop>;
+
+pub async fn run(controller: &Shared, setup: &Setup, job: &mut Job) -> Next {
+    let Job { key, triggers, memory } = job;
+    let Some(watch) = controller.watch_of(&key.0) else { return Next::Never };
+    let retired = controller.retired.load(Ordering::Relaxed);
+    let parent = match watch.get(&key.0, &key.1) {
+        Some(object) if is_old_news(object.version, object.content, *triggers, memory) => return Next::AsPlanned,
+        Some(object) => Parent::new(watch, object),
+        // Leaving a filtered watch is not being deleted.
+        None if setup.spec.target.is_filtered()
+            && (!memory.uid.is_empty() || !triggers.are_among(&[Trigger::Child, Trigger::Read])) =>
+        {
+            match watch.connection().get(Address::new(watch.resource(), &key.0, &key.1)).await {
+                Ok(Some(live)) => Parent::new(watch, Arc::new(Object::new(&watch.resource().kind, live, false))),
+                Ok(None) => return Next::Never,
+                Err(_) => return retry(memory),
+            }
+        }
+        None => return Next::Never,
+    };
+    if memory.uid != parent.object.uid {
+        **memory = Memory { uid: parent.object.uid.clone(), ..Memory::default() };
+    }
+    if memory.content != parent.object.content {
+        (memory.failures, memory.repeats) = (0, 0);
+        memory.churn.clear();
+    }
+    memory.forget_quiet_children();
+    memory.orphaned |= parent.object.deleting && (triggers.has(Trigger::Orphaned) || parent.has_finalizer("orphan"));
+
+    let (queue, wake) = (Arc::downgrade(&controller.queue), key.clone());
+    let dependencies =
+        Dependencies::new(Arc::new(move |_| drop(queue.upgrade().inspect(|queue| queue.add(&wake, Trigger::Read)))));
+    let selected = !retired && setup.spec.target.selects(&parent.stored);
+    let mut pass = Pass {
+        world: Arc::new(World::new(setup.reach.clone(), parent.id.clone(), dependencies)),
+        journal: Journal::new(setup, &parent.id, *triggers, setup.observes() && !retired),
+        generation: parent.stored["metadata"]["generation"].as_i64().filter(|_| watch.resource().has_status),
+        triggers: *triggers,
+        controller,
+        setup,
+        memory,
+        parent,
+        status: None,
+        events: Vec::new(),
+        called: false,
+        again: false,
+        requeue: None,
+        retry_in: None,
+    };
+    let ending = pass.proceed(selected, retired).await;
+    let (next, summary) = pass.end(ending, selected).await;
+    if let Some(summary) = summary.filter(|_| selected) {
+        controller.summaries.lock().insert(key.clone(), summary);
+    }
+    next
+}
+
+/// Our own write, or somebody's change of status while we are backing off.
+fn is_old_news(version: u64, content: u64, triggers: Triggers, memory: &Memory) -> bool {
+    triggers.are_among(&[Trigger::Parent, Trigger::Status])
+        && content == memory.content
+        && (version == memory.version || memory.failures > 0)
+}
+
+fn retry(memory: &mut Memory) -> Next {
+    memory.failures = memory.failures.saturating_add(1);
+    Next::After(memory.retry_delay(), Trigger::Retry)
+}
+
+impl Pass<'_> {
+    async fn proceed(&mut self, selected: bool, retired: bool) -> Ending {
+        // A watch that has failed shows the past.
+        if let Some(error) = self.parent.watch.failure() {
+            self.parent.watch.synced(Some(&self.world.dependencies.listener)).await.ok();
+            return Err(Stop::Failed(Verdict::new(Outlook::Failed, "ClusterUnavailable", error.to_string())));
+        }
+        let paused = self.parent.stored["metadata"]["annotations"][marks::PAUSED] == "true";
+        match self.setup.spec.mode {
+            _ if retired => self.let_go(true).await,
+            ReconcilerMode::Suspended => Ok(None),
+            _ if !selected => self.let_go(false).await,
+            _ if paused => Ok(Some(Verdict::new(
+                Outlook::Unready,
+                "Paused",
+                format!("remove the annotation {} to resume", marks::PAUSED),
+            ))),
+            _ if self.parent.object.deleting => self.finalize().await,
+            _ => self.converge().await,
+        }
+    }
+
+    pub fn mask(&self, text: &str) -> String {
+        self.world.secrets.lock().mask(text)
+    }
+
+    async fn end(&mut self, ending: Ending, selected: bool) -> (Next, Option<Summary>) {
+        let reported = match ending {
+            Ok(verdict) => self.report(verdict, selected).await,
+            Err(Stop::Failed(verdict)) => {
+                self.parent.discard_draft();
+                self.report(Some(verdict), selected).await
+            }
+            Err(Stop::Stale) => Err(Stop::Stale),
+        };
+        if self.called {
+            self.memory.dependencies = [Some(self.world.dependencies.clone()), None];
+        } else {
+            self.memory.dependencies[1] = Some(self.world.dependencies.clone());
+        }
+        let verdict = match reported {
+            Ok(verdict) => verdict,
+            Err(Stop::Failed(verdict)) => Some(verdict),
+            Err(Stop::Stale) => {
+                self.again = self.parent.fetch_again().await.is_ok();
+                self.log(None);
+                return (if self.again { self.next(None) } else { retry(self.memory) }, None);
+            }
+        };
+        let held = [marks::cleanup_finalizer, marks::plugin_finalizer]
+            .iter()
+            .any(|name| self.parent.has_finalizer(&name(&self.setup.name)));
+        self.controller.holds_finalizers.fetch_or(held, Ordering::Relaxed);
+        (self.memory.version, self.memory.content) = (self.parent.object.version, self.parent.object.content);
+        self.log(verdict.as_ref());
+        if !selected && verdict.is_none() && !self.again {
+            return (Next::Never, None);
+        }
+        let summary = (verdict.is_some() || !self.again).then(|| Summary {
+            ready: verdict.as_ref().is_some_and(|verdict| verdict.outlook == Outlook::Ready),
+            failed: verdict.as_ref().is_some_and(Verdict::is_failure),
+            pending: std::mem::take(&mut self.journal.pending),
+        });
+        (self.next(verdict.as_ref()), summary)
+    }
+
+    fn log(&self, verdict: Option<&Verdict>) {
+        let (reconciler, parent, trigger) =
+            (&self.setup.name, self.parent.id.short(), tracing::field::display(self.triggers));
+        match verdict.filter(|verdict| verdict.is_failure()) {
+            Some(Verdict { reason, message, .. }) => {
+                tracing::warn!(reconciler, parent, trigger, reason, cause = message, "reconcile failed")
+            }
+            None => tracing::debug!(reconciler, parent, trigger, "reconciled"),
+        }
+    }
+
+    fn next(&mut self, verdict: Option<&Verdict>) -> Next {
+        let again = !self.journal.observing && (self.again || self.requeue.is_some_and(|delay| delay < AT_ONCE));
+        self.memory.repeats = if again { self.memory.repeats.saturating_add(1) } else { 0 };
+        let resync = (jittered(self.setup.spec.resync()), Trigger::Resync);
+        let retry = match verdict.map(|verdict| verdict.outlook) {
+            Some(Outlook::Failed) => {
+                self.memory.failures = self.memory.failures.saturating_add(1);
+                Some((self.memory.retry_delay(), Trigger::Retry))
+            }
+            Some(_) => {
+                self.memory.failures = 0;
+                None
+            }
+            None => None,
+        };
+        let requeue = self.requeue.filter(|delay| *delay >= AT_ONCE).map(|delay| (delay, Trigger::Requeue));
+        let repeat = again.then(|| (self.memory.repeat_delay(), Trigger::Again));
+        let (delay, trigger) = [repeat, retry, requeue, self.retry_in.map(|delay| (delay, Trigger::Retry))]
+            .into_iter()
+            .flatten()
+            .fold(resync, |soonest, other| if other.0 < soonest.0 { other } else { soonest });
+        Next::After(delay, trigger)
+    }
+
+    /// Writes the status and the Events. Gives the verdict as it was reported.
+    async fn report(&mut self, verdict: Option<Verdict>, selected: bool) -> Ending {
+        let mut verdict = verdict.map(|verdict| self.presentable(verdict));
+        if selected && self.setup.status_writer() == StatusWriter::Host {
+            match self.write_status(verdict.as_ref()).await {
+                // The plugin's own fields may be what the server refuses.
+                Err(Stop::Failed(refusal)) if self.status.take().is_some() => {
+                    verdict = Some(self.presentable(refusal));
+                    self.write_status(verdict.as_ref()).await?;
+                }
+                // The failure says more than the failure to report it.
+                Err(Stop::Failed(_)) if verdict.as_ref().is_some_and(Verdict::is_failure) => {}
+                written => written?,
+            }
+        }
+        let mut events = std::mem::take(&mut self.events);
+        let failure = verdict.as_ref().filter(|verdict| verdict.is_failure() || verdict.reason == "Disputed");
+        events.extend(failure.map(|failure| Event {
+            warning: true,
+            reason: failure.reason.clone(),
+            message: failure.message.clone(),
+        }));
+        if verdict.is_some() || !events.is_empty() {
+            self.send_events(&events).await;
+        }
+        Ok(verdict)
+    }
+
+    fn presentable(&self, verdict: Verdict) -> Verdict {
+        Verdict {
+            reason: self.mask(&verdict.reason),
+            message: shortened(&self.mask(&verdict.message), CONDITION_BYTES),
+            ..verdict
+        }
+    }
+
+    /// Unlike other writes this one is tried again on a changed parent, since the plugin's status
+    /// may be the only trace of something that it did outside the cluster.
+    pub async fn write_status(&mut self, verdict: Option<&Verdict>) -> Result<(), Stop> {
+        if self.status.is_none() && verdict.is_none() {
+            return Ok(());
+        }
+        for _ in 0..STATUS_ATTEMPTS {
+            self.parent.discard_draft();
+            let mut status = self.parent.stored["status"].clone();
+            let mut condition_types = self.memory.conditions.clone();
+            if let Some(given) = &self.status {
+                let written: Vec<_> = self.parent.object.patched_fields(&self.journal.manager).collect();
+                status::set_plugin_fields(&mut status, given.clone(), &written, &mut condition_types);
+            }
+            verdict.inspect(|verdict| status::set_verdict(&mut status, verdict, self.generation));
+            self.set_status(status);
+            match self.parent.save(&mut self.journal).await.map_err(Stop::from) {
+                Err(Stop::Stale) => {
+                    let fresh =
+                        self.parent.fetch_again().await?.filter(|fresh| fresh.object.uid == self.parent.object.uid);
+                    (self.parent, self.again) = (fresh.ok_or(Stop::Stale)?, true);
+                }
+                saved => return saved.map(|()| self.memory.conditions = condition_types),
+            }
+        }
+        Err(Stop::Stale)
+    }
+
+    /// Puts a status into the draft as the server will store it, so that it is not written again and again.
+    pub fn set_status(&mut self, status: Value) {
+        let mut holder = serde_json::json!({"status": status});
+        self.setup.schema.as_ref().inspect(|root| schema::conform(&mut holder, root));
+        self.parent.draft["status"] = holder["status"].take();
+    }
+}

@@ -1,0 +1,230 @@
+//! Finding a parent's children: in its own namespace for each kind that `manage` names, and
+//! wherever else its record says.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::pass::Pass;
+use super::verdict::{Outlook, Stop, Verdict};
+use crate::children::record::{Record, RecordedCluster};
+use crate::children::{ChildKey, Family};
+use crate::cluster::{Address, Catalog, Connection, Filter, Kind, Resource, Watch, marks};
+use crate::effects::{Admitted, Refusal};
+use crate::interface::options::Cluster;
+use crate::interface::{Error, ErrorKind};
+
+/// One kind in one namespace of one cluster.
+pub struct Site {
+    pub watch: Arc<Watch>,
+    pub cluster: Option<Cluster>,
+}
+
+pub struct Observation {
+    pub family: Arc<Family>,
+    pub record: Record,
+    /// By a key with no name.
+    sites: BTreeMap<ChildKey, Site>,
+    /// Why some recorded place could not be seen.
+    pub unobserved: Option<Refusal>,
+}
+
+fn place(server: &str, kind: &Kind, namespace: &str) -> ChildKey {
+    ChildKey { server: server.into(), id: kind.object(namespace, "") }
+}
+
+/// The watch of a Reconciler's children of one kind.
+pub async fn watch_children(
+    connection: &Arc<Connection>,
+    resource: &Arc<Resource>,
+    reconciler: &str,
+    namespace: &str,
+) -> Arc<Watch> {
+    let labels = format!("{}={reconciler}", marks::RECONCILER_LABEL);
+    connection.widest_watch(resource, Filter { namespace: namespace.into(), labels, ..Filter::default() }).await
+}
+
+impl Observation {
+    pub fn site(&self, child: &ChildKey) -> Option<&Site> {
+        let mut place = child.clone();
+        place.id.name.clear();
+        self.sites.get(&place)
+    }
+
+    /// Forgets the recorded places that were seen and hold nothing.
+    pub fn shrink_record(&mut self, admitted: &Admitted) {
+        let mut in_use: Vec<_> = self
+            .family
+            .children
+            .keys()
+            .chain(admitted.wanted.iter().filter(|wanted| wanted.makes_a_child()).map(|wanted| &wanted.key))
+            .cloned()
+            .collect();
+        in_use.iter_mut().for_each(|key| key.id.name.clear());
+        in_use.sort();
+        self.record.retain(|server, kind, namespace| {
+            let place = place(server, kind, namespace);
+            !self.sites.contains_key(&place) || in_use.binary_search(&place).is_ok()
+        });
+    }
+}
+
+impl Pass<'_> {
+    pub async fn observe(&mut self) -> Result<Observation, Stop> {
+        let record = Record::read(&self.parent.stored, &self.setup.name)
+            .map_err(|cause| Stop::Failed(Verdict::new(Outlook::Stalled, "InvalidRecord", cause)))?;
+        let family = Family { origin: record.origin.clone(), ..Family::new(&self.setup.name, &self.parent.stored) };
+        let mut seen =
+            Observation { family: Arc::new(family), record: record.clone(), sites: BTreeMap::new(), unobserved: None };
+        let home = self.setup.connection.clone();
+        let catalog = home.catalog().await.map_err(|error| Refusal::from(Error::from(error)))?;
+        for resource in self.unrecorded_kinds(&catalog) {
+            match self
+                .visit(&mut seen, &home, None, &resource, self.parent.id.own_namespace().unwrap_or_default())
+                .await
+            {
+                // RBAC has the last word. If the plugin wants an object of this kind, that is refused.
+                Err(error) if error.kind == ErrorKind::Denied => {}
+                visited => visited.map_err(Refusal::from)?,
+            }
+        }
+        let mut remotes = Vec::new();
+        for recorded in &record.places {
+            if let Err(error) = self.visit_recorded(&mut seen, recorded, &mut remotes).await {
+                let annotation = marks::record_annotation(&self.setup.name);
+                let message =
+                    format!("{}; to give up the children there, remove the annotation {annotation}", error.message);
+                seen.unobserved = Some(Error { message, ..error }.into());
+            }
+        }
+        self.memory.remotes = remotes;
+        Ok(seen)
+    }
+
+    /// The kinds whose children in the parent's own namespace need no record.
+    fn unrecorded_kinds(&self, catalog: &Catalog) -> Vec<Arc<Resource>> {
+        let named = self
+            .setup
+            .reach
+            .permissions
+            .named_for_managing()
+            .filter_map(|(group, plural)| catalog.by_plural(group, plural));
+        named
+            .filter(|resource| resource.namespaced && resource.watchable && self.parent.id.own_namespace().is_some())
+            .collect()
+    }
+
+    async fn visit_recorded(
+        &self,
+        seen: &mut Observation,
+        recorded: &RecordedCluster,
+        remotes: &mut Vec<(Cluster, Arc<Connection>)>,
+    ) -> Result<(), Error> {
+        let remembered = self
+            .memory
+            .remotes
+            .iter()
+            .find(|(cluster, _)| Some(cluster) == recorded.cluster.as_ref())
+            .map(|(_, connection)| connection);
+        let connection = match (self.world.view(recorded.cluster.as_ref()).await, remembered) {
+            (Ok(view), _) => view.live().cloned().ok_or_else(|| Error::unavailable("there is no cluster"))?,
+            // A namespace's deletion takes the Secret along with the parent.
+            (Err(error), Some(connection)) if error.kind == ErrorKind::NotFound => {
+                remotes.extend(recorded.cluster.clone().zip(Some(connection.clone())));
+                if !self.parent.object.deleting {
+                    return Err(error);
+                }
+                connection.clone()
+            }
+            (Err(error), _) => return Err(error),
+        };
+        if connection.server != recorded.server {
+            return Err(Error::invalid(format!(
+                "the credentials for the children on {} are now for {}",
+                recorded.server, connection.server
+            )));
+        }
+        remotes.extend(recorded.cluster.clone().zip(Some(connection.clone())));
+        for (kind, namespace) in recorded.places() {
+            let find = |catalog: &Catalog| catalog.exact(&kind).or_else(|| catalog.preferred(kind.group(), &kind.kind));
+            let mut catalog = connection.catalog().await?;
+            if find(&catalog).is_none() {
+                catalog = connection.fresh_catalog().await?;
+            }
+            let resource = match find(&catalog) {
+                Some(resource) => resource,
+                None if catalog.is_unanswered(kind.group()) => {
+                    return Err(Error::unavailable(format!("the API {} does not answer", kind.group())));
+                }
+                // Its CRD has gone, and the children with it.
+                None => continue,
+            };
+            // The parent's author can edit the record, so it grants nothing.
+            let sound =
+                resource.namespaced == Address::is_valid_name(namespace) && namespace != "*" && resource.watchable;
+            if sound && self.setup.reach.permissions.may_have_children(self.world.access(&resource, namespace, None)) {
+                self.visit(seen, &connection, recorded.cluster.clone(), &resource, namespace).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn visit(
+        &self,
+        seen: &mut Observation,
+        connection: &Arc<Connection>,
+        cluster: Option<Cluster>,
+        resource: &Arc<Resource>,
+        namespace: &str,
+    ) -> Result<(), Error> {
+        let watch = watch_children(connection, resource, &self.setup.name, namespace).await;
+        self.controller.follow_children(&watch);
+        self.world.dependencies.hold(watch.clone());
+        watch.synced(Some(&self.world.dependencies.listener)).await?;
+
+        let here = place(&connection.server, &resource.kind, namespace);
+        for child in self.memory.uncertain.iter().filter(|child| {
+            place(&child.server, &resource.kind, &child.id.namespace) == here && child.id.kind == here.id.kind
+        }) {
+            let live = connection.get(Address::new(resource, namespace, &child.id.name)).await?;
+            live.filter(|live| live["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.setup.name)
+                .map(|live| watch.overlay(live));
+        }
+        let family = Arc::make_mut(&mut seen.family);
+        for object in watch.children(&self.parent.id.path(), namespace) {
+            let child = family.recognize(&connection.server, object);
+            family.children.extend(child);
+        }
+        seen.sites.insert(here, Site { watch, cluster });
+        Ok(())
+    }
+
+    /// Adds the places that a result goes to, to the record and to what is observed. True if
+    /// children turned up there, which the plugin has therefore not seen.
+    pub async fn extend(&self, seen: &mut Observation, admitted: &Admitted) -> Result<bool, Error> {
+        let known = seen.family.children.len();
+        let catalog = self.setup.connection.catalog().await?;
+        let unrecorded = self.unrecorded_kinds(&catalog);
+        for wanted in &admitted.wanted {
+            let (cluster, namespace) = (&wanted.options.cluster, wanted.key.id.namespace.as_str());
+            let view = admitted.clusters.iter().find(|(known, _)| known == cluster).and_then(|(_, view)| view.live());
+            let connection = view.ok_or_else(|| Error::unavailable("there is no cluster"))?;
+            // Naming an object to keep or delete it is no reason to read its kind in another version.
+            let is_current =
+                |site: &Site| site.watch.resource().kind == wanted.resource.kind || !wanted.makes_a_child();
+            let needs_record = cluster.is_some()
+                || Some(namespace) != self.parent.id.own_namespace()
+                || !unrecorded.contains(&wanted.resource);
+            let was_read_in_another_version = seen.site(&wanted.key).is_some_and(|site| !is_current(site));
+            if wanted.makes_a_child() && needs_record || was_read_in_another_version {
+                seen.record.add(&wanted.key.server, cluster.as_ref(), &wanted.resource.kind, namespace);
+            }
+            if seen.unobserved.is_none() && seen.site(&wanted.key).is_none_or(|site| !is_current(site)) {
+                self.visit(seen, connection, cluster.clone(), &wanted.resource, namespace).await?;
+                if needs_record && seen.family.children.contains_key(&wanted.key) {
+                    seen.record.add(&wanted.key.server, cluster.as_ref(), &wanted.resource.kind, namespace);
+                }
+            }
+        }
+        Ok(seen.family.children.len() > known)
+    }
+}

@@ -1,0 +1,236 @@
+//! Objects that are not plainly children: whose they are, adopting them, and letting them go.
+
+use serde_json::{Value, json};
+
+use super::writer::{Carried, Halt, Writer};
+use crate::children::{Step, Wanted, differences};
+use crate::cluster::marks::{self, Mark};
+use crate::cluster::{Address, Filter, ObjectId};
+use crate::interface::Mode;
+use crate::json;
+
+fn entries(object: &Value) -> &[Value] {
+    json::items(&object["metadata"]["managedFields"])
+}
+
+fn is_apply_of(entry: &Value, manager: &str) -> bool {
+    entry["manager"] == manager && entry["operation"] == "Apply"
+}
+
+impl Writer<'_, '_> {
+    /// The name that a child should have is taken.
+    pub async fn take_over(&mut self, wanted: &Wanted, live: Value) -> Result<Carried, Halt> {
+        let is_labelled = live["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.family.reconciler;
+        let ours = self.is_ours(&live);
+        if ours && is_labelled && Mark::of(&live).is_some() {
+            self.note(Some(live));
+            return Ok(Carried::Outdated);
+        }
+        if live["metadata"]["deletionTimestamp"].is_string() {
+            self.watch_stranger();
+            return Ok(Carried::Waiting(format!("{} waits for an object of that name to be deleted", self.key)));
+        }
+        if !ours {
+            self.check_adoption(wanted, &live).await?;
+        }
+        match (wanted.mode, ours) {
+            (Mode::Create, _) => self.remark(if ours { "update" } else { "adopt" }, wanted, &live).await,
+            (_, true) => self.update("update", wanted, live, None).await,
+            (_, false) => self.adopt(wanted, live).await,
+        }
+    }
+
+    /// A child stays ours when somebody takes our marks off it, as `kubectl replace` does.
+    fn is_ours(&self, live: &Value) -> bool {
+        let applied_by_us = entries(live).iter().any(|entry| is_apply_of(entry, &self.family.manager()));
+        let remembered = self.pass.memory.past.get(self.key).is_some_and(|past| live["metadata"]["uid"] == *past.uid);
+        match Mark::of(live) {
+            Some(mark) => self.family.claims(&self.key.server, &mark, if applied_by_us { &Value::Null } else { live }),
+            None => applied_by_us || remembered,
+        }
+    }
+
+    /// So that its going, or its release, reconciles the parent.
+    fn watch_stranger(&self) {
+        let filter = Filter {
+            namespace: self.key.id.namespace.clone(),
+            name: Some(self.key.id.name.clone()),
+            ..Filter::default()
+        };
+        let watch = self.site.watch.connection().watch(self.site.watch.resource(), filter);
+        watch.listen(&self.pass.world.dependencies.listener);
+        self.pass.world.dependencies.hold(watch);
+    }
+
+    async fn check_adoption(&self, wanted: &Wanted, live: &Value) -> Result<(), Halt> {
+        let owners = json::items(&live["metadata"]["ownerReferences"]);
+        let controller = owners.iter().find(|owner| owner["controller"] == true && !self.family.is_named_by(owner));
+        let cause = match (self.living_parent(live).await?, controller) {
+            (Some(parent), _) => format!("is a child of {parent}; give one of the two another name"),
+            (_, Some(owner)) => format!(
+                "is controlled by {} {}; give it another name",
+                json::text(&owner["kind"]),
+                json::text(&owner["name"])
+            ),
+            _ if !wanted.options.adopt => {
+                "is not this parent's child; delete it, give it another name, or have the plugin adopt it".into()
+            }
+            _ => return Ok(()),
+        };
+        self.watch_stranger();
+        Err(Halt::At(Carried::Refused(format!("{} already exists and {cause}", self.key))))
+    }
+
+    /// The parent that an object's mark names, unless that parent is known to be gone.
+    async fn living_parent(&self, live: &Value) -> Result<Option<String>, Halt> {
+        let Some((mark, parent)) =
+            Mark::of(live).and_then(|mark| ObjectId::from_path(&mark.parent).map(|parent| (mark, parent)))
+        else {
+            return Ok(None);
+        };
+        if parent == self.family.parent {
+            // Under a Reconciler's earlier name, or from an earlier parent of this name.
+            let other = json::text(&live["metadata"]["labels"][marks::RECONCILER_LABEL]);
+            let is_rival = other != self.family.reconciler && (self.pass.setup.is_served)(other);
+            return Ok(is_rival.then(|| format!("{parent} under the Reconciler {other}")));
+        }
+        let connection = match (&mark.origin, self.key.server.as_str()) {
+            (Some(_), "") => return Ok(Some(format!("{parent} on another cluster"))),
+            (None, server) if !server.is_empty() => self.site.watch.connection(),
+            _ => self.pass.parent.watch.connection(),
+        };
+        let catalog = connection.catalog().await?;
+        let exists =
+            match catalog.preferred(&parent.group, &parent.kind).filter(|_| Address::is_valid_name(&parent.name)) {
+                Some(resource) => {
+                    !matches!(connection.get(Address::new(&resource, &parent.namespace, &parent.name)).await, Ok(None))
+                }
+                None => catalog.is_unanswered(&parent.group),
+            };
+        Ok(exists.then(|| parent.to_string()))
+    }
+
+    async fn adopt(&mut self, wanted: &Wanted, live: Value) -> Result<Carried, Halt> {
+        let folded = fold(&live, &wanted.manifest, &self.family.manager()).filter(|_| !self.pass.journal.observing);
+        let Some(folded) = folded else { return self.update("adopt", wanted, live, None).await };
+        let ours = self.set_entries(&live, folded).await?;
+        let adopted = self.update("adopt", wanted, ours.clone(), None).await;
+        if adopted.is_err() {
+            // It must not look like ours afterwards.
+            if let Ok(Some(now)) = self.fetch().await.map(|now| now.filter(|now| Mark::of(now) == Mark::of(&live))) {
+                self.set_entries(&now, unfolded(&now, &self.family.manager())).await.ok();
+            }
+        }
+        adopted
+    }
+
+    async fn set_entries(&mut self, live: &Value, entries: Vec<Value>) -> Result<Value, Halt> {
+        let mut after = live.clone();
+        after["metadata"]["managedFields"] = entries.into();
+        self.merge("patch", live, &after).await
+    }
+
+    pub async fn release(&mut self) -> Result<Carried, Halt> {
+        let Some(live) = self.fetch().await?.filter(|live| self.is_ours(live)) else {
+            self.note(None);
+            return Ok(Carried::Outdated);
+        };
+        let mut after = self.family.released(&live);
+        after["metadata"]["managedFields"] = unfolded(&live, &self.family.manager()).into();
+        self.merge("release", &live, &after).await.map(|_| Carried::Released)
+    }
+
+    /// `delete` with `adopt`, for an object that no cache of ours shows.
+    pub async fn delete_stranger(&mut self, wanted: &Wanted) -> Result<Carried, Halt> {
+        let Some(live) = self.fetch().await? else { return Ok(Carried::Unchanged) };
+        if !self.is_ours(&live) {
+            self.check_adoption(wanted, &live).await?;
+        }
+        self.watch_stranger();
+        if live["metadata"]["deletionTimestamp"].is_string() {
+            return Ok(Carried::Waiting(format!("{} is being deleted", self.key)));
+        }
+        self.delete(&live, wanted.options.propagation).await
+    }
+
+    pub async fn describe_dispute(&self, step: &Step<'_>) -> Result<String, Halt> {
+        let slowed = "so writes to it are slowed";
+        let (Some(wanted), true) = (step.wanted, step.repair) else {
+            return Ok(format!(
+                "{} is written again and again, {slowed}; if the plugin returns something new each time, give it a fingerprint",
+                self.key
+            ));
+        };
+        let Some(live) = self.fetch().await? else { return Ok(format!("{} keeps being deleted, {slowed}", self.key)) };
+        let paths = differences(&wanted.compared(), &live);
+        let owns_a_path = |entry: &&Value| {
+            let fields = entry["fieldsV1"].to_string();
+            paths
+                .iter()
+                .filter_map(|path| path.rsplit('/').find(|key| key.parse::<usize>().is_err()))
+                .any(|key| fields.contains(&format!("\"f:{}\"", json::unescape(key))))
+        };
+        let others = || {
+            entries(&live)
+                .iter()
+                .filter(|entry| entry["manager"] != *self.family.manager() && entry["subresource"] != "status")
+        };
+        let latest = |candidates: Vec<&Value>| {
+            candidates
+                .into_iter()
+                .max_by_key(|entry| json::text(&entry["time"]))
+                .map(|entry| json::text(&entry["manager"]).to_owned())
+        };
+        let rival = latest(others().filter(owns_a_path).collect())
+            .or_else(|| latest(others().collect()))
+            .unwrap_or_else(|| "somebody".into());
+        Ok(format!(
+            "{rival} keeps changing {} ({:.200}), {slowed}; stop it, or leave those fields to it",
+            self.key,
+            paths.join(", ")
+        ))
+    }
+}
+
+/// How many of a manifest's fields a field set has, counting a list as one.
+fn overlap(fields: &Value, manifest: &Value) -> usize {
+    let owned = json::fields(manifest).filter_map(|(name, value)| Some((fields.get(format!("f:{name}"))?, value)));
+    owned.map(|(fields, value)| 1 + overlap(fields, value)).sum()
+}
+
+/// `managedFields` with the previous operator's fields made ours, so that those we do not want go.
+/// That operator is the manager with most of our fields. Its metadata stays its own, and so does
+/// `replicas`, which dropping would reset.
+fn fold(live: &Value, manifest: &Value, manager: &str) -> Option<Vec<Value>> {
+    let mut content = manifest.clone();
+    json::remove(&mut content, "/metadata");
+    let mut entries = entries(live).to_vec();
+    let candidates = entries.iter_mut().filter(|entry| entry.get("subresource").is_none());
+    let previous = candidates
+        .max_by_key(|entry| overlap(&entry["fieldsV1"], &content))
+        .filter(|entry| overlap(&entry["fieldsV1"], &content) > 0)?;
+
+    let mut ours = previous.clone();
+    let mut kept = json!({});
+    let was_wasmop = json::text(&previous["manager"]).starts_with(marks::MANAGER_PREFIX);
+    let staying = [&["f:metadata"][..], &["f:status"], &["f:spec", "f:replicas"]];
+    for path in &staying[usize::from(was_wasmop)..] {
+        if let Some(fields) = json::remove(&mut ours["fieldsV1"], &format!("/{}", path.join("/"))) {
+            json_patch::merge(&mut kept, &path.iter().rev().fold(fields, |inner, key| json!({*key: inner})));
+        }
+    }
+    previous["fieldsV1"] = kept;
+    (ours["manager"], ours["operation"]) = (manager.into(), "Apply".into());
+    entries.retain(|entry| json::fields(&entry["fieldsV1"]).next().is_some());
+    entries.push(ours);
+    Some(entries)
+}
+
+/// `managedFields` with what we applied put under a name that claims nothing.
+fn unfolded(live: &Value, manager: &str) -> Vec<Value> {
+    let mut entries = entries(live).to_vec();
+    for entry in entries.iter_mut().filter(|entry| is_apply_of(entry, manager)) {
+        (entry["manager"], entry["operation"]) = ("wasmop-released".into(), "Update".into());
+    }
+    entries
+}

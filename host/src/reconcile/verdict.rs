@@ -1,0 +1,104 @@
+//! How a pass went, in the words of a `Ready` condition.
+
+use crate::cluster::ApiError;
+use crate::effects::Refusal;
+use crate::interface::{Health, HealthState};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub outlook: Outlook,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outlook {
+    Ready,
+    /// Nothing is wrong with the pass; the parent is not there yet.
+    Unready,
+    /// Retried with backoff.
+    Failed,
+    /// Failed, and waits for a change.
+    Stalled,
+}
+
+/// Why a pass ends early.
+#[derive(Debug)]
+pub enum Stop {
+    /// The parent has changed since it was read.
+    Stale,
+    Failed(Verdict),
+}
+
+impl Verdict {
+    pub fn new(outlook: Outlook, reason: &str, message: impl Into<String>) -> Self {
+        Self { outlook, reason: reason.into(), message: message.into() }
+    }
+
+    pub fn of_health(health: Health) -> Self {
+        Self::new(
+            if health.state == HealthState::Healthy { Outlook::Ready } else { Outlook::Unready },
+            health.state.name(),
+            health.message,
+        )
+    }
+
+    pub fn is_failure(&self) -> bool {
+        matches!(self.outlook, Outlook::Failed | Outlook::Stalled)
+    }
+}
+
+impl From<Refusal> for Verdict {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(Outlook::Failed, refusal.reason, refusal.message)
+    }
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Failed(refusal.into())
+    }
+}
+
+/// For requests about the parent.
+impl From<ApiError> for Stop {
+    fn from(error: ApiError) -> Self {
+        let reason = match error.code() {
+            404 | 409 => return Self::Stale,
+            400 | 413 | 422 => "InvalidResult",
+            401 | 403 => "Forbidden",
+            _ => "ClusterUnavailable",
+        };
+        Self::Failed(Verdict::new(Outlook::Failed, reason, format!("the parent cannot be written: {error}")))
+    }
+}
+
+/// Cuts the middle out of a long text: a server's complaint names the field first and the cause last.
+pub fn shortened(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.into();
+    }
+    let (head, tail) = (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2 + 5));
+    format!("{} … {}", &text[..head], &text[tail..])
+}
+
+/// A plugin's reason, if it is one that a condition can hold.
+pub fn reason_or<'a>(reason: &'a str, default: &'a str) -> &'a str {
+    let fits = reason.len() <= 128
+        && reason.starts_with(|letter: char| letter.is_ascii_alphabetic())
+        && reason.chars().all(|letter| letter.is_ascii_alphanumeric());
+    if fits { reason } else { default }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shortening_keeps_both_ends_and_whole_characters() {
+        for limit in 20..30 {
+            let short = shortened(&format!("head{}tail", "é𝄞".repeat(50)), limit);
+            assert!(short.len() <= limit && short.starts_with("head") && short.ends_with("tail"), "{short}");
+        }
+    }
+}

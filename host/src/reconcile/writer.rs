@@ -1,0 +1,455 @@
+//! Carrying out the steps of a plan. Every write is conditional on the object being as it was seen.
+
+use std::fmt::Display;
+
+use serde_json::{Value, json};
+
+use super::Setup;
+use super::pass::Pass;
+use super::queue::{Trigger, Triggers};
+use super::sites::{Observation, Site};
+use super::verdict::{Outlook, Stop, Verdict, shortened};
+use crate::children::{Action, Child, ChildKey, Family, Past, Step, Wanted, health};
+use crate::cluster::{Address, ApiError, Kind, Object, ObjectId, Patch, marks};
+use crate::interface::options::{ChildOptions, Propagation};
+use crate::interface::{Health, Mode};
+use crate::json;
+
+const REFUSAL_BYTES: usize = 700;
+const PATHS_LOGGED: usize = 20;
+
+/// Logs each write with what caused it, or in `observe` mode what would be written.
+pub struct Journal {
+    pub manager: String,
+    pub observing: bool,
+    pub pending: Vec<String>,
+    reconciler: String,
+    parent: ObjectId,
+    digest: String,
+    triggers: Triggers,
+}
+
+/// What became of a step.
+#[derive(Debug)]
+pub enum Carried {
+    Unchanged,
+    Applied,
+    Deleted,
+    Released,
+    Left,
+    /// The cache was behind, and has been put right.
+    Outdated,
+    /// It would be written, but the Reconciler only observes.
+    Withheld,
+    Waiting(String),
+    Disputed(String),
+    Unavailable(String),
+    Refused(String),
+}
+
+pub struct Done {
+    pub key: ChildKey,
+    pub kind: Kind,
+    pub options: ChildOptions,
+    pub carried: Carried,
+    /// Of a child that is wanted.
+    pub health: Option<Health>,
+}
+
+/// Why a step went no further.
+pub enum Halt {
+    Api(ApiError),
+    Parent(Stop),
+    At(Carried),
+}
+
+/// One step under way.
+pub struct Writer<'a, 'p> {
+    pub pass: &'a mut Pass<'p>,
+    pub family: &'a Family,
+    pub site: &'a Site,
+    pub key: &'a ChildKey,
+    /// The object as the last answer showed it.
+    pub latest: Option<std::sync::Arc<Object>>,
+}
+
+impl From<ApiError> for Halt {
+    fn from(error: ApiError) -> Self {
+        Self::Api(error)
+    }
+}
+
+impl Journal {
+    pub fn new(setup: &Setup, parent: &ObjectId, triggers: Triggers, observing: bool) -> Self {
+        let (reconciler, digest) = (setup.name.clone(), setup.digest().into());
+        Self {
+            manager: marks::field_manager(&setup.name),
+            observing,
+            pending: Vec::new(),
+            reconciler,
+            parent: parent.clone(),
+            digest,
+            triggers,
+        }
+    }
+
+    pub fn wrote(&mut self, verb: &str, object: &dyn Display, paths: &[String]) {
+        let more = if paths.len() > PATHS_LOGGED { ",…" } else { "" };
+        let paths = format!("{}{more}", paths[..paths.len().min(PATHS_LOGGED)].join(","));
+        let Self { reconciler, parent, digest, triggers, .. } = &*self;
+        let message = if self.observing { "would write" } else { "write" };
+        tracing::info!(reconciler, parent = parent.short(), trigger = %triggers, digest, verb, %object, paths, "{message}");
+        if self.observing {
+            self.pending.push(format!("{parent}: {verb} {object}"));
+        }
+    }
+}
+
+impl<'p> Pass<'p> {
+    pub async fn take_steps(&mut self, steps: &[Step<'_>], seen: &Observation) -> Result<Vec<Done>, Stop> {
+        // Observing has looked each of them up.
+        self.memory.uncertain.clear();
+        let mut done = Vec::new();
+        for step in steps {
+            let Some(site) = seen.site(step.key) else { continue };
+            let mut writer = Writer { pass: self, family: &seen.family, site, key: step.key, latest: None };
+            let carried = match writer.take(step).await {
+                Ok(carried) | Err(Halt::At(carried)) => carried,
+                Err(Halt::Api(error)) => writer.explain(error).await,
+                Err(Halt::Parent(stop)) => return Err(stop),
+            };
+            let latest = writer.latest.take();
+            self.remember(step, &carried, latest.as_deref());
+            let health = latest.map_or_else(
+                || step.child.and_then(|child| child.health.clone()),
+                |object| health::of(&object.value()),
+            );
+            let wave = step.wanted.map(|wanted| wanted.options.wave).or(step.child.map(|child| child.mark.wave));
+            done.push(Done {
+                key: step.key.clone(),
+                kind: site.watch.resource().kind.clone(),
+                options: ChildOptions { cluster: site.cluster.clone(), wave: wave.unwrap_or(0) },
+                health: health
+                    .filter(|_| step.wanted.is_some_and(|wanted| wanted.makes_a_child() || wanted.mode == Mode::Keep)),
+                carried,
+            });
+        }
+        Ok(done)
+    }
+
+    fn remember(&mut self, step: &Step, carried: &Carried, latest: Option<&Object>) {
+        let acted = !matches!(step.action, Action::Nothing | Action::Leave);
+        match carried {
+            Carried::Applied | Carried::Deleted | Carried::Released => self.memory.note_write(step.key),
+            Carried::Unchanged => {}
+            Carried::Outdated => return self.again = true,
+            Carried::Unavailable(_) => return self.memory.uncertain.push(step.key.clone()),
+            _ => return,
+        }
+        self.again |= acted;
+        let Some(wanted) = step.wanted.filter(|wanted| wanted.mode != Mode::Keep) else { return };
+        let object = latest
+            .or(step.child.map(|child| &*child.object))
+            .filter(|_| wanted.makes_a_child() && !matches!(carried, Carried::Deleted));
+        let past = Past {
+            hash: wanted.hash.clone(),
+            settled: object.map(|object| object.content),
+            uid: object.map(|object| object.uid.clone()).unwrap_or_default(),
+        };
+        self.memory.past.insert(step.key.clone(), past);
+    }
+
+    /// Takes the hold finalizer off some of the children.
+    pub async fn release_holds(&mut self, seen: &Observation, chosen: impl Fn(&Child) -> bool) -> Result<(), Stop> {
+        let held = seen
+            .family
+            .children
+            .iter()
+            .filter(|(_, child)| marks::has_finalizer(&child.value, marks::HOLD_FINALIZER) && chosen(child));
+        for (key, child, site) in held.filter_map(|(key, child)| Some((key, child, seen.site(key)?))) {
+            let mut writer = Writer { pass: self, family: &seen.family, site, key, latest: None };
+            let mut after = child.value.clone();
+            marks::set_finalizer(&mut after, marks::HOLD_FINALIZER, false);
+            if let Err(Halt::Api(error)) = writer.merge("patch", &child.value, &after).await {
+                return Err(match writer.explain(error).await {
+                    Carried::Refused(why) | Carried::Unavailable(why) => {
+                        Stop::Failed(Verdict::new(Outlook::Failed, "Refused", why))
+                    }
+                    _ => Stop::Stale,
+                });
+            }
+            // The answer shows the object as it was just before it went.
+            if child.object.deleting && json::items(&after["metadata"]["finalizers"]).is_empty() {
+                site.watch.forget(&child.object);
+            }
+            self.again = true;
+        }
+        Ok(())
+    }
+}
+
+impl Writer<'_, '_> {
+    async fn take(&mut self, step: &Step<'_>) -> Result<Carried, Halt> {
+        match (&step.action, step.wanted, step.child) {
+            (Action::Nothing, ..) => return Ok(Carried::Unchanged),
+            (Action::Leave, ..) => return Ok(Carried::Left),
+            (Action::Wait(why), ..) => return Ok(Carried::Waiting(why.clone())),
+            (Action::Verify, Some(wanted), Some(child))
+                if self.would_change(wanted, &child.value).await?.is_empty() =>
+            {
+                return Ok(Carried::Unchanged);
+            }
+            _ => self.hold_back_if_disputed(step).await?,
+        }
+        match (&step.action, step.wanted, step.child) {
+            (Action::Create, Some(wanted), _) => self.create(wanted, step.repair).await,
+            (Action::ReportLost, Some(wanted), _) => self.report_lost(wanted).await,
+            (Action::Update | Action::Verify, Some(wanted), Some(child)) => {
+                self.update("update", wanted, child.value.clone(), Some(&child.object)).await
+            }
+            (Action::Remark, Some(wanted), Some(child)) => self.remark("update", wanted, &child.value).await,
+            (Action::Release, ..) => self.release().await,
+            (Action::Delete, wanted, Some(child)) => {
+                self.delete(&child.value, wanted.map_or(child.mark.propagation, |wanted| wanted.options.propagation))
+                    .await
+            }
+            (Action::Delete, Some(wanted), None) => self.delete_stranger(wanted).await,
+            _ => Ok(Carried::Unchanged),
+        }
+    }
+
+    pub fn address(&self) -> Address<'_> {
+        Address::new(self.site.watch.resource(), &self.key.id.namespace, &self.key.id.name)
+    }
+
+    /// From the server, with its `managedFields`.
+    pub async fn fetch(&self) -> Result<Option<Value>, ApiError> {
+        self.site.watch.connection().get(self.address()).await
+    }
+
+    pub async fn send(&self, how: Patch, manager: &str, body: &Value) -> Result<Value, ApiError> {
+        self.site.watch.connection().patch(self.address(), how, manager, body).await
+    }
+
+    /// Puts the server's word on the object into the cache, which holds only what has our label.
+    pub fn note(&mut self, answer: Option<Value>) {
+        match answer.filter(|object| object["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.family.reconciler) {
+            Some(object) => self.latest = Some(self.site.watch.overlay(object)),
+            None => {
+                self.family.children.get(self.key).into_iter().for_each(|child| self.site.watch.forget(&child.object))
+            }
+        }
+    }
+
+    /// Logs a write. In `observe` mode, logs that it would be made and ends the step.
+    pub fn journal(&mut self, verb: &str, paths: &[String]) -> Result<(), Halt> {
+        self.pass.journal.wrote(verb, self.key, paths);
+        if self.pass.journal.observing { Err(Halt::At(Carried::Withheld)) } else { Ok(()) }
+    }
+
+    async fn explain(&mut self, error: ApiError) -> Carried {
+        let error = match error.code() {
+            409 => match self.fetch().await {
+                Ok(live) => {
+                    self.note(live);
+                    return Carried::Outdated;
+                }
+                Err(error) => error,
+            },
+            404 if self.family.children.contains_key(self.key) && matches!(self.fetch().await, Ok(None)) => {
+                self.note(None);
+                return Carried::Outdated;
+            }
+            _ => error,
+        };
+        let cause = format!("{}: {}", self.key, shortened(&self.pass.mask(&error.to_string()), REFUSAL_BYTES));
+        match error.code() {
+            0 | 429 | 502..=504 => Carried::Unavailable(cause),
+            _ if is_about_immutability(&error) => Carried::Refused(format!(
+                "{cause}; undo the change, delete the object, or have the plugin set `recreate`"
+            )),
+            code => {
+                // A server that fails may have stored it all the same.
+                self.pass.memory.uncertain.extend((code == 500).then(|| self.key.clone()));
+                Carried::Refused(cause)
+            }
+        }
+    }
+
+    /// Slows writes to a child that is written again and again with nothing new to go on.
+    async fn hold_back_if_disputed(&mut self, step: &Step<'_>) -> Result<(), Halt> {
+        let has_news = !step.repair && self.pass.triggers.has(Trigger::Read);
+        let Some(churn) = self.pass.memory.churn.get(self.key).filter(|_| !has_news) else { return Ok(()) };
+        let Some(wait) = churn.wait() else { return Ok(()) };
+        let dispute = match churn.dispute.clone() {
+            Some(dispute) => dispute,
+            None => self.describe_dispute(step).await?,
+        };
+        self.pass.memory.churn.get_mut(self.key).into_iter().for_each(|churn| churn.dispute = Some(dispute.clone()));
+        self.pass.retry_in = Some(self.pass.retry_in.map_or(wait, |other| other.min(wait)));
+        Err(Halt::At(Carried::Disputed(dispute)))
+    }
+
+    /// The garbage collector may be acting on a deletion of the parent that we have not heard of.
+    /// Undoing its work would remake a child, or hand an orphan back to be deleted.
+    pub async fn confirm_parent(&self) -> Result<(), Halt> {
+        let parent = &self.pass.parent;
+        let live = parent
+            .watch
+            .connection()
+            .get(Address::new(parent.watch.resource(), &parent.id.namespace, &parent.id.name))
+            .await?;
+        let unchanged = |live: &Value| {
+            live["metadata"]["uid"] == *parent.object.uid
+                && live["metadata"]["deletionTimestamp"].is_string() == parent.object.deleting
+        };
+        live.filter(unchanged).map(drop).ok_or(Halt::Parent(Stop::Stale))
+    }
+
+    async fn create(&mut self, wanted: &Wanted, again: bool) -> Result<Carried, Halt> {
+        if again {
+            self.confirm_parent().await?;
+        }
+        // Trying again for a name that was taken would be a write for nothing.
+        if self.pass.journal.observing || self.pass.memory.failures > 0 {
+            if let Some(live) = self.fetch().await? {
+                return self.take_over(wanted, live).await;
+            }
+            if self.pass.journal.observing {
+                self.journal("create", &[])?;
+            }
+        }
+        match self.send(Patch::Apply, &self.family.manager(), &wanted.for_create()).await {
+            Ok(created) => self.note(Some(created)),
+            Err(error) if error.code() == 409 => {
+                return self.take_over(wanted, self.fetch().await?.ok_or(error)?).await;
+            }
+            Err(error) => return Err(error.into()),
+        }
+        self.journal("create", &[]).map(|()| Carried::Applied)
+    }
+
+    async fn report_lost(&mut self, wanted: &Wanted) -> Result<Carried, Halt> {
+        if let Some(live) = self.fetch().await? {
+            return self.take_over(wanted, live).await;
+        }
+        let (key, annotation) = (self.key, marks::created_annotation(&self.family.reconciler));
+        Ok(Carried::Refused(format!(
+            "{key} was created once and is lost; restore it, or remove the parent's annotation {annotation} to have it made anew"
+        )))
+    }
+
+    async fn would_change(&mut self, wanted: &Wanted, live: &Value) -> Result<Vec<String>, Halt> {
+        match self.send(Patch::DryRun, &self.family.manager(), &wanted.for_update(live)).await {
+            Ok(after) => Ok(Object::changes(live, &after)),
+            Err(error) if error.code() == 422 => Ok(vec![String::new()]),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub async fn update(
+        &mut self,
+        verb: &str,
+        wanted: &Wanted,
+        mut live: Value,
+        cached: Option<&Object>,
+    ) -> Result<Carried, Halt> {
+        if wanted.mark.owned && !self.family.owns(&live) {
+            self.confirm_parent().await?;
+        }
+        if self.pass.journal.observing {
+            let paths = self.would_change(wanted, &live).await?;
+            self.journal(verb, &paths)?;
+        }
+        let before = live.clone();
+        if let Some(after) = wanted.with_removals(&live) {
+            live = self.merge("patch", &live, &after).await?;
+        }
+        let mut manifest = wanted.for_update(&live);
+        let applied = cached.and_then(|object| object.applied_fields(&self.family.manager())).unwrap_or_default();
+        if applied["f:spec"].get("f:replicas").is_some() && manifest["spec"]["replicas"].is_null() {
+            live = self.hand_over_replicas(&live).await?;
+        }
+        manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+        match self.send(Patch::Apply, &self.family.manager(), &manifest).await {
+            Ok(after) => {
+                let paths = Object::changes(&before, &after);
+                self.note(Some(after));
+                self.journal(verb, &paths).map(|()| Carried::Applied)
+            }
+            Err(error) if wanted.options.recreate && is_about_immutability(&error) => {
+                self.make_way(wanted, &live["metadata"]["uid"]).await
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Dropping a field that only we own resets it, which would scale the workload to one.
+    async fn hand_over_replicas(&mut self, live: &Value) -> Result<Value, Halt> {
+        let metadata = &live["metadata"];
+        let replicas = json!({
+            "apiVersion": live["apiVersion"],
+            "kind": live["kind"],
+            "metadata": {"name": metadata["name"], "uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]},
+            "spec": {"replicas": live["spec"]["replicas"]},
+        });
+        let after = self.send(Patch::Apply, "wasmop-replicas", &replicas).await?;
+        self.journal("hand-over", &["/spec/replicas".into()])?;
+        Ok(after)
+    }
+
+    /// Deletes a child to make it anew, once it is clear that the new one is valid.
+    async fn make_way(&mut self, wanted: &Wanted, uid: &Value) -> Result<Carried, Halt> {
+        // The server validates an object before it finds that the name is taken.
+        match self.site.watch.connection().post(self.address(), &wanted.manifest, true).await {
+            Err(error) if error.code() != 409 && !error.to_string().contains("already allocated") => {
+                return Err(error.into());
+            }
+            _ => {}
+        }
+        let live = self.fetch().await?.filter(|live| live["metadata"]["uid"] == *uid);
+        self.delete(&live.ok_or(Halt::At(Carried::Outdated))?, wanted.options.propagation).await?;
+        self.pass.memory.note_write(self.key);
+        Ok(Carried::Outdated)
+    }
+
+    pub async fn remark(&mut self, verb: &str, wanted: &Wanted, live: &Value) -> Result<Carried, Halt> {
+        self.confirm_parent().await?;
+        self.merge(verb, live, &wanted.remarked(live, self.family)).await.map(|_| Carried::Applied)
+    }
+
+    /// Turns one state of the object into another with a merge patch.
+    pub async fn merge(&mut self, verb: &str, live: &Value, wanted: &Value) -> Result<Value, Halt> {
+        let (mut patch, paths) =
+            (json::merge_patch(live, wanted).unwrap_or_default(), json::changed_paths(live, wanted));
+        if self.pass.journal.observing {
+            self.journal(verb, &paths)?;
+        }
+        json::object_at(&mut patch, &["metadata"])
+            .insert("resourceVersion".into(), live["metadata"]["resourceVersion"].clone());
+        let after = self.send(Patch::Merge, &self.family.manager(), &patch).await?;
+        self.note(Some(after.clone()));
+        self.journal(verb, &paths).map(|()| after)
+    }
+
+    pub async fn delete(&mut self, live: &Value, propagation: Propagation) -> Result<Carried, Halt> {
+        if !self.pass.journal.observing {
+            let lingering = self.site.watch.connection().delete(self.address(), live, propagation).await?;
+            self.note(lingering);
+        }
+        self.journal("delete", &[]).map(|()| Carried::Deleted)
+    }
+}
+
+/// How the API server says it, for the kinds that it serves itself and for CEL rules.
+fn is_about_immutability(error: &ApiError) -> bool {
+    let phrases = [
+        "immutable",
+        "may not change",
+        "may not be changed",
+        "cannot change",
+        "updates to statefulset spec",
+        "updates to parameters are forbidden",
+    ];
+    error.code() == 422 && phrases.iter().any(|phrase| error.to_string().contains(phrase))
+}

@@ -1,0 +1,99 @@
+//! Running components: compiled in a child process, called off the async runtime, within limits.
+
+mod compile;
+mod guest;
+mod http;
+mod imports;
+mod meter;
+mod mounts;
+mod plugin;
+mod shape;
+mod ticker;
+mod tool;
+mod transcript;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use wasmop_registry::Cache;
+use wasmtime::Engine;
+use wasmtime::component::Linker;
+
+pub use compile::{CompileError, compile_standard_input};
+pub use meter::Stopped;
+pub use mounts::{Mounted, Mounts};
+pub use plugin::Plugin;
+pub use shape::{Role, Shape};
+pub use tool::{Tool, WarmTool};
+pub use transcript::Transcript;
+
+use crate::interface::{PluginPre, ToolPre};
+use compile::Compiler;
+use guest::Guest;
+use ticker::Ticker;
+
+/// How many plugin calls run at once in the whole host.
+const MAX_INSTANCES: usize = 64;
+
+#[derive(Clone)]
+pub struct Sandbox(Arc<Shared>);
+
+struct Shared {
+    engine: Engine,
+    linker: Linker<Guest>,
+    compiler: Compiler,
+    ticker: Ticker,
+    instances: Arc<Semaphore>,
+}
+
+/// The same in the host and its compiling child, or the host could not load what that makes.
+fn engine() -> wasmtime::Result<Engine> {
+    let mut config = wasmtime::Config::new();
+    // Imports are polled on the guest's stack, so it has room beyond the guest's share.
+    config
+        .epoch_interruption(true)
+        .max_wasm_stack(meter::STACK.bytes())
+        .async_stack_size(meter::STACK.bytes() + (3 << 20));
+    Engine::new(&config)
+}
+
+impl Sandbox {
+    pub fn new(cache: Cache, compile_timeout: Duration) -> anyhow::Result<Self> {
+        let engine = engine()?;
+        Ok(Self(Arc::new(Shared {
+            linker: guest::linker(&engine)?,
+            compiler: Compiler::new(engine.clone(), cache, compile_timeout),
+            ticker: Ticker::start(engine.clone())?,
+            instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
+            engine,
+        })))
+    }
+
+    pub async fn plugin(&self, wasm: Vec<u8>) -> Result<Plugin, CompileError> {
+        let compiled = self.0.compiler.compile(wasm, Role::Plugin).await?;
+        let linked =
+            self.0.linker.instantiate_pre(&compiled).and_then(PluginPre::new).map_err(CompileError::mismatch)?;
+        Ok(Plugin { sandbox: self.clone(), linked, _compiled: compiled })
+    }
+
+    pub async fn tool(&self, wasm: Vec<u8>) -> Result<Tool, CompileError> {
+        let compiled = self.0.compiler.compile(wasm, Role::Tool).await?;
+        let linked = self.0.linker.instantiate_pre(&compiled).and_then(ToolPre::new).map_err(CompileError::mismatch)?;
+        Ok(Tool { sandbox: self.clone(), linked, _compiled: compiled })
+    }
+
+    /// Runs guest code on a thread of its own, so that it never holds up the async runtime and
+    /// the thread's CPU clock is the guest's.
+    async fn off_runtime<T: Send + 'static>(
+        &self,
+        call: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Stopped> {
+        let sandbox = self.clone();
+        let thread = tokio::task::spawn_blocking(move || {
+            let _ticking = sandbox.0.ticker.keep_ticking();
+            tokio::runtime::Handle::current().block_on(call)
+        });
+        thread.await.map_err(|error| Stopped::Crashed(error.to_string()))
+    }
+}

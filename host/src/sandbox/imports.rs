@@ -1,0 +1,118 @@
+//! The imports of the plugin world. Each is counted and handed across the seam.
+
+use rand_chacha::rand_core::Rng;
+use wasmtime::Result;
+
+use super::guest::{Guest, MAX_RANDOM_BYTES};
+use super::meter::thread_cpu;
+use crate::effects::World;
+use crate::interface::{
+    Entry, Error, Kind, Object, ObjectName, ToolError, clock, cluster, log, options, random, sources, tools, types,
+};
+
+type Answer<T> = Result<std::result::Result<T, Error>>;
+
+impl Guest {
+    async fn cross<T>(&mut self, effect: impl AsyncFnOnce(&World) -> std::result::Result<T, Error>) -> Answer<T> {
+        self.meter.count_host_call()?;
+        let Some(world) = self.world.clone() else {
+            return Ok(Err(Error::denied("only `reconcile` and `finalize` can reach clusters, sources and tools")));
+        };
+        let entered = thread_cpu();
+        let answer = effect(&world).await;
+        self.meter.excuse(entered);
+        Ok(answer)
+    }
+}
+
+fn parsed<Options: serde::de::DeserializeOwned + Default>(text: &str) -> std::result::Result<Options, Error> {
+    options::parse(text).map_err(Error::invalid)
+}
+
+impl types::Host for Guest {}
+
+impl cluster::Host for Guest {
+    async fn get(&mut self, name: ObjectName, options: String) -> Answer<Option<String>> {
+        self.cross(async move |world| {
+            let found = world.get(&name.kind.into(), name.namespace.as_deref(), &name.name, parsed(&options)?).await?;
+            Ok(found.map(|object| object.json.to_string()))
+        })
+        .await
+    }
+
+    async fn list(
+        &mut self,
+        kind: Kind,
+        namespace: Option<String>,
+        selector: String,
+        options: String,
+    ) -> Answer<Vec<String>> {
+        self.cross(async move |world| {
+            let found = world.list(&kind.into(), namespace.as_deref(), &selector, parsed(&options)?).await?;
+            Ok(found.iter().map(|object| object.json.to_string()).collect())
+        })
+        .await
+    }
+
+    async fn discover(&mut self, options: String) -> Answer<cluster::Discovery> {
+        self.cross(async move |world| world.discover(parsed(&options)?).await).await
+    }
+
+    async fn compare(&mut self, object: Object) -> Answer<cluster::Comparison> {
+        self.cross(async move |world| world.compare(&object).await).await
+    }
+
+    async fn pod_log(&mut self, namespace: Option<String>, pod: String, options: String) -> Answer<String> {
+        self.cross(async move |world| world.pod_log(namespace.as_deref(), &pod, parsed(&options)?).await).await
+    }
+}
+
+impl sources::Host for Guest {
+    async fn resolve(&mut self, source: sources::Source, revision: String) -> Answer<String> {
+        self.cross(async move |world| world.resolve(&source, &revision).await).await
+    }
+
+    async fn open(&mut self, source: sources::Source, resolved: String) -> Answer<String> {
+        self.cross(async move |world| world.open(&source, &resolved).await).await
+    }
+
+    async fn entries(&mut self, tree: String, folder: String, recursive: bool) -> Answer<Vec<Entry>> {
+        self.cross(async move |world| world.entries(&tree, &folder, recursive)).await
+    }
+
+    async fn read(&mut self, tree: String, path: String) -> Answer<Vec<u8>> {
+        self.cross(async move |world| world.read_file(&tree, &path)).await
+    }
+}
+
+impl tools::Host for Guest {
+    async fn run(
+        &mut self,
+        name: String,
+        mounts: Vec<tools::Mount>,
+        arguments: String,
+    ) -> Answer<std::result::Result<Vec<u8>, ToolError>> {
+        self.cross(async move |world| world.run_tool(&name, mounts, arguments).await).await
+    }
+}
+
+impl log::Host for Guest {
+    fn write(&mut self, level: log::Level, message: String, fields: Vec<(String, String)>) -> Result<()> {
+        Ok(self.transcript.write(level, message, fields)?)
+    }
+}
+
+impl clock::Host for Guest {
+    fn now_millis(&mut self) -> Result<u64> {
+        Ok(self.now.as_millis().try_into()?)
+    }
+}
+
+impl random::Host for Guest {
+    fn bytes(&mut self, count: u32) -> Result<Vec<u8>> {
+        wasmtime::ensure!(count <= MAX_RANDOM_BYTES, "it asked for more than {MAX_RANDOM_BYTES} random bytes at once");
+        let mut bytes = vec![0; count as usize];
+        self.random.fill_bytes(&mut bytes);
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,69 @@
+//! Calling a plugin's exports, each time in a fresh instance.
+
+use std::sync::Arc;
+
+use wasmtime::component::Component;
+
+use super::guest::{Guest, supervise};
+use super::{Sandbox, Stopped, Transcript};
+use crate::effects::World;
+use crate::interface::{Description, Failure, Kind, PluginPre, Request, Response};
+use crate::mapping::Limits;
+
+#[derive(Clone)]
+pub struct Plugin {
+    pub(super) sandbox: Sandbox,
+    pub(super) linked: PluginPre<Guest>,
+    /// Keeps it known to the compiler, so that another Reconciler shares it.
+    pub(super) _compiled: Arc<Component>,
+}
+
+/// The end of a `reconcile` or `finalize`.
+pub struct Called {
+    /// With the response, whether finalizing is done.
+    pub result: Result<Result<(Response, bool), Failure>, Stopped>,
+    /// To be flushed once the result's secrets are known.
+    pub transcript: Transcript,
+}
+
+impl Plugin {
+    pub async fn describe(&self, target: Option<Kind>, config: String, limits: Limits) -> Result<Description, String> {
+        let (plugin, transcript) = (self.clone(), Transcript::new(limits.log_size));
+        let call = async move {
+            let describe = async {
+                let mut store = Guest::store(&plugin.sandbox.0.engine, limits, None, transcript.clone())?;
+                let instance = plugin.linked.instantiate_async(&mut store).await?;
+                instance.wasmop_plugin_reconciler().call_describe(&mut store, target.as_ref(), &config).await
+            };
+            let described = supervise(limits, &transcript, describe).await;
+            transcript.flush(None, None, str::to_owned);
+            described
+        };
+        self.sandbox
+            .off_runtime(call)
+            .await
+            .flatten()
+            .map_err(|stopped| format!("the plugin was stopped while describing itself: {stopped}"))?
+    }
+
+    pub async fn call(&self, world: Arc<World>, request: Request, finalize: bool) -> Called {
+        let limits = world.reach.limits;
+        let transcript = Transcript::new(limits.log_size);
+        let (plugin, log) = (self.clone(), transcript.clone());
+        let permit = self.sandbox.0.instances.clone().acquire_owned().await;
+        let call = async move {
+            let _permit = permit;
+            let run = async {
+                let mut store = Guest::store(&plugin.sandbox.0.engine, limits, Some(world), log.clone())?;
+                let instance = plugin.linked.instantiate_async(&mut store).await?;
+                let exports = instance.wasmop_plugin_reconciler();
+                Ok(match finalize {
+                    true => exports.call_finalize(&mut store, &request).await?.map(|step| (step.response, step.done)),
+                    false => exports.call_reconcile(&mut store, &request).await?.map(|response| (response, false)),
+                })
+            };
+            supervise(limits, &log, run).await
+        };
+        Called { result: self.sandbox.off_runtime(call).await.flatten(), transcript }
+    }
+}

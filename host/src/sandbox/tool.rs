@@ -1,0 +1,82 @@
+//! Running a tool, in a fresh instance or a warm one.
+
+use std::sync::Arc;
+
+use wasmtime::Store;
+use wasmtime::component::Component;
+
+use super::guest::{Guest, supervise};
+use super::{Mounts, Sandbox, Stopped, Transcript};
+use crate::interface::{self, Entry, EntryKind, ToolError, ToolPre, files};
+use crate::mapping::Limits;
+
+#[derive(Clone)]
+pub struct Tool {
+    pub(super) sandbox: Sandbox,
+    pub(super) linked: ToolPre<Guest>,
+    /// Keeps it known to the compiler, so that another Reconciler shares it.
+    pub(super) _compiled: Arc<Component>,
+}
+
+/// An instance that has run and can run again.
+pub struct WarmTool {
+    store: Store<Guest>,
+    instance: interface::Tool,
+}
+
+impl Tool {
+    pub async fn run(
+        &self,
+        warm: Option<WarmTool>,
+        limits: Limits,
+        mounts: Mounts,
+        arguments: String,
+    ) -> Result<(Result<Vec<u8>, ToolError>, WarmTool), Stopped> {
+        let tool = self.clone();
+        let transcript =
+            warm.as_ref().map_or_else(|| Transcript::new(limits.log_size), |warm| warm.store.data().transcript.clone());
+        let call = async move {
+            let run = async {
+                let mut warm = match warm {
+                    Some(warm) => warm,
+                    None => tool.instantiate(limits, transcript.clone()).await?,
+                };
+                let guest = warm.store.data_mut();
+                guest.meter.restart_clock();
+                guest.mounts = mounts;
+                let output = warm.instance.wasmop_plugin_transform().call_run(&mut warm.store, &arguments).await?;
+                warm.store.data_mut().mounts = Mounts::default();
+                Ok((output, warm))
+            };
+            let ran = supervise(limits, &transcript, run).await;
+            // What a tool prints may quote the Secrets in a repository, which the host cannot know.
+            transcript.discard();
+            ran
+        };
+        self.sandbox.off_runtime(call).await.flatten()
+    }
+
+    async fn instantiate(&self, limits: Limits, transcript: Transcript) -> wasmtime::Result<WarmTool> {
+        let mut store = Guest::store(&self.sandbox.0.engine, limits, None, transcript)?;
+        let instance = self.linked.instantiate_async(&mut store).await?;
+        Ok(WarmTool { store, instance })
+    }
+}
+
+impl files::Host for Guest {
+    fn kind_of(&mut self, path: String) -> Option<EntryKind> {
+        self.mounts.kind_of(&path)
+    }
+
+    fn real_path(&mut self, path: String) -> Option<String> {
+        self.mounts.real_path(&path)
+    }
+
+    fn entries(&mut self, folder: String) -> Result<Vec<Entry>, String> {
+        self.mounts.entries(&folder)
+    }
+
+    fn read(&mut self, path: String) -> Result<Vec<u8>, String> {
+        self.mounts.read(&path)
+    }
+}

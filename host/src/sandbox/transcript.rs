@@ -1,0 +1,150 @@
+//! What a call logs. It is held until the call ends, when all of its secrets are known.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+
+use super::Stopped;
+use crate::interface::log::Level;
+use crate::mapping::Size;
+
+/// What a line costs besides its text, so that empty lines count too.
+const LINE_OVERHEAD: usize = 32;
+const WRITE_CHUNK: usize = 64 << 10;
+
+#[derive(Clone)]
+pub struct Transcript(Arc<Mutex<Pages>>);
+
+struct Pages {
+    limit: Size,
+    used: usize,
+    lines: Vec<Line>,
+    /// Standard output and standard error.
+    streams: [Vec<u8>; 2],
+}
+
+struct Line {
+    level: Level,
+    message: String,
+    fields: Vec<(String, String)>,
+}
+
+#[derive(Clone)]
+pub(super) struct Stream(Transcript, usize);
+
+impl Pages {
+    fn new(limit: Size) -> Self {
+        Self { limit, used: 0, lines: Vec::new(), streams: Default::default() }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), Stopped> {
+        self.used = self.used.saturating_add(bytes);
+        (self.used <= self.limit.bytes())
+            .then_some(())
+            .ok_or_else(|| Stopped::at("logSize", format!("logged more than {}", self.limit)))
+    }
+}
+
+impl Transcript {
+    pub(super) fn new(limit: Size) -> Self {
+        Self(Arc::new(Mutex::new(Pages::new(limit))))
+    }
+
+    pub(super) fn streams(&self) -> [Stream; 2] {
+        [0, 1].map(|index| Stream(self.clone(), index))
+    }
+
+    pub(super) fn write(&self, level: Level, message: String, fields: Vec<(String, String)>) -> Result<(), Stopped> {
+        let mut pages = self.0.lock();
+        pages.spend(
+            LINE_OVERHEAD
+                + message.len()
+                + fields.iter().map(|(key, value)| LINE_OVERHEAD + key.len() + value.len()).sum::<usize>(),
+        )?;
+        pages.lines.push(Line { level, message, fields });
+        Ok(())
+    }
+
+    /// The last error line, or else standard error.
+    pub(super) fn last_words(&self) -> Option<String> {
+        let pages = self.0.lock();
+        let logged = pages.lines.iter().rfind(|line| line.level == Level::Error).map(|line| line.message.clone());
+        logged
+            .or_else(|| Some(String::from_utf8_lossy(&pages.streams[1]).trim().to_owned()))
+            .filter(|words| !words.is_empty())
+    }
+
+    pub(super) fn discard(&self) {
+        let mut pages = self.0.lock();
+        *pages = Pages::new(pages.limit);
+    }
+
+    /// Sends the lines to the host's log.
+    pub fn flush(&self, reconciler: Option<&str>, parent: Option<&str>, mask: impl Fn(&str) -> String) {
+        let mut pages = self.0.lock();
+        let (mut lines, streams) = (std::mem::take(&mut pages.lines), std::mem::take(&mut pages.streams));
+        for stream in streams.iter().filter(|stream| !stream.is_empty()) {
+            // Masked whole, since a secret may span lines.
+            let text = mask(&String::from_utf8_lossy(stream));
+            lines.extend(text.lines().take(pages.limit.bytes() / LINE_OVERHEAD).map(|line| Line {
+                level: Level::Info,
+                message: line.into(),
+                fields: Vec::new(),
+            }));
+        }
+        for Line { level, message, fields } in lines {
+            // A plugin must not be able to start a line of its own in a text log.
+            let message = mask(&message).replace(char::is_control, " ");
+            let fields = fields.iter().map(|(key, value)| format!("{}={:?}", mask(key), mask(value)));
+            let fields = fields.reduce(|all, field| format!("{all} {field}"));
+            match level {
+                Level::Debug => tracing::debug!(target: "plugin", reconciler, parent, fields, "{message}"),
+                Level::Info => tracing::info!(target: "plugin", reconciler, parent, fields, "{message}"),
+                Level::Warn => tracing::warn!(target: "plugin", reconciler, parent, fields, "{message}"),
+                Level::Error => tracing::error!(target: "plugin", reconciler, parent, fields, "{message}"),
+            }
+        }
+    }
+}
+
+impl IsTerminal for Stream {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Stream {
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+
+    /// Only WASI 0.3 uses this, and it is not linked.
+    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
+        Box::new(tokio::io::sink())
+    }
+}
+
+impl OutputStream for Stream {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let mut pages = self.0.0.lock();
+        pages.spend(bytes.len()).map_err(|stopped| StreamError::Trap(stopped.into()))?;
+        pages.streams[self.1].extend_from_slice(&bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(WRITE_CHUNK)
+    }
+}
+
+#[wasmtime_wasi::async_trait]
+impl Pollable for Stream {
+    async fn ready(&mut self) {}
+}
