@@ -1,8 +1,7 @@
 //! Hello: a web server behind a NodePort Service.
 
-use wasmop_sdk::k8s_openapi::api::apps::v1::Deployment;
 use wasmop_sdk::prelude::*;
-use wasmop_sdk::workload::{Scale, pod_labels};
+use wasmop_sdk::workload::{Scale, live_deployment, pod_labels};
 
 const DEFAULT_IMAGE: &str = "registry.k8s.io/e2e-test-images/agnhost:2.53";
 
@@ -28,10 +27,7 @@ struct Config {
 
 fn reconcile(hello: &Parent<Spec, Scale>, context: &Context) -> Result<Response<Scale>> {
     let (name, config) = (hello.name(), context.config::<Config>()?);
-    let live = match context.child::<Deployment>(name)? {
-        None if config.adopt => context.cluster().get(name)?,
-        child => child,
-    };
+    let live = live_deployment(context, name, config.adopt)?;
     let labels = pod_labels("echoservice", name, live.as_ref());
     let container = match hello.spec.image.as_ref().or(config.image.as_ref()) {
         Some(image) => json!({"name": "echoservice", "image": image}),

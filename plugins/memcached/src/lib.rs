@@ -1,8 +1,7 @@
 //! Memcached: a Deployment of memcached.
 
-use wasmop_sdk::k8s_openapi::api::apps::v1::Deployment;
 use wasmop_sdk::prelude::*;
-use wasmop_sdk::workload::{Scale, pod_labels};
+use wasmop_sdk::workload::{Scale, live_deployment, pod_labels};
 
 const DEFAULT_IMAGE: &str = "docker.io/memcached:1.4.36-alpine";
 
@@ -31,10 +30,7 @@ struct Config {
 fn reconcile(memcached: &Parent<Spec, Scale>, context: &Context) -> Result<Response<Scale>> {
     let config = context.config::<Config>()?;
     let name = format!("{}-memcached", memcached.name());
-    let live = match context.child::<Deployment>(&name)? {
-        None if config.adopt => context.cluster().get(&name)?,
-        child => child,
-    };
+    let live = live_deployment(context, &name, config.adopt)?;
     let labels = pod_labels("memcached", memcached.name(), live.as_ref());
     let container = json!({
         "name": "memcached",

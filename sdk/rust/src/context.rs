@@ -93,13 +93,16 @@ impl Context {
 
     /// The first child of this type and name.
     pub fn child<Kind: Resource + DeserializeOwned>(&self, name: &str) -> Result<Option<Kind>> {
+        self.child_of_kind(Kind::API_VERSION, Kind::KIND, name)
+    }
+
+    /// The first child of this kind and name, as any type that fits it.
+    pub fn child_of_kind<T: DeserializeOwned>(&self, api_version: &str, kind: &str, name: &str) -> Result<Option<T>> {
         let mut objects = self.children.iter().map(|child| &child.object);
         let found = objects.find(|object| {
-            object["apiVersion"] == Kind::API_VERSION
-                && object["kind"] == Kind::KIND
-                && object["metadata"]["name"] == name
+            object["apiVersion"] == api_version && object["kind"] == kind && object["metadata"]["name"] == name
         });
-        found.map(|object| typed(Kind::KIND, object)).transpose()
+        found.map(|object| typed(kind, object)).transpose()
     }
 
     /// What the last pass did to each object; None in the first call after the host starts.

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::apps::v1::Deployment;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Crd;
+use serde_json::Value;
+
+use crate::{Context, Crd, Result};
 
 const LABEL_LIMIT: usize = 63;
 
@@ -25,14 +26,11 @@ pub struct Scale {
 
 impl Scale {
     /// The status of this Deployment, or of one that does not exist yet.
-    pub fn of(deployment: Option<&Deployment>, pod_labels: &BTreeMap<String, String>) -> Self {
-        let status = deployment.and_then(|deployment| deployment.status.as_ref());
+    pub fn of(deployment: Option<&Value>, pod_labels: &BTreeMap<String, String>) -> Self {
+        let count =
+            |field| deployment.and_then(|deployment| i32::deserialize(&deployment["status"][field]).ok()).unwrap_or(0);
         let terms: Vec<_> = pod_labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        Self {
-            replicas: status.and_then(|status| status.replicas).unwrap_or(0),
-            ready_replicas: status.and_then(|status| status.ready_replicas).unwrap_or(0),
-            selector: terms.join(","),
-        }
+        Self { replicas: count("replicas"), ready_replicas: count("readyReplicas"), selector: terms.join(",") }
     }
 
     /// Makes `kubectl scale` work, and `kubectl get` show the size and the ready replicas.
@@ -45,10 +43,19 @@ impl Scale {
     }
 }
 
+/// The child Deployment of this name. With `adopt`, one that is not a child yet is looked up,
+/// which needs a `read` grant. It is JSON because the typed form adds two megabytes to a plugin.
+pub fn live_deployment(context: &Context, name: &str, adopt: bool) -> Result<Option<Value>> {
+    match context.child_of_kind("apps/v1", "Deployment", name)? {
+        None if adopt => Ok(context.cluster().get_kind("apps/v1", "Deployment", name)?),
+        child => Ok(child),
+    }
+}
+
 /// Labels that select the Pods of one instance of an application. A selector cannot change, so
 /// a Deployment that exists keeps its own.
-pub fn pod_labels(application: &str, instance: &str, live: Option<&Deployment>) -> BTreeMap<String, String> {
-    let existing = live.and_then(|live| live.spec.as_ref()?.selector.match_labels.clone());
+pub fn pod_labels(application: &str, instance: &str, live: Option<&Value>) -> BTreeMap<String, String> {
+    let existing = live.and_then(|live| BTreeMap::deserialize(&live["spec"]["selector"]["matchLabels"]).ok());
     existing.unwrap_or_else(|| {
         [
             ("app.kubernetes.io/name".into(), application.into()),
