@@ -24,9 +24,11 @@ pub enum ErrorKind {
 pub enum Error {
     #[error("the source's URL {problem}; write it as {expected}")]
     Url { problem: &'static str, expected: &'static str },
-    #[error("{url} is not a granted source; add it to the Reconciler's permissions.sources")]
+    #[error("the plugin may not reach {url}; to allow it, add to the Reconciler's spec.permissions.sources: {url:?}")]
     NotGranted { url: String },
-    #[error("{url} leads to {target}, which is not a granted source; add that to the Reconciler's permissions.sources")]
+    #[error(
+        "{url} leads to {target}, which the plugin may not reach; to allow it, add to the Reconciler's spec.permissions.sources: {target:?}"
+    )]
     TargetNotGranted { url: String, target: String },
     #[error("the {field} for {url} cannot be used ({cause}); correct it in the source's Secret")]
     Credential { url: String, field: &'static str, cause: String },

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use tokio::sync::oneshot;
 use wasmop_sources::{Credentials, Source, Tree};
 
 use super::World;
@@ -13,7 +13,8 @@ use crate::interface::sources::{self, SourceKind};
 use crate::interface::{Entry, EntryKind, Error, ErrorKind};
 use crate::mapping::UrlUse;
 
-const DEFAULT_POLL_SECONDS: u32 = 180;
+const DEFAULT_POLL: Duration = Duration::from_secs(180);
+const FETCH_RETRY: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub(super) struct OpenTree {
@@ -21,52 +22,34 @@ pub(super) struct OpenTree {
     pub url: String,
 }
 
-/// A source, and the reason for the last URL that its grant refused.
-struct Granted {
-    source: Source,
-    refusal: Arc<Mutex<Option<String>>>,
-}
-
-impl Granted {
-    fn explain(&self, error: wasmop_sources::Error) -> Error {
-        self.refusal.lock().take().map_or_else(|| error.into(), Error::denied)
-    }
-}
-
 impl World {
     pub async fn resolve(&self, source: &sources::Source, revision: &str) -> Result<String, Error> {
         let options: SourceOptions = options::parse(&source.options).map_err(Error::invalid)?;
-        let every = Duration::from_secs(options.poll_seconds.unwrap_or(DEFAULT_POLL_SECONDS).into());
+        let every = poll_interval(&options);
         let max_age = match every {
             _ if options.refresh => Duration::ZERO,
-            Duration::ZERO => Duration::from_secs(DEFAULT_POLL_SECONDS.into()),
+            Duration::ZERO => DEFAULT_POLL,
             every => every,
         };
-        let granted = self.granted(source, options).await?;
+        let source = self.source(source, options).await?;
         let sources = &self.reach.services.sources;
-        let resolved =
-            sources.resolve(&granted.source, revision, max_age).await.map_err(|error| granted.explain(error));
+        let resolved = sources.resolve(&source, revision, max_age).await;
         let listener = self.dependencies.listener.clone();
-        let watch = sources.watch(
-            &granted.source,
-            revision,
-            resolved.clone().ok(),
-            every,
-            Arc::new(move || listener(Change::default())),
-        );
-        self.dependencies.hold(Arc::new(watch));
-        resolved
+        let on_change = Arc::new(move || listener(Change::default()));
+        self.dependencies.hold(Arc::new(sources.watch(&source, revision, resolved.clone().ok(), every, on_change)));
+        Ok(resolved?)
     }
 
     pub async fn open(&self, source: &sources::Source, resolved: &str) -> Result<String, Error> {
-        let granted = self.granted(source, options::parse(&source.options).map_err(Error::invalid)?).await?;
-        let tree = self
-            .reach
-            .services
-            .sources
-            .open(&granted.source, resolved)
-            .await
-            .map_err(|error| granted.explain(error))?;
+        let options: SourceOptions = options::parse(&source.options).map_err(Error::invalid)?;
+        let every = poll_interval(&options);
+        let opened = self.reach.services.sources.open(&self.source(source, options).await?, resolved).await;
+        // No poll sees a fetch start to work: the revision's answer stays the same.
+        let is_outage = |error: &wasmop_sources::Error| error.kind() == wasmop_sources::ErrorKind::Unavailable;
+        if opened.as_ref().is_err_and(is_outage) && !every.is_zero() {
+            self.reconcile_after(every.min(FETCH_RETRY));
+        }
+        let tree = opened?;
         let handle = tree.id().to_owned();
         self.call.lock().trees.insert(handle.clone(), OpenTree { tree, url: source.url.clone() });
         Ok(handle)
@@ -89,16 +72,27 @@ impl World {
             .ok_or_else(|| Error::invalid("the tree was not opened in this call"))
     }
 
-    async fn granted(&self, source: &sources::Source, options: SourceOptions) -> Result<Granted, Error> {
+    /// A later pass cancels it.
+    fn reconcile_after(&self, delay: Duration) {
+        let (held, released) = oneshot::channel::<()>();
+        let listener = self.dependencies.listener.clone();
+        tokio::spawn(async move {
+            if tokio::time::timeout(delay, released).await.is_err() {
+                listener(Change::default());
+            }
+        });
+        self.dependencies.hold(Arc::new(held));
+    }
+
+    async fn source(&self, source: &sources::Source, options: SourceOptions) -> Result<Source, Error> {
         let mut credentials = match &options.credentials {
             Some(references) => self.source_credentials(references).await?,
             None => Credentials::default(),
         };
         credentials.ca =
             [credentials.ca.take(), options.ca].into_iter().flatten().reduce(|one, other| format!("{one}\n{other}"));
-        let (reach, refusal) = (self.reach.clone(), Arc::new(Mutex::new(None)));
-        let noted = refusal.clone();
-        let source = Source {
+        let reach = self.reach.clone();
+        Ok(Source {
             kind: match source.kind {
                 SourceKind::Git => wasmop_sources::Kind::Git,
                 SourceKind::Chart => wasmop_sources::Kind::Chart,
@@ -110,11 +104,8 @@ impl World {
             credentials,
             known_hosts: options.known_hosts,
             insecure: options.insecure,
-            allowed: Arc::new(move |url| {
-                reach.permissions.check_url(UrlUse::Sources, url).map_err(|why| *noted.lock() = Some(why)).is_ok()
-            }),
-        };
-        Ok(Granted { source, refusal })
+            allowed: Arc::new(move |url| reach.permissions.check_url(UrlUse::Sources, url).is_ok()),
+        })
     }
 
     async fn source_credentials(&self, references: &SourceCredentials) -> Result<Credentials, Error> {
@@ -130,6 +121,10 @@ impl World {
             client_key: secret.text(&references.client_key)?,
         })
     }
+}
+
+fn poll_interval(options: &SourceOptions) -> Duration {
+    options.poll_seconds.map_or(DEFAULT_POLL, |seconds| Duration::from_secs(seconds.into()))
 }
 
 impl From<wasmop_sources::Error> for Error {
