@@ -1,5 +1,7 @@
 //! An update makes an Application equal to its template, apart from the fields that are kept.
 
+use std::collections::BTreeSet;
+
 use argo_settings::JqPath;
 use serde_json::{Value, json};
 use wasmop_sdk::Object;
@@ -21,19 +23,59 @@ const KEPT_FINALIZERS: [&str; 2] =
 
 pub fn apply(spec: &Spec, application: &Application, live: Option<&Value>) -> Result<Object, Problem> {
     let mut object = Object::apply(manifest(application));
-    let live = live.unwrap_or(&Value::Null);
-    let mut kept = ignored(spec, &application.metadata.name, [&object.manifest, live])?;
-    kept.extend(preserved(spec).filter(|pointer| live.pointer(pointer).is_some()));
-    kept.sort();
-    kept.dedup();
+    let name = &application.metadata.name;
+    let in_wanted = ignored(spec, name, &object.manifest)?;
+    let Some(live) = live else { return Ok(object) };
+    let in_live = ignored(spec, name, live)?;
+    let wanted_items = items_among(&in_wanted, &object.manifest);
+    let live_items = items_among(&in_live, live);
+    let is_item = |pointer: &String| wanted_items.iter().chain(&live_items).any(|item| item.pointer == pointer);
+    exchange_items(&mut object.manifest, &wanted_items, &live_items, live);
+
+    let preserved = preserved(spec).filter(|pointer| live.pointer(pointer).is_some());
+    let kept: BTreeSet<_> = in_wanted.iter().chain(&in_live).cloned().chain(preserved).collect();
     let mut comparison = Comparison { kept: &kept, surplus: Vec::new(), settled: true };
     comparison.compare(&object.manifest, live);
     // Removing first could leave, for a moment, a spec that nobody wrote, and it might be synced.
     if comparison.settled {
         object.options.remove = comparison.surplus;
     }
-    object.options.keep_live = kept;
+    object.options.keep_live = kept.iter().filter(|pointer| !is_item(pointer)).cloned().collect();
     Ok(object)
+}
+
+/// An item of a list, such as one of Helm's `parameters`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Item<'a> {
+    list: &'a str,
+    index: usize,
+    pointer: &'a str,
+}
+
+fn items_among<'a>(pointers: &'a [String], object: &Value) -> BTreeSet<Item<'a>> {
+    let item = |pointer: &'a String| {
+        let (list, index) = pointer.rsplit_once('/')?;
+        let (index, length) = (index.parse().ok()?, object.pointer(list)?.as_array()?.len());
+        (index < length).then_some(Item { list, index, pointer })
+    };
+    pointers.iter().filter_map(item).collect()
+}
+
+/// Puts the live object's ignored items in place of the manifest's. The host's `keepLive` goes by
+/// position, and cannot make a list longer.
+fn exchange_items(manifest: &mut Value, wanted_items: &BTreeSet<Item>, live_items: &BTreeSet<Item>, live: &Value) {
+    for item in wanted_items.iter().rev() {
+        if let Some(Value::Array(list)) = manifest.pointer_mut(item.list)
+            && item.index < list.len()
+        {
+            list.remove(item.index);
+        }
+    }
+    for item in live_items {
+        if let (Some(Value::Array(list)), Some(value)) = (manifest.pointer_mut(item.list), live.pointer(item.pointer)) {
+            list.insert(item.index.min(list.len()), value.clone());
+        }
+    }
 }
 
 fn preserved(spec: &Spec) -> impl Iterator<Item = String> {
@@ -44,8 +86,8 @@ fn preserved(spec: &Spec) -> impl Iterator<Item = String> {
     labels.map(|key| below("/metadata/labels", key)).chain(annotations)
 }
 
-/// A jq path is followed in both objects, since a field that only one has is a difference too.
-fn ignored(spec: &Spec, name: &str, objects: [&Value; 2]) -> Result<Vec<String>, Problem> {
+/// JSON pointers to what `ignoreApplicationDifferences` names in this object.
+fn ignored(spec: &Spec, name: &str, object: &Value) -> Result<Vec<String>, Problem> {
     let mut pointers = Vec::new();
     for (index, rule) in spec.ignore_application_differences.iter().flatten().enumerate() {
         let invalid = |field: &str, message: String| {
@@ -62,8 +104,9 @@ fn ignored(spec: &Spec, name: &str, objects: [&Value; 2]) -> Result<Vec<String>,
         }
         for expression in rule.jq_path_expressions.iter().flatten() {
             let path = JqPath::new(expression).map_err(|message| invalid("jqPathExpressions", message))?;
-            let found = objects.iter().flat_map(|object| path.paths(object));
-            pointers.extend(found.map(|keys| keys.iter().fold(String::new(), |pointer, key| below(&pointer, key))));
+            let found = path.paths(object);
+            pointers
+                .extend(found.iter().map(|keys| keys.iter().fold(String::new(), |pointer, key| below(&pointer, key))));
         }
     }
     Ok(pointers)
@@ -71,7 +114,7 @@ fn ignored(spec: &Spec, name: &str, objects: [&Value; 2]) -> Result<Vec<String>,
 
 /// Finds what applying leaves behind: fields that someone else wrote.
 struct Comparison<'a> {
-    kept: &'a [String],
+    kept: &'a BTreeSet<String>,
     surplus: Vec<String>,
     /// Whether the live object has all that is wanted already.
     settled: bool,

@@ -85,3 +85,19 @@ fn a_bad_ignore_rule_is_named() {
         "ignoreApplicationDifferences[0].jqPathExpressions",
     );
 }
+
+#[test]
+fn an_ignored_item_of_a_list_is_as_it_is_live_wherever_it_stands() {
+    let info = |names: &[&str]| json!({"spec": {"info": names}});
+    let rules = json!([{"jqPathExpressions": [".spec.info[] | select(startswith(\"tag\"))"]}]);
+    let table: [[&[&str]; 3]; 3] = [
+        // template, live, applied
+        [&["new"], &["old", "tag=2"], &["new", "tag=2"]],
+        [&["a", "tag=1"], &["tag=2", "a"], &["tag=2", "a"]],
+        [&["tag=1", "a"], &["a"], &["a"]],
+    ];
+    for [template, live, applied] in table {
+        let object = update(json!({"ignoreApplicationDifferences": rules, "template": info(template)}), info(live));
+        assert_eq!((&object.manifest["spec"]["info"], object.options.keep_live), (&json!(applied), vec![]));
+    }
+}
