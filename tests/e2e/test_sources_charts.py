@@ -6,6 +6,7 @@ import yaml
 from source_reads import Refusal, check, credentials, entries, file, resolve, serve
 from testbed import unique
 from testbed.charts import ChartRepository, archive, package
+from testbed.distribution import USER, Distribution
 from testbed.git import Link
 
 
@@ -148,6 +149,35 @@ def test_charts_that_helm_pushed_are_read_from_a_registry(
         (version(url, "1.3.0"), Refusal("not-found", "1.3.0")),
         (version(url, "2.x"), Refusal("not-found", "no version in the range")),
     )
+
+
+def test_a_chart_in_a_private_registry_is_read_only_with_a_login(
+    testbed, kind, api, namespace, tmp_path
+):
+    with Distribution(testbed.workspace, "token") as private:
+        url = f"oci://{private.address}/charts"
+        push = [
+            "helm",
+            "push",
+            "--ca-file",
+            private.ca,
+            helm_package(testbed, tmp_path, "1.0.0"),
+            url,
+        ]
+        testbed.workspace.run(*push, "--username", USER, "--password", private.password)
+
+        def read(**login):
+            option = credentials(api, namespace, **login)
+            return values(url, "1.x", ca=private.ca.read_text(), credentials=option)
+
+        check(
+            kind,
+            namespace,
+            (read(username=USER, password=private.password), "from: 1.0.0"),
+            (read(token=private.token(["repository:charts/web:pull"])), "from: 1.0.0"),
+            (read(username=USER, password="other"), Refusal("unavailable", "denied")),
+            (read(), Refusal("unavailable", "requires authentication")),
+        )
 
 
 def test_an_oci_artifact_is_read_by_tag_range_or_digest_and_followed(
