@@ -63,8 +63,8 @@ dist/plugins/%.wasm: modules dist/wasmop
 dist/test-plugins/%.wasm: modules dist/wasmop
 	$(componentize)
 
--include plugins/tools/tools.mk
-tools tools-lint tools-test: | toolchain
+include plugins/tools/tools.mk
+tools-lint: | toolchain
 
 lint: tools-lint | toolchain
 	cargo fmt --all --check

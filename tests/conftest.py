@@ -3,7 +3,6 @@
 import os
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
@@ -41,7 +40,7 @@ def pytest_runtest_makereport(
 
 @pytest.fixture(scope="session")
 def testbed(pytestconfig: pytest.Config) -> Iterator[Testbed]:
-    with Testbed(Path(os.environ["WASMOP_TEST_CACHE"]).resolve()) as testbed:
+    with Testbed() as testbed:
         pytestconfig.stash[TESTBED] = testbed
         yield testbed
 

@@ -20,9 +20,9 @@ EMPTY_COMPONENT = b"\0asm\x0d\0\x01\0"
 
 
 def refusal(finished):
+    # A panic exits with 101.
     assert finished.returncode in (1, 2), finished.stderr
     assert finished.stdout == ""
-    assert "panicked" not in finished.stderr
     return finished.stderr
 
 

@@ -102,7 +102,7 @@ def test_the_examples_go_from_push_to_delete(testbed, registry):
     crd = api.get(
         "apiextensions.k8s.io/v1", "CustomResourceDefinition", "hellos.mygroup.example.com"
     )
-    config = {"script": {"objects": [{"manifest": kept, "mode": "keep"}]}}
+    config = {"crd": False, "script": {"objects": [{"manifest": kept, "mode": "keep"}]}}
     change = {"plugin": {"source": registry.push(plugin("scripted"))}, "config": config}
     api.patch(mappings["hello"], {"spec": change})
     api.wait_gone(service)

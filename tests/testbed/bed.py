@@ -1,5 +1,6 @@
 """The testbed's entry point."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -20,9 +21,10 @@ class Testbed:
 
     __test__ = False
 
-    def __init__(self, cache: Path | None = None) -> None:
+    def __init__(self) -> None:
         self.workspace = Workspace()
-        self.cache = cache or self.workspace.directory("cache")
+        cache = os.environ.get("WASMOP_TEST_CACHE")
+        self.cache = Path(cache).resolve() if cache else self.workspace.directory("cache")
         self.hosts: list[Host] = []
         self._outermost = self._scope = ExitStack()
         self._outermost.callback(self.workspace.close)
