@@ -75,7 +75,9 @@ class Distribution:
     def rotate_password(self) -> None:
         self.password = secrets.token_hex(8)
         hashed = bcrypt.hashpw(self.password.encode(), bcrypt.gensalt(4)).decode()
-        (self._directory / "htpasswd").write_text(f"{USER}:{hashed}\n")
+        draft = self._directory / "htpasswd.draft"
+        draft.write_text(f"{USER}:{hashed}\n")
+        draft.replace(self._directory / "htpasswd")
 
     def login(self) -> Json:
         """A Docker config with the present password."""
@@ -193,6 +195,14 @@ class Front:
             connection.request(method, path, body, headers)
             response = connection.getresponse()
             return Answer(response.status, dict(response.getheaders()), response.read())
+
+
+def next_version(component: Path, directory: Path, label: str = "2") -> Path:
+    """A copy that behaves the same but has another digest, through a short custom section."""
+    section = bytes([len(label)]) + label.encode()
+    copy = directory / f"{component.stem}-{label}.wasm"
+    copy.write_bytes(component.read_bytes() + bytes([0, len(section)]) + section)
+    return copy
 
 
 def _base64(data: bytes) -> str:

@@ -1,7 +1,7 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use wasmop_registry::{Credentials, Reference};
+use wasmop_registry::{Credentials, PublicKey, Reference};
 
 use super::output;
 use super::registry_flags::{RegistryFlags, progress};
@@ -16,13 +16,22 @@ pub struct Arguments {
     /// Where to write the component
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    /// Refuse it unless cosign signed it with this public key, or with one of several
+    #[arg(long = "key", value_name = "FILE")]
+    keys: Vec<PathBuf>,
     #[command(flatten)]
     registry: RegistryFlags,
 }
 
-pub async fn run(Arguments { reference, output, registry }: Arguments) -> anyhow::Result<()> {
+pub async fn run(Arguments { reference, output, keys, registry }: Arguments) -> anyhow::Result<()> {
+    let keys = keys.iter().map(|path| read_key(path).with_context(|| format!("--key {}", path.display())));
+    let keys = keys.collect::<Result<Vec<_>, _>>()?;
     let artifact =
-        registry.registry()?.pull(&reference, &Credentials::of_user(&reference)?, &[], progress("Pulling")).await?;
+        registry.registry()?.pull(&reference, &Credentials::of_user(&reference)?, &keys, progress("Pulling")).await?;
     std::fs::write(&output, &artifact.wasm).with_context(|| output.display().to_string())?;
     output::print(&format!("oci://{}\n", reference.with_digest(&artifact.digest)))
+}
+
+fn read_key(path: &Path) -> anyhow::Result<PublicKey> {
+    Ok(PublicKey::from_pem(&std::fs::read_to_string(path)?)?)
 }

@@ -1,6 +1,6 @@
 //! How registries are reached, and where what comes from them is kept.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
@@ -12,7 +12,7 @@ use crate::mapping::Size;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Registries and cache")]
 pub struct RegistryFlags {
-    /// A registry to reach without TLS. Loopback ones need no flag
+    /// A registry to reach without TLS. Loopback ones need no flag, unless --registry-ca is given
     #[arg(long, value_name = "HOST[:PORT]")]
     plain_http: Vec<String>,
     /// PEM certificates to trust, besides the system's
@@ -28,13 +28,9 @@ pub struct RegistryFlags {
 
 impl RegistryFlags {
     pub fn settings(&self) -> anyhow::Result<Settings> {
-        let read = |path: &PathBuf| std::fs::read(path).with_context(|| format!("--registry-ca {}", path.display()));
-        let settings = Settings {
-            plain_http: self.plain_http.clone(),
-            extra_roots_pem: self.registry_ca.iter().map(read).collect::<Result<_, _>>()?,
-        };
-        settings.check()?;
-        Ok(settings)
+        let read = |path: &PathBuf| read_roots(path).with_context(|| format!("--registry-ca {}", path.display()));
+        let extra_roots_pem = self.registry_ca.iter().map(read).collect::<Result<_, _>>()?;
+        Ok(Settings { plain_http: self.plain_http.clone(), extra_roots_pem })
     }
 
     pub fn cache_dir(&self) -> anyhow::Result<PathBuf> {
@@ -51,6 +47,12 @@ impl RegistryFlags {
     pub fn registry(&self) -> anyhow::Result<Registry> {
         Ok(Registry::new(self.settings()?, self.cache()?))
     }
+}
+
+fn read_roots(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let pem = std::fs::read(path)?;
+    Settings { extra_roots_pem: vec![pem.clone()], ..Settings::default() }.check()?;
+    Ok(pem)
 }
 
 /// A bar on standard error, drawn only on a terminal.
