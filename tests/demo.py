@@ -6,11 +6,11 @@ import signal
 import sys
 from contextlib import suppress
 
-from demo_scenes import application, hello, memcached
+from demo_scenes import application, applicationset, hello, memcached
 from demo_scenes.stage import Stage
 from testbed import DIST, ROOT, Testbed
 
-SCENES = [hello, memcached, application]
+SCENES = [hello, memcached, application, applicationset]
 
 
 def main() -> None:
