@@ -38,12 +38,21 @@ struct Slot {
     results: Mutex<Results>,
 }
 
-/// An idle instance. It serves one repository only, since it may remember what it has read.
+/// An idle instance.
 struct Warm {
-    repositories: Vec<String>,
+    purpose: Purpose,
     instance: WarmTool,
-    since: Instant,
+    until: Instant,
     _expiry: Task,
+}
+
+/// The runs that an instance may serve.
+#[derive(PartialEq)]
+struct Purpose {
+    /// A run may end after the tool has been replaced.
+    digest: String,
+    /// An instance may remember what it has read.
+    repositories: Vec<String>,
 }
 
 /// In memory only: arguments and output may hold secrets.
@@ -129,27 +138,28 @@ impl Slot {
         if let Some(output) = cached() {
             return Ok(output);
         }
-        let ran = loaded.component.run(self.take_warm(&repositories), self.limits, mounts, arguments).await;
+        let purpose = Purpose { digest: loaded.digest.clone(), repositories };
+        let ran = loaded.component.run(self.take_warm(&purpose), self.limits, mounts, arguments).await;
         let (output, instance) = ran.map_err(Error::invalid)?;
-        self.keep_warm(repositories, instance);
+        self.keep_warm(purpose, instance);
         self.results.lock().insert(input, output.clone());
         Ok(output)
     }
 
-    fn take_warm(&self, repositories: &[String]) -> Option<WarmTool> {
+    fn take_warm(&self, purpose: &Purpose) -> Option<WarmTool> {
         let mut warm = self.warm.lock();
-        let index = warm.iter().position(|idle| idle.repositories == repositories)?;
+        let index = warm.iter().position(|idle| idle.purpose == *purpose)?;
         warm.remove(index).map(|idle| idle.instance)
     }
 
-    fn keep_warm(self: &Arc<Self>, repositories: Vec<String>, instance: WarmTool) {
-        let slot = Arc::downgrade(self);
+    fn keep_warm(self: &Arc<Self>, purpose: Purpose, instance: WarmTool) {
+        let (slot, until) = (Arc::downgrade(self), Instant::now() + IDLE);
         let expiry = Task::spawn(async move {
-            tokio::time::sleep(IDLE).await;
-            slot.upgrade().inspect(|slot| slot.warm.lock().retain(|idle| idle.since.elapsed() < IDLE / 2));
+            tokio::time::sleep_until(until).await;
+            slot.upgrade().inspect(|slot| slot.warm.lock().retain(|idle| idle.until > until));
         });
         let mut warm = self.warm.lock();
-        warm.push_front(Warm { repositories, instance, since: Instant::now(), _expiry: expiry });
+        warm.push_front(Warm { purpose, instance, until, _expiry: expiry });
         warm.truncate(self.limits.instances.into());
     }
 }

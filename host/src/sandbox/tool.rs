@@ -1,6 +1,7 @@
 //! Running a tool, in a fresh instance or a warm one.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use wasmtime::Store;
 use wasmtime::component::Component;
@@ -8,7 +9,12 @@ use wasmtime::component::Component;
 use super::guest::{Guest, supervise};
 use super::{Mounts, Sandbox, Stopped, Transcript};
 use crate::interface::{self, Entry, EntryKind, ToolError, ToolPre, files};
-use crate::mapping::Limits;
+use crate::mapping::{Limits, Size};
+
+/// The most that a tool is handed at once, so that it can set that much memory aside.
+const MAX_INPUT: Size = Size(32 << 20);
+/// An instance's wall clock stands still and its memory never shrinks, so even a busy one is retired.
+const MAX_AGE: Duration = Duration::from_mins(5);
 
 #[derive(Clone)]
 pub struct Tool {
@@ -22,9 +28,11 @@ pub struct Tool {
 pub struct WarmTool {
     store: Store<Guest>,
     instance: interface::Tool,
+    started: Instant,
 }
 
 impl Tool {
+    /// Gives the tool's answer, and the instance to pass to the next run.
     pub async fn run(
         &self,
         warm: Option<WarmTool>,
@@ -32,7 +40,11 @@ impl Tool {
         mounts: Mounts,
         arguments: String,
     ) -> Result<(Result<Vec<u8>, ToolError>, WarmTool), Stopped> {
+        if arguments.len() > MAX_INPUT.bytes() {
+            return Err(Stopped::Exceeded(format!("its arguments are over the limit of {MAX_INPUT}")));
+        }
         let tool = self.clone();
+        let warm = warm.filter(|warm| warm.started.elapsed() < MAX_AGE);
         let transcript =
             warm.as_ref().map_or_else(|| Transcript::new(limits.log_size), |warm| warm.store.data().transcript.clone());
         let call = async move {
@@ -59,7 +71,7 @@ impl Tool {
     async fn instantiate(&self, limits: Limits, transcript: Transcript) -> wasmtime::Result<WarmTool> {
         let mut store = Guest::store(&self.sandbox.0.engine, limits, None, transcript)?;
         let instance = self.linked.instantiate_async(&mut store).await?;
-        Ok(WarmTool { store, instance })
+        Ok(WarmTool { store, instance, started: Instant::now() })
     }
 }
 
@@ -77,6 +89,10 @@ impl files::Host for Guest {
     }
 
     fn read(&mut self, path: String) -> Result<Vec<u8>, String> {
-        self.mounts.read(&path)
+        let content = self.mounts.read(&path)?;
+        if content.len() > MAX_INPUT.bytes() {
+            return Err(format!("{path} is over the limit of {MAX_INPUT} for a file that a tool reads"));
+        }
+        Ok(content)
     }
 }

@@ -95,15 +95,23 @@ func (j *job) compile(name string, options []string) (renderer, error) {
 var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
 
 // makeStringMap retypes the object at a JSON pointer, if there is one and it holds only strings.
-func makeStringMap(parent map[string]any, pointer string) {
+// The segment `*` is every item of an array.
+func makeStringMap(value any, pointer string) {
 	key, rest, isNested := strings.Cut(strings.TrimPrefix(pointer, "/"), "/")
-	key = unescapePointer.Replace(key)
-	object, isObject := parent[key].(map[string]any)
-	if !isObject {
+	if items, isArray := value.([]any); isArray && key == "*" {
+		for _, item := range items {
+			makeStringMap(item, rest)
+		}
 		return
 	}
+	parent, _ := value.(map[string]any)
+	key = unescapePointer.Replace(key)
 	if isNested {
-		makeStringMap(object, rest)
+		makeStringMap(parent[key], rest)
+		return
+	}
+	object, isObject := parent[key].(map[string]any)
+	if !isObject {
 		return
 	}
 	typed := make(map[string]string, len(object))

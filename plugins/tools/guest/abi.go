@@ -121,6 +121,9 @@ func entries(folder string) ([]entry, error) {
 
 // Read gives the content of the file at an absolute path.
 func Read(path string) ([]byte, error) {
+	if err := KindOf(path).Unusable(path); err != nil {
+		return nil, err
+	}
 	defer emptyInbox()
 	var out answer
 	importRead(valid(path), unsafe.Pointer(&out))

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
 	"os"
 	"strings"
 )
@@ -12,6 +14,10 @@ var run func(arguments []byte) ([]byte, error)
 
 // Serve makes transform the component's `run`. Call it from init: a reactor never runs main.
 func Serve[Arguments any](transform func(*Arguments) ([]byte, error)) {
+	// The host drops what a tool prints, but a large build's warnings could still exceed its log limit.
+	os.Stderr = nil
+	log.SetOutput(io.Discard)
+
 	run = func(text []byte) (output []byte, err error) {
 		// The libraries panic on some bad input. That should cost neither the message nor the instance.
 		defer func() {
