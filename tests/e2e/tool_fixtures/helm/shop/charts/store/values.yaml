@@ -1,0 +1,3 @@
+size: 1
+exports:
+  address: {storePort: 5432}

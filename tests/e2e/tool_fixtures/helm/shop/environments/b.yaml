@@ -1,0 +1,2 @@
+image: {tag: b}
+fromB: true

@@ -1,0 +1,2 @@
+image: {tag: c}
+fromC: true

@@ -1,0 +1,3 @@
+resources: [../overlay]
+sortOptions: {order: fifo}
+buildMetadata: [originAnnotations, transformerAnnotations, managedByLabel]

@@ -1,0 +1,5 @@
+apiVersion: example.com/v1
+kind: Fleet
+metadata: {name: fleet}
+spec:
+  ships: [{name: a}]
