@@ -28,3 +28,4 @@ spec:
   limits:
     # Each call is given all of a set's Applications, with their status.
     memory: 512Mi
+    time: 30s

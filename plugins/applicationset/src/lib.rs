@@ -68,7 +68,7 @@ fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>
         Err(problem) => return Err(problem.failure().status(Status::failed(set, &existing, &problem, context))),
     };
     let (status, unconfirmed) = Status::planned(set, &existing, &plan, context);
-    let mut response = Response::new().status(status);
+    let mut response = Response::new().health(status.verdict()).status(status);
     response
         .events
         .extend(plan.skipped.iter().map(|message| Event::warning(Reason::Validation.name(), message)).take(1));

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use wasmop_sdk::{Context, Effect, Mode, Outcome};
+use wasmop_sdk::{Context, Effect, HealthState, Mode, Outcome};
 
 use crate::ApplicationSet;
 use crate::existing::Existing;
@@ -60,7 +60,7 @@ struct Resource {
     health: Option<Health>,
 }
 
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 struct Health {
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<String>,
@@ -95,6 +95,17 @@ impl Status {
             .or(remembered)
             .unwrap_or_else(|| progress(existing, plan));
         (Self::new(set, existing, state, context), unconfirmed)
+    }
+
+    /// The set's health, for the Reconciler's counts of ready parents.
+    pub fn verdict(&self) -> wasmop_sdk::Health {
+        let health = self.health.clone().unwrap_or_default();
+        let state = match health.status.as_deref() {
+            Some("Healthy") => HealthState::Healthy,
+            Some("Progressing") => HealthState::Progressing,
+            _ => HealthState::Degraded,
+        };
+        wasmop_sdk::Health::new(state, health.message.unwrap_or_default())
     }
 
     fn refusal(&self) -> Option<State> {

@@ -74,6 +74,7 @@ fn an_unknown_project_or_cluster_skips_only_its_application() {
     assert_eq!((modes(&response), response.prune), (vec![("b", Mode::Keep), ("c", Mode::Apply)], true));
     let message = "Application a: project: there is no AppProject \"red\" in argocd; create it (and 1 more)";
     assert_eq!(error_of(&response)["message"], message);
+    assert_eq!(response.health, Some(Health::new(wasmop_sdk::HealthState::Degraded, message)));
 }
 
 #[test]
