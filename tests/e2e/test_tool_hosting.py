@@ -1,6 +1,7 @@
 """How the host runs tools: loading, the cache of results, and limits."""
 
 import json
+import shutil
 
 import pytest
 
@@ -66,3 +67,27 @@ def test_a_tool_that_cannot_run_is_explained_to_the_plugin(testbed, tmp_path, na
     done = render(testbed, tmp_path, tools, (name, "{{ range 2000000000 }}{{ end }}"))
     assert done.returncode == 1
     assert message in done.stderr
+
+
+def test_a_tool_is_replaced_only_by_one_that_loads(testbed, api, namespace, group, name, tmp_path):
+    file = shutil.copy(plugin("gotemplate"), tmp_path / "tool.wasm")
+    spec = {"config": {"crd": True}, "tools": {"text": {"source": str(file)}}}
+    host = testbed.host(reconciler(name, f"{group}/v1", "Script", plugin("scripted"), **spec))
+
+    def rendered(text):
+        script = {"reads": [{"tool": {"name": "text", "arguments": rendering(text)}}]}
+        parent = api.apply(
+            manifest(f"{group}/v1", "Script", text, namespace, spec={"script": script})
+        )
+        api.wait(parent, lambda live: live["status"]["reads"] == [{"ok": f'[["{text}"]]'}])
+        return parent
+
+    first = rendered("before")
+    file.write_bytes(b"not a component")
+    host.wait_log("keeping the last good tool", tool="text")
+    rendered("after")
+
+    shutil.copy(plugin("helm"), tmp_path / "next.wasm").replace(file)
+    api.wait(
+        first, lambda live: 'unknown field "jobs"' in live["status"]["reads"][0]["error"]["message"]
+    )

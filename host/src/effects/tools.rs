@@ -33,6 +33,7 @@ struct Slot {
     loader: Arc<Loader>,
     limits: Limits,
     loading: Mutex<Option<Loading>>,
+    replacement: Mutex<Option<Loading>>,
     running: Semaphore,
     warm: Mutex<VecDeque<Warm>>,
     results: Mutex<Results>,
@@ -74,19 +75,17 @@ impl Toolbox {
         Self(tools.iter().map(slot).collect())
     }
 
-    /// Forgets each loaded tool whose file or followed tag has moved. True if there was one.
+    /// Starts to replace each loaded tool whose file or followed tag has moved. True once a
+    /// replacement has taken over.
     pub async fn drop_outdated(&self) -> bool {
-        let mut dropped = false;
-        for slot in self.0.values() {
-            let loaded = slot.loading.lock().as_ref().and_then(|loading| loading.peek()?.clone().ok());
-            let Some(loaded) = loaded else { continue };
-            if slot.loader.has_moved(&slot.artifact, &loaded.origin).await {
-                *slot.loading.lock() = None;
-                slot.warm.lock().clear();
-                dropped = true;
-            }
+        let mut replaced = false;
+        for (name, slot) in &self.0 {
+            replaced |= slot.follow_source().await.unwrap_or_else(|cause| {
+                tracing::warn!(tool = name, cause, "keeping the last good tool");
+                false
+            });
         }
-        dropped
+        replaced
     }
 }
 
@@ -98,6 +97,7 @@ impl Slot {
             loader: loader.clone(),
             limits,
             loading: Mutex::default(),
+            replacement: Mutex::default(),
             running: Semaphore::new(limits.instances.into()),
             warm: Mutex::default(),
             results: Mutex::default(),
@@ -107,17 +107,32 @@ impl Slot {
     fn load(&self) -> Loading {
         let mut loading = self.loading.lock();
         loading.take_if(|loading| matches!(loading.peek(), Some(Err((_, at))) if at.elapsed() > RETRY_AFTER));
-        let start = || {
-            let (loader, artifact) = (self.loader.clone(), self.artifact.clone());
-            // A task of its own, so that compiling goes on if the call that began it runs out of time.
-            let task = tokio::spawn(async move { loader.tool(&artifact).await.map_err(|error| error.to_string()) });
-            task.map(|done| {
-                done.unwrap_or_else(|error| Err(error.to_string())).map_err(|cause| (cause, Instant::now()))
-            })
+        loading.get_or_insert_with(|| self.start_loading()).clone()
+    }
+
+    fn start_loading(&self) -> Loading {
+        let (loader, artifact) = (self.loader.clone(), self.artifact.clone());
+        // A task of its own, so that compiling goes on if the call that began it runs out of time.
+        let task = tokio::spawn(async move { loader.tool(&artifact).await.map_err(|error| error.to_string()) });
+        task.map(|done| done.unwrap_or_else(|error| Err(error.to_string())).map_err(|cause| (cause, Instant::now())))
             .boxed()
             .shared()
+    }
+
+    /// Never waits for a replacement to compile: a later call finds it done.
+    async fn follow_source(&self) -> Result<bool, String> {
+        let Some(Ok(current)) = self.loading.lock().clone().and_then(FutureExt::now_or_never) else { return Ok(false) };
+        let Some(replacement) = self.replacement.lock().clone() else {
+            if self.loader.has_moved(&self.artifact, &current.origin).await {
+                *self.replacement.lock() = Some(self.start_loading());
+            }
+            return Ok(false);
         };
-        loading.get_or_insert_with(start).clone()
+        let Some(loaded) = replacement.clone().now_or_never() else { return Ok(false) };
+        *self.replacement.lock() = None;
+        let loaded = loaded.map_err(|(cause, _)| cause)?;
+        *self.loading.lock() = Some(replacement);
+        Ok(loaded.digest != current.digest)
     }
 
     async fn run(
