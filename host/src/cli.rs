@@ -36,7 +36,6 @@ enum Verb {
     Push(push::Arguments),
     Pull(pull::Arguments),
     Action(action::Arguments),
-    #[command(hide = true)]
     Componentize(componentize::Arguments),
     #[command(hide = true)]
     RunTool(run_tool::Arguments),

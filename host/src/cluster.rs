@@ -4,6 +4,7 @@ mod catalog;
 mod connection;
 pub mod crd;
 mod discovery;
+mod events;
 mod listeners;
 pub mod marks;
 mod names;
@@ -16,6 +17,7 @@ mod watch;
 
 pub use catalog::{Catalog, Resource};
 pub use connection::{ApiError, Connection};
+pub use events::now;
 pub use listeners::{Change, Listener};
 pub use names::{Kind, ObjectId};
 pub use object::Object;

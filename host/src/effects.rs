@@ -13,7 +13,7 @@ mod tools;
 mod view;
 
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
@@ -28,7 +28,7 @@ pub use tools::Toolbox;
 pub use view::View;
 
 use crate::children::Family;
-use crate::cluster::{Listener, ObjectId, Remotes};
+use crate::cluster::{Filter, Kind, Listener, ObjectId, Remotes, Resource};
 use crate::mapping::{Access, Limits, Permissions};
 
 /// What all Reconcilers share.
@@ -64,6 +64,8 @@ struct CallState {
     read_only: bool,
     trees: HashMap<String, sources::OpenTree>,
     http_refusal: Option<String>,
+    /// By connection, kind and namespace.
+    names_read: HashMap<(usize, Kind, Filter), HashSet<String>>,
 }
 
 /// What a pass has read. While it is kept, the watches run and a change calls the listener.
@@ -104,12 +106,7 @@ impl World {
         std::mem::take(&mut *self.call.lock()).http_refusal
     }
 
-    pub fn access<'a>(
-        &'a self,
-        resource: &'a crate::cluster::Resource,
-        namespace: &'a str,
-        name: Option<&'a str>,
-    ) -> Access<'a> {
+    pub fn access<'a>(&'a self, resource: &'a Resource, namespace: &'a str, name: Option<&'a str>) -> Access<'a> {
         Access { resource, namespace, name, own_namespace: self.parent.own_namespace() }
     }
 }

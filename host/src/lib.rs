@@ -12,6 +12,7 @@ mod json;
 mod loader;
 mod manifests;
 mod mapping;
+mod message;
 mod operator;
 mod reconcile;
 mod sandbox;

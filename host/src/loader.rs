@@ -58,8 +58,14 @@ pub struct Loaded<Component> {
 /// What the source was when it was read, to tell when it has moved.
 #[derive(Clone)]
 pub enum Origin {
-    File(Stamp),
+    File(Arc<Mutex<Stamp>>),
     Registry { digest: String, checked: Arc<Mutex<Instant>> },
+}
+
+impl Origin {
+    pub fn file(stamp: Stamp) -> Self {
+        Self::File(Arc::new(Mutex::new(stamp)))
+    }
 }
 
 impl Loader {
@@ -78,15 +84,12 @@ impl Loader {
     /// The bytes, verified but not compiled.
     pub async fn fetch(&self, artifact: &Artifact) -> Result<Loaded<Vec<u8>>, LoadError> {
         let keys = artifact.public_keys().map_err(LoadError::Invalid)?;
-        if self.policy.require_signatures && keys.is_empty() {
-            let cause = "this host runs with --require-signatures; sign it, and give the key in verify.publicKeys";
-            return Err(LoadError::Unavailable(format!("{}: {cause}", artifact.source)));
-        }
+        self.policy.check(artifact)?;
         let reference = match artifact.location().map_err(LoadError::Invalid)? {
             Location::File(path) => return read_file(&path).await,
             Location::Registry(reference) => reference,
         };
-        self.policy.check_registry(&reference)?;
+
         let credentials = self.credentials(artifact, &reference).await?;
         let progress = if let Login::User(progress) = &self.login { progress.clone() } else { None };
         let pulled = match self.registry.pull(&reference, &credentials, &keys, progress).await {
@@ -103,10 +106,13 @@ impl Loader {
         Ok(Loaded { component: pulled.wasm, digest: pulled.digest, origin })
     }
 
-    /// Whether a file was rewritten, or a tag with `poll` is due for a look and has moved or cannot be found.
+    /// Whether a file was rewritten since the last look, or a tag with `poll` is due for a look and has moved or cannot be found.
     pub async fn has_moved(&self, artifact: &Artifact, origin: &Origin) -> bool {
         match (artifact.location(), origin) {
-            (Ok(Location::File(path)), Origin::File(stamp)) => files::stamp(&path) != *stamp,
+            (Ok(Location::File(path)), Origin::File(seen)) => {
+                let stamp = files::stamp(&path);
+                std::mem::replace(&mut *seen.lock(), stamp) != stamp
+            }
             (Ok(Location::Registry(reference)), Origin::Registry { digest, checked }) => {
                 if reference.digest().is_some() || artifact.poll.is_none_or(|poll| checked.lock().elapsed() < poll.0) {
                     return false;
@@ -139,7 +145,12 @@ impl Loader {
 }
 
 impl Policy {
-    fn check_registry(&self, reference: &Reference) -> Result<(), LoadError> {
+    pub fn check(&self, artifact: &Artifact) -> Result<(), LoadError> {
+        if self.require_signatures && artifact.verify.is_none() {
+            let cause = "this host runs with --require-signatures; sign it, and give the key in verify.publicKeys";
+            return Err(LoadError::Unavailable(format!("{}: {cause}", artifact.source)));
+        }
+        let Ok(Location::Registry(reference)) = artifact.location() else { return Ok(()) };
         let names = [reference.registry().to_owned(), format!("{}/{}", reference.registry(), reference.repository())];
         // A glob with no path is for the host alone, or `*.example.com` would match `other.test/a.example.com`.
         let allows = |glob: &String| match glob.split_once('/') {
@@ -184,7 +195,7 @@ pub async fn read_file(path: &std::path::Path) -> Result<Loaded<Vec<u8>>, LoadEr
         )));
     }
     let wasm = tokio::fs::read(path).await.map_err(|error| failed(error.to_string()))?;
-    Ok(Loaded { digest: wasmop_registry::sha256(&wasm), component: wasm, origin: Origin::File(stamp) })
+    Ok(Loaded { digest: wasmop_registry::sha256(&wasm), component: wasm, origin: Origin::file(stamp) })
 }
 
 fn explain(artifact: &Artifact, error: CompileError) -> LoadError {

@@ -3,17 +3,21 @@
 
 mod action;
 mod call;
+mod commit;
 mod controller;
 mod converge;
 mod deletion;
 mod described;
 mod events;
+mod journal;
 mod memory;
+mod outcomes;
 mod parent;
 mod pass;
 mod queue;
 mod sites;
 pub mod status;
+mod steps;
 mod takeover;
 mod verdict;
 mod writer;

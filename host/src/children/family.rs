@@ -40,6 +40,12 @@ pub struct Family {
     pub children: BTreeMap<ChildKey, Child>,
 }
 
+impl Child {
+    pub fn is_held(&self) -> bool {
+        marks::has_finalizer(&self.value, marks::HOLD_FINALIZER)
+    }
+}
+
 impl Family {
     /// With no children yet.
     pub fn new(reconciler: &str, parent: &Value) -> Self {

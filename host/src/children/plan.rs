@@ -59,6 +59,8 @@ pub struct Circumstances<'a> {
     pub past: &'a BTreeMap<ChildKey, Past>,
     /// The lowest wave with an object whose kind is not served yet, and its name.
     pub unserved: Option<(i32, String)>,
+    /// To show all that would be done, as if no step had to wait for another.
+    pub preview: bool,
 }
 
 /// The steps in the order in which to take them. Deletion of what was dropped comes only in a
@@ -75,6 +77,7 @@ pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circum
         let (wave, mut step) = (wanted.options.wave, step_for(wanted, family, circumstances));
         let is_change = !matches!(step.action, Action::Nothing | Action::Wait(_) | Action::ReportLost) && !step.repair;
         match &blocker {
+            _ if circumstances.preview => {}
             Some((lower, cause)) if *lower < wave && is_change => {
                 step.action = Action::Wait(format!("wave {wave} waits for {cause}"))
             }
@@ -86,7 +89,7 @@ pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circum
 
     let unfinished = steps.iter().find(|step| step.action != Action::Nothing).map(|step| step.key.to_string());
     let unfinished = unfinished.or(circumstances.unserved.clone().map(|(_, name)| name));
-    let dropped = unlisted(&steps, family, circumstances.pruning, unfinished);
+    let dropped = unlisted(&steps, family, circumstances, unfinished);
     steps.extend(dropped);
     steps
 }
@@ -147,11 +150,16 @@ fn lingering(key: &ChildKey, child: &Child) -> String {
     }
 }
 
-fn unlisted<'a>(listed: &[Step], family: &'a Family, pruning: Pruning, unfinished: Option<String>) -> Vec<Step<'a>> {
+fn unlisted<'a>(
+    listed: &[Step],
+    family: &'a Family,
+    circumstances: &Circumstances,
+    unfinished: Option<String>,
+) -> Vec<Step<'a>> {
     let keys: BTreeSet<_> = listed.iter().map(|step| step.key).collect();
     // One cluster may have two URLs, and one object two API groups.
     let uids: BTreeSet<_> = listed.iter().filter_map(|step| Some(&step.child?.object.uid)).collect();
-    let goes = |child: &Child| match pruning {
+    let goes = |child: &Child| match circumstances.pruning {
         _ if uids.contains(&child.object.uid) => false,
         Pruning::None => false,
         Pruning::Dropped => !child.mark.left_when_dropped,
@@ -163,6 +171,7 @@ fn unlisted<'a>(listed: &[Step], family: &'a Family, pruning: Pruning, unfinishe
         let action = match (highest, &unfinished) {
             _ if !goes(child) => Action::Leave,
             _ if child.object.deleting => Action::Wait(lingering(key, child)),
+            _ if circumstances.preview => Action::Delete,
             (_, Some(unfinished)) => Action::Wait(format!("pruning waits for {unfinished}")),
             (Some((first, highest)), _) if highest.mark.wave > child.mark.wave => {
                 Action::Wait(format!("{key} goes after {first}"))

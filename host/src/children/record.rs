@@ -82,6 +82,14 @@ impl Record {
         recorded.kinds.entry(format!("{}/{}", kind.api_version, kind.kind)).or_default().insert(namespace.into());
     }
 
+    pub fn take_credentials_from(&mut self, newer: &Self) {
+        for recorded in &mut self.places {
+            if let Some(same) = newer.places.iter().find(|other| other.server == recorded.server) {
+                recorded.cluster.clone_from(&same.cluster);
+            }
+        }
+    }
+
     pub fn retain(&mut self, keep: impl Fn(&str, &Kind, &str) -> bool) {
         self.places.retain_mut(|recorded| {
             let server = recorded.server.clone();
@@ -123,10 +131,6 @@ impl Created {
 
     pub fn contains(&self, child: &ChildKey) -> bool {
         self.children.contains(&entry(child))
-    }
-
-    pub fn extend(&mut self, other: &Self) {
-        self.children.extend(other.children.iter().cloned());
     }
 
     pub fn write(&self, parent: &mut Value, reconciler: &str) {

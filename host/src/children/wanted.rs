@@ -52,17 +52,15 @@ impl Draft {
             json::ParseError::Malformed(_) => DraftError::Invalid(error.to_string()),
         })?;
         let kind = Kind::of(&manifest);
-        let invalid = |cause: String| {
-            DraftError::Invalid(if kind.kind.is_empty() { cause } else { format!("a {}: {cause}", kind.kind) })
-        };
+        let label = format!("{:.80} {:.253}", kind.kind, json::text(&manifest["metadata"]["name"]));
+        let invalid =
+            |cause: String| DraftError::Invalid(format!("{}: {cause}", label.trim()).trim_start_matches(": ").into());
         check_shape(&manifest).map_err(invalid)?;
         let options: ObjectOptions = options::parse(&object.options).map_err(invalid)?;
-        options
-            .keep_live
-            .iter()
-            .chain(&options.remove)
-            .try_for_each(|pointer| check_pointer(pointer))
-            .map_err(invalid)?;
+        for (option, pointers) in [("keepLive", &options.keep_live), ("remove", &options.remove)] {
+            let checked = pointers.iter().try_for_each(|pointer| check_pointer(pointer));
+            checked.map_err(|cause| invalid(format!("options.{option}: {cause}")))?;
+        }
 
         json::remove(&mut manifest, "/status");
         json::object_at(&mut manifest, &["metadata"])
@@ -126,7 +124,7 @@ fn check_pointer(pointer: &str) -> Result<(), String> {
         _ => false,
     };
     allowed.then_some(()).ok_or_else(|| {
-        format!("options: `{pointer}` must be a JSON pointer to a field outside metadata, or to one label, annotation or finalizer")
+        format!("`{pointer:.200}` must be a JSON pointer to a field outside metadata, or to one label, annotation or finalizer")
     })
 }
 

@@ -6,15 +6,18 @@ use wasi_preview1_component_adapter_provider::{
 };
 use wit_component::{ComponentEncoder, StringEncoding};
 
-/// Wrap a core module as a component. For building the bundled plugins; not a stable command
+/// Wrap a compiler's core WebAssembly module as a component
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The module
     module: PathBuf,
+    /// Where to write the component
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// The WIT of a module that does not carry its own
     #[arg(long, value_name = "DIR", requires = "world")]
     wit: Option<PathBuf>,
+    /// The world in it: plugin or tool
     #[arg(long, requires = "wit")]
     world: Option<String>,
 }

@@ -15,10 +15,11 @@ pub struct Change<'a> {
     pub initial: bool,
 }
 
-pub type Listener = Arc<dyn Fn(Change) + Send + Sync>;
+type Callback = dyn Fn(Change) + Send + Sync;
+pub type Listener = Arc<Callback>;
 
 #[derive(Default)]
-pub struct Listeners(Mutex<Vec<Weak<dyn Fn(Change) + Send + Sync>>>);
+pub struct Listeners(Mutex<Vec<Weak<Callback>>>);
 
 impl Listeners {
     pub fn add(&self, listener: &Listener) {

@@ -92,7 +92,9 @@ pub fn bucket(parent: &ObjectId) -> String {
 /// Whether only the host may write this label, annotation or finalizer.
 pub fn is_reserved(key: &str) -> bool {
     [RECONCILER_LABEL, BUCKET_LABEL, CHILD, APPLIED, HOLD_FINALIZER].contains(&key)
-        || key.split_once('/').is_some_and(|(domain, _)| domain.ends_with(".wasmop.dev"))
+        || [cleanup_finalizer, plugin_finalizer, record_annotation, created_annotation]
+            .iter()
+            .any(|name| key.starts_with(&name("")))
 }
 
 /// Takes every reserved label, annotation and finalizer off an object.

@@ -30,6 +30,11 @@ impl Refusal {
         Self { reason: "InvalidResult", message }
     }
 
+    /// Whether the result itself may be fine.
+    pub fn is_about_a_cluster(&self) -> bool {
+        self.reason == "ClusterUnavailable"
+    }
+
     pub fn exceeded(message: String) -> Self {
         Self { reason: "LimitExceeded", message }
     }

@@ -22,6 +22,7 @@ impl World {
         let wanted = Wanted::new(draft, resource, view.server(), &family).map_err(Error::invalid)?;
         self.check_manage(&wanted).map_err(Error::denied)?;
         let (id, manager) = (&wanted.key.id, family.manager());
+        self.secrets.lock().spare(&id.short());
 
         if let Some(child) = family.children.get(&wanted.key) {
             let visible = || without_marks(differences(&wanted.compared(), &child.value));

@@ -48,13 +48,11 @@ impl Secrets {
         }
         let quoted = Value::from(plain).to_string();
         let forms = [plain.trim(), &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(plain)];
-        // A kubeconfig, a JSON document or a key may be quoted in part.
-        let words = plain.split(|letter: char| letter.is_whitespace() || letter == '"');
-        let words = words.filter(|word| {
-            word.len() >= SHORTEST_ELSEWHERE
-                && word.contains(|letter: char| letter.is_ascii_digit() || letter == '-')
-                && !is_bare_url(word)
-                && !word.ends_with(':')
+        // A kubeconfig, a JSON document or a key may be quoted in part. Its field names are no secret.
+        let spaced = plain.replace("\":", ": ").replace('"', " ");
+        let words = spaced.split_whitespace().filter(|word| {
+            let looks_random = word.contains(|letter: char| letter.is_ascii_digit() || letter == '-');
+            word.len() >= SHORTEST_ELSEWHERE && looks_random && !is_bare_url(word) && !word.ends_with(':')
         });
         self.values.extend(forms.into_iter().chain(words).map(Into::into));
     }

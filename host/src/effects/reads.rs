@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::{View, World};
-use crate::cluster::{Address, Filter, Kind, Object, Resource};
-use crate::interface::Error;
+use crate::cluster::{Address, Filter, Kind, Listener, Object, Resource};
 use crate::interface::cluster::{Discovery, ServedKind};
 use crate::interface::options::{LogOptions, ReadOptions};
+use crate::interface::{Error, ErrorKind};
 
+const WATCHES_BY_NAME: usize = 16;
 const POD_LOG_BYTES: &str = "1048576";
 
 impl World {
@@ -70,11 +71,55 @@ impl World {
         if namespace != "*" {
             filter.namespace = namespace.into();
         }
-        let objects = view.objects(&resource, filter, &self.dependencies).await?;
+        if let Some(found) = self.read_among_many(view, &resource, &filter).await {
+            return Ok(found);
+        }
+        let selector = filter.labels.clone();
+        let objects = view.objects(&resource, filter, &self.dependencies).await.map_err(|error| match error.kind {
+            ErrorKind::Invalid if !selector.is_empty() => {
+                Error::invalid(format!("the label selector `{selector:.200}`: {}", error.message))
+            }
+            _ => error,
+        })?;
         if kind.is_secret() {
             objects.iter().for_each(|secret| self.secrets.lock().learn(&secret.value()));
         }
         Ok(objects)
+    }
+
+    /// Once a call has asked for many names of one kind in one namespace, one watch of them all is
+    /// cheaper than a watch each. Never for Secrets, which must not be cached unless they were read.
+    async fn read_among_many(
+        &self,
+        view: &View,
+        resource: &Arc<Resource>,
+        filter: &Filter,
+    ) -> Option<Vec<Arc<Object>>> {
+        let (connection, name) = (view.live()?, filter.name.as_ref()?);
+        let whole = Filter { name: None, ..filter.clone() };
+        let key = (Arc::as_ptr(connection).addr(), resource.kind.clone(), whole.clone());
+        let count = {
+            let mut call = self.call.lock();
+            let names = call.names_read.entry(key).or_default();
+            names.insert(name.clone());
+            names.len()
+        };
+        if count <= WATCHES_BY_NAME || resource.kind.is_secret() {
+            return None;
+        }
+        self.reach.permissions.check_read(self.access(resource, &filter.namespace, None)).ok()?;
+        let watch = connection.watch(resource, whole);
+        self.dependencies.hold(watch.clone());
+        watch.synced(None).await.ok()?;
+        let (wake, wanted) = (self.dependencies.listener.clone(), name.clone());
+        let listener: Listener = Arc::new(move |change| {
+            if change.new.or(change.old).is_some_and(|object| *object.name == wanted) {
+                wake(change);
+            }
+        });
+        watch.listen(&listener);
+        self.dependencies.hold(Arc::new(listener));
+        Some(watch.get(&filter.namespace, name).into_iter().collect())
     }
 
     pub(super) async fn served(&self, view: &View, kind: &Kind) -> Result<Arc<Resource>, Error> {

@@ -1,13 +1,12 @@
 //! From a Reconciler's spec to a setup that can be served: load, describe, install CRDs, connect.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::Host;
-use super::claims::{Claims, Standing};
+use super::claims::Claims;
 use crate::cluster::{ApiError, Connection, Filter, Resource, Watch, crd, schema};
 use crate::effects::{Reach, Toolbox, View};
 use crate::interface::StatusWriter;
@@ -46,6 +45,10 @@ pub struct Activation<'a> {
 impl Problem {
     pub fn new(reason: &'static str, cause: impl ToString) -> Self {
         Self { reason, cause: cause.to_string() }
+    }
+
+    pub fn of_tool(name: &str, error: &LoadError) -> Self {
+        Self::new("ToolRefused", format!("spec.tools.{name}: {error}"))
     }
 
     pub fn conflict(earlier: &str) -> Self {
@@ -96,12 +99,8 @@ impl Activation<'_> {
         plugin.check_crds(kind.group())?;
         let writes_status = plugin.status_writer != StatusWriter::Nobody;
         self.claims.declare(self.name, writes_status);
-        while writes_status {
-            match self.claims.standing(self.name) {
-                Standing::Clear => break,
-                Standing::Undecided => tokio::time::sleep(Duration::from_millis(50)).await,
-                Standing::After(earlier) => return Err(Problem::conflict(&earlier)),
-            }
+        if writes_status {
+            self.claims.await_turn(self.name).await.map_err(|earlier| Problem::conflict(&earlier))?;
         }
         let mut lacks = Vec::new();
         for manifest in &plugin.crds {

@@ -50,6 +50,17 @@ impl Claims {
         self.0.lock().contains_key(name)
     }
 
+    /// Waits for earlier Reconcilers to load. Fails with the name of one that writes the same status.
+    pub async fn await_turn(&self, name: &str) -> Result<(), String> {
+        loop {
+            match self.standing(name) {
+                Standing::Clear => return Ok(()),
+                Standing::Undecided => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+                Standing::After(earlier) => return Err(earlier),
+            }
+        }
+    }
+
     /// For a Reconciler whose plugin writes status.
     pub fn standing(&self, name: &str) -> Standing {
         let claims = self.0.lock();

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::activation::{Active, Problem};
 use super::source::Entry;
 use crate::cluster::{Address, ApiError, Patch, Watch, marks};
+use crate::interface::Event;
 use crate::json;
 use crate::mapping::{PluginSummary, ReconcilerMode, Status};
 use crate::reconcile::{Controller, status};
@@ -57,13 +58,19 @@ impl Reporter {
         let lacks = active.filter(|active| !active.lacks.is_empty()).map(|active| {
             format!("wasmop leaves the CRD as it is, and it lacks {:.MESSAGE_CHARACTERS$}; `wasmop inspect --crds` prints the plugin's", active.lacks.join(", "))
         });
-        self.log(
+        let is_news = self.log(
             ready,
             [reason.into(), message.clone(), digest.clone().unwrap_or_default(), lacks.clone().unwrap_or_default()],
             entry,
         );
 
         let Some(stored) = self.stored() else { return };
+        let was_reported = json::items(&stored["status"]["conditions"]).iter().any(|old| old["message"] == *message);
+        if let (Some(watch), true) = (&self.reconcilers, !ready && is_news && !was_reported) {
+            let event = Event { warning: true, reason: reason.into(), message: message.clone() };
+            // The condition and the log say the same, so a lost Event is not worth more.
+            watch.connection().send_event(&stored, MANAGER, &event).await.ok();
+        }
         let mut conditions = vec![status::condition("Ready", ready, reason, &message, entry.generation)];
         conditions
             .extend(lacks.map(|lacks| status::condition("CrdComplete", false, "ForeignCrd", &lacks, entry.generation)));
@@ -97,7 +104,8 @@ impl Reporter {
         }
     }
 
-    fn log(&mut self, ready: bool, state: [String; 4], entry: &Entry) {
+    /// True if it was news.
+    fn log(&mut self, ready: bool, state: [String; 4], entry: &Entry) -> bool {
         let [reason, cause, digest, lacks] = &state;
         let reconciler = &self.name;
         let is_news = state[..3] != self.logged[..3] || self.logged_entry.as_ref() != Some(entry);
@@ -110,6 +118,7 @@ impl Reporter {
             tracing::warn!(reconciler, cause = lacks, "the CRD is incomplete");
         }
         (self.logged, self.logged_entry) = (state, Some(entry.clone()));
+        is_news
     }
 
     /// Lets a deleted Reconciler go.

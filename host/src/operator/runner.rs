@@ -90,7 +90,7 @@ impl Runner {
     async fn reload_and_serve(&mut self, entry: &Entry) -> Wake {
         let (host, mut entries) = (self.host.clone(), self.entries.clone());
         let stamp = entry.reconciler.spec.as_ref().ok().and_then(|spec| match spec.plugin.location() {
-            Ok(Location::File(path)) => Some(Origin::File(files::stamp(&path))),
+            Ok(Location::File(path)) => Some(Origin::file(files::stamp(&path))),
             _ => None,
         });
         let (active, problem) = tokio::select! {
@@ -163,13 +163,19 @@ impl Runner {
 
     /// Reports, until there is a reason to reload.
     async fn serve(&mut self, entry: &Entry) {
+        // Tools load on first use, but what the host's flags refuse is known now.
+        let mut tools = entry.reconciler.spec.iter().flat_map(|spec| &spec.tools);
+        let refused_tool =
+            tools.find_map(|(name, tool)| Some(Problem::of_tool(name, &self.host.loader.policy.check(tool).err()?)));
         loop {
             let failure = match &self.serving {
                 Some((controller, active)) => controller.synced().await.err().or_else(|| active.forbidden_watch()),
                 None => None,
             };
             let problem = self.trouble.as_ref().map(|trouble| trouble.problem.clone());
-            self.reporter.report(entry, self.serving.as_ref(), problem, failure.map(Into::into)).await;
+            self.reporter
+                .report(entry, self.serving.as_ref(), problem, failure.map(Into::into).or(refused_tool.clone()))
+                .await;
             tokio::time::sleep(TICK).await;
             if self.is_outdated(entry).await {
                 return;

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use super::verdict::{Outlook, Verdict, reason_or};
 use crate::children::{Draft, Family};
+use crate::cluster::{Kind, Resource};
 use crate::effects::{Refusal, World};
 use crate::interface::options::{self, FailureOptions, ResponseOptions};
-use crate::interface::{self, Event, Failure, Health, ObjectName, Request, Response};
+use crate::interface::{Event, Failure, Health, ObjectName, Request, Response};
 use crate::json;
 use crate::sandbox::{Plugin, Stopped};
 
@@ -20,8 +21,8 @@ const MAX_EVENTS: usize = 20;
 #[derive(Default)]
 pub struct Answer {
     pub failure: Option<Verdict>,
-    /// The objects of a result that was refused whole.
-    pub refused: Vec<ObjectName>,
+    /// Of the objects, also in a result that is refused whole.
+    pub names: Vec<ObjectName>,
     pub drafts: Vec<Draft>,
     pub status: Option<Value>,
     pub health: Option<Health>,
@@ -47,19 +48,22 @@ pub async fn ask(
         } else {
             secrets.spare(&request.parent);
         }
-        family.children.values().for_each(|child| secrets.learn(&child.value));
+        for (key, child) in &family.children {
+            secrets.learn(&child.value);
+            secrets.spare(&key.id.short());
+        }
     }
     world.prepare_call(family.clone(), read_only);
     let called = plugin.call(world.clone(), request, family.deleting).await;
     let http_refusal = world.finish_call();
     let mut answer = match called.result {
-        Ok(Ok((response, done))) => succeeded(world, &response, done).unwrap_or_else(|refusal| Answer {
+        Ok(Ok((response, done))) => succeeded(world, family, &response, done).unwrap_or_else(|refusal| Answer {
             failure: Some(refusal.into()),
-            refused: response
+            names: response
                 .objects
                 .iter()
                 .take(world.reach.limits.objects as usize)
-                .map(|object| name_of(object, family))
+                .map(|object| name_of(&serde_json::from_str(&object.manifest).unwrap_or_default(), family))
                 .collect(),
             ..Answer::default()
         }),
@@ -109,9 +113,11 @@ fn events(events: &[Event]) -> Result<Vec<Event>, Refusal> {
     })
 }
 
-fn succeeded(world: &World, response: &Response, done: bool) -> Result<Answer, Refusal> {
+fn succeeded(world: &World, family: &Family, response: &Response, done: bool) -> Result<Answer, Refusal> {
+    let drafts = world.drafts(&response.objects)?;
     Ok(Answer {
-        drafts: world.drafts(&response.objects)?,
+        names: drafts.iter().map(|draft| name_of(&draft.manifest, family)).collect(),
+        drafts,
         status: object_field("status", response.status.as_ref())?,
         patch: object_field("parent patch", response.parent_patch.as_ref())?,
         options: options::parse(&response.options)
@@ -141,13 +147,9 @@ fn failed(failure: Failure) -> Result<Answer, Refusal> {
 }
 
 /// As much of a name as an object has, however wrong the rest of it is.
-fn name_of(object: &interface::Object, family: &Family) -> ObjectName {
-    manifest_name(&serde_json::from_str(&object.manifest).unwrap_or_default(), family)
-}
-
-pub fn manifest_name(manifest: &Value, family: &Family) -> ObjectName {
-    let (metadata, kind) = (&manifest["metadata"], crate::cluster::Kind::of(manifest));
-    let own = family.parent.own_namespace().filter(|_| crate::cluster::Resource::guess(&kind).namespaced);
+fn name_of(manifest: &Value, family: &Family) -> ObjectName {
+    let (metadata, kind) = (&manifest["metadata"], Kind::of(manifest));
+    let own = family.parent.own_namespace().filter(|_| Resource::guess(&kind).namespaced);
     ObjectName {
         kind: kind.into(),
         namespace: metadata["namespace"].as_str().or(own).map(Into::into),

@@ -1,12 +1,11 @@
 //! When a parent goes, stops matching, or loses its Reconciler.
 
-use super::converge::judge;
+use super::outcomes::{Carried, judge};
 use super::pass::{Ending, Pass};
 use super::sites::Observation;
 use super::verdict::{Outlook, Stop, Verdict};
-use super::writer::Carried;
 use crate::children::record::Created;
-use crate::children::{Circumstances, Pruning, plan};
+use crate::children::{Child, Circumstances, Pruning, plan};
 use crate::cluster::marks;
 use crate::interface::{Event, StatusWriter};
 use crate::json;
@@ -95,6 +94,7 @@ impl Pass<'_> {
                 created: &Created::default(),
                 past: &self.memory.past,
                 unserved: None,
+                preview: self.journal.observing,
             };
             let steps = plan(&[], &seen.family, &circumstances);
             let done = self.take_steps(&steps, seen).await?;
@@ -119,9 +119,7 @@ impl Pass<'_> {
 
     /// Lets go of held children that the call has seen being deleted, once its status is written.
     pub async fn release_held(&mut self, seen: &Observation) -> Result<(), Stop> {
-        let is_ending = |child: &crate::children::Child| {
-            child.object.deleting && marks::has_finalizer(&child.value, marks::HOLD_FINALIZER)
-        };
+        let is_ending = |child: &Child| child.object.deleting && child.is_held();
         if !seen.family.children.values().any(is_ending) {
             return Ok(());
         }

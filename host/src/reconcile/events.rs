@@ -2,15 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use serde_json::json;
-
 use super::pass::Pass;
-use super::status;
-use super::verdict::{reason_or, shortened};
-use crate::cluster::{Address, Kind, Resource};
+use super::verdict::reason_or;
 use crate::interface::Event;
-
-const MESSAGE_BYTES: usize = 1000;
 
 impl Pass<'_> {
     /// Sends those that the last pass did not also have.
@@ -30,28 +24,12 @@ impl Pass<'_> {
         if self.journal.observing {
             return;
         }
-        let (id, parent) = (&self.parent.id, &self.parent.stored);
-        let namespace = if id.namespace.is_empty() { "default" } else { &id.namespace };
-        let (reason, now) = (self.mask(reason_or(&event.reason, "Plugin")), status::now());
-        let plain: String = id.name.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
-        let body = json!({
-            "metadata": {"generateName": format!("wasmop-{}-", plain.to_lowercase())},
-            "involvedObject": {
-                "apiVersion": parent["apiVersion"], "kind": id.kind, "namespace": id.namespace, "name": id.name, "uid": parent["metadata"]["uid"],
-            },
-            "type": if event.warning { "Warning" } else { "Normal" },
-            "reason": reason,
-            "message": shortened(&self.mask(&event.message), MESSAGE_BYTES),
-            "source": {"component": self.journal.manager},
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        });
-        let events = Resource::guess(&Kind::new("v1", "Event"));
-        match self.parent.watch.connection().post(Address::new(&events, namespace, ""), &body, false).await {
-            Ok(_) => self.journal.wrote("event", &format!("Event {reason}"), &[]),
+        let (reason, message) = (self.mask(reason_or(&event.reason, "Plugin")), self.mask(&event.message));
+        let event = Event { warning: event.warning, reason, message };
+        match self.parent.watch.connection().send_event(&self.parent.stored, &self.journal.manager, &event).await {
+            Ok(()) => self.journal.wrote("event", &format!("Event {}", event.reason), &[]),
             Err(error) => {
-                tracing::warn!(reconciler = self.setup.name, parent = id.short(), %error, "an Event could not be sent")
+                tracing::warn!(reconciler = self.setup.name, parent = self.parent.id.short(), %error, "an Event could not be sent");
             }
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::writer::Journal;
+use super::journal::Journal;
 use crate::cluster::{Address, ApiError, Object, ObjectId, Patch, Watch, marks};
 use crate::json;
 
@@ -80,38 +80,4 @@ impl Parent {
         *self = saved;
         Ok(())
     }
-}
-
-/// Applies a plugin's merge patch to a parent, unless it reaches what is not the plugin's.
-pub fn patch(parent: &mut Value, patch: &Value) -> Result<(), String> {
-    let metadata = &patch["metadata"];
-    if !patch.is_object() || patch.get("metadata").is_some_and(|metadata| !metadata.is_object()) {
-        return Err("the parent patch must be a JSON object, and so must its metadata".into());
-    }
-    let top = json::fields(patch)
-        .map(|(field, _)| field.clone())
-        .find(|field| matches!(field.as_str(), "apiVersion" | "kind" | "status"));
-    let inner = json::fields(metadata).find(|(field, value)| match field.as_str() {
-        "labels" | "annotations" => !value.is_object(),
-        field => field != "finalizers",
-    });
-    if let Some(field) = top.or(inner.map(|(field, _)| format!("metadata.{field}"))) {
-        return Err(format!(
-            "the parent patch sets {field}; it may set labels and annotations by key, finalizers, and fields such as spec"
-        ));
-    }
-    let reserved = |object: &Value| -> Vec<String> {
-        let names = json::items(&object["metadata"]["finalizers"]).iter().map(json::text);
-        names.filter(|name| marks::is_reserved(name)).map(Into::into).collect()
-    };
-    let before = reserved(parent);
-    json_patch::merge(parent, patch);
-    let after = reserved(parent);
-    let keys = json::fields(&metadata["labels"])
-        .chain(json::fields(&metadata["annotations"]))
-        .map(|(key, _)| key)
-        .filter(|key| marks::is_reserved(key));
-    let mut touched =
-        keys.chain(before.iter().chain(&after).filter(|name| before.contains(name) != after.contains(name)));
-    touched.next().map_or(Ok(()), |key| Err(format!("the parent patch changes {key}, which only wasmop may write")))
 }

@@ -7,16 +7,17 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::controller::{Shared, Summary};
+use super::journal::Journal;
 use super::memory::{Memory, jittered};
 use super::parent::Parent;
 use super::queue::{Job, Next, Trigger, Triggers};
-use super::verdict::{Outlook, Stop, Verdict, shortened};
-use super::writer::Journal;
+use super::verdict::{Outlook, Stop, Verdict};
 use super::{Setup, status};
 use crate::cluster::{Address, Object, marks, schema};
 use crate::effects::{Dependencies, World};
 use crate::interface::{Event, StatusWriter};
 use crate::mapping::ReconcilerMode;
+use crate::message::shortened;
 
 const CONDITION_BYTES: usize = 4000;
 const STATUS_ATTEMPTS: usize = 3;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::pass::Pass;
-use super::verdict::{Outlook, Stop, Verdict};
+use super::verdict::Stop;
 use crate::children::record::{Record, RecordedCluster};
 use crate::children::{ChildKey, Family};
 use crate::cluster::{Address, Catalog, Connection, Filter, Kind, Resource, Watch, marks};
@@ -70,8 +70,7 @@ impl Observation {
 
 impl Pass<'_> {
     pub async fn observe(&mut self) -> Result<Observation, Stop> {
-        let record = Record::read(&self.parent.stored, &self.setup.name)
-            .map_err(|cause| Stop::Failed(Verdict::new(Outlook::Stalled, "InvalidRecord", cause)))?;
+        let record = Record::read(&self.parent.stored, &self.setup.name).map_err(Stop::invalid_record)?;
         let family = Family { origin: record.origin.clone(), ..Family::new(&self.setup.name, &self.parent.stored) };
         let mut seen =
             Observation { family: Arc::new(family), record: record.clone(), sites: BTreeMap::new(), unobserved: None };

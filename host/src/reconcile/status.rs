@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::verdict::{Outlook, Verdict};
+use crate::cluster::now;
 use crate::json;
 
 const OURS: [&str; 2] = ["Ready", "Stalled"];
@@ -30,10 +31,6 @@ pub fn merge_conditions(stored: &Value, mut given: Vec<Value>, withdrawn: &[&str
     }
     merged.extend(given);
     merged
-}
-
-pub fn now() -> String {
-    format!("{:.0}", jiff::Timestamp::now())
 }
 
 /// Replaces the plugin's part of a status. `written` is the field sets of our earlier writes, and

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::writer::{Carried, Halt, Writer};
+use super::outcomes::Carried;
+use super::writer::{Halt, Writer};
 use crate::children::{Step, Wanted, differences};
 use crate::cluster::marks::{self, Mark};
 use crate::cluster::{Address, Filter, ObjectId};

@@ -48,6 +48,12 @@ impl Verdict {
     }
 }
 
+impl Stop {
+    pub fn invalid_record(cause: String) -> Self {
+        Self::Failed(Verdict::new(Outlook::Stalled, "InvalidRecord", cause))
+    }
+}
+
 impl From<Refusal> for Verdict {
     fn from(refusal: Refusal) -> Self {
         Self::new(Outlook::Failed, refusal.reason, refusal.message)
@@ -73,32 +79,10 @@ impl From<ApiError> for Stop {
     }
 }
 
-/// Cuts the middle out of a long text: a server's complaint names the field first and the cause last.
-pub fn shortened(text: &str, limit: usize) -> String {
-    if text.len() <= limit {
-        return text.into();
-    }
-    let (head, tail) = (text.floor_char_boundary(limit / 2), text.ceil_char_boundary(text.len() - limit / 2 + 5));
-    format!("{} … {}", &text[..head], &text[tail..])
-}
-
 /// A plugin's reason, if it is one that a condition can hold.
 pub fn reason_or<'a>(reason: &'a str, default: &'a str) -> &'a str {
     let fits = reason.len() <= 128
         && reason.starts_with(|letter: char| letter.is_ascii_alphabetic())
         && reason.chars().all(|letter| letter.is_ascii_alphanumeric());
     if fits { reason } else { default }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn shortening_keeps_both_ends_and_whole_characters() {
-        for limit in 20..30 {
-            let short = shortened(&format!("head{}tail", "é𝄞".repeat(50)), limit);
-            assert!(short.len() <= limit && short.starts_with("head") && short.ends_with("tail"), "{short}");
-        }
-    }
 }

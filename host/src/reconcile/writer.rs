@@ -1,60 +1,19 @@
-//! Carrying out the steps of a plan. Every write is conditional on the object being as it was seen.
-
-use std::fmt::Display;
+//! The writes to one child. Each is conditional on the object being as it was seen.
 
 use serde_json::{Value, json};
 
-use super::Setup;
+use super::outcomes::Carried;
 use super::pass::Pass;
-use super::queue::{Trigger, Triggers};
-use super::sites::{Observation, Site};
-use super::verdict::{Outlook, Stop, Verdict, shortened};
-use crate::children::{Action, Child, ChildKey, Family, Past, Step, Wanted, health};
-use crate::cluster::{Address, ApiError, Kind, Object, ObjectId, Patch, marks};
-use crate::interface::options::{ChildOptions, Propagation};
-use crate::interface::{Health, Mode};
+use super::queue::Trigger;
+use super::sites::Site;
+use super::verdict::Stop;
+use crate::children::{Action, ChildKey, Family, Step, Wanted};
+use crate::cluster::{Address, ApiError, Object, Patch, marks};
+use crate::interface::options::Propagation;
 use crate::json;
+use crate::message::shortened;
 
 const REFUSAL_BYTES: usize = 700;
-const PATHS_LOGGED: usize = 20;
-
-/// Logs each write with what caused it, or in `observe` mode what would be written.
-pub struct Journal {
-    pub manager: String,
-    pub observing: bool,
-    pub pending: Vec<String>,
-    reconciler: String,
-    parent: ObjectId,
-    digest: String,
-    triggers: Triggers,
-}
-
-/// What became of a step.
-#[derive(Debug)]
-pub enum Carried {
-    Unchanged,
-    Applied,
-    Deleted,
-    Released,
-    Left,
-    /// The cache was behind, and has been put right.
-    Outdated,
-    /// It would be written, but the Reconciler only observes.
-    Withheld,
-    Waiting(String),
-    Disputed(String),
-    Unavailable(String),
-    Refused(String),
-}
-
-pub struct Done {
-    pub key: ChildKey,
-    pub kind: Kind,
-    pub options: ChildOptions,
-    pub carried: Carried,
-    /// Of a child that is wanted.
-    pub health: Option<Health>,
-}
 
 /// Why a step went no further.
 pub enum Halt {
@@ -79,117 +38,8 @@ impl From<ApiError> for Halt {
     }
 }
 
-impl Journal {
-    pub fn new(setup: &Setup, parent: &ObjectId, triggers: Triggers, observing: bool) -> Self {
-        let (reconciler, digest) = (setup.name.clone(), setup.digest().into());
-        Self {
-            manager: marks::field_manager(&setup.name),
-            observing,
-            pending: Vec::new(),
-            reconciler,
-            parent: parent.clone(),
-            digest,
-            triggers,
-        }
-    }
-
-    pub fn wrote(&mut self, verb: &str, object: &dyn Display, paths: &[String]) {
-        let more = if paths.len() > PATHS_LOGGED { ",…" } else { "" };
-        let paths = format!("{}{more}", paths[..paths.len().min(PATHS_LOGGED)].join(","));
-        let Self { reconciler, parent, digest, triggers, .. } = &*self;
-        let message = if self.observing { "would write" } else { "write" };
-        tracing::info!(reconciler, parent = parent.short(), trigger = %triggers, digest, verb, %object, paths, "{message}");
-        if self.observing {
-            self.pending.push(format!("{parent}: {verb} {object}"));
-        }
-    }
-}
-
-impl<'p> Pass<'p> {
-    pub async fn take_steps(&mut self, steps: &[Step<'_>], seen: &Observation) -> Result<Vec<Done>, Stop> {
-        // Observing has looked each of them up.
-        self.memory.uncertain.clear();
-        let mut done = Vec::new();
-        for step in steps {
-            let Some(site) = seen.site(step.key) else { continue };
-            let mut writer = Writer { pass: self, family: &seen.family, site, key: step.key, latest: None };
-            let carried = match writer.take(step).await {
-                Ok(carried) | Err(Halt::At(carried)) => carried,
-                Err(Halt::Api(error)) => writer.explain(error).await,
-                Err(Halt::Parent(stop)) => return Err(stop),
-            };
-            let latest = writer.latest.take();
-            self.remember(step, &carried, latest.as_deref());
-            let health = latest.map_or_else(
-                || step.child.and_then(|child| child.health.clone()),
-                |object| health::of(&object.value()),
-            );
-            let wave = step.wanted.map(|wanted| wanted.options.wave).or(step.child.map(|child| child.mark.wave));
-            done.push(Done {
-                key: step.key.clone(),
-                kind: site.watch.resource().kind.clone(),
-                options: ChildOptions { cluster: site.cluster.clone(), wave: wave.unwrap_or(0) },
-                health: health
-                    .filter(|_| step.wanted.is_some_and(|wanted| wanted.makes_a_child() || wanted.mode == Mode::Keep)),
-                carried,
-            });
-        }
-        Ok(done)
-    }
-
-    fn remember(&mut self, step: &Step, carried: &Carried, latest: Option<&Object>) {
-        let acted = !matches!(step.action, Action::Nothing | Action::Leave);
-        match carried {
-            Carried::Applied | Carried::Deleted | Carried::Released => self.memory.note_write(step.key),
-            Carried::Unchanged => {}
-            Carried::Outdated => return self.again = true,
-            Carried::Unavailable(_) => return self.memory.uncertain.push(step.key.clone()),
-            _ => return,
-        }
-        self.again |= acted;
-        let Some(wanted) = step.wanted.filter(|wanted| wanted.mode != Mode::Keep) else { return };
-        let object = latest
-            .or(step.child.map(|child| &*child.object))
-            .filter(|_| wanted.makes_a_child() && !matches!(carried, Carried::Deleted));
-        let past = Past {
-            hash: wanted.hash.clone(),
-            settled: object.map(|object| object.content),
-            uid: object.map(|object| object.uid.clone()).unwrap_or_default(),
-        };
-        self.memory.past.insert(step.key.clone(), past);
-    }
-
-    /// Takes the hold finalizer off some of the children.
-    pub async fn release_holds(&mut self, seen: &Observation, chosen: impl Fn(&Child) -> bool) -> Result<(), Stop> {
-        let held = seen
-            .family
-            .children
-            .iter()
-            .filter(|(_, child)| marks::has_finalizer(&child.value, marks::HOLD_FINALIZER) && chosen(child));
-        for (key, child, site) in held.filter_map(|(key, child)| Some((key, child, seen.site(key)?))) {
-            let mut writer = Writer { pass: self, family: &seen.family, site, key, latest: None };
-            let mut after = child.value.clone();
-            marks::set_finalizer(&mut after, marks::HOLD_FINALIZER, false);
-            if let Err(Halt::Api(error)) = writer.merge("patch", &child.value, &after).await {
-                return Err(match writer.explain(error).await {
-                    Carried::Refused(why) | Carried::Unavailable(why) => {
-                        Stop::Failed(Verdict::new(Outlook::Failed, "Refused", why))
-                    }
-                    _ => Stop::Stale,
-                });
-            }
-            // The answer shows the object as it was just before it went.
-            if child.object.deleting && json::items(&after["metadata"]["finalizers"]).is_empty() {
-                site.watch.forget(&child.object);
-            }
-            self.again = true;
-        }
-        Ok(())
-    }
-}
-
 impl Writer<'_, '_> {
-    async fn take(&mut self, step: &Step<'_>) -> Result<Carried, Halt> {
+    pub async fn take(&mut self, step: &Step<'_>) -> Result<Carried, Halt> {
         match (&step.action, step.wanted, step.child) {
             (Action::Nothing, ..) => return Ok(Carried::Unchanged),
             (Action::Leave, ..) => return Ok(Carried::Left),
@@ -247,7 +97,7 @@ impl Writer<'_, '_> {
         if self.pass.journal.observing { Err(Halt::At(Carried::Withheld)) } else { Ok(()) }
     }
 
-    async fn explain(&mut self, error: ApiError) -> Carried {
+    pub async fn explain(&mut self, error: ApiError) -> Carried {
         let error = match error.code() {
             409 => match self.fetch().await {
                 Ok(live) => {

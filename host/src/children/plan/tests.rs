@@ -49,7 +49,8 @@ impl World {
     }
 
     fn plan(&self, wanted: &[Wanted], pruning: Pruning) -> Vec<(ChildKey, Action)> {
-        let circumstances = Circumstances { pruning, created: &Created::default(), past: &self.past, unserved: None };
+        let circumstances =
+            Circumstances { pruning, created: &Created::default(), past: &self.past, unserved: None, preview: false };
         plan(wanted, &self.family, &circumstances).into_iter().map(|step| (step.key.clone(), step.action)).collect()
     }
 

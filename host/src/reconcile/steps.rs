@@ -1,0 +1,91 @@
+//! Taking the steps of a plan one by one, and remembering how each went.
+
+use super::outcomes::{Carried, Done};
+use super::pass::Pass;
+use super::sites::Observation;
+use super::verdict::{Outlook, Stop, Verdict};
+use super::writer::{Halt, Writer};
+use crate::children::{Action, Child, Past, Step, health};
+use crate::cluster::{Object, marks};
+use crate::interface::Mode;
+use crate::interface::options::ChildOptions;
+use crate::json;
+
+impl Pass<'_> {
+    pub async fn take_steps(&mut self, steps: &[Step<'_>], seen: &Observation) -> Result<Vec<Done>, Stop> {
+        // Observing has looked each of them up.
+        self.memory.uncertain.clear();
+        let mut done = Vec::new();
+        for step in steps {
+            let Some(site) = seen.site(step.key) else { continue };
+            let mut writer = Writer { pass: self, family: &seen.family, site, key: step.key, latest: None };
+            let carried = match writer.take(step).await {
+                Ok(carried) | Err(Halt::At(carried)) => carried,
+                Err(Halt::Api(error)) => writer.explain(error).await,
+                Err(Halt::Parent(stop)) => return Err(stop),
+            };
+            let latest = writer.latest.take();
+            self.remember(step, &carried, latest.as_deref());
+            let health = latest.map_or_else(
+                || step.child.and_then(|child| child.health.clone()),
+                |object| health::of(&object.value()),
+            );
+            let wave = step.wanted.map(|wanted| wanted.options.wave).or(step.child.map(|child| child.mark.wave));
+            done.push(Done {
+                key: step.key.clone(),
+                kind: site.watch.resource().kind.clone(),
+                options: ChildOptions { cluster: site.cluster.clone(), wave: wave.unwrap_or(0) },
+                health: health
+                    .filter(|_| step.wanted.is_some_and(|wanted| wanted.makes_a_child() || wanted.mode == Mode::Keep)),
+                carried,
+            });
+        }
+        Ok(done)
+    }
+
+    fn remember(&mut self, step: &Step, carried: &Carried, latest: Option<&Object>) {
+        let acted = !matches!(step.action, Action::Nothing | Action::Leave);
+        match carried {
+            Carried::Applied | Carried::Deleted | Carried::Released => self.memory.note_write(step.key),
+            Carried::Unchanged => {}
+            Carried::Outdated => return self.again = true,
+            Carried::Unavailable(_) => return self.memory.uncertain.push(step.key.clone()),
+            _ => return,
+        }
+        self.again |= acted;
+        let Some(wanted) = step.wanted.filter(|wanted| wanted.mode != Mode::Keep) else { return };
+        let object = latest
+            .or(step.child.map(|child| &*child.object))
+            .filter(|_| wanted.makes_a_child() && !matches!(carried, Carried::Deleted));
+        let past = Past {
+            hash: wanted.hash.clone(),
+            settled: object.map(|object| object.content),
+            uid: object.map(|object| object.uid.clone()).unwrap_or_default(),
+        };
+        self.memory.past.insert(step.key.clone(), past);
+    }
+
+    /// Takes the hold finalizer off some of the children.
+    pub async fn release_holds(&mut self, seen: &Observation, chosen: impl Fn(&Child) -> bool) -> Result<(), Stop> {
+        let held = seen.family.children.iter().filter(|(_, child)| child.is_held() && chosen(child));
+        for (key, child, site) in held.filter_map(|(key, child)| Some((key, child, seen.site(key)?))) {
+            let mut writer = Writer { pass: self, family: &seen.family, site, key, latest: None };
+            let mut after = child.value.clone();
+            marks::set_finalizer(&mut after, marks::HOLD_FINALIZER, false);
+            if let Err(Halt::Api(error)) = writer.merge("patch", &child.value, &after).await {
+                return Err(match writer.explain(error).await {
+                    Carried::Refused(why) | Carried::Unavailable(why) => {
+                        Stop::Failed(Verdict::new(Outlook::Failed, "Refused", why))
+                    }
+                    _ => Stop::Stale,
+                });
+            }
+            // The answer shows the object as it was just before it went.
+            if child.object.deleting && json::items(&after["metadata"]["finalizers"]).is_empty() {
+                site.watch.forget(&child.object);
+            }
+            self.again = true;
+        }
+        Ok(())
+    }
+}
