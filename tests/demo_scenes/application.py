@@ -5,6 +5,7 @@ import json
 from demo_scenes.stage import Stage
 from testbed import EXAMPLES, Json, dig, load, manifest
 from testbed.git import HttpGitServer, files_in
+from testbed.host import READY_TIMEOUT
 
 SAMPLE = EXAMPLES / "application.yaml"
 OVERLAY = "shop/overlays/dev/kustomization.yaml"
@@ -29,7 +30,9 @@ def play(stage: Stage) -> None:
         stage.show(finished.stdout + finished.stderr)
 
     def show(sync: str, revision: str) -> None:
-        api.wait(shop, lambda live: _state(live) == [sync, "Healthy", revision, None])
+        api.wait(
+            shop, lambda live: _state(live) == [sync, "Healthy", revision, None], READY_TIMEOUT
+        )
         stage.kubectl("get", "applications", "-n", "argocd", "-o", "wide")
         kinds = "deployments,services,ingresses"
         stage.kubectl("get", kinds, "-n", "dev-shop", "-o", f"custom-columns={COLUMNS}")
@@ -40,6 +43,7 @@ def play(stage: Stage) -> None:
 
     stage.say("Apply an Application. Its dev overlay is fetched from git, built and synced.")
     stage.apply(shop, SAMPLE)
+    stage.say("Kustomize is compiled on its first use, which can take a minute.")
     show("Synced", first)
 
     stage.say(

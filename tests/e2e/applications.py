@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 from testbed import Api, Host, Json, Testbed, dig, manifest, unique
 from testbed.git import HttpGitServer, Repository
+from testbed.host import READY_TIMEOUT
 
 ARGO = "argoproj.io/v1alpha1"
 CASCADE = "resources-finalizer.argocd.argoproj.io"
+REFRESH = "argocd.argoproj.io/refresh"
 TRACKING = "argocd.argoproj.io/tracking-id"
 AUTOMATED = {"automated": {"prune": True, "selfHeal": True}}
 
@@ -59,7 +61,7 @@ class App:
         return commit
 
     def refresh(self) -> None:
-        self.patch({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}})
+        self.patch({"metadata": {"annotations": {REFRESH: "normal"}}})
 
     def act(self, *words: str, check=True):
         place = self.subject["metadata"]["namespace"]
@@ -70,7 +72,7 @@ class App:
         return self.api.refresh(self.subject)["status"]
 
     def wait(self, sync="Synced", health="Healthy", phase="Succeeded", revision=None) -> Json:
-        """Waits for that status, and returns it. None matches anything."""
+        """Waits for that status, as long as a tool takes to compile. None matches anything."""
         __tracebackhide__ = True
         wanted = {
             ("sync", "status"): sync,
@@ -84,7 +86,7 @@ class App:
             found = all(value in (None, dig(live["status"], *at)) for at, value in wanted.items())
             return is_over and found
 
-        return self.api.wait(self.subject, holds)["status"]
+        return self.api.wait(self.subject, holds, READY_TIMEOUT)["status"]
 
     def wait_condition(self, type: str, *parts: str) -> Json:
         __tracebackhide__ = True
@@ -93,7 +95,7 @@ class App:
             found = [each for each in live["status"]["conditions"] if each["type"] == type]
             return any(all(part in each["message"] for part in parts) for each in found)
 
-        return self.api.wait(self.subject, holds)["status"]
+        return self.api.wait(self.subject, holds, READY_TIMEOUT)["status"]
 
     def wait_message(self, text: str) -> None:
         __tracebackhide__ = True

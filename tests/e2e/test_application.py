@@ -4,8 +4,18 @@ import copy
 
 import pytest
 
-from applications import ARGO, AUTOMATED, CASCADE, TRACKING, config_map, deployment, job, serve
-from testbed import EXAMPLES, consistently, dig, eventually, load, manifest, unique
+from applications import (
+    ARGO,
+    AUTOMATED,
+    CASCADE,
+    REFRESH,
+    TRACKING,
+    config_map,
+    deployment,
+    job,
+    serve,
+)
+from testbed import EXAMPLES, consistently, dig, load, manifest, unique
 from testbed.argo import cluster_secret
 from testbed.git import files_in
 
@@ -143,6 +153,29 @@ def test_an_application_whose_cluster_was_unregistered_goes_and_deletes_nothing(
     assert "deletionTimestamp" not in remote.api.refresh(app.deployed(config_map("a")))["metadata"]
 
 
+def test_an_outage_of_the_destination_gives_a_condition_and_passes(argo, api, testbed):
+    remote, name = testbed.remote, unique("prod")
+    secret = api.apply(cluster_secret(name, argo.control_plane, remote.operator))
+    namespace = remote.namespace()
+    destination = {"name": name, "namespace": namespace}
+    app = argo.app(namespace, config_map("a"), destination=destination, syncPolicy=AUTOMATED)
+    app.create().wait()
+    remote.stop_api_server()
+    try:
+        app.refresh()
+        app.wait_condition("ComparisonError", remote.operator.server)
+        commit = app.push(config_map("b"))
+        consistently(
+            lambda: REFRESH in api.refresh(app.subject)["metadata"]["annotations"], seconds=1
+        )
+    finally:
+        remote.restart_api_server()
+    app.wait(revision=commit)
+    assert len(remote.api.list("v1", "ConfigMap", namespace)) == 2
+    api.delete(app.subject)
+    api.delete(secret)
+
+
 def test_the_finalizer_cascades_and_without_it_the_objects_stay(argo, api, namespace):
     spared = config_map("spared", sync_options="Delete=false")
     app = argo.app(namespace, deployment("web"), spared, syncPolicy=AUTOMATED).create()
@@ -178,7 +211,9 @@ def test_delete_hooks_run_before_and_after_the_objects_go(argo, api, cluster, na
     assert [app.live(hook) for hook in hooks] == [None, None]
 
 
-def test_argo_cds_objects_are_adopted_in_place_and_its_leftovers_pruned(argo, api, namespace):
+def test_argo_cds_objects_are_adopted_in_place_and_its_leftovers_pruned(
+    argo, api, cluster, namespace
+):
     web, old = deployment("web"), config_map("old")
     app = argo.app(namespace, web)
     for each, kind in [(web, "apps/Deployment"), (old, "/ConfigMap")]:
@@ -187,7 +222,10 @@ def test_argo_cds_objects_are_adopted_in_place_and_its_leftovers_pruned(argo, ap
         theirs["metadata"] |= {"namespace": namespace, "annotations": {TRACKING: mark}}
         path = api.path(each["apiVersion"], each["kind"], namespace=namespace)
         api.request("POST", path, theirs, fieldManager="argocd-controller")
-    before = api.wait(app.deployed(web), lambda live: live["status"]["availableReplicas"])
+    cluster.kubectl("rollout", "restart", "deployment/web", "-n", namespace)
+    cluster.kubectl("rollout", "status", "deployment/web", "-n", namespace)
+    api.wait(app.deployed(web), lambda _: len(api.list("v1", "Pod", namespace)) == 1)
+    before = app.live(web)
     pods = [pod["metadata"]["uid"] for pod in api.list("v1", "Pod", namespace)]
     listed = {"version": "v1", "kind": "ConfigMap", "namespace": namespace, "name": "old"}
     app.subject["status"] = {"resources": [listed]}
@@ -202,6 +240,20 @@ def test_argo_cds_objects_are_adopted_in_place_and_its_leftovers_pruned(argo, ap
     assert after["metadata"]["annotations"][TRACKING] == before["metadata"]["annotations"][TRACKING]
     assert [pod["metadata"]["uid"] for pod in api.list("v1", "Pod", namespace)] == pods
     assert app.live(old) is None
+
+
+def test_a_field_that_argo_cd_applied_server_side_goes_when_a_commit_drops_it(argo, api, namespace):
+    wide = config_map("a") | {"data": {"key": "1", "extra": "2"}}
+    app = argo.app(namespace, wide, syncPolicy=AUTOMATED)
+    marks = {
+        "namespace": namespace,
+        "annotations": {TRACKING: f"{app.name}:/ConfigMap:{namespace}/a"},
+    }
+    theirs = api.apply(wide | {"metadata": {"name": "a", **marks}}, manager="argocd-controller")
+    app.create()
+    api.wait(theirs, lambda live: "wasmop.dev/child" in live["metadata"]["annotations"])
+    app.push(config_map("a"))
+    api.wait(theirs, lambda live: live["data"] == {"key": "1"})
 
 
 def test_an_object_of_another_application_is_not_taken(argo, namespace):
@@ -261,8 +313,15 @@ def test_observe_mode_reports_what_a_sync_would_write(testbed, api, namespace):
         since = observer.host.mark()
         observer.host.configure(reconciler | {"spec": reconciler["spec"] | {"mode": "observe"}})
         observer.host.wait_ready(since=since)
-        app = observer.app(namespace, config_map("a"), syncPolicy=AUTOMATED).create()
-        eventually(lambda: observer.host.logs("would write", object=f"ConfigMap {namespace}/a"))
+        app = observer.app(namespace, config_map("a"), config_map("b"), syncPolicy=AUTOMATED)
+        marks = {
+            "namespace": namespace,
+            "annotations": {TRACKING: f"{app.name}:/ConfigMap:{namespace}/b"},
+        }
+        api.create(config_map("b") | {"metadata": {"name": "b", **marks}})
+        app.create()
+        observer.host.wait_log("would write", verb="adopt", object=f"ConfigMap {namespace}/b")
+        observer.host.wait_log("would write", verb="create", object=f"ConfigMap {namespace}/a")
         assert "status" not in api.refresh(app.subject)
         assert app.live(config_map("a")) is None
 

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from applications import AUTOMATED, config_map, serve
-from testbed import consistently, unique
+from testbed import consistently, manifest, unique
 from testbed.argo import argo_secret
 from testbed.charts import ChartRepository, package
-from testbed.git import HttpGitServer, Link
+from testbed.distribution import USER, Distribution
+from testbed.git import HttpGitServer, Link, SshGitServer
 
 SETTINGS = """
 apiVersion: v1
@@ -28,6 +29,10 @@ WEB = config_map("web")
 def argo(testbed):
     with serve(testbed) as argo:
         yield argo
+
+
+def setting(argo, name, data):
+    argo.testbed.cluster.api.apply(manifest("v1", "ConfigMap", name, argo.control_plane, data=data))
 
 
 def test_polling_follows_a_range_of_tags(testbed, namespace):
@@ -58,6 +63,19 @@ def test_a_private_repository_syncs_once_its_secret_exists(
         login = {"url": url, "username": "ann", "password": password}
         api.apply(argo_secret(secret_type, app.name, argo.control_plane, **login))
         assert password not in json.dumps(app.wait()) + argo.host.output()
+
+
+def test_ssh_needs_a_known_host_and_a_key(argo, api, namespace, tmp_path):
+    with SshGitServer(tmp_path) as server:
+        private = server.repository()
+        private.commit({"app/a.yaml": json.dumps(config_map("a"))})
+        login = {"url": private.url, "sshPrivateKey": server.authorize()}
+        api.apply(argo_secret("repository", unique("ssh"), argo.control_plane, **login))
+        app = argo.app(namespace, source={"repoURL": private.url}, syncPolicy=AUTOMATED).create()
+        app.wait_condition("ComparisonError", "host key")
+        setting(argo, "argocd-ssh-known-hosts-cm", {"ssh_known_hosts": server.known_hosts})
+        app.wait()
+        api.delete(app.subject)
 
 
 def test_bad_input_gives_a_condition_and_prunes_nothing(argo, namespace):
@@ -172,7 +190,7 @@ def test_a_private_chart_repository_is_followed_by_version_range(argo, api, name
     assert (data["release"], data["values"]) == (f"{app.name} {namespace} 1.1.0", '{"a":1}')
 
 
-def test_a_chart_in_an_oci_registry_brings_its_crds(argo, testbed, namespace, group, tmp_path):
+def test_a_chart_in_a_private_registry_brings_its_crds(argo, testbed, namespace, group, tmp_path):
     schema = {"openAPIV3Schema": {"type": "object"}}
     version = {"name": "v1", "served": True, "storage": True, "schema": schema}
     names = {"kind": "Gadget", "plural": "gadgets"}
@@ -186,11 +204,19 @@ def test_a_chart_in_an_oci_registry_brings_its_crds(argo, testbed, namespace, gr
     archive.write_bytes(
         package("web", "1.2.3", {"templates/a.yaml": SETTINGS, "crds/a.yaml": json.dumps(crd)})
     )
-    place = f"{testbed.registry.address}/{unique('charts')}"
-    testbed.workspace.run("helm", "push", "--plain-http", archive, f"oci://{place}")
-    source = {"repoURL": place, "chart": "web", "targetRevision": "^1", "path": ""}
-    app = argo.app(namespace, source=source, syncPolicy=AUTOMATED).create()
-    status = app.wait(revision="1.2.3")
+    with Distribution(testbed.workspace, "basic") as registry:
+        place = f"{registry.address}/charts"
+        login = {"username": USER, "password": registry.password}
+        flags = [f"--ca-file={registry.ca}", *(f"--{key}={value}" for key, value in login.items())]
+        testbed.workspace.run("helm", "push", *flags, archive, f"oci://{place}")
+        setting(argo, "argocd-tls-certs-cm", {"127.0.0.1": registry.ca.read_text()})
+        login |= {"url": place, "type": "helm", "enableOCI": "true"}
+        testbed.cluster.api.apply(
+            argo_secret("repository", unique("oci"), argo.control_plane, **login)
+        )
+        source = {"repoURL": place, "chart": "web", "targetRevision": "^1", "path": ""}
+        app = argo.app(namespace, source=source, syncPolicy=AUTOMATED).create()
+        status = app.wait(revision="1.2.3")
     assert [each["name"] for each in status["resources"]] == ["web", f"gadgets.{group}"]
     app.api.delete(app.subject)
 

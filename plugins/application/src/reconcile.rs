@@ -24,10 +24,13 @@ pub fn reconcile(_: &Parent, context: &Context) -> Result<Response> {
         return Ok(response);
     }
     let mut reply = Reply::new(context);
-    if parent["metadata"]["annotations"].get(REFRESH).is_some() {
+    let opened = App::open(context, &config).map_err(Trouble::from);
+    // A refresh outlasts an outage of the destination, during which no repository is asked.
+    let postponed = opened.as_ref().is_err_and(|trouble| trouble.transient);
+    if parent["metadata"]["annotations"].get(REFRESH).is_some() && !postponed {
         reply.patch_metadata("annotations", json!({REFRESH: null}));
     }
-    match App::open(context, &config).map_err(Trouble::from) {
+    match opened {
         Ok(app) => serve(&app, &mut reply),
         Err(trouble) => {
             report::troubled(None, &trouble, &mut reply);

@@ -8,8 +8,8 @@ use super::Checkout;
 use crate::resource::Resource;
 use crate::trouble::Trouble;
 
-/// Each round fetches one level of nesting.
-const MOST_ROUNDS: usize = 10;
+/// Each level of remote sources takes one more run of the tool.
+const MOST_LEVELS: usize = 10;
 
 pub struct Run {
     tool: &'static str,
@@ -46,7 +46,7 @@ impl Run {
     pub fn output(&mut self, checkout: &Checkout) -> Result<Vec<Value>, Trouble> {
         let tool = self.tool;
         let failed = |why: String| Trouble::content(why).about(tool);
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..=MOST_LEVELS {
             match checkout.app.context.run_tool(tool, &self.mounts, &self.arguments)? {
                 Ok(output) => return serde_json::from_slice(&output).map_err(|error| failed(error.to_string())),
                 Err(ToolError::Failed(why)) => return Err(failed(why)),
@@ -59,7 +59,7 @@ impl Run {
                 }
             }
         }
-        Err(failed(format!("remote sources are nested more than {MOST_ROUNDS} deep")))
+        Err(failed(format!("remote sources are nested more than {MOST_LEVELS} deep")))
     }
 
     fn fetch(&mut self, checkout: &Checkout, need: &Need) -> Result<(), Trouble> {

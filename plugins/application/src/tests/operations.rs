@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use wasmop_sdk::{HealthState, Propagation};
 
-use super::world::{NOTHING, World, assert_has, automated, map, marked, object, with};
+use super::world::{NOTHING, URL, World, assert_has, automated, map, marked, object, with};
 use crate::api::Retry;
 
 fn in_wave(kind: &str, name: &str, wave: i32) -> Value {
@@ -44,6 +44,15 @@ fn an_operation_may_bring_a_revision_or_manifests() {
     world.commit(&[map("a", "new")]).act("sync", json!({"revision": "c0ffee1"}));
     assert_eq!((&world.live("a")["data"]["key"], world.state()[0]), (&json!("old"), "OutOfSync"));
     assert_eq!(world.sync(json!({"manifests": [map("local", "1").to_string()]})), ["apply local"]);
+}
+
+#[test]
+fn a_null_in_an_operations_values_is_recorded_as_text_which_a_merge_patch_keeps() {
+    let mut world = World::new(json!({}), &[]);
+    let source = json!({"repoURL": URL, "helm": {"valuesObject": {"gone": null}}});
+    world.app["operation"] = json!({"sync": {"source": source}});
+    world.settle();
+    assert_eq!(world.text("/operationState/operation/sync/source/helm/values"), r#"{"gone":null}"#);
 }
 
 #[test]
