@@ -99,7 +99,7 @@ impl<'a> Reply<'a> {
         if self.refreshed || self.status != self.before {
             self.status.reconciled_at = Some(self.now);
         }
-        self.response.status(json!(self.status))
+        self.response.health(self.status.verdict()).status(json!(self.status))
     }
 
     fn since(&self, kind: ConditionType) -> Timestamp {

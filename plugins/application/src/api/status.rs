@@ -1,7 +1,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use wasmop_sdk::HealthState;
+use wasmop_sdk::{Health, HealthState};
 
 use super::{Destination, IgnoreRule, Initiator, OperationState, Source, SourceType, Target, is_default};
 use crate::resource::Key;
@@ -158,6 +158,24 @@ pub struct Summary {
 }
 
 impl Status {
+    /// For the host's counts of ready and failed parents, which must not miss an error.
+    pub fn verdict(&self) -> Health {
+        use ConditionType::{ComparisonError, DeletionError, InvalidSpecError, SyncError};
+        let errors = [InvalidSpecError, ComparisonError, SyncError, DeletionError];
+        if let Some(error) = self.conditions.iter().find(|condition| errors.contains(&condition.kind)) {
+            return Health::new(HealthState::Degraded, &error.message);
+        }
+        let state = match self.health.status {
+            HealthStatus::Healthy => HealthState::Healthy,
+            HealthStatus::Suspended => HealthState::Suspended,
+            HealthStatus::Progressing => HealthState::Progressing,
+            HealthStatus::Missing => HealthState::Missing,
+            HealthStatus::Degraded => HealthState::Degraded,
+            HealthStatus::Unknown => HealthState::Unknown,
+        };
+        Health::new(state, &self.health.message)
+    }
+
     /// Argo CD or a user may have written it, so a part that does not fit costs only that part.
     pub fn read(status: &Value) -> Self {
         Self {

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use wasmop_sdk::HealthState;
 
 use super::world::{NOTHING, World, assert_has, automated, map};
 
@@ -101,6 +102,14 @@ fn a_wrong_operation_ends_with_an_error_that_names_the_field() {
         assert_has(world.text("/operationState/message"), &[expected]);
         assert_eq!((world.state()[2], world.app.get("operation")), ("Error", None));
     }
+}
+
+#[test]
+fn the_host_is_told_of_an_error_even_while_the_objects_are_healthy() {
+    let mut world = world();
+    assert_eq!(world.verdict, Some(HealthState::Healthy));
+    world.patch(json!({"spec": {"source": {"path": "gone"}}})).settle();
+    assert_eq!((world.state()[1], world.verdict), ("Healthy", Some(HealthState::Degraded)));
 }
 
 #[test]

@@ -28,6 +28,7 @@ pub struct World {
     pub applied: BTreeMap<String, Object>,
     pub app_writes: usize,
     pub refusal: Option<String>,
+    pub verdict: Option<HealthState>,
     pub finalized: bool,
     pub requeue: Option<Duration>,
     pub last_pass: Vec<(Object, Effect)>,
@@ -89,6 +90,7 @@ impl World {
             applied: BTreeMap::new(),
             app_writes: 0,
             refusal: None,
+            verdict: None,
             finalized: false,
             requeue: None,
             last_pass: Vec::new(),
@@ -254,6 +256,7 @@ impl World {
         response.parent_patch.iter().for_each(|patch| merge_patch::apply(&mut self.app, patch));
         self.app_writes += usize::from(self.app != before);
         self.refusal = self.refusal.take().or(response.refuse_action);
+        self.verdict = response.health.map(|health| health.state);
         self.requeue = response.requeue_after;
         let pass: Vec<_> =
             response.objects.into_iter().map(|object| (object.clone(), self.write_object(object))).collect();
