@@ -8,6 +8,8 @@ from testbed.scripted import CRD
 OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 # Stands for another controller that is not done with an object.
 BLOCKER = "example.com/blocker"
+# The answer `{"ok": null}`, as it is stored: a status keeps no nulls.
+ABSENT = {}
 
 
 def encoded(text):

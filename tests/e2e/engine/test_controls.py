@@ -1,9 +1,13 @@
-"""Pausing a parent, asking for a pass, and observing or suspending a Reconciler."""
+"""Pausing a parent, asking for a pass, observing or suspending a Reconciler, stopping the host."""
+
+import os
+import signal
 
 import pytest
 
+from engine.manifests import fetch
 from engine.observing import finalizers, names, wait_data, wait_value
-from testbed import eventually, plugin, rule
+from testbed import condition, eventually, plugin, rule
 from testbed.scripted import Scripted, config_map, log_name
 
 PAUSED = "wasmop.dev/paused"
@@ -103,3 +107,30 @@ def test_edits_and_deletions_wait_for_the_active_mode(
     api.wait_gone(parent)
     wait_value(api, fresh, "status", "n", equals=1)
     assert names(api, elsewhere) == set()
+
+
+def test_an_observing_plugin_changes_nothing_over_http(testbed, namespace, group, service):
+    permissions = {"http": [f"{service.url}/*"]}
+    things = Scripted(testbed, group, permissions=permissions).serve()
+    things.spec["mode"] = "observe"
+    since = things.host.mark()
+    things.host.configure(things.reconciler)
+    things.host.wait_ready(since=since)
+    reads = [fetch(f"{service.url}/records/a", method, body="1") for method in ("PUT", "DELETE")]
+    things.look(things.create(namespace, reads=[*reads, fetch(f"{service.url}/records/a")]))
+    assert {method for method, _, _ in service.requests} == {"GET"}
+
+
+def test_sigterm_lets_a_pass_in_flight_finish(testbed, api, namespace, group, service):
+    permissions = {"manage": [rule("", "configmaps")], "http": [f"{service.url}/*"]}
+    things = Scripted(testbed, group, permissions=permissions).serve()
+    held = [fetch(f"{service.url}/held/a")]
+    parent = things.create(namespace, reads=held, objects=[config_map("settings")])
+    service.wait_held()
+    since = things.host.mark()
+    os.kill(things.host.process.pid, signal.SIGTERM)
+    eventually(lambda: things.host.mark() > since, "the host to say that it is stopping")
+    service.release()
+    assert things.host.process.wait() == 0
+    assert names(api, namespace) == {"settings"}
+    assert condition(api.refresh(parent))["status"] == "True"

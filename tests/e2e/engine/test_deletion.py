@@ -93,8 +93,9 @@ def test_a_finalizer_goes_when_no_child_needs_it(things, api, namespace, elsewhe
     assert names(api, elsewhere) == set()
 
 
-def test_orphans_stay(things, api, namespace, elsewhere):
-    children = [config_map("near", namespace), config_map("far", elsewhere)]
+@pytest.mark.parametrize("near", [1, 0], ids=["near and far", "only far"])
+def test_orphans_stay(things, api, namespace, elsewhere, near):
+    children = [*[config_map("near", namespace)] * near, config_map("far", elsewhere)]
     parent = things.converge(namespace, objects=children)
     api.delete(parent, "Orphan")
     api.wait_gone(parent)

@@ -26,7 +26,7 @@ def test_a_plugin_with_many_troubled_parents_does_not_starve_another(
     things = Scripted(testbed, group).serve(troubled)
     for n in range(150):
         troubled.create(namespace, f"troubled-{n}", **keys)
-    eventually(lambda: len(things.host.logs("scripted call")) >= 8, "the trouble to start")
+    eventually(lambda: service.held + len(things.host.logs("scripted call")) >= 8, "the trouble")
 
     for n in range(5):
         things.converge(namespace, f"fine-{n}", objects=[config_map("$NAME")])

@@ -254,3 +254,18 @@ def test_files_come_and_go_in_a_config_directory(testbed, new, api, namespace, e
     (tmp_path / "second.yaml").unlink()
     api.wait(parent, lambda live: not finalizers(live))
     first.converge(namespace)
+
+
+def test_a_reconciler_deleted_while_the_host_is_down_still_lets_its_parents_go(
+    testbed, new, api, namespace, elsewhere
+):
+    manage = [rule("", "configmaps", namespaces=[elsewhere])]
+    things, far = new("main", permissions={"manage": manage}), config_map("far", elsewhere)
+    host = InCluster(testbed, things).host
+    parent = things.converge(namespace, objects=[far])
+    host.kill()
+    api.delete(things.reconciler)
+    host.start()
+    api.wait_gone(things.reconciler)
+    assert not finalizers(api.refresh(parent))
+    assert intact(api, far)

@@ -164,7 +164,7 @@ def test_the_plugin_is_told_what_the_last_pass_did(things, api, namespace):
         ({"apiVersion": "v1", "metadata": {"name": "kindless"}}, "kind"),
         (child(["not", "an", "object"]), "object"),
         (config_map("fine", again="yes"), "fine"),
-        (child(config_map("pointer"), keepLive=["data.colour"]), "keepLive"),
+        (child(config_map("pointer"), keepLive=["data.colour"]), "data.colour"),
     ],
     ids=["no name", "no kind", "no object", "twice", "bad pointer"],
 )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from engine.manifests import BLOCKER, encoded, get, secret
+from engine.manifests import ABSENT, BLOCKER, encoded, get, secret
 from engine.observing import deleting, intact, names, wait_data, wait_value
 from testbed import eventually, rule
 from testbed.scripted import CONFIG_MAPS, Scripted, child, config_map
@@ -57,7 +57,7 @@ def test_a_remote_read_is_watched(things, api, remote, namespace):
     api.create(config_map("settings", namespace, place="here"))
     far = config_map("settings", namespace, place="far")
     parent = things.converge(namespace, reads=[get(far, options={"cluster": BY_KUBECONFIG})])
-    assert parent["status"]["reads"] == [{"ok": None}]
+    assert parent["status"]["reads"] == [ABSENT]
     remote.api.create(far)
     wait_value(api, parent, "status", "reads", equals=[{"ok": {"place": "far"}}])
 

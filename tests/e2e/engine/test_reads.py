@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from engine.manifests import crd, encoded, get, listing, pod_spec, secret
+from engine.manifests import ABSENT, crd, encoded, get, listing, pod_spec, secret
 from engine.observing import revision, wait_value
 from testbed import eventually, manifest, rule
 from testbed.node import LOG
@@ -17,14 +17,14 @@ def wait_answer(api, parent, answer):
 def test_an_absent_object_is_followed_through_creation_change_and_deletion(things, api, namespace):
     settings = config_map("settings", namespace, colour="red")
     parent = things.converge(namespace, reads=[get(settings)])
-    assert parent["status"]["reads"] == [{"ok": None}]
+    assert parent["status"]["reads"] == [ABSENT]
 
     api.create(settings)
     wait_answer(api, parent, {"colour": "red"})
     api.patch(settings, {"data": {"colour": "blue"}})
     wait_answer(api, parent, {"colour": "blue"})
     api.delete(settings)
-    wait_answer(api, parent, None)
+    wait_value(api, parent, "status", "reads", equals=[ABSENT])
 
 
 def test_a_list_is_sorted_and_follows_its_selector(things, api, namespace, elsewhere):
@@ -66,6 +66,30 @@ def test_a_change_reconciles_only_the_parents_whose_last_call_read_it(things, ap
     assert (things.calls(former, since), things.calls(other, since)) == (0, 0)
 
 
+def test_many_names_of_one_kind_share_a_watch_and_still_reconcile_only_their_readers(
+    testbed, api, namespace, group
+):
+    proxy = testbed.proxy()
+    things = Scripted(testbed, group, permissions={"read": [rule("", "configmaps", "secrets")]})
+    things.serve(access=proxy.access)
+    inputs = [config_map(f"input-{n}", namespace, n="1") for n in range(24)]
+    readers = [
+        things.converge(namespace, f"reader-{n}", reads=[get(each), get(secret(f"s{n}", None))])
+        for n, each in enumerate(inputs)
+    ]
+    eventually(lambda: proxy.watches("secrets") == len(inputs), "a watch for each Secret")
+    assert proxy.watches("configmaps") <= 17
+    for reader in readers:
+        things.look(reader)
+
+    since = things.host.mark()
+    api.create(config_map("read-by-nobody", namespace))
+    for n in (0, 23):
+        api.create(inputs[n])
+        wait_value(api, readers[n], "status", "reads", 0, equals={"ok": {"n": "1"}})
+    assert [n for n, each in enumerate(readers) if things.calls(each, since)] == [0, 23]
+
+
 def test_a_repeated_read_does_not_reach_the_api_server(things, cluster, api, namespace):
     settings = api.create(config_map("settings", namespace, colour="red"))
     parent = things.converge(namespace, reads=[get(settings), listing("Secret")])
@@ -81,7 +105,7 @@ def test_managed_fields_are_given_only_when_asked_for(things, api, namespace):
     pointer = "/metadata/managedFields/0/manager"
     asking = get(settings, pointer=pointer, options={"managedFields": True})
     answers = things.read(namespace, get(settings, pointer=pointer), asking)
-    assert answers == [{"ok": None}, {"ok": "somebody"}]
+    assert answers == [ABSENT, {"ok": "somebody"}]
 
 
 def test_compare_names_what_would_change_and_changes_nothing(things, api, namespace):

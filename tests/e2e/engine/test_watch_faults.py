@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from engine.manifests import get, secret
+from engine.manifests import ABSENT, get, secret
 from engine.observing import names, wait_data
 from testbed import eventually, rule
 from testbed.scripted import CONFIG_MAPS, Scripted, child, config_map, log_name
@@ -70,5 +70,5 @@ def test_the_host_catches_up_after_its_watches_fail(testbed, api, namespace, gro
 
     for parent, value in ((edited, "2"), (lost, "1"), (drifted, "1")):
         wait_data(api, config_map(parent["metadata"]["name"], namespace), n=value)
-    api.wait(reader, lambda live: live["status"]["reads"] == [{"ok": None}])
+    api.wait(reader, lambda live: live["status"]["reads"] == [ABSENT])
     assert names(api, namespace) == {"edited", "lost", "drifted"}

@@ -20,7 +20,7 @@ def unseen(tmp_path):
         name = secrets.token_hex(8).encode()
         path = tmp_path / f"{name.decode()}.wasm"
         section = bytes([0, len(name) + 1, len(name)]) + name
-        path.write_bytes(plugin("dns-record").read_bytes() + section)
+        path.write_bytes(plugin("database").read_bytes() + section)
         return path
 
     return unseen

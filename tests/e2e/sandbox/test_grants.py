@@ -225,3 +225,18 @@ def test_a_parent_of_a_built_in_kind_is_patched_only_under_a_grant(testbed, api,
     served["spec"]["permissions"] = {"manage": [CONFIG_MAPS]}
     host.configure(served)
     wait_value(api, parent, "metadata", "labels", "patched", equals="yes")
+
+
+def test_a_withdrawn_grant_ends_the_right_to_prune_too(testbed, api, namespace, elsewhere, group):
+    manage = [rule("", "configmaps", namespaces=[elsewhere])]
+    things = Scripted(testbed, group, permissions={"manage": manage}).serve()
+    parent = things.converge(namespace, objects=[config_map("far", elsewhere)])
+    since = things.host.mark()
+    things.spec["permissions"] = {"manage": [CONFIG_MAPS]}
+    things.host.configure(things.reconciler)
+    things.host.wait_ready(since=since)
+    things.play(parent)
+    things.look(parent)
+    api.delete(parent)
+    api.wait_gone(parent)
+    assert names(api, elsewhere) == {"far"}

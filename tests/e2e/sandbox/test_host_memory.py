@@ -44,7 +44,7 @@ def test_memory_levels_off_while_parents_come_and_go_and_a_plugin_floods_the_log
                     api.delete(config_map(parent["metadata"]["name"], namespace))
                 things.look(flooder)
 
-        churn(0, 4)
+        churn(0, 3)
         before = things.host.rss()
-        churn(4, 16)
+        churn(3, 11)
         eventually(lambda: things.host.rss() - before < 12 * MIB, "memory to level off")

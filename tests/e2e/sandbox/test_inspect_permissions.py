@@ -24,6 +24,12 @@ def test_inspect_shows_what_a_plugin_asks_for_in_every_format(testbed):
     assert as_yaml == as_json
 
 
+@pytest.mark.parametrize("example", ["namespace-defaults", "dns-record"])
+def test_every_example_can_be_inspected_with_no_config(testbed, example):
+    served = yaml.safe_load(testbed.wasmop("inspect", plugin(example), "--reconciler").stdout)
+    assert served["metadata"]["name"] == example
+
+
 @pytest.mark.parametrize("source", ["file", "registry"])
 def test_the_printed_reconciler_runs(testbed, cluster, api, registry, namespace, tmp_path, source):
     reference = plugin("database") if source == "file" else registry.push(plugin("database"))

@@ -99,13 +99,17 @@ def test_no_more_instances_run_at_once_than_the_limit(testbed, api, namespace, g
     assert service.most_held == 3
 
 
-def test_plugins_that_spin_on_every_core_do_not_stop_another(testbed, namespace, group):
+def test_plugins_that_spin_on_every_core_do_not_stop_another(testbed, namespace, group, service):
     limits = {"time": "10m", "wait": "10m"}
-    spinning = Scripted(testbed, group, "Spinning", limits=limits)
+    spinning = Scripted(
+        testbed, group, "Spinning", limits=limits, permissions={"http": [f"{service.url}/*"]}
+    )
     things = Scripted(testbed, group).serve(spinning)
     for n in range(16):
-        spinning.create(namespace, f"spin-{n}", misbehave="spin")
-    eventually(lambda: len(things.host.logs("scripted call")) >= 8, "eight instances to spin")
+        spinning.create(
+            namespace, f"spin-{n}", reads=[fetch(f"{service.url}/started")], misbehave="spin"
+        )
+    eventually(lambda: len(service.requests) >= 8, "eight instances to spin")
     things.converge(namespace, objects=[config_map("settings")])
 
 

@@ -6,10 +6,10 @@ import secrets
 
 import pytest
 
-from engine.manifests import encoded, get, secret
+from engine.manifests import encoded, get, listing, secret
 from engine.observing import wait_event
 from testbed import manifest, rule
-from testbed.scripted import Scripted, child, config_map, log_name
+from testbed.scripted import Scripted, child, log_name
 
 GRANTS = [rule("", "configmaps", "secrets")]
 
@@ -25,14 +25,18 @@ def marker():
     return f"marker-{secrets.token_hex(8)}"
 
 
-def blurting(marker):
-    """A script that says the marker wherever it can, then fails."""
-    words = f"said {marker} and {encoded(marker)}"
-    return {
-        "log": [words],
-        "events": [{"reason": "Blurted", "message": words}],
-        "fail": {"message": words},
-    }
+BLURT = "said $PLAIN and $ENCODED"
+BLURTING = {"log": [BLURT], "events": [{"reason": "Blurted", "message": BLURT}]}
+FAILING = {**BLURTING, "fail": {"message": BLURT}}
+
+
+def spelled(marker):
+    """The marker in pieces, since text that the parent itself holds is no secret."""
+    return {"PLAIN": list(marker), "ENCODED": list(encoded(marker))}
+
+
+def token(**fields):
+    return manifest("v1", "Secret", "token", **(fields or {"stringData": {"key": "$PLAIN"}}))
 
 
 def assert_kept_secret(things, api, parent, marker):
@@ -44,9 +48,9 @@ def assert_kept_secret(things, api, parent, marker):
 
 @pytest.mark.parametrize("read", ["get", "list"])
 def test_a_secret_that_was_read_is_masked(things, api, namespace, marker, read):
-    token = api.create(secret("token", namespace, key=marker))
-    reads = [get(token) if read == "get" else {"list": {"apiVersion": "v1", "kind": "Secret"}}]
-    parent = things.create(namespace, reads=reads, quietReads=True, **blurting(marker))
+    stored = api.create(secret("token", namespace, key=marker))
+    reads = [get(stored) if read == "get" else listing("Secret")]
+    parent = things.create(namespace, reads=reads, variables=spelled(marker), **FAILING)
     assert api.wait_condition(parent, "False")["message"].startswith("said ")
     wait_event(api, parent, reason="Blurted")
     wait_event(api, parent, reason="PluginFailed")
@@ -59,17 +63,16 @@ def test_a_secret_that_is_a_child_is_masked_in_later_calls(things, api, namespac
     password = manifest("v1", "Secret", "password", namespace, stringData={"key": "$RANDOM"})
     parent = things.converge(namespace, objects=[child(password, "create")])
     marker = base64.b64decode(api.refresh(password)["data"]["key"]).decode()
-    things.play(parent, **blurting(marker))
+    things.play(parent, variables=spelled(marker), **FAILING)
     wait_event(api, parent, reason="PluginFailed")
     assert_kept_secret(things, api, parent, marker)
 
 
 def test_a_secret_is_masked_in_the_call_that_first_returns_it(things, api, namespace, marker):
-    token = manifest("v1", "Secret", "token", stringData={"key": marker})
-    keys = blurting(marker)
-    del keys["fail"]
-    health = {"state": "degraded", "message": marker}
-    parent = things.create(namespace, objects=[token], health=health, **keys)
+    health = {"state": "degraded", "message": BLURT}
+    parent = things.create(
+        namespace, objects=[token()], health=health, variables=spelled(marker), **BLURTING
+    )
     api.wait_condition(parent, "False", "Degraded")
     wait_event(api, parent, reason="Blurted")
     assert_kept_secret(things, api, parent, marker)
@@ -80,20 +83,20 @@ def test_a_refusal_by_the_api_server_does_not_quote_a_secret(
     things, api, namespace, marker, refused
 ):
     # The API server quotes an invalid label, and a value that is not text.
-    labelled = manifest("v1", "ConfigMap", "bad", metadata={"labels": {"key": f"{marker}!"}})
+    labelled = manifest("v1", "ConfigMap", "bad", metadata={"labels": {"key": "$PLAIN!"}})
     objects = {
-        "another object": [secret("token", None, key=marker), labelled],
-        "the secret": [manifest("v1", "Secret", "token", data={"key": [marker]})],
+        "another object": [token(data={"key": "$ENCODED"}), labelled],
+        "the secret": [token(data={"key": ["$PLAIN"]})],
     }[refused]
-    parent = things.create(namespace, objects=objects)
+    parent = things.create(namespace, objects=objects, variables=spelled(marker))
     api.wait_condition(parent, "False")
     wait_event(api, parent, type="Warning")
     assert_kept_secret(things, api, parent, marker)
 
 
 def test_a_change_of_a_secret_is_logged_by_path_alone(things, api, namespace, marker):
-    parent = things.converge(namespace, objects=[secret("token", None, key=f"{marker}1")])
-    things.play(parent, objects=[secret("token", None, key=f"{marker}2"), config_map("other")])
+    parent = things.converge(namespace, objects=[token()], variables=spelled(f"{marker}1"))
+    things.play(parent, objects=[token()], variables=spelled(f"{marker}2"))
     line = things.host.wait_log("write", verb="update", object=f"Secret {namespace}/token")
     assert "/data/key" in line["paths"]
     for value in (f"{marker}1", f"{marker}2"):

@@ -43,6 +43,9 @@ fn script(parent: &Parent, context: &Context) -> Result<Value> {
     substitute(&mut script, "$NAMESPACE", parent.namespace());
     substitute(&mut script, "$NAME", parent.name());
     substitute(&mut script, "$RANDOM", &context.random_text(12));
+    for (name, parts) in script["variables"].as_object().cloned().unwrap_or_default() {
+        substitute(&mut script, &format!("${name}"), &items(&parts).iter().map(text).collect::<String>());
+    }
     Ok(script)
 }
 
