@@ -64,8 +64,9 @@ struct CallState {
     read_only: bool,
     trees: HashMap<String, sources::OpenTree>,
     http_refusal: Option<String>,
-    /// By connection, kind and namespace.
-    names_read: HashMap<(usize, Kind, Filter), HashSet<String>>,
+    /// Both by server, kind and filter.
+    watches: HashSet<(String, Kind, Filter)>,
+    names_read: HashMap<(String, Kind, Filter), HashSet<String>>,
 }
 
 /// What a pass has read. While it is kept, the watches run and a change calls the listener.

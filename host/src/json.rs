@@ -5,30 +5,56 @@ use serde_json::{Map, Value};
 
 /// Deeper JSON from a plugin is refused.
 const MAX_NESTING: usize = 100;
+const MAX_PARSED_BYTES: usize = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ParseError {
     #[error("JSON nesting is deeper than the limit of {MAX_NESTING}")]
     TooDeep,
+    #[error("it has more maps and values than the limit, which is about 100,000 maps")]
+    TooDense,
     #[error("not JSON: {0}")]
     Malformed(serde_json::Error),
 }
 
 /// Reads JSON that a plugin sent.
 pub fn parse(text: &str) -> Result<Value, ParseError> {
-    match serde_json::from_str(text) {
-        Ok(value) if nesting(&value) <= MAX_NESTING => Ok(value),
-        Err(error) if !error.to_string().starts_with("recursion limit") => Err(ParseError::Malformed(error)),
-        _ => Err(ParseError::TooDeep),
+    match measure(text) {
+        Bulk { nesting, .. } if nesting > MAX_NESTING => Err(ParseError::TooDeep),
+        Bulk { parsed_bytes, .. } if parsed_bytes > MAX_PARSED_BYTES => Err(ParseError::TooDense),
+        _ => serde_json::from_str(text).map_err(ParseError::Malformed),
     }
 }
 
-fn nesting(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(nesting).max().unwrap_or(0),
-        Value::Object(fields) => 1 + fields.values().map(nesting).max().unwrap_or(0),
-        _ => 0,
+#[derive(Default)]
+pub struct Bulk {
+    nesting: usize,
+    /// About what its maps and values would take once parsed: up to a hundred times the text.
+    pub parsed_bytes: usize,
+}
+
+/// Measures JSON without building it.
+pub fn measure(text: &str) -> Bulk {
+    const MAP_BYTES: usize = 640;
+    const VALUE_BYTES: usize = 64;
+    let (mut bulk, mut depth, mut in_string, mut escaped) = (Bulk::default(), 0_usize, false, false);
+    for byte in text.bytes() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            _ if in_string => {}
+            b'{' | b'[' => {
+                depth += 1;
+                bulk.nesting = bulk.nesting.max(depth);
+                bulk.parsed_bytes += if byte == b'{' { MAP_BYTES } else { 2 * VALUE_BYTES };
+            }
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            b',' => bulk.parsed_bytes += VALUE_BYTES,
+            _ => {}
+        }
     }
+    bulk
 }
 
 /// Reads a value as a type. The error starts with the field's path under `root`.
@@ -186,6 +212,13 @@ mod tests {
         assert!(parse(&nested(100)).is_ok());
         assert!(matches!(parse(&nested(101)), Err(ParseError::TooDeep)));
         assert!(matches!(parse(&nested(100_000)), Err(ParseError::TooDeep)));
+    }
+
+    #[test]
+    fn many_tiny_maps_are_refused_but_text_that_looks_like_them_is_not() {
+        let maps = format!("[{}0]", r#"{"":0},"#.repeat(200_000));
+        assert!(matches!(parse(&maps), Err(ParseError::TooDense)));
+        assert!(parse(&Value::from(maps).to_string()).is_ok());
     }
 
     #[test]

@@ -86,6 +86,9 @@ impl Loader {
         let keys = artifact.public_keys().map_err(LoadError::Invalid)?;
         self.policy.check(artifact)?;
         let reference = match artifact.location().map_err(LoadError::Invalid)? {
+            Location::File(_) if !keys.is_empty() => {
+                return Err(LoadError::Invalid(format!("{}: a file has no signature to verify", artifact.source)));
+            }
             Location::File(path) => return read_file(&path).await,
             Location::Registry(reference) => reference,
         };

@@ -23,7 +23,7 @@ use wasmtime::component::Linker;
 pub use compile::{CompileError, compile_standard_input};
 pub use meter::Stopped;
 pub use mounts::{Mounted, Mounts};
-pub use plugin::Plugin;
+pub use plugin::{Called, Plugin};
 pub use shape::{Role, Shape};
 pub use tool::{Tool, WarmTool};
 pub use transcript::Transcript;

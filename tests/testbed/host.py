@@ -54,7 +54,8 @@ class Host:
     def configure(self, *reconcilers: Json) -> None:
         """Replace the --config file in one step."""
         draft = self.config.with_suffix(".draft")
-        draft.write_text("\n---\n".join(json.dumps(each, indent=2) for each in reconcilers))
+        documents = "\n---\n".join(json.dumps(each, indent=2) for each in reconcilers)
+        draft.write_text(documents or "# None\n")
         draft.replace(self.config)
         self._names = [each["metadata"]["name"] for each in reconcilers]
 

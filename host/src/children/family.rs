@@ -81,7 +81,7 @@ impl Family {
     /// The object as a child, if it is one.
     pub fn recognize(&self, server: &str, object: Arc<Object>) -> Option<(ChildKey, Child)> {
         let value = object.value();
-        let mark = Mark::of(&value).filter(|mark| self.claims(server, mark, &value))?;
+        let mark = Mark::of(&value).filter(|mark| self.claims(server, mark, &value) && !self.is_doomed(&value))?;
         let key = ChildKey { server: server.into(), id: ObjectId::of(&value) };
         Some((key, Child { health: health::of(&value), object, value, mark }))
     }
@@ -100,6 +100,23 @@ impl Family {
         Kind::of(owner).same_kind(&self.parent_kind) && owner["name"] == *self.parent.name
     }
 
+    pub fn other_controller<'a>(&self, object: &'a Value) -> Option<&'a Value> {
+        json::items(&object["metadata"]["ownerReferences"])
+            .iter()
+            .find(|owner| owner["controller"] == true && !self.is_named_by(owner))
+    }
+
+    /// Whether an earlier parent of this name owned it, so that the garbage collector is about to delete it.
+    pub fn is_doomed(&self, object: &Value) -> bool {
+        !self.owns(object)
+            && json::items(&object["metadata"]["ownerReferences"]).iter().any(|owner| self.is_named_by(owner))
+    }
+
+    /// Whether a child was given an owner reference and has it no longer, as after a restore.
+    pub fn has_lost(&self, child: &Child) -> bool {
+        child.mark.owned && !self.owns(&child.value)
+    }
+
     pub fn owner_reference(&self) -> Value {
         json!({
             "apiVersion": self.parent_kind.api_version,
@@ -113,7 +130,7 @@ impl Family {
 
     /// Whether the garbage collector has taken an owner reference off a child: `--cascade=orphan`.
     pub fn shows_orphaning(&self) -> bool {
-        self.children.values().any(|child| child.mark.owned && !self.owns(&child.value))
+        self.children.values().any(|child| self.has_lost(child))
     }
 }
 

@@ -219,8 +219,8 @@ fn by_conditions(object: &Value) -> Option<Health> {
     let [stalled, reconciling] = ["Stalled", "Reconciling"].map(|name| holds(object, name));
     let ready = condition(object, "Ready");
     let deciding = stalled.or(reconciling).or(ready)?;
-    // Without a status subresource, every status write moves the generation on.
-    let behind = object["status"]["observedGeneration"].is_i64() && is_stale(object);
+    let seen = object["status"]["observedGeneration"].as_i64().or(deciding["observedGeneration"].as_i64());
+    let behind = seen.is_some_and(|seen| Some(seen) < object["metadata"]["generation"].as_i64());
     let state = match json::text(&deciding["reason"]) {
         _ if behind => return Some(Health::new(Progressing, "its controller has not seen the last change")),
         _ if stalled.is_some() => Degraded,

@@ -16,6 +16,9 @@ pub enum Action {
     Verify,
     /// Set our marks and owner reference right, and nothing else.
     Remark,
+    /// Give back the owner reference of a child that is otherwise left alone. Its absence would
+    /// later be taken for an orphaning deletion.
+    Reown,
     /// Report that a child in `create` mode is gone.
     ReportLost,
     Delete,
@@ -97,7 +100,9 @@ pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circum
 fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumstances) -> Step<'a> {
     let child = family.children.get(&wanted.key);
     let past = circumstances.past.get(&wanted.key).filter(|past| past.hash == wanted.hash);
+    let is_settled = |child: &Child| past.is_some_and(|past| past.settled == Some(child.object.content));
     let (action, repair) = match (wanted.mode, child) {
+        (Mode::Keep, Some(child)) if needs_reowning(family, child) => (Action::Reown, true),
         (Mode::Keep, _) | (Mode::Release, None) => (Action::Nothing, false),
         (Mode::Release, Some(_)) => (Action::Release, false),
         (_, Some(child)) if child.object.deleting => (Action::Wait(lingering(&wanted.key, child)), false),
@@ -112,23 +117,21 @@ fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumst
             (Action::Nothing, false)
         }
         (Mode::Create, Some(_)) => (Action::Remark, true),
-        (Mode::Apply, Some(child))
-            if past.is_some_and(|past| past.settled == Some(child.object.content))
-                && wanted.options.remove.is_empty() =>
-        {
+        (Mode::Apply, Some(child)) if is_settled(child) && wanted.with_removals(&child.value).is_none() => {
             (Action::Nothing, false)
         }
         (Mode::Apply, Some(child)) => match currency(wanted, child, &family.manager()) {
             Currency::Current => (Action::Nothing, false),
-            Currency::Doubtful if past.is_some_and(|past| past.settled == Some(child.object.content)) => {
-                (Action::Nothing, false)
-            }
             Currency::Outdated => (Action::Update, false),
             Currency::Drifted => (Action::Update, true),
             Currency::Doubtful => (Action::Verify, true),
         },
     };
     Step { key: &wanted.key, wanted: Some(wanted), child, action, repair }
+}
+
+fn needs_reowning(family: &Family, child: &Child) -> bool {
+    family.has_lost(child) && !family.deleting && !child.object.deleting
 }
 
 /// Why later waves cannot start after this step.
@@ -169,6 +172,7 @@ fn unlisted<'a>(
     let highest = rest().filter(|(_, child)| goes(child)).max_by_key(|(_, child)| child.mark.wave);
     let step = |(key, child): (&'a ChildKey, &'a Child)| {
         let action = match (highest, &unfinished) {
+            _ if !goes(child) && needs_reowning(family, child) => Action::Reown,
             _ if !goes(child) => Action::Leave,
             _ if child.object.deleting => Action::Wait(lingering(key, child)),
             _ if circumstances.preview => Action::Delete,

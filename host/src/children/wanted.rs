@@ -18,7 +18,7 @@ const AUTHORED: [&str; 6] = ["name", "namespace", "labels", "annotations", "fina
 #[derive(Debug, thiserror::Error)]
 pub enum DraftError {
     #[error("{0}")]
-    TooDeep(json::ParseError),
+    TooLarge(json::ParseError),
     #[error("{0}")]
     Invalid(String),
 }
@@ -48,7 +48,7 @@ pub struct Wanted {
 impl Draft {
     pub fn parse(object: &interface::Object) -> Result<Self, DraftError> {
         let mut manifest = json::parse(&object.manifest).map_err(|error| match error {
-            json::ParseError::TooDeep => DraftError::TooDeep(error),
+            json::ParseError::TooDeep | json::ParseError::TooDense => DraftError::TooLarge(error),
             json::ParseError::Malformed(_) => DraftError::Invalid(error.to_string()),
         })?;
         let kind = Kind::of(&manifest);
@@ -270,6 +270,12 @@ fn set_owner(object: &mut Value, family: &Family, owned: bool) {
 }
 
 impl Family {
+    pub fn reowned(&self, live: &Value) -> Value {
+        let mut object = live.clone();
+        set_owner(&mut object, self, true);
+        object
+    }
+
     /// The object with nothing left that ties it to this parent.
     pub fn released(&self, live: &Value) -> Value {
         let mut object = live.clone();

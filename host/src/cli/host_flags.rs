@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use wasmop_registry::Cache;
 use wasmop_sources::Sources;
 
 use super::registry_flags::RegistryFlags;
@@ -34,8 +35,14 @@ impl HostFlags {
 
     pub fn services(&self, exec: ExecPolicy, watch_timeout: Duration) -> anyhow::Result<Arc<Services>> {
         let flags = &self.registry;
-        let sources =
-            Sources::new(flags.cache_dir()?.join("sources"), flags.cache_size.0, flags.cache()?, flags.settings()?);
+        // Apart from the plugins, which a restart during an outage needs, and which sources must not evict.
+        let folder = flags.cache_dir()?.join("sources");
+        let sources = Sources::new(
+            folder.clone(),
+            flags.cache_size.0,
+            Cache::open(&folder, flags.cache_size.0)?,
+            flags.settings()?,
+        );
         Ok(Arc::new(Services::new(sources, Remotes::new(exec, watch_timeout))))
     }
 }

@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Print the plugin's CustomResourceDefinitions
     #[arg(long)]
     crds: bool,
-    /// A Reconciler whose `for` and `config` the plugin is to describe itself under
+    /// A Reconciler whose `for`, `config` and `verify` apply
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// How to print it
@@ -37,8 +37,10 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let (loader, artifact) = (arguments.host.users_loader()?, Artifact::from_argument(&arguments.plugin));
+    let loader = arguments.host.users_loader()?;
     let spec = arguments.config.as_deref().map(read_reconciler).transpose()?.map(|(_, spec)| spec);
+    let verify = spec.as_ref().and_then(|spec| spec.plugin.verify.clone());
+    let artifact = Artifact { verify, ..Artifact::from_argument(&arguments.plugin) };
     let about = |cause: &dyn std::fmt::Display| anyhow!("{}: {cause}", arguments.plugin);
     let Loaded { component: wasm, digest, origin } = loader.fetch(&artifact).await?;
     let (shape, size) = (Shape::of(&wasm).map_err(|cause| about(&cause))?, wasm.len());
@@ -60,6 +62,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut shown = if arguments.reconciler { reconciler(&plugin, &artifact)? } else { summary(&plugin, &shape, size) };
     if let Some(spec) = spec.filter(|spec| arguments.reconciler && !spec.config.is_empty()) {
         shown["spec"]["config"] = json!(spec.config);
+    }
+    if let Some(verify) = artifact.verify.filter(|_| arguments.reconciler) {
+        shown["spec"]["plugin"]["verify"] = json!({"publicKeys": verify.public_keys});
     }
     arguments.output.print(&shown)
 }

@@ -153,6 +153,9 @@ impl Connection {
                 code: 401,
                 message: format!("the cluster {} does not accept the credentials", self.url),
             },
+            kube::Error::Api(status) if status.message.is_empty() => {
+                ApiError::Answered { code: status.code, message: format!("{} answered {}", self.url, status.code) }
+            }
             kube::Error::Api(status) => ApiError::Answered { code: status.code, message: status.message },
             other => self.unavailable(root_cause(&other)),
         }

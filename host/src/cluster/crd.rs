@@ -1,8 +1,9 @@
 //! Installing CRDs: created when absent, upgraded only if wasmop created them, and never deleted.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Address, ApiError, Connection, Kind, Patch, Resource, marks, schema};
+use super::{Address, ApiError, Catalog, Connection, Kind, Patch, Resource, marks, schema};
 use crate::json;
 
 /// Says that wasmop created the CRD, and from what.
@@ -37,22 +38,39 @@ pub fn check(crd: &Value, group: &str) -> Result<(), Error> {
     Err(Error::Refused { name: name.into(), cause })
 }
 
-/// Installs a CRD. If one that is not ours to change is there, gives what it lacks.
-pub async fn install(connection: &Connection, crd: &Value, may_upgrade: bool) -> Result<Vec<String>, Error> {
+/// The `wasmop.dev/installed` annotation.
+#[derive(Serialize, Deserialize)]
+struct Installed {
+    v: u32,
+    /// The kind whose plugin brought it.
+    by: String,
+    hash: String,
+}
+
+/// Installs a CRD for the plugin of the kind `by`. If one that is not that plugin's to change is
+/// there, gives what it lacks.
+pub async fn install(connection: &Connection, crd: &Value, by: &str, may_upgrade: bool) -> Result<Vec<String>, Error> {
     let (name, resource) = (json::text(&crd["metadata"]["name"]), resource());
     let address = Address::new(&resource, "", name);
     let failed = |source| Error::Api { name: name.into(), source };
-    let hash = json::short_hash(&crd.to_string());
+    let refused = |cause| Error::Refused { name: name.into(), cause };
+    let ours = Installed { v: 1, by: by.into(), hash: json::short_hash(&crd.to_string()) };
     let (verb, version) = match connection.get(address).await.map_err(failed)? {
-        None => ("create", json!("1")),
-        Some(live) => match live["metadata"]["annotations"][INSTALLED].as_str() {
-            Some(installed) if installed == hash => return Ok(Vec::new()),
-            Some(_) if may_upgrade => {
-                check_upgrade(&live, crd).map_err(|cause| Error::Refused { name: name.into(), cause })?;
-                ("update", live["metadata"]["resourceVersion"].clone())
+        None => {
+            check_new(&*connection.fresh_catalog().await.map_err(failed)?, &crd["spec"]).map_err(refused)?;
+            ("create", json!("1"))
+        }
+        Some(live) => {
+            match serde_json::from_str::<Installed>(json::text(&live["metadata"]["annotations"][INSTALLED])) {
+                Ok(installed) if installed.hash == ours.hash => return Ok(Vec::new()),
+                // A schema's defaults change what another plugin sees of its parents.
+                Ok(installed) if may_upgrade && (installed.by == by || live["spec"]["names"]["kind"] == by) => {
+                    check_upgrade(&live, crd).map_err(refused)?;
+                    ("update", live["metadata"]["resourceVersion"].clone())
+                }
+                _ => return Ok(lacks(&live, crd)),
             }
-            _ => return Ok(lacks(&live, crd)),
-        },
+        }
     };
     let mut manifest = json!({
         "apiVersion": crd["apiVersion"],
@@ -61,11 +79,27 @@ pub async fn install(connection: &Connection, crd: &Value, may_upgrade: bool) ->
         "spec": crd["spec"],
     });
     marks::strip(&mut manifest);
-    marks::set_annotation(&mut manifest, INSTALLED, Some(hash));
+    marks::set_annotation(&mut manifest, INSTALLED, Some(json!(ours).to_string()));
     json::object_at(&mut manifest, &["metadata"]).retain(|_, value| !value.is_null());
     connection.patch(address, Patch::Apply, MANAGER, &manifest).await.map_err(failed)?;
     tracing::info!(verb, object = format!("CustomResourceDefinition {name}"), "write");
     Ok(Vec::new())
+}
+
+/// A CRD must not pose as a built-in kind, whose objects a plugin may not edit without a grant.
+fn check_new(catalog: &Catalog, spec: &Value) -> Result<(), String> {
+    let (group, names) = (json::text(&spec["group"]), &spec["names"]);
+    match catalog
+        .preferred(group, json::text(&names["kind"]))
+        .or(catalog.by_plural(group, json::text(&names["plural"])))
+    {
+        Some(served) => Err(format!(
+            "the cluster already serves {} as {}; give the plugin's CRD that plural",
+            served.kind, served.plural
+        )),
+        None if catalog.is_unanswered(group) => Err(format!("{group} belongs to an aggregated API")),
+        None => Ok(()),
+    }
 }
 
 fn check_upgrade(live: &Value, new: &Value) -> Result<(), String> {

@@ -91,7 +91,7 @@ pub fn bucket(parent: &ObjectId) -> String {
 
 /// Whether only the host may write this label, annotation or finalizer.
 pub fn is_reserved(key: &str) -> bool {
-    [RECONCILER_LABEL, BUCKET_LABEL, CHILD, APPLIED, HOLD_FINALIZER].contains(&key)
+    [RECONCILER_LABEL, BUCKET_LABEL, CHILD, APPLIED, HOLD_FINALIZER, ACTION_RESULT].contains(&key)
         || [cleanup_finalizer, plugin_finalizer, record_annotation, created_annotation]
             .iter()
             .any(|name| key.starts_with(&name("")))

@@ -34,6 +34,7 @@ pub struct Remotes {
     open: parking_lot::Mutex<HashMap<String, Weak<Connection>>>,
 }
 
+const EXEC_TIMEOUT: Duration = Duration::from_secs(30);
 /// The kubeconfig keys that are followed. Others name local files, proxies or programs.
 const CLUSTER_KEYS: [&str; 6] = [
     "server",
@@ -178,7 +179,9 @@ impl Remotes {
         // Making a client runs the credential command, and waits for it.
         let watch_timeout = self.watch_timeout;
         let opening = tokio::task::spawn_blocking(move || Connection::open(config, server, watch_timeout));
-        let opened = opening.await.map_err(|error| error.to_string())??;
+        let opened = tokio::time::timeout(EXEC_TIMEOUT, opening).await;
+        let opened = opened.map_err(|_| format!("its credential command ran for more than {EXEC_TIMEOUT:?}"))?;
+        let opened = opened.map_err(|error| error.to_string())??;
 
         let mut open = self.open.lock();
         open.retain(|_, connection| connection.strong_count() > 0);

@@ -54,18 +54,15 @@ impl Store {
     }
 
     /// Takes what the server answered, unless the watch has already told us more.
-    pub fn overlay(&mut self, object: Arc<Object>) {
+    pub fn overlay(&mut self, object: Arc<Object>) -> Option<Difference> {
         let known = self.objects.get(&key(&object)).map_or(0, |known| known.version);
-        if object.version > known.max(self.delivered) {
-            self.insert(object);
-        }
+        (object.version > known.max(self.delivered)).then(|| (self.insert(object.clone()), Some(object)))
     }
 
     /// Drops an object that is known to be gone, ahead of its event.
-    pub fn forget(&mut self, object: &Object) {
-        if self.objects.get(&key(object)).is_some_and(|known| known.uid == object.uid) {
-            self.remove(&key(object));
-        }
+    pub fn forget(&mut self, object: &Object) -> Option<Difference> {
+        let is_held = self.objects.get(&key(object)).is_some_and(|known| known.uid == object.uid);
+        is_held.then(|| (self.remove(&key(object)), None))
     }
 
     /// Takes a whole list. It is believed over anything held, as etcd may have been restored.

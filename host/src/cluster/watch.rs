@@ -44,7 +44,7 @@ struct Cache {
     resource: Arc<Resource>,
     filter: Filter,
     store: Mutex<Store>,
-    /// None until the first list has ended, one way or the other.
+    /// None during a list, unless the one before it failed.
     state: tokio::sync::watch::Sender<Option<Result<(), ApiError>>>,
     listeners: Listeners,
     awaiting_sync: Listeners,
@@ -91,15 +91,15 @@ impl Watch {
     /// Waits for the first list. If the cache cannot be trusted, the listener is told when it can.
     pub async fn synced(&self, listener: Option<&Listener>) -> Result<(), ApiError> {
         let cache = &self.cache;
-        if cache.state.borrow().is_none() {
-            let mut state = cache.state.subscribe();
-            cache.connection.unless_down(async { drop(state.wait_for(Option::is_some).await) }).await?;
-        }
-        // The borrow keeps the state from changing until the listener is in place.
-        let state = cache.state.borrow();
-        let Some(Err(error)) = &*state else { return Ok(()) };
-        listener.inspect(|listener| cache.awaiting_sync.add(listener));
-        Err(error.clone())
+        let mut states = cache.state.subscribe();
+        let settled = async {
+            // The borrow keeps the state from changing until the listener is in place.
+            let state = states.wait_for(Option::is_some).await;
+            let Ok(Some(Err(error))) = state.as_deref() else { return Ok(()) };
+            listener.inspect(|listener| cache.awaiting_sync.add(listener));
+            Err(error.clone())
+        };
+        cache.connection.unless_down(settled).await?
     }
 
     /// Why the cache cannot be trusted now, without waiting.
@@ -131,15 +131,17 @@ impl Watch {
         self.cache.store.lock().children(parent, namespace)
     }
 
-    /// Lets the next reader see what the server just answered, ahead of its event.
+    /// Lets the next reader see what the server just answered. Listeners hear of it now, as its event will be no news.
     pub fn overlay(&self, answer: Value) -> Arc<Object> {
         let object = self.cache.compact(answer);
-        self.cache.store.lock().overlay(object.clone());
+        let difference = self.cache.store.lock().overlay(object.clone());
+        difference.inspect(|difference| self.cache.announce(difference, false));
         object
     }
 
     pub fn forget(&self, object: &Object) {
-        self.cache.store.lock().forget(object);
+        let difference = self.cache.store.lock().forget(object);
+        difference.inspect(|difference| self.cache.announce(difference, false));
     }
 }
 
@@ -152,9 +154,10 @@ impl Cache {
         let (mut delay, mut has_listed) = (FIRST_RETRY, false);
         loop {
             let started = Instant::now();
-            let error = self.list_and_watch(&mut has_listed).await;
+            let mut error = self.list_and_watch(&mut has_listed).await;
             tracing::debug!(kind = %self.resource.kind, namespace = self.filter.namespace, %error, "watch failed");
-            if error.code() == 404 {
+            if let ApiError::Answered { code: 404, message } = &mut error {
+                *message = format!("the cluster no longer serves {}", self.resource.kind);
                 self.connection.discovery.invalidate();
             }
             self.state.send_replace(Some(Err(error)));
@@ -175,7 +178,11 @@ impl Cache {
             };
             let gone = matches!(event, Ok(Event::Delete(_)));
             match event {
-                Ok(Event::Init) => listed = Some(Vec::new()),
+                Ok(Event::Init) => {
+                    listed = Some(Vec::new());
+                    // After a 410 the cache has missed events, so readers wait for the new list.
+                    self.state.send_if_modified(|state| state.take_if(|state| state.is_ok()).is_some());
+                }
                 Ok(Event::InitApply(object)) => listed.get_or_insert_default().push(self.compact(object.value)),
                 Ok(Event::InitDone) => {
                     let differences = self.store.lock().replace(listed.take().unwrap_or_default());

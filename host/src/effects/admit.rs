@@ -7,6 +7,10 @@ use crate::children::{ChildKey, Draft, DraftError, Family, Wanted};
 use crate::cluster::Kind;
 use crate::interface::options::Cluster;
 use crate::interface::{self, Error, ErrorKind, Mode};
+use crate::json;
+
+/// How much of the host's memory a result may take once parsed, for each byte of `limits.resultSize`.
+const PARSED_PER_RESULT_BYTE: usize = 8;
 
 /// Why a result is refused whole.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -54,16 +58,6 @@ impl From<Error> for Refusal {
 impl World {
     /// Parses the objects, and learns the secrets among them even if one of the others is wrong.
     pub fn drafts(&self, objects: &[interface::Object]) -> Result<Vec<Draft>, Refusal> {
-        let drafts: Vec<_> = objects.iter().map(Draft::parse).collect();
-        let mut secrets = self.secrets.lock();
-        for (object, draft) in objects.iter().zip(&drafts) {
-            match draft {
-                Ok(draft) if draft.kind.is_secret() => secrets.learn(&draft.manifest),
-                Ok(_) => {}
-                Err(_) => secrets.learn(&serde_json::from_str(&object.manifest).unwrap_or_default()),
-            }
-            draft.iter().for_each(|draft| secrets.spare(draft.name()));
-        }
         let limit = self.reach.limits.objects;
         if objects.len() > limit as usize {
             return Err(Refusal::exceeded(format!(
@@ -71,10 +65,32 @@ impl World {
                 objects.len()
             )));
         }
+        let allowed = self.reach.limits.result_size.bytes().saturating_mul(PARSED_PER_RESULT_BYTE);
+        if objects
+            .iter()
+            .flat_map(|object| [&object.manifest, &object.options])
+            .map(|text| json::measure(text).parsed_bytes)
+            .sum::<usize>()
+            > allowed
+        {
+            let message =
+                "the plugin's objects have too many maps and values; raise limits.resultSize in the Reconciler";
+            return Err(Refusal::exceeded(message.into()));
+        }
+        let drafts: Vec<_> = objects.iter().map(Draft::parse).collect();
+        let mut secrets = self.secrets.lock();
+        for (object, draft) in objects.iter().zip(&drafts) {
+            match draft {
+                Ok(draft) if draft.kind.is_secret() => secrets.learn(&draft.manifest),
+                Ok(_) => {}
+                Err(_) => secrets.learn(&json::parse(&object.manifest).unwrap_or_default()),
+            }
+            draft.iter().for_each(|draft| secrets.spare(draft.name()));
+        }
         let refuse = |(index, draft): (usize, Result<Draft, DraftError>)| {
             draft.map_err(|error| {
                 let message = format!("object {} of the plugin's result: {error}", index + 1);
-                if matches!(error, DraftError::TooDeep(_)) {
+                if matches!(error, DraftError::TooLarge(_)) {
                     Refusal::exceeded(message)
                 } else {
                     Refusal::invalid(message)

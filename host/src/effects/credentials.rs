@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
+use url::Url;
 
 use super::{View, World};
 use crate::cluster::{Kind, RemoteLogin};
@@ -80,6 +81,14 @@ fn login(cluster: &Cluster, secret: &Secret) -> Result<RemoteLogin, Error> {
         }
         _ => RemoteLogin::default(),
     };
+    // The reference may come from a parent's record, which the parent's author can write.
+    if let Some(server) = &cluster.server {
+        let named = login.server().ok().map(String::from).or(secret.text(&Some(SecretValue::key("server")))?);
+        let parsed = |text: &str| Url::parse(text.trim()).ok().map(|url| url.as_str().trim_end_matches('/').to_owned());
+        if named.as_deref().and_then(parsed).is_none_or(|named| Some(named) != parsed(server)) {
+            return Err(unusable("its credentials go only to the server in its kubeconfig or under its key `server`, and that is not the one asked for".into()));
+        }
+    }
     let texts = [
         ("server", cluster.server.clone()),
         ("tls-server-name", cluster.server_name.clone()),

@@ -12,6 +12,7 @@ const MASK: &str = "[secret]";
 const SHORTEST: usize = 6;
 /// For one word of a longer value, and for fields of a status, which programs read.
 const SHORTEST_ELSEWHERE: usize = 12;
+const SEPARATORS: [char; 6] = ['=', ':', '@', ',', ';', '&'];
 /// Keys that say what a credential is for.
 const DESCRIPTIVE_KEYS: [&str; 6] = ["name", "namespace", "namespaces", "project", "server", "type"];
 
@@ -48,13 +49,14 @@ impl Secrets {
         }
         let quoted = Value::from(plain).to_string();
         let forms = [plain.trim(), &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(plain)];
-        // A kubeconfig, a JSON document or a key may be quoted in part. Its field names are no secret.
-        let spaced = plain.replace("\":", ": ").replace('"', " ");
-        let words = spaced.split_whitespace().filter(|word| {
-            let looks_random = word.contains(|letter: char| letter.is_ascii_digit() || letter == '-');
-            word.len() >= SHORTEST_ELSEWHERE && looks_random && !is_bare_url(word) && !word.ends_with(':')
-        });
-        self.values.extend(forms.into_iter().chain(words).map(Into::into));
+        self.values.extend(forms.map(Into::into));
+        // A kubeconfig, a JSON document, an env file or a URL may be quoted in part.
+        let spaced = plain.replace("\":", ": ").replace(['"', '\''], " ");
+        for word in spaced.split_whitespace().filter(|word| !is_bare_url(word)) {
+            let parts = word.trim_end_matches('=').split_inclusive(SEPARATORS).chain([word.trim_end_matches('=')]);
+            let values = parts.filter(|part| !part.ends_with([':', '='])).map(|part| part.trim_end_matches(SEPARATORS));
+            self.values.extend(values.filter(|value| looks_made_up(value)).map(Into::into));
+        }
     }
 
     pub fn spare(&mut self, public: &str) {
@@ -94,6 +96,12 @@ impl Secrets {
     }
 }
 
+/// Long, and not an ordinary word.
+fn looks_made_up(word: &str) -> bool {
+    word.len() >= SHORTEST_ELSEWHERE
+        && word.chars().skip(1).any(|letter| letter.is_ascii_digit() || letter.is_uppercase() || letter == '-')
+}
+
 /// Such as the `server` of a kubeconfig, which messages about that cluster must name.
 fn is_bare_url(word: &str) -> bool {
     url::Url::parse(word)
@@ -118,6 +126,17 @@ mod tests {
             knowing(json!({"a": "hun\"ter2", "b": "server: https://127.0.0.1:6443\ntoken: 0123456789abcdef\n"}));
         let text = r#"hun"ter2 aHVuInRlcjI= hun\"ter2 0123456789abcdef https://127.0.0.1:6443"#;
         assert_eq!(secrets.mask(text), "[secret] [secret] [secret] [secret] https://127.0.0.1:6443");
+    }
+
+    #[test]
+    fn the_password_inside_an_env_file_a_url_or_json_is_masked_and_field_names_are_not() {
+        let secrets = knowing(json!({
+            "env": "DATABASE_PASSWORD=Xk29fLq8Zr41Tt",
+            "dsn": "postgres://app:Pq77mmAa90zzKk@db/x",
+            "json": r#"{"client-certificate":"CorrectHorseBatteryStaple"}"#,
+        }));
+        let text = "DATABASE_PASSWORD Xk29fLq8Zr41Tt Pq77mmAa90zzKk client-certificate CorrectHorseBatteryStaple";
+        assert_eq!(secrets.mask(text), "DATABASE_PASSWORD [secret] [secret] client-certificate [secret]");
     }
 
     #[test]

@@ -74,6 +74,7 @@ impl World {
         if let Some(found) = self.read_among_many(view, &resource, &filter).await {
             return Ok(found);
         }
+        self.count_watch(view, &resource, &filter)?;
         let selector = filter.labels.clone();
         let objects = view.objects(&resource, filter, &self.dependencies).await.map_err(|error| match error.kind {
             ErrorKind::Invalid if !selector.is_empty() => {
@@ -87,6 +88,17 @@ impl World {
         Ok(objects)
     }
 
+    fn count_watch(&self, view: &View, resource: &Resource, filter: &Filter) -> Result<(), Error> {
+        let (watches, limit) = (&mut self.call.lock().watches, self.reach.limits.watches);
+        watches.insert((view.server().into(), resource.kind.clone(), filter.clone()));
+        if watches.len() > limit as usize {
+            return Err(Error::denied(format!(
+                "the plugin read more than {limit} different things; raise limits.watches in the Reconciler"
+            )));
+        }
+        Ok(())
+    }
+
     /// Once a call has asked for many names of one kind in one namespace, one watch of them all is
     /// cheaper than a watch each. Never for Secrets, which must not be cached unless they were read.
     async fn read_among_many(
@@ -97,7 +109,7 @@ impl World {
     ) -> Option<Vec<Arc<Object>>> {
         let (connection, name) = (view.live()?, filter.name.as_ref()?);
         let whole = Filter { name: None, ..filter.clone() };
-        let key = (Arc::as_ptr(connection).addr(), resource.kind.clone(), whole.clone());
+        let key = (connection.server.clone(), resource.kind.clone(), whole.clone());
         let count = {
             let mut call = self.call.lock();
             let names = call.names_read.entry(key).or_default();

@@ -77,7 +77,7 @@ impl Toolbox {
 
     /// Starts to replace each loaded tool whose file or followed tag has moved. True once a
     /// replacement has taken over.
-    pub async fn drop_outdated(&self) -> bool {
+    pub async fn reload_moved(&self) -> bool {
         let mut replaced = false;
         for (name, slot) in &self.0 {
             replaced |= slot.follow_source().await.unwrap_or_else(|cause| {
@@ -211,6 +211,12 @@ impl World {
             mounted.insert(&path, content).map_err(Error::invalid)?;
         }
         let output = slot.run(repositories, mounted, arguments).await;
-        output.map_err(|error| Error { message: format!("the tool {name}: {}", error.message), ..error })
+        output.map_err(|error| Error {
+            message: format!(
+                "the tool {name}: {}",
+                error.message.replace("raise limits.", &format!("raise spec.tools.{name}.limits."))
+            ),
+            ..error
+        })
     }
 }

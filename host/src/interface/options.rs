@@ -216,7 +216,8 @@ pub struct LogOptions {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Cluster {
-    /// The API server's URL. It may be left to the kubeconfig.
+    /// The API server's URL, which the Secret must name too: in the kubeconfig, or under the key
+    /// `server`. It may be left to the kubeconfig.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
     pub secret: SecretName,
@@ -267,6 +268,12 @@ pub struct SecretValue {
     /// The value is base64, besides the Secret's own encoding.
     #[serde(default, skip_serializing_if = "is_default")]
     pub base64: bool,
+}
+
+impl SecretValue {
+    pub fn key(key: &str) -> Self {
+        Self { key: key.into(), pointer: None, base64: false }
+    }
 }
 
 /// Of a `source`.

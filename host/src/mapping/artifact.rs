@@ -64,6 +64,16 @@ impl Artifact {
         .collect()
     }
 
+    /// Whether whatever passed the other's verification would pass this one's.
+    pub(super) fn trusts_signers_of(&self, other: &Self) -> bool {
+        self.verify.as_ref().is_none_or(|ours| {
+            other
+                .verify
+                .as_ref()
+                .is_some_and(|theirs| theirs.public_keys.iter().all(|key| ours.public_keys.contains(key)))
+        })
+    }
+
     /// Checks it, and makes a path relative to `folder`. With no folder, paths are refused.
     pub(super) fn settle(&mut self, folder: Option<&Path>) -> Result<(), String> {
         if self.verify.is_some() && self.public_keys()?.is_empty() {

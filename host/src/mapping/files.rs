@@ -40,20 +40,25 @@ pub fn read(config: &Path) -> anyhow::Result<Vec<Reconciler>> {
     let mut defined_in = BTreeMap::new();
     for path in list(config)? {
         let file = path.display().to_string();
+        // As while a shell's `>` waits for a command. Taking it at its word would remove Reconcilers.
+        if stamp(&path).is_some_and(|(_, size)| size == 0) && path.is_file() {
+            bail!("{file}: is empty; to serve nothing from it, leave a comment in it");
+        }
         for object in manifests::read(&path)? {
             let (api_version, kind) = (json::text(&object["apiVersion"]), json::text(&object["kind"]));
             if (api_version, kind) != (API_VERSION, KIND) {
                 bail!("{file}: holds a {api_version} {kind}; --config takes only {API_VERSION} {KIND}s");
             }
-            let Reconciler { name, spec } = Reconciler::parse(&object, path.parent());
+            let mut reconciler = Reconciler::parse(&object, path.parent());
+            let name = &reconciler.name;
             if name.is_empty() {
                 bail!("{file}: a Reconciler has no metadata.name");
             }
             if let Some(first) = defined_in.insert(name.clone(), file.clone()) {
                 bail!("{file}: Reconciler {name} is also defined in {first}; rename one");
             }
-            reconcilers
-                .push(Reconciler { spec: spec.map_err(|error| format!("{file}: Reconciler {name}: {error}")), name });
+            reconciler.spec = reconciler.spec.map_err(|error| format!("{file}: Reconciler {name}: {error}"));
+            reconcilers.push(reconciler);
         }
     }
     Ok(reconcilers)

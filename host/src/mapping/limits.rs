@@ -24,6 +24,8 @@ pub struct LimitsSpec {
     objects: Option<u32>,
     /// How many reads, fetches, tool runs and requests it makes. 10000.
     host_calls: Option<u32>,
+    /// How many different things it reads, each of which is a watch. 500.
+    watches: Option<u32>,
     /// What it logs. 64Ki.
     log_size: Option<Size>,
     /// One HTTP request, with redirects. 30s.
@@ -43,6 +45,7 @@ pub struct Limits {
     pub result_size: Size,
     pub objects: u32,
     pub host_calls: u32,
+    pub watches: u32,
     pub log_size: Size,
     pub http_time: Span,
     pub http_size: Size,
@@ -57,6 +60,7 @@ impl Limits {
         result_size: Size(16 << 20),
         objects: 2000,
         host_calls: 10_000,
+        watches: 500,
         log_size: Size(64 << 10),
         http_time: Span(Duration::from_secs(30)),
         http_size: Size(4 << 20),
@@ -76,6 +80,7 @@ impl LimitsSpec {
             result_size: self.result_size.unwrap_or(defaults.result_size),
             objects: self.objects.unwrap_or(defaults.objects),
             host_calls: self.host_calls.unwrap_or(defaults.host_calls),
+            watches: self.watches.unwrap_or(defaults.watches),
             log_size: self.log_size.unwrap_or(defaults.log_size),
             http_time: self.http_time.unwrap_or(defaults.http_time),
             http_size: self.http_size.unwrap_or(defaults.http_size),

@@ -163,6 +163,8 @@ fn check(verb: &str, rules: &[Rule], access: Access) -> Result<(), String> {
         own if Some(own) == access.own_namespace => (format!(" in namespace {own}"), String::new()),
         other => (format!(" in namespace {other}"), format!(", namespaces: [{other}]")),
     };
+    let one_secret = access.name.filter(|_| kind.is_secret() && verb == "read");
+    let scope = one_secret.map_or(scope.clone(), |name| format!("{scope}, resourceNames: [{name:?}]"));
     let group = if kind.group().is_empty() { r#""""# } else { kind.group() };
     Err(format!(
         "the plugin may not {verb} {what}{place}; to allow it, add to the Reconciler's spec.permissions.{verb}: \

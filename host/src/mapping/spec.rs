@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Artifact, Limits, LimitsSpec, Permissions, Span, Target};
+use crate::cluster::Kind;
 use crate::json;
 
 pub const API_VERSION: &str = "wasmop.dev/v1alpha1";
@@ -20,6 +21,9 @@ pub const KIND: &str = "Reconciler";
 pub struct Reconciler {
     pub name: String,
     pub spec: Result<Arc<Spec>, String>,
+    /// Read by themselves, so that a mistake elsewhere cannot keep a withdrawn grant in force.
+    pub(super) permissions: Option<Permissions>,
+    pub(super) mode: Option<ReconcilerMode>,
 }
 
 /// Which plugin serves which kind, and what it may do.
@@ -68,7 +72,23 @@ impl Reconciler {
     /// `folder` holds the file it came from; None for the cluster.
     pub fn parse(object: &Value, folder: Option<&Path>) -> Self {
         let name = json::text(&object["metadata"]["name"]).to_owned();
-        Self { spec: Spec::parse(&name, object, folder).map(Arc::new), name }
+        let spec = Spec::parse(&name, object, folder).map(Arc::new);
+        let part = |field: &str| without_empty_keys(object["spec"][field].clone());
+        Self {
+            name,
+            spec,
+            permissions: Permissions::deserialize(part("permissions")).ok(),
+            mode: ReconcilerMode::deserialize(part("mode")).ok(),
+        }
+    }
+
+    /// For one that is wrong: the spec in force, with as much of this one's restraints as can be read.
+    pub fn restraining(&self, in_force: &Spec) -> Spec {
+        Spec {
+            permissions: self.permissions.clone().unwrap_or_else(|| in_force.permissions.clone()),
+            mode: self.mode.filter(|mode| *mode != ReconcilerMode::Active).unwrap_or(in_force.mode),
+            ..in_force.clone()
+        }
     }
 }
 
@@ -85,6 +105,9 @@ impl Spec {
             return Err(format!("unknown field `{key}`; a Reconciler's settings go under `spec`"));
         }
         let mut spec: Self = json::typed("spec", &without_empty_keys(object["spec"].clone()))?;
+        if spec.target.kind().same_kind(&Kind::new(API_VERSION, KIND)) {
+            return Err("spec.for: a plugin for Reconcilers could change its own grants; choose another kind".into());
+        }
         if spec.plugin.limits.is_some() {
             return Err("spec.plugin.limits: a plugin's limits go in spec.limits".into());
         }
@@ -93,6 +116,22 @@ impl Spec {
             tool.settle(folder).map_err(|error| format!("spec.tools.{name}.{error}"))?;
         }
         Ok(spec)
+    }
+
+    /// This spec for the plugin of an earlier one, unless this one would refuse that plugin.
+    pub fn with_plugin_of(&self, earlier: &Self) -> Option<Self> {
+        // Becoming active together with a new plugin was meant for that plugin.
+        let activates_another = self.mode == ReconcilerMode::Active && self.plugin.source != earlier.plugin.source;
+        let mode = if activates_another { earlier.mode } else { self.mode };
+        let fits =
+            self.target.kind().same_kind(&earlier.target.kind()) && self.plugin.trusts_signers_of(&earlier.plugin);
+        fits.then(|| Self { plugin: earlier.plugin.clone(), config: earlier.config.clone(), mode, ..self.clone() })
+    }
+
+    /// Whether it lets a plugin do anything other than an earlier one did.
+    pub fn changes_restraints_of(&self, earlier: &Self) -> bool {
+        (&self.permissions, self.mode, &self.service_account, &self.plugin.verify)
+            != (&earlier.permissions, earlier.mode, &earlier.service_account, &earlier.plugin.verify)
     }
 
     pub fn limits(&self) -> Limits {

@@ -106,8 +106,12 @@ impl Target {
         let metadata = &parent["metadata"];
         let own_namespace =
             metadata["namespace"].as_str().or(metadata["name"].as_str().filter(|_| self.kind().is_namespace()));
-        own_namespace.is_none_or(|namespace| self.covers(namespace))
-            && self.requirements().all(|requirement| requirement.admits(metadata["labels"][&requirement.key].as_str()))
+        own_namespace.is_none_or(|namespace| self.covers(namespace)) && self.matches_labels(parent)
+    }
+
+    pub fn matches_labels(&self, parent: &Value) -> bool {
+        self.requirements()
+            .all(|requirement| requirement.admits(parent["metadata"]["labels"][&requirement.key].as_str()))
     }
 
     /// Whether one parent could match both. Two sets of globs are assumed to meet.

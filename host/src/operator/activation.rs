@@ -15,6 +15,8 @@ use crate::mapping::{ReconcilerMode, Spec};
 use crate::reconcile::{Described, Setup, watch_children};
 use crate::sandbox::Plugin;
 
+const CONFLICT: &str = "StatusConflict";
+
 /// Why a Reconciler is not as its spec says.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
@@ -47,16 +49,22 @@ impl Problem {
         Self { reason, cause: cause.to_string() }
     }
 
+    pub fn is_conflict(&self) -> bool {
+        self.reason == CONFLICT
+    }
+
+    /// Whether pulling it again might help.
+    pub fn is_about_the_plugin(&self) -> bool {
+        matches!(self.reason, "PluginInvalid" | "PluginUnavailable")
+    }
+
     pub fn of_tool(name: &str, error: &LoadError) -> Self {
         Self::new("ToolRefused", format!("spec.tools.{name}: {error}"))
     }
 
     pub fn conflict(earlier: &str) -> Self {
         let remedy = "remove one, or keep them apart with spec.for.selector or spec.for.namespaces";
-        Self::new(
-            "StatusConflict",
-            format!("the earlier Reconciler {earlier} writes the status of the same parents; {remedy}"),
-        )
+        Self::new(CONFLICT, format!("the earlier Reconciler {earlier} writes the status of the same parents; {remedy}"))
     }
 }
 
@@ -81,7 +89,7 @@ impl From<ApiError> for Problem {
 impl Active {
     pub fn crd_has_changed(&self) -> bool {
         self.crd.as_ref().is_some_and(|(watch, content)| {
-            watch.all().first().is_some_and(|crd| crd.content != *content && !crd.deleting)
+            watch.all().first().is_none_or(|crd| crd.content != *content && !crd.deleting)
         })
     }
 
@@ -104,7 +112,9 @@ impl Activation<'_> {
         }
         let mut lacks = Vec::new();
         for manifest in &plugin.crds {
-            lacks.extend(crd::install(&self.host.connection, manifest, spec.mode == ReconcilerMode::Active).await?);
+            lacks.extend(
+                crd::install(&self.host.connection, manifest, &kind.kind, spec.mode == ReconcilerMode::Active).await?,
+            );
         }
         let active = self.assemble(spec, Some(Arc::new(plugin)), lacks).await?;
         let needs_a_crd = |plugin: &Described| {
@@ -121,20 +131,15 @@ impl Activation<'_> {
         Ok(active)
     }
 
-    /// The last good plugin, or none, under all of the new spec that does not depend on the plugin:
-    /// a withdrawn grant or a suspension must hold whatever else is wrong.
-    pub async fn fall_back(&self, spec: &Arc<Spec>) -> Result<Active, Problem> {
-        let previous = self.previous.filter(|previous| {
-            previous.resource.kind.same_kind(&spec.target.kind()) && previous.setup.plugin.is_some()
-        });
-        let Some(previous) = previous else { return self.assemble(spec, None, Vec::new()).await };
-        let Spec { plugin, config, .. } = (*previous.setup.spec).clone();
-        self.assemble(
-            &Arc::new(Spec { plugin, config, ..(**spec).clone() }),
-            previous.setup.plugin.clone(),
-            previous.lacks.clone(),
-        )
-        .await
+    /// The last good plugin, or none, under all of the new spec that does not depend on the plugin.
+    pub async fn stand_in(&self, spec: &Arc<Spec>) -> Result<Active, Problem> {
+        let previous = self.previous.filter(|previous| previous.setup.plugin.is_some());
+        match previous.and_then(|previous| Some((previous, spec.with_plugin_of(&previous.setup.spec)?))) {
+            Some((previous, spec)) => {
+                self.assemble(&Arc::new(spec), previous.setup.plugin.clone(), previous.lacks.clone()).await
+            }
+            None => self.assemble(spec, None, Vec::new()).await,
+        }
     }
 
     async fn assemble(
@@ -162,6 +167,8 @@ impl Activation<'_> {
         let mut resource = resource.filter(|resource| resource.watchable).ok_or_else(not_served)?;
 
         let crd = self.read_crd(&resource).await?;
+        // For a host that may not read CRDs, the plugin's stands in.
+        let brought = brought.filter(|crd| crd["spec"]["names"]["plural"] == *resource.plural);
         let manifest = crd.as_ref().map(|(_, _, manifest)| manifest).or(brought);
         // Discovery may lag behind a change of the CRD.
         if let Some((_, _, manifest)) = &crd {

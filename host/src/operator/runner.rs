@@ -89,56 +89,93 @@ impl Runner {
 
     async fn reload_and_serve(&mut self, entry: &Entry) -> Wake {
         let (host, mut entries) = (self.host.clone(), self.entries.clone());
-        let stamp = entry.reconciler.spec.as_ref().ok().and_then(|spec| match spec.plugin.location() {
+        let wake = self.reload(entry, &mut entries).await;
+        let wake = match wake {
+            Some(wake) => wake,
+            None => tokio::select! {
+                () = self.serve(entry) => return Wake::Reload,
+                wake = Self::interrupted(&host, &mut entries) => wake,
+            },
+        };
+        // What was wrong with the old spec says nothing of the new one.
+        self.trouble = None;
+        wake
+    }
+
+    /// Serves as much of the entry as can be served, unless it is interrupted.
+    async fn reload(&mut self, entry: &Entry, entries: &mut Receiver<Entry>) -> Option<Wake> {
+        let host = self.host.clone();
+        let in_force = self.serving.as_ref().map(|(_, active)| active.setup.spec.clone());
+        let spec = match &entry.reconciler.spec {
+            Ok(spec) => spec,
+            Err(cause) => {
+                if let Some(in_force) = in_force.filter(|in_force| entry.reconciler.restraining(in_force) != **in_force)
+                {
+                    self.stand_in(&Arc::new(entry.reconciler.restraining(&in_force))).await;
+                }
+                self.settle(Some(Problem::new("InvalidSpec", cause)), None);
+                return None;
+            }
+        };
+        // A new plugin may take minutes to load. A withdrawn grant or a suspension holds from now.
+        let is_retry = self.trouble.is_some();
+        if !is_retry && in_force.is_some_and(|old| spec.plugin != old.plugin && spec.changes_restraints_of(&old)) {
+            self.stand_in(spec).await;
+        }
+        let stamp = match spec.plugin.location() {
             Ok(Location::File(path)) => Some(Origin::file(files::stamp(&path))),
             _ => None,
-        });
-        let (active, problem) = tokio::select! {
-            prepared = self.prepare(entry) => prepared,
-            wake = Self::interrupted(&host, &mut entries) => return wake,
         };
-        let writes = |active: &Active| active.setup.status_writer() != StatusWriter::Nobody;
-        match (active, &problem) {
-            (_, Some(Problem { reason: "StatusConflict", .. })) => self.stop().await,
-            (Some(active), _) => self.switch_to(active).await,
-            (None, _) => {}
+        let activated = tokio::select! {
+            activated = self.activate(spec) => activated,
+            wake = Self::interrupted(&host, entries) => return Some(wake),
+        };
+        // A retry that fails again changes nothing, and must not reconcile every parent again.
+        let unchanged = is_retry && self.serving.as_ref().is_some_and(|(_, active)| !active.crd_has_changed());
+        match &activated {
+            Ok(active) => self.switch_to(active.clone()).await,
+            Err(problem) if problem.is_conflict() => self.stop().await,
+            Err(_) if unchanged => {}
+            Err(_) => self.stand_in(spec).await,
         }
-        self.claims.declare(&self.name, self.serving.as_ref().is_some_and(|(_, active)| writes(active)));
+        self.settle(activated.err(), stamp);
+        None
+    }
+
+    fn activation(&self) -> Activation<'_> {
+        let previous = self.serving.as_ref().map(|(_, active)| active);
+        Activation { host: &self.host, claims: &self.claims, name: &self.name, previous }
+    }
+
+    async fn activate(&mut self, spec: &Arc<Spec>) -> Result<Active, Problem> {
+        let loaded = self.load(spec).await?;
+        self.activation().with_plugin(spec, loaded).await
+    }
+
+    /// If not even that can be had, as when the new kind is not served, the old parents stay served under the new restraints.
+    async fn stand_in(&mut self, spec: &Arc<Spec>) {
+        let activation = self.activation();
+        let mut active = activation.stand_in(spec).await;
+        if let (Err(_), Some(previous)) = (&active, activation.previous) {
+            let target = previous.setup.spec.target.clone();
+            active = activation.stand_in(&Arc::new(Spec { target, ..(**spec).clone() })).await;
+        }
+        match active {
+            Ok(active) => self.switch_to(active).await,
+            Err(_) => self.stop().await,
+        }
+    }
+
+    fn settle(&mut self, problem: Option<Problem>, stamp: Option<Origin>) {
+        let writes = |(_, active): &(Controller, Active)| active.setup.status_writer() != StatusWriter::Nobody;
+        self.claims.declare(&self.name, self.serving.as_ref().is_some_and(writes));
         let delay =
             self.trouble.as_ref().map_or(Duration::from_secs(1), |trouble| (trouble.delay * 2).min(LONGEST_RETRY));
         self.trouble = problem.map(|problem| Trouble { problem, retry_at: Instant::now() + delay, delay, stamp });
-        tokio::select! {
-            () = self.serve(entry) => Wake::Reload,
-            wake = Self::interrupted(&host, &mut entries) => {
-                self.trouble = None;
-                wake
-            }
-        }
-    }
-
-    /// What to serve, if that has changed, and why it is not what the spec says.
-    async fn prepare(&mut self, entry: &Entry) -> (Option<Active>, Option<Problem>) {
-        let spec = match &entry.reconciler.spec {
-            Ok(spec) => spec,
-            Err(cause) => return (None, Some(Problem::new("InvalidSpec", cause))),
-        };
-        let loaded = self.load(spec).await;
-        let previous = self.serving.as_ref().map(|(_, active)| active);
-        let activation = Activation { host: &self.host, claims: &self.claims, name: &self.name, previous };
-        let problem = match loaded {
-            Ok(loaded) => match activation.with_plugin(spec, loaded).await {
-                Ok(active) => return (Some(active), None),
-                Err(problem) => problem,
-            },
-            Err(problem) => problem,
-        };
-        // A retry that fails again changes nothing, and must not reconcile every parent again.
-        let is_retry = self.trouble.is_some() && previous.is_some_and(|previous| !previous.crd_has_changed());
-        (if is_retry { None } else { activation.fall_back(spec).await.ok() }, Some(problem))
     }
 
     async fn load(&mut self, spec: &Spec) -> Result<Loaded<Plugin>, Problem> {
-        let load_failed = self.trouble.as_ref().is_some_and(|trouble| trouble.problem.reason.starts_with("Plugin"));
+        let load_failed = self.trouble.as_ref().is_some_and(|trouble| trouble.problem.is_about_the_plugin());
         if let Some((_, loaded)) = self.loaded.take().filter(|(artifact, _)| *artifact == spec.plugin && !load_failed) {
             return Ok(self.loaded.insert((spec.plugin.clone(), loaded)).1.clone());
         }
@@ -199,13 +236,13 @@ impl Runner {
         }
         let standing = self.claims.standing(&self.name);
         if let Some(trouble) = &self.trouble {
-            let resolved = trouble.problem.reason == "StatusConflict" && standing == Standing::Clear;
+            let resolved = trouble.problem.is_conflict() && standing == Standing::Clear;
             if resolved || Instant::now() >= trouble.retry_at {
                 return true;
             }
         }
         let Some((controller, active)) = &self.serving else { return false };
-        if active.setup.reach.tools.drop_outdated().await {
+        if active.setup.reach.tools.reload_moved().await {
             controller.reconcile_all();
         }
         if active.setup.status_writer() != StatusWriter::Nobody
@@ -235,7 +272,7 @@ impl Runner {
         let release = async {
             if let (None, true, Ok(spec)) = (&self.serving, entry.deleting, &entry.reconciler.spec) {
                 let activation = Activation { host: &host, claims: &self.claims, name: &self.name, previous: None };
-                match activation.fall_back(spec).await {
+                match activation.stand_in(spec).await {
                     Ok(active) => self.switch_to(active).await,
                     Err(problem) if problem.reason == "KindNotServed" => {}
                     Err(problem) => {

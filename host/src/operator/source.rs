@@ -37,6 +37,7 @@ fn stamps(config: &std::path::Path) -> Vec<(PathBuf, Stamp)> {
 impl Source {
     /// A mistake in the files ends a start, where it would only be logged on a reload.
     pub fn files(path: PathBuf) -> anyhow::Result<Self> {
+        anyhow::ensure!(path.as_os_str() != "-", "--config is followed for changes, so it needs a file or folder");
         let reconcilers = files::read(&path)?;
         if reconcilers.is_empty() {
             tracing::warn!(config = %path.display(), "there is no Reconciler yet");
@@ -47,7 +48,7 @@ impl Source {
 
     pub async fn cluster(connection: &Arc<Connection>) -> anyhow::Result<Self> {
         let kind = Kind::new(mapping::API_VERSION, mapping::KIND);
-        if let Err(error) = crd::install(connection, &mapping::crd(), true).await {
+        if let Err(error) = crd::install(connection, &mapping::crd(), mapping::KIND, true).await {
             // Somebody with more rights may have installed it.
             anyhow::ensure!(connection.resource(&kind, None).await?.is_some(), "{error}");
             tracing::warn!(%error, "using the Reconciler CRD as it is");

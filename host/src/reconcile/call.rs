@@ -13,8 +13,10 @@ use crate::effects::{Refusal, World};
 use crate::interface::options::{self, FailureOptions, ResponseOptions};
 use crate::interface::{Event, Failure, Health, ObjectName, Request, Response};
 use crate::json;
-use crate::sandbox::{Plugin, Stopped};
+use crate::sandbox::{Called, Plugin, Stopped};
 
+/// Parsing more than this would hold up the async runtime.
+const LARGE_RESULT: usize = 256 << 10;
 const MAX_EVENTS: usize = 20;
 
 /// What a call came to. A failure has no objects, but may have a status and events.
@@ -55,6 +57,15 @@ pub async fn ask(
     }
     world.prepare_call(family.clone(), read_only);
     let called = plugin.call(world.clone(), request, family.deleting).await;
+    let objects = called.result.iter().flatten().flat_map(|(response, _)| &response.objects);
+    if objects.map(|object| object.manifest.len()).sum::<usize>() > LARGE_RESULT {
+        tokio::task::block_in_place(|| read_answer(called, world, family))
+    } else {
+        read_answer(called, world, family)
+    }
+}
+
+fn read_answer(called: Called, world: &World, family: &Family) -> Answer {
     let http_refusal = world.finish_call();
     let mut answer = match called.result {
         Ok(Ok((response, done))) => succeeded(world, family, &response, done).unwrap_or_else(|refusal| Answer {
@@ -63,7 +74,7 @@ pub async fn ask(
                 .objects
                 .iter()
                 .take(world.reach.limits.objects as usize)
-                .map(|object| name_of(&serde_json::from_str(&object.manifest).unwrap_or_default(), family))
+                .map(|object| name_of(&json::parse(&object.manifest).unwrap_or_default(), family))
                 .collect(),
             ..Answer::default()
         }),
@@ -101,8 +112,8 @@ fn object_field(field: &str, text: Option<&String>) -> Result<Option<Value>, Ref
     match text.map(|text| json::parse(text)).transpose() {
         Ok(value) if value.as_ref().is_none_or(Value::is_object) => Ok(value),
         Ok(_) => Err(Refusal::invalid(format!("the plugin's {field} must be a JSON object"))),
-        Err(error @ json::ParseError::TooDeep) => Err(Refusal::exceeded(format!("the plugin's {field}: {error}"))),
-        Err(error) => Err(Refusal::invalid(format!("the plugin's {field}: {error}"))),
+        Err(error @ json::ParseError::Malformed(_)) => Err(Refusal::invalid(format!("the plugin's {field}: {error}"))),
+        Err(error) => Err(Refusal::exceeded(format!("the plugin's {field}: {error}"))),
     }
 }
 

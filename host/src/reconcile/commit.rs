@@ -40,11 +40,15 @@ impl Pass<'_> {
     /// Saves the draft with these changes.
     pub async fn commit(&mut self, changes: ParentChanges) -> Result<(), Stop> {
         let content = self.parent.object.content;
-        if let Some(patch) = &changes.patch {
+        let patch = changes.patch.filter(|patch| self.memory.fruitless_patch.as_ref() != Some(patch));
+        let mut asks_for_change = false;
+        if let Some(patch) = &patch {
             // A patch lists the finalizers as they were before the host set its own.
             let cleanup = marks::cleanup_finalizer(&self.setup.name);
             let held = marks::has_finalizer(&self.parent.draft, &cleanup);
+            let before = self.parent.draft.clone();
             json_patch::merge(&mut self.parent.draft, patch);
+            asks_for_change = !json::same(&before, &self.parent.draft) && !self.journal.observing;
             marks::set_finalizer(&mut self.parent.draft, &cleanup, held);
         }
         if let Some(status) = changes.status {
@@ -55,7 +59,16 @@ impl Pass<'_> {
             action::answer(&mut self.parent.draft, &action.id, refused);
         }
         self.parent.save(&mut self.journal).await?;
-        self.again |= changes.patch.is_some() && self.parent.object.content != content;
+        if asks_for_change && self.parent.object.content == content {
+            tracing::warn!(
+                reconciler = self.setup.name,
+                parent = self.parent.id.short(),
+                "the parent patch changed nothing; its CRD may lack those fields"
+            );
+            self.memory.fruitless_patch = patch;
+        } else {
+            self.again |= asks_for_change;
+        }
         Ok(())
     }
 }

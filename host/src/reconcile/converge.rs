@@ -81,7 +81,10 @@ impl Pass<'_> {
         let (verdict, settled) = self.carry_out(seen, &admitted, &answer).await?;
         match self.commit(changes).await {
             // The status is still to be written, and the next pass sees to the rest.
-            Err(Stop::Stale) => self.again = true,
+            Err(Stop::Stale(_)) if self.has_parent_moved().await => {
+                self.again = true;
+            }
+
             saved => saved?,
         }
         self.release_held(seen).await?;
@@ -196,6 +199,7 @@ impl Pass<'_> {
         };
         let family = seen.family.clone();
         let steps = plan(&admitted.wanted, &family, &circumstances);
+        self.check_for_runaway(&steps)?;
         let mut done = self.take_steps(&steps, seen).await?;
         done.extend(admitted.unserved.iter().map(|(key, draft)| Done {
             key: key.clone(),

@@ -103,8 +103,7 @@ impl Pass<'_> {
                 return Ok(judge(&done, None).filter(|verdict| verdict.is_failure() || !self.again).map(deleting));
             }
         }
-        self.release_holds(seen, |_| true).await?;
-        self.remove_finalizers(finalizers).await
+        if self.release_holds(seen, |_| true).await? { self.remove_finalizers(finalizers).await } else { Ok(None) }
     }
 
     async fn remove_finalizers(&mut self, finalizers: &[String]) -> Ending {
@@ -126,7 +125,7 @@ impl Pass<'_> {
         if self.setup.status_writer() == StatusWriter::Host {
             self.write_status(None).await?;
         }
-        self.release_holds(seen, is_ending).await
+        self.release_holds(seen, is_ending).await.map(drop)
     }
 }
 

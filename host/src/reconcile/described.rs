@@ -10,6 +10,8 @@ use crate::loader::Loaded;
 use crate::mapping::{Limits, Permissions};
 use crate::sandbox::Plugin;
 
+const MAX_CRDS: usize = 20;
+
 pub struct Described {
     pub loaded: Loaded<Plugin>,
     pub name: String,
@@ -34,6 +36,9 @@ impl Described {
         let parse = |field: &str, text: &str| {
             json::parse(if text.is_empty() { "{}" } else { text }).map_err(|error| wrong(format!("{field}: {error}")))
         };
+        if description.crds.len() > MAX_CRDS {
+            return Err(wrong(format!("it has more than the limit of {MAX_CRDS} CRDs")));
+        }
         let options: DescriptionOptions = options::parse(&description.options).map_err(wrong)?;
         if let Some(name) =
             options.finalizer.iter().chain(&options.user_finalizers).find(|name| marks::is_reserved(name))

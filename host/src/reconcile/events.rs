@@ -21,7 +21,7 @@ impl Pass<'_> {
     }
 
     async fn send_event(&mut self, event: &Event) {
-        if self.journal.observing {
+        if self.journal.observing || !self.memory.may_send_event() {
             return;
         }
         let (reason, message) = (self.mask(reason_or(&event.reason, "Plugin")), self.mask(&event.message));

@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::children::{ChildKey, Past};
-use crate::cluster::Connection;
+use crate::cluster::{Connection, ObjectId};
 use crate::effects::Dependencies;
-use crate::interface::Outcome;
 use crate::interface::options::Cluster;
+use crate::interface::{Effect, ObjectName, Outcome};
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
 const LONGEST_DAMPING: Duration = Duration::from_mins(1);
 /// Writes to one child in quick succession that are not yet a fight.
 const FREE_WRITES: u32 = 5;
+const EVENT_BURST: u32 = 50;
+const EVENT_INTERVAL: Duration = Duration::from_secs(10);
 const QUIET: Duration = Duration::from_secs(10);
 /// Passes in a row that each ask for another at once, as many waves do.
 const FREE_REPEATS: u32 = 20;
@@ -37,6 +40,11 @@ pub struct Memory {
     pub last_pass: Option<Vec<Outcome>>,
     /// Hashes of the last pass's Events.
     pub events: Vec<u64>,
+    runaway: (usize, u32),
+    /// A patch that left the parent as it was, such as of a field that its CRD prunes.
+    pub fruitless_patch: Option<Value>,
+    /// When the Events sent so far will have been paid for.
+    events_paid: Option<Instant>,
     /// The types of the conditions that the plugin last gave.
     pub conditions: Vec<String>,
     /// For clean-up after the Secret with the credentials has gone.
@@ -71,6 +79,45 @@ impl Memory {
         (Duration::from_millis(50) * self.repeats.saturating_sub(FREE_REPEATS)).min(LONGEST_DAMPING)
     }
 
+    pub fn was_refused(&self, id: &ObjectId) -> bool {
+        let is_it = |name: &ObjectName| {
+            name.kind.kind == id.kind
+                && name.name == id.name
+                && name.namespace.as_deref().unwrap_or_default() == id.namespace
+        };
+        self.last_pass.iter().flatten().any(|outcome| outcome.effect == Effect::Refused && is_it(&outcome.name))
+    }
+
+    /// Notes how many children await pruning. True once that has only grown for several passes, each
+    /// of which followed from the last: the plugin makes up a new name every time.
+    pub fn is_running_away(&mut self, dropped: usize, has_news: bool) -> bool {
+        let (before, passes) = self.runaway;
+        let passes = if has_news || dropped == 0 { 0 } else { passes + u32::from(dropped > before) };
+        self.runaway = (dropped, passes);
+        passes > FREE_WRITES
+    }
+
+    /// A burst, and then a steady rate.
+    pub fn may_send_event(&mut self) -> bool {
+        let now = Instant::now();
+        let paid = self.events_paid.map_or(now, |paid| paid.max(now)) + EVENT_INTERVAL;
+        let within = paid - now <= EVENT_INTERVAL * EVENT_BURST;
+        self.events_paid = if within { Some(paid) } else { self.events_paid };
+        within
+    }
+
+    /// A changed parent gets a fresh start.
+    pub fn note_content(&mut self, content: u64) {
+        if std::mem::replace(&mut self.content, content) != content {
+            (self.failures, self.repeats, self.runaway, self.fruitless_patch) = (0, 0, (0, 0), None);
+            self.churn.clear();
+        }
+    }
+
+    pub fn for_parent(uid: Box<str>) -> Self {
+        Self { uid, ..Self::default() }
+    }
+
     pub fn note_write(&mut self, child: &ChildKey) {
         let churn = self.churn.entry(child.clone()).or_insert(Churn { writes: 0, last: Instant::now(), dispute: None });
         *churn = Churn { writes: churn.writes.saturating_add(1), last: Instant::now(), dispute: None };
@@ -95,6 +142,12 @@ impl Churn {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_flood_of_events_is_cut_to_one_burst() {
+        let mut memory = Memory::default();
+        assert_eq!((0..1000).filter(|_| memory.may_send_event()).count(), EVENT_BURST as usize);
+    }
 
     #[test]
     fn retries_grow_to_the_cap_and_never_overflow() {

@@ -39,6 +39,10 @@ impl Parent {
         marks::has_finalizer(&self.stored, finalizer)
     }
 
+    pub fn is_paused(&self) -> bool {
+        self.stored["metadata"]["annotations"][marks::PAUSED] == "true"
+    }
+
     pub fn discard_draft(&mut self) {
         self.draft = self.stored.clone();
     }

@@ -20,6 +20,7 @@ use crate::mapping::ReconcilerMode;
 use crate::message::shortened;
 
 const CONDITION_BYTES: usize = 4000;
+const PAUSED_POLL: Duration = Duration::from_secs(10);
 const STATUS_ATTEMPTS: usize = 3;
 /// A shorter requeue counts as a repeat, and is slowed if it goes on.
 const AT_ONCE: Duration = Duration::from_millis(100);
@@ -68,12 +69,9 @@ pub async fn run(controller: &Shared, setup: &Setup, job: &mut Job) -> Next {
         None => return Next::Never,
     };
     if memory.uid != parent.object.uid {
-        **memory = Memory { uid: parent.object.uid.clone(), ..Memory::default() };
+        **memory = Memory::for_parent(parent.object.uid.clone());
     }
-    if memory.content != parent.object.content {
-        (memory.failures, memory.repeats) = (0, 0);
-        memory.churn.clear();
-    }
+    memory.note_content(parent.object.content);
     memory.forget_quiet_children();
     memory.orphaned |= parent.object.deleting && (triggers.has(Trigger::Orphaned) || parent.has_finalizer("orphan"));
 
@@ -102,6 +100,9 @@ pub async fn run(controller: &Shared, setup: &Setup, job: &mut Job) -> Next {
     if let Some(summary) = summary.filter(|_| selected) {
         controller.summaries.lock().insert(key.clone(), summary);
     }
+    // Writing to a parent that has left the watch put it back in the cache, where no event would remove it.
+    let has_left = |cached: &Arc<Object>| !selected && !setup.spec.target.matches_labels(&cached.value());
+    watch.get(&key.0, &key.1).filter(has_left).inspect(|cached| watch.forget(cached));
     next
 }
 
@@ -124,10 +125,15 @@ impl Pass<'_> {
             self.parent.watch.synced(Some(&self.world.dependencies.listener)).await.ok();
             return Err(Stop::Failed(Verdict::new(Outlook::Failed, "ClusterUnavailable", error.to_string())));
         }
-        let paused = self.parent.stored["metadata"]["annotations"][marks::PAUSED] == "true";
+        let paused = self.parent.is_paused();
         match self.setup.spec.mode {
             _ if retired => self.let_go(true).await,
             ReconcilerMode::Suspended => Ok(None),
+            _ if !selected && paused && self.setup.spec.target.prune_unselected => {
+                // It has left the watch, so nothing would tell us when it is resumed.
+                self.requeue = Some(PAUSED_POLL);
+                Ok(Some(Verdict::new(Outlook::Unready, "Paused", "")))
+            }
             _ if !selected => self.let_go(false).await,
             _ if paused => Ok(Some(Verdict::new(
                 Outlook::Unready,
@@ -150,7 +156,7 @@ impl Pass<'_> {
                 self.parent.discard_draft();
                 self.report(Some(verdict), selected).await
             }
-            Err(Stop::Stale) => Err(Stop::Stale),
+            stale => stale,
         };
         if self.called {
             self.memory.dependencies = [Some(self.world.dependencies.clone()), None];
@@ -159,12 +165,11 @@ impl Pass<'_> {
         }
         let verdict = match reported {
             Ok(verdict) => verdict,
-            Err(Stop::Failed(verdict)) => Some(verdict),
-            Err(Stop::Stale) => {
-                self.again = self.parent.fetch_again().await.is_ok();
-                self.log(None);
-                return (if self.again { self.next(None) } else { retry(self.memory) }, None);
+            Err(Stop::Stale(_)) if self.has_parent_moved().await => {
+                self.again = true;
+                None
             }
+            Err(Stop::Stale(verdict) | Stop::Failed(verdict)) => Some(self.presentable(verdict)),
         };
         let held = [marks::cleanup_finalizer, marks::plugin_finalizer]
             .iter()
@@ -181,6 +186,14 @@ impl Pass<'_> {
             pending: std::mem::take(&mut self.journal.pending),
         });
         (self.next(verdict.as_ref()), summary)
+    }
+
+    /// Asks the server, and so brings the cache up to date.
+    pub async fn has_parent_moved(&self) -> bool {
+        self.parent
+            .fetch_again()
+            .await
+            .is_ok_and(|now| now.is_none_or(|now| now.object.version != self.parent.object.version))
     }
 
     fn log(&self, verdict: Option<&Verdict>) {
@@ -260,7 +273,9 @@ impl Pass<'_> {
         if self.status.is_none() && verdict.is_none() {
             return Ok(());
         }
-        for _ in 0..STATUS_ATTEMPTS {
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
             self.parent.discard_draft();
             let mut status = self.parent.stored["status"].clone();
             let mut condition_types = self.memory.conditions.clone();
@@ -271,15 +286,18 @@ impl Pass<'_> {
             verdict.inspect(|verdict| status::set_verdict(&mut status, verdict, self.generation));
             self.set_status(status);
             match self.parent.save(&mut self.journal).await.map_err(Stop::from) {
-                Err(Stop::Stale) => {
-                    let fresh =
-                        self.parent.fetch_again().await?.filter(|fresh| fresh.object.uid == self.parent.object.uid);
-                    (self.parent, self.again) = (fresh.ok_or(Stop::Stale)?, true);
+                Err(stale @ Stop::Stale(_)) if attempts < STATUS_ATTEMPTS => {
+                    let was = &self.parent.object;
+                    let fresh = self
+                        .parent
+                        .fetch_again()
+                        .await?
+                        .filter(|now| now.object.uid == was.uid && now.object.version != was.version);
+                    (self.parent, self.again) = (fresh.ok_or(stale)?, true);
                 }
                 saved => return saved.map(|()| self.memory.conditions = condition_types),
             }
         }
-        Err(Stop::Stale)
     }
 
     /// Puts a status into the draft as the server will store it, so that it is not written again and again.

@@ -8,7 +8,7 @@ use super::pass::Pass;
 use super::verdict::Stop;
 use crate::children::record::{Record, RecordedCluster};
 use crate::children::{ChildKey, Family};
-use crate::cluster::{Address, Catalog, Connection, Filter, Kind, Resource, Watch, marks};
+use crate::cluster::{Address, ApiError, Catalog, Connection, Filter, Kind, Resource, Watch, marks};
 use crate::effects::{Admitted, Refusal};
 use crate::interface::options::Cluster;
 use crate::interface::{Error, ErrorKind};
@@ -82,8 +82,8 @@ impl Pass<'_> {
                 .await
             {
                 // RBAC has the last word. If the plugin wants an object of this kind, that is refused.
-                Err(error) if error.kind == ErrorKind::Denied => {}
-                visited => visited.map_err(Refusal::from)?,
+                Err(error) if error.code() == 403 => {}
+                visited => visited.map_err(|error| Refusal::from(Error::from(error)))?,
             }
         }
         let mut remotes = Vec::new();
@@ -174,7 +174,7 @@ impl Pass<'_> {
         cluster: Option<Cluster>,
         resource: &Arc<Resource>,
         namespace: &str,
-    ) -> Result<(), Error> {
+    ) -> Result<(), ApiError> {
         let watch = watch_children(connection, resource, &self.setup.name, namespace).await;
         self.controller.follow_children(&watch);
         self.world.dependencies.hold(watch.clone());

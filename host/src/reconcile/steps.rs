@@ -2,6 +2,7 @@
 
 use super::outcomes::{Carried, Done};
 use super::pass::Pass;
+use super::queue::Trigger;
 use super::sites::Observation;
 use super::verdict::{Outlook, Stop, Verdict};
 use super::writer::{Halt, Writer};
@@ -43,6 +44,21 @@ impl Pass<'_> {
         Ok(done)
     }
 
+    /// Pruning waits for a pass with nothing to create, and with a new name on every call none comes.
+    pub fn check_for_runaway(&mut self, steps: &[Step]) -> Result<(), Stop> {
+        let dropped =
+            steps.iter().filter(|step| step.wanted.is_none() && matches!(step.action, Action::Wait(_))).count();
+        let running_away = self.memory.is_running_away(dropped, self.triggers.has(Trigger::Read));
+        let Some(new) = steps.iter().find(|step| running_away && step.action == Action::Create && !step.repair) else {
+            return Ok(());
+        };
+        let cause = format!(
+            "the plugin returns a {} of a new name on every call; derive the name from the parent or its status",
+            new.key.id.kind
+        );
+        Err(Stop::Failed(Verdict::new(Outlook::Stalled, "InvalidResult", cause)))
+    }
+
     fn remember(&mut self, step: &Step, carried: &Carried, latest: Option<&Object>) {
         let acted = !matches!(step.action, Action::Nothing | Action::Leave);
         match carried {
@@ -65,20 +81,19 @@ impl Pass<'_> {
         self.memory.past.insert(step.key.clone(), past);
     }
 
-    /// Takes the hold finalizer off some of the children.
-    pub async fn release_holds(&mut self, seen: &Observation, chosen: impl Fn(&Child) -> bool) -> Result<(), Stop> {
+    /// Takes the hold finalizer off some of the children. False if one had changed, and still has it.
+    pub async fn release_holds(&mut self, seen: &Observation, chosen: impl Fn(&Child) -> bool) -> Result<bool, Stop> {
         let held = seen.family.children.iter().filter(|(_, child)| child.is_held() && chosen(child));
         for (key, child, site) in held.filter_map(|(key, child)| Some((key, child, seen.site(key)?))) {
             let mut writer = Writer { pass: self, family: &seen.family, site, key, latest: None };
             let mut after = child.value.clone();
             marks::set_finalizer(&mut after, marks::HOLD_FINALIZER, false);
             if let Err(Halt::Api(error)) = writer.merge("patch", &child.value, &after).await {
-                return Err(match writer.explain(error).await {
-                    Carried::Refused(why) | Carried::Unavailable(why) => {
-                        Stop::Failed(Verdict::new(Outlook::Failed, "Refused", why))
-                    }
-                    _ => Stop::Stale,
-                });
+                if let Carried::Refused(why) | Carried::Unavailable(why) = writer.explain(error).await {
+                    return Err(Stop::Failed(Verdict::new(Outlook::Failed, "Refused", why)));
+                }
+                self.again = true;
+                return Ok(false);
             }
             // The answer shows the object as it was just before it went.
             if child.object.deleting && json::items(&after["metadata"]["finalizers"]).is_empty() {
@@ -86,6 +101,6 @@ impl Pass<'_> {
             }
             self.again = true;
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -22,12 +22,12 @@ impl Writer<'_, '_> {
     /// The name that a child should have is taken.
     pub async fn take_over(&mut self, wanted: &Wanted, live: Value) -> Result<Carried, Halt> {
         let is_labelled = live["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.family.reconciler;
-        let ours = self.is_ours(&live);
-        if ours && is_labelled && Mark::of(&live).is_some() {
+        let (ours, doomed) = (self.is_ours(&live), self.family.is_doomed(&live));
+        if ours && is_labelled && !doomed && Mark::of(&live).is_some() {
             self.note(Some(live));
             return Ok(Carried::Outdated);
         }
-        if live["metadata"]["deletionTimestamp"].is_string() {
+        if doomed || live["metadata"]["deletionTimestamp"].is_string() {
             self.watch_stranger();
             return Ok(Carried::Waiting(format!("{} waits for an object of that name to be deleted", self.key)));
         }
@@ -47,7 +47,11 @@ impl Writer<'_, '_> {
         let remembered = self.pass.memory.past.get(self.key).is_some_and(|past| live["metadata"]["uid"] == *past.uid);
         match Mark::of(live) {
             Some(mark) => self.family.claims(&self.key.server, &mark, if applied_by_us { &Value::Null } else { live }),
-            None => applied_by_us || remembered,
+            None if self.family.other_controller(live).is_some() => false,
+            // The manager is the Reconciler's, so it does not tell us from a parent that lost this name to us.
+            None => {
+                self.family.owns(live) || remembered || applied_by_us && !self.pass.memory.was_refused(&self.key.id)
+            }
         }
     }
 
@@ -64,15 +68,20 @@ impl Writer<'_, '_> {
     }
 
     async fn check_adoption(&self, wanted: &Wanted, live: &Value) -> Result<(), Halt> {
-        let owners = json::items(&live["metadata"]["ownerReferences"]);
-        let controller = owners.iter().find(|owner| owner["controller"] == true && !self.family.is_named_by(owner));
-        let cause = match (self.living_parent(live).await?, controller) {
+        let earlier =
+            live["metadata"]["labels"][marks::RECONCILER_LABEL].as_str().filter(|name| *name != self.family.reconciler);
+        let cause = match (self.living_parent(live).await?, self.family.other_controller(live)) {
             (Some(parent), _) => format!("is a child of {parent}; give one of the two another name"),
             (_, Some(owner)) => format!(
                 "is controlled by {} {}; give it another name",
                 json::text(&owner["kind"]),
                 json::text(&owner["name"])
             ),
+            _ if !wanted.options.adopt
+                && let Some(earlier) = earlier =>
+            {
+                format!("was made under the Reconciler {earlier}; go back to that name, or have the plugin adopt it")
+            }
             _ if !wanted.options.adopt => {
                 "is not this parent's child; delete it, give it another name, or have the plugin adopt it".into()
             }

@@ -25,8 +25,8 @@ pub enum Outlook {
 /// Why a pass ends early.
 #[derive(Debug)]
 pub enum Stop {
-    /// The parent has changed since it was read.
-    Stale,
+    /// The parent seems to have changed since it was read. If it has not, this is the failure.
+    Stale(Verdict),
     Failed(Verdict),
 }
 
@@ -69,13 +69,13 @@ impl From<Refusal> for Stop {
 /// For requests about the parent.
 impl From<ApiError> for Stop {
     fn from(error: ApiError) -> Self {
-        let reason = match error.code() {
-            404 | 409 => return Self::Stale,
-            400 | 413 | 422 => "InvalidResult",
-            401 | 403 => "Forbidden",
-            _ => "ClusterUnavailable",
+        let (stop, reason): (fn(Verdict) -> Self, _) = match error.code() {
+            404 | 409 => (Self::Stale, "Refused"),
+            400 | 413 | 422 => (Self::Failed, "InvalidResult"),
+            401 | 403 => (Self::Failed, "Forbidden"),
+            _ => (Self::Failed, "ClusterUnavailable"),
         };
-        Self::Failed(Verdict::new(Outlook::Failed, reason, format!("the parent cannot be written: {error}")))
+        stop(Verdict::new(Outlook::Failed, reason, format!("the parent cannot be written: {error}")))
     }
 }
 

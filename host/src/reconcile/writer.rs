@@ -6,7 +6,7 @@ use super::outcomes::Carried;
 use super::pass::Pass;
 use super::queue::Trigger;
 use super::sites::Site;
-use super::verdict::Stop;
+use super::verdict::{Outlook, Stop, Verdict};
 use crate::children::{Action, ChildKey, Family, Step, Wanted};
 use crate::cluster::{Address, ApiError, Object, Patch, marks};
 use crate::interface::options::Propagation;
@@ -58,6 +58,10 @@ impl Writer<'_, '_> {
                 self.update("update", wanted, child.value.clone(), Some(&child.object)).await
             }
             (Action::Remark, Some(wanted), Some(child)) => self.remark("update", wanted, &child.value).await,
+            (Action::Reown, _, Some(child)) => {
+                self.confirm_parent().await?;
+                self.merge("update", &child.value, &self.family.reowned(&child.value)).await.map(|_| Carried::Applied)
+            }
             (Action::Release, ..) => self.release().await,
             (Action::Delete, wanted, Some(child)) => {
                 self.delete(&child.value, wanted.map_or(child.mark.propagation, |wanted| wanted.options.propagation))
@@ -153,7 +157,9 @@ impl Writer<'_, '_> {
             live["metadata"]["uid"] == *parent.object.uid
                 && live["metadata"]["deletionTimestamp"].is_string() == parent.object.deleting
         };
-        live.filter(unchanged).map(drop).ok_or(Halt::Parent(Stop::Stale))
+        live.filter(unchanged).map(drop).ok_or_else(|| {
+            Halt::Parent(Stop::Stale(Verdict::new(Outlook::Failed, "Deleting", "the parent is being deleted")))
+        })
     }
 
     async fn create(&mut self, wanted: &Wanted, again: bool) -> Result<Carried, Halt> {

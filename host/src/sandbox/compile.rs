@@ -1,7 +1,7 @@
 //! Compiling in a child process, one at a time. Compiling leaves a hundred megabytes behind, and
 //! a component can be made to crash the compiler or keep it busy.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Read, Write};
 use std::path::Path;
@@ -9,12 +9,15 @@ use std::process::Stdio;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::AsyncWriteExt;
 use wasmop_registry::Cache;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use super::{Role, Shape};
+
+const MAX_MEMORY: u64 = 4 << 30;
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompileError {
@@ -32,7 +35,8 @@ pub(super) struct Compiler {
     engine: Engine,
     cache: Cache,
     timeout: Duration,
-    turn: tokio::sync::Mutex<()>,
+    /// Held while compiling. It holds what has run out of time, which would take every turn if it were tried again.
+    turn: tokio::sync::Mutex<HashSet<String>>,
     loaded: parking_lot::Mutex<HashMap<String, Weak<Component>>>,
 }
 
@@ -62,13 +66,18 @@ impl Compiler {
         if let Some(component) = self.known(&key).await? {
             return Ok(component);
         }
-        let _turn = self.turn.lock().await;
+        let mut too_slow = self.turn.lock().await;
         if let Some(component) = self.known(&key).await? {
             return Ok(component);
         }
-        let compiled = tokio::time::timeout(self.timeout, compile_in_child(wasm))
-            .await
-            .map_err(|_| CompileError::TimedOut(self.timeout))??;
+        if too_slow.contains(&key) {
+            return Err(CompileError::TimedOut(self.timeout));
+        }
+        let Ok(compiled) = tokio::time::timeout(self.timeout, compile_in_child(wasm)).await else {
+            too_slow.insert(key);
+            return Err(CompileError::TimedOut(self.timeout));
+        };
+        let compiled = compiled?;
         let (cache, entry) = (self.cache.clone(), key.clone());
         let path =
             tokio::task::spawn_blocking(move || cache.put(&entry, &compiled)).await.map_err(failed)?.map_err(failed)?;
@@ -125,6 +134,11 @@ async fn compile_in_child(wasm: Vec<u8>) -> Result<Vec<u8>, CompileError> {
 pub fn compile_standard_input() -> anyhow::Result<()> {
     // When memory runs out, the kernel should take the compiler and spare the host.
     std::fs::write("/proc/self/oom_score_adj", "1000").ok();
+    let inherited = getrlimit(Resource::Data);
+    setrlimit(
+        Resource::Data,
+        Rlimit { current: Some(inherited.current.unwrap_or(u64::MAX).min(MAX_MEMORY)), ..inherited },
+    )?;
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
     Ok(std::io::stdout().write_all(&super::engine()?.precompile_component(&wasm)?)?)

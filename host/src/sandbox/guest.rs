@@ -111,11 +111,12 @@ impl Guest {
 /// Runs a call within `limits.wait`, and says why if it gives no result.
 pub(super) async fn supervise<T>(
     limits: Limits,
-    transcript: &Transcript,
+    transcript: Option<&Transcript>,
     call: impl Future<Output = wasmtime::Result<T>>,
 ) -> Result<T, Stopped> {
     match tokio::time::timeout(limits.wait.0, call).await {
-        Ok(result) => result.map_err(|error| Stopped::explain(&error, &limits, transcript.last_words().as_deref())),
+        Ok(result) => result
+            .map_err(|error| Stopped::explain(&error, &limits, transcript.and_then(Transcript::last_words).as_deref())),
         Err(_) => Err(Stopped::at("wait", format!("had not finished after {}", limits.wait))),
     }
 }

@@ -35,7 +35,7 @@ impl Plugin {
                 let instance = plugin.linked.instantiate_async(&mut store).await?;
                 instance.wasmop_plugin_reconciler().call_describe(&mut store, target.as_ref(), &config).await
             };
-            let described = supervise(limits, &transcript, describe).await;
+            let described = supervise(limits, Some(&transcript), describe).await;
             transcript.flush(None, None, str::to_owned);
             described
         };
@@ -62,7 +62,7 @@ impl Plugin {
                     false => exports.call_reconcile(&mut store, &request).await?.map(|response| (response, false)),
                 })
             };
-            supervise(limits, &log, run).await
+            supervise(limits, Some(&log), run).await
         };
         Called { result: self.sandbox.off_runtime(call).await.flatten(), transcript }
     }

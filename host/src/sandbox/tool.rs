@@ -60,7 +60,7 @@ impl Tool {
                 warm.store.data_mut().mounts = Mounts::default();
                 Ok((output, warm))
             };
-            let ran = supervise(limits, &transcript, run).await;
+            let ran = supervise(limits, None, run).await;
             // What a tool prints may quote the Secrets in a repository, which the host cannot know.
             transcript.discard();
             ran

@@ -14,7 +14,8 @@ use crate::{Context, Error, ErrorKind, Health, Object};
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
 pub struct Cluster {
-    /// The API server's URL. It may be left to the kubeconfig.
+    /// The API server's URL, which the Secret must name too: in the kubeconfig, or under the key
+    /// `server`. It may be left to the kubeconfig.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
     /// The Secret that the references below point into.

@@ -1,5 +1,6 @@
 //! A database: a password that never changes, a StatefulSet, a migration that runs once, and backups.
 
+use wasmop_sdk::Fate;
 use wasmop_sdk::prelude::*;
 
 #[derive(Deserialize, JsonSchema)]
@@ -19,6 +20,8 @@ struct Spec {
 struct Status {
     /// Where clients connect.
     host: String,
+    /// Whether the migration has run, so that its Job may be deleted.
+    migrated: bool,
 }
 
 fn reconcile(database: &Parent<Spec, Status>, context: &Context) -> Result<Response<Status>> {
@@ -67,13 +70,20 @@ fn reconcile(database: &Parent<Spec, Status>, context: &Context) -> Result<Respo
         "spec": {"schedule": spec.backup_schedule, "jobTemplate": {"spec": client(json!(spec.backup_command))}},
     });
 
+    let job: Option<Value> = context.child_of_kind("batch/v1", "Job", &format!("{name}-migration"))?;
+    let migrated = database.status.as_ref().is_some_and(|status| status.migrated)
+        || job.is_some_and(|job| job["status"]["succeeded"] == 1);
+    // A finished Job that is deleted is not lost, and must not run again.
+    let migration = if migrated { Object::keep(migration) } else { Object::create(migration) };
+
     Ok(Response::new()
-        .with(Object::create(secret))
+        // The volume outlives the Database, so its password must too.
+        .with(Object::create(secret).when_parent_deleted(Fate::Leave))
         .apply(service)
         .apply(stateful_set)
-        .with(Object::create(migration).wave(1))
+        .with(migration.wave(1))
         .with(Object::apply(backup).wave(2))
-        .status(Status { host: format!("{name}.{}.svc", database.namespace()) }))
+        .status(Status { host: format!("{name}.{}.svc", database.namespace()), migrated }))
 }
 
 wasmop_sdk::plugin!(
