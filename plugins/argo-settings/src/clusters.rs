@@ -126,7 +126,10 @@ fn connection(secret: &Secret, server: &str) -> Result<Option<wasmop_sdk::Cluste
         return Err(secret.invalid("the key server is missing; set it to the API server's URL"));
     }
     let config = parse_config(secret)?;
-    let given = |key: &str| !config[key].is_null() && config[key] != "";
+    let given = |path: &str| {
+        let value = path.split('.').fold(&config, |value, key| &value[key]);
+        !value.is_null() && value != ""
+    };
     if given("awsAuthConfig") {
         return Err(secret.invalid(
             "config.awsAuthConfig is not supported; use execProviderConfig with command aws and args \
@@ -139,7 +142,8 @@ fn connection(secret: &Secret, server: &str) -> Result<Option<wasmop_sdk::Cluste
         );
     }
     if server == IN_CLUSTER {
-        return match ["bearerToken", "username", "execProviderConfig"].into_iter().find(|key| given(key)) {
+        let logins = ["bearerToken", "username", "execProviderConfig", "tlsClientConfig.certData"];
+        return match logins.into_iter().find(|key| given(key)) {
             None => Ok(None),
             Some(key) => Err(secret.invalid(&format!(
                 "config.{key} is not supported for {IN_CLUSTER}; remove it and set the Reconciler's serviceAccount"

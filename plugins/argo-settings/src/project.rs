@@ -8,9 +8,8 @@ use wasmop_sdk::{Error, ErrorKind};
 use crate::repositories::normalize;
 use crate::{Cluster, Glob, Settings, invalid};
 
-/// `roles` is not among them: it only grants access to Argo CD's own API server.
-const UNSUPPORTED: [&str; 5] =
-    ["syncWindows", "signatureKeys", "sourceIntegrity", "destinationServiceAccounts", "orphanedResources"];
+/// They restrict nothing: `roles` only grants access to Argo CD's own API server.
+const WITHOUT_EFFECT: [&str; 2] = ["description", "roles"];
 
 /// An AppProject, widened by the repositories and clusters that are scoped to it.
 #[derive(Clone, Debug)]
@@ -47,6 +46,8 @@ struct DestinationRule {
     server: String,
     name: String,
     namespace: String,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -55,6 +56,8 @@ struct KindRule {
     group: String,
     kind: String,
     name: String,
+    #[serde(flatten)]
+    others: BTreeMap<String, Value>,
 }
 
 /// How one pattern, which `!` may negate, judges a value.
@@ -90,7 +93,7 @@ impl Settings<'_> {
         spec.source_repos.extend(repositories.map(|secret| secret.text("url").to_owned()));
         for cluster in self.clusters()?.iter().filter(|cluster| cluster.project == name) {
             let namespaces = if cluster.namespaces.is_empty() { vec!["*".into()] } else { cluster.namespaces.clone() };
-            let rule = |namespace| DestinationRule { server: cluster.server.clone(), name: String::new(), namespace };
+            let rule = |namespace| DestinationRule { server: cluster.server.clone(), namespace, ..Default::default() };
             spec.destinations.extend(namespaces.into_iter().map(rule));
         }
         Ok(spec)
@@ -103,10 +106,31 @@ impl Spec {
         Self {
             source_repos: vec![all()],
             source_namespaces: vec![all()],
-            destinations: vec![DestinationRule { server: all(), name: all(), namespace: all() }],
-            cluster_resource_whitelist: vec![KindRule { group: all(), kind: all(), name: all() }],
+            destinations: vec![DestinationRule { server: all(), name: all(), namespace: all(), ..Default::default() }],
+            cluster_resource_whitelist: vec![KindRule { group: all(), kind: all(), ..Default::default() }],
             ..Self::default()
         }
+    }
+
+    /// The fields that no check reads, with their paths. A misspelt one may be a deny rule.
+    fn unread(&self) -> Vec<(String, &Value)> {
+        let own = self.others.iter().filter(|(field, _)| !WITHOUT_EFFECT.contains(&field.as_str()));
+        let mut unread: Vec<_> = own.map(|(field, value)| (field.clone(), value)).collect();
+        for (index, rule) in self.destinations.iter().enumerate() {
+            unread.extend(rule.others.iter().map(|(field, value)| (format!("destinations[{index}].{field}"), value)));
+        }
+        let lists = [
+            ("clusterResourceWhitelist", &*self.cluster_resource_whitelist),
+            ("clusterResourceBlacklist", &*self.cluster_resource_blacklist),
+            ("namespaceResourceWhitelist", self.namespace_resource_whitelist.as_deref().unwrap_or_default()),
+            ("namespaceResourceBlacklist", &*self.namespace_resource_blacklist),
+        ];
+        for (list, rules) in lists {
+            for (index, rule) in rules.iter().enumerate() {
+                unread.extend(rule.others.iter().map(|(field, value)| (format!("{list}[{index}].{field}"), value)));
+            }
+        }
+        unread
     }
 }
 
@@ -119,8 +143,11 @@ impl Project {
     /// Fails, naming the field, if the project asks for something that would not be enforced.
     pub fn check_supported(&self) -> Result<(), Error> {
         let is_set = |value: &Value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty());
-        match UNSUPPORTED.iter().find(|field| self.spec.others.get(**field).is_some_and(is_set)) {
-            Some(field) => Err(invalid(format!("AppProject {}: spec.{field} is not supported; remove it", self.name))),
+        match self.spec.unread().into_iter().find(|(_, value)| is_set(value)) {
+            Some((field, _)) => Err(invalid(format!(
+                "AppProject {}: spec.{field} is not supported; check its spelling, or remove it",
+                self.name
+            ))),
             None => Ok(()),
         }
     }

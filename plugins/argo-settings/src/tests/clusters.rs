@@ -43,6 +43,7 @@ fn a_bad_secret_troubles_only_its_own_cluster_and_is_not_quoted() {
         cluster("broken", "https://c", r#""hush""#),
         cluster("serverless", "", "{}"),
         cluster("here", IN_CLUSTER, r#"{"bearerToken": "hush"}"#),
+        cluster("certified", IN_CLUSTER, r#"{"tlsClientConfig": {"certData": "hush"}}"#),
         cluster("good", "https://d", "{}"),
     ];
     with_settings(&secrets, |settings| {
@@ -52,6 +53,7 @@ fn a_bad_secret_troubles_only_its_own_cluster_and_is_not_quoted() {
         assert_fails(connect("broken"), "Secret argocd/broken: config is not a JSON object");
         assert_fails(connect("serverless"), "server is missing");
         assert_fails(connect("here"), "serviceAccount");
+        assert_fails(connect("certified"), "config.tlsClientConfig.certData is not supported");
         assert!(!format!("{:?}", settings.clusters()).contains("hush"));
         assert!(connect("good").unwrap().is_some());
     });

@@ -116,3 +116,20 @@ fn a_restriction_that_would_not_be_enforced_is_named() {
         assert_eq!(settings.project("blue").unwrap().check_supported(), Ok(()));
     });
 }
+
+#[test]
+fn a_misspelt_deny_rule_is_named_instead_of_denying_nothing() {
+    let projects = [
+        project("list", json!({"namespaceResourceBlackList": [{"kind": "Role"}]})),
+        project("kind", json!({"clusterResourceBlacklist": [{"apiGroup": "apps", "kind": "*"}]})),
+        project("place", json!({"destinations": [{"server": "*", "namespaces": ["!kube-system"]}]})),
+        project("fine", json!({"description": "Ours"})),
+    ];
+    with_settings(&projects, |settings| {
+        let check = |name| settings.project(name).unwrap().check_supported();
+        assert_fails(check("list"), "spec.namespaceResourceBlackList is not supported");
+        assert_fails(check("kind"), "spec.clusterResourceBlacklist[0].apiGroup is not supported");
+        assert_fails(check("place"), "spec.destinations[0].namespaces is not supported");
+        assert_eq!(check("fine"), Ok(()));
+    });
+}
