@@ -202,6 +202,24 @@ def test_the_sample_deploys_each_overlay_and_preserved_resources_outlive_it(argo
     assert "deletionTimestamp" not in left["metadata"]
 
 
+def test_one_change_can_preserve_resources_and_drop_their_application(argo, api, namespace):
+    appset = argo.new_set(listing("a"))
+    template = appset["spec"]["template"]["spec"]
+    template["source"]["path"] = "shop/base"
+    template["destination"]["namespace"] = namespace
+    template["syncPolicy"] = {"automated": {}}
+    api.apply(appset)
+    api.wait(argo.wait_for(appset, "a")["a"], is_synced, READY_TIMEOUT)
+    [deployment] = api.list("apps/v1", "Deployment", namespace)
+
+    policy = {"preserveResourcesOnDeletion": True}
+    api.patch(appset, {"spec": {"generators": [listing()], "syncPolicy": policy}})
+    argo.wait_for(appset)
+    [left] = api.list("apps/v1", "Deployment", namespace)
+    assert left["metadata"]["uid"] == deployment["metadata"]["uid"]
+    assert "deletionTimestamp" not in left["metadata"]
+
+
 def test_a_set_outside_the_served_namespaces_says_so(argo, api):
     appset = argo.new_set(listing("a"))
     appset["metadata"]["namespace"] = argo.unserved

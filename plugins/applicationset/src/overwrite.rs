@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use argo_settings::JqPath;
+use serde::Deserialize;
 use serde_json::{Value, json};
 use wasmop_sdk::Object;
 
+use crate::RESOURCES_FINALIZER;
 use crate::plan::manifest;
 use crate::problem::{Problem, Reason};
 use crate::render::Application;
@@ -42,6 +44,19 @@ pub fn apply(spec: &Spec, application: &Application, live: Option<&Value>) -> Re
     }
     object.options.keep_live = kept.iter().filter(|pointer| !is_item(pointer)).cloned().collect();
     Ok(object)
+}
+
+/// The update that takes the resources finalizer off, unless it is off already or in use.
+pub fn without_cascade(live: &Value) -> Option<Object> {
+    let mut application = Application::deserialize(live).ok()?;
+    let metadata = &mut application.metadata;
+    let index = metadata.finalizers.iter().position(|finalizer| finalizer == RESOURCES_FINALIZER)?;
+    metadata.finalizers.retain(|finalizer| finalizer != RESOURCES_FINALIZER && !is_wasmops(finalizer));
+    metadata.labels.retain(|key, _| !is_wasmops(key));
+    metadata.annotations.retain(|key, _| !is_wasmops(key) && !KEPT_ANNOTATIONS.contains(&key.as_str()));
+    let mut object = Object::apply(manifest(&application));
+    object.options.remove = vec![format!("/metadata/finalizers/{index}")];
+    live["metadata"]["deletionTimestamp"].is_null().then_some(object)
 }
 
 /// An item of a list, such as one of Helm's `parameters`.

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use wasmop_sdk::{Mode, Object};
 
+use crate::RESOURCES_FINALIZER;
 use crate::existing::{Existing, named};
 use crate::overwrite;
 use crate::problem::Problem;
@@ -27,6 +28,14 @@ impl Plan {
         let mut objects = BTreeMap::new();
         for generated in &validated {
             objects.extend(decide(spec, generated, existing)?.map(|object| (generated.name(), object)));
+        }
+        // A change that both preserves resources and drops an Application must not delete its objects.
+        if spec.policy().deletes() && spec.preserves_resources() && !asks_for_cascade(spec, &validated) {
+            for (name, live) in existing.children() {
+                if !objects.contains_key(name) {
+                    objects.extend(overwrite::without_cascade(live).map(|object| (name, object)));
+                }
+            }
         }
         // Only a child can be pruned or released, so one that is no longer generated is taken over too.
         for (name, live) in existing.inherited().into_iter().flatten() {
@@ -67,6 +76,15 @@ fn decide(spec: &Spec, generated: &Validated, existing: &Existing) -> Result<Opt
         Some(live) if !updates => adopt_unchanged(&live),
         live => overwrite::apply(spec, &generated.application, live.as_ref())?.adopt(true),
     }))
+}
+
+/// Whether the templates list the resources finalizer themselves.
+fn asks_for_cascade(spec: &Spec, validated: &[Validated]) -> bool {
+    let mut generated = validated.iter().flat_map(|generated| &generated.application.metadata.finalizers);
+    let listed = spec.template.get("metadata").and_then(|metadata| metadata["finalizers"].as_array());
+    generated.any(|finalizer| finalizer == RESOURCES_FINALIZER)
+        || listed.is_some_and(|listed| listed.iter().any(|finalizer| finalizer == RESOURCES_FINALIZER))
+        || spec.template_patch.as_ref().is_some_and(|patch| patch.contains(RESOURCES_FINALIZER))
 }
 
 fn adopt_unchanged(live: &Value) -> Object {

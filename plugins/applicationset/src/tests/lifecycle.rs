@@ -176,3 +176,18 @@ fn a_deleted_set_also_lets_go_of_applications_that_it_never_took_over() {
     assert!(!step.done && step.response.objects[0].options.adopt);
     assert!(call(&set).readable(application("a", json!({}))).finalize().unwrap().done);
 }
+
+#[test]
+fn an_application_that_is_dropped_as_resources_become_preserved_first_loses_its_finalizer() {
+    let preserving = json!({"syncPolicy": {"preserveResourcesOnDeletion": true}});
+    let mut set = set(list(&[]), preserving);
+    let objects = |set: &Value, more| call(set).child(child("old", more)).reconcile().unwrap().objects;
+    let [update] = &objects(&set, json!({}))[..] else { panic!("it would be deleted with its finalizer") };
+    assert_eq!(update.options.remove, ["/metadata/finalizers/0"]);
+    assert_eq!(update.manifest["metadata"], json!({"name": "old"}));
+    assert_eq!(update.manifest["spec"], template()["spec"]);
+    assert!(objects(&set, json!({"metadata": {"finalizers": null}})).is_empty());
+
+    set["spec"]["template"]["metadata"]["finalizers"] = json!([RESOURCES_FINALIZER]);
+    assert!(objects(&set, json!({})).is_empty());
+}
