@@ -31,3 +31,4 @@ spec:
     resultSize: 64Mi
     objects: 5000
     hostCalls: 50000
+    watches: 3000

@@ -256,13 +256,25 @@ def test_a_field_that_argo_cd_applied_server_side_goes_when_a_commit_drops_it(ar
     api.wait(theirs, lambda live: live["data"] == {"key": "1"})
 
 
-def test_an_object_of_another_application_is_not_taken(argo, namespace):
+def test_an_object_of_another_application_moves_only_when_handed_over(argo, api, namespace):
     first = argo.app(namespace, config_map("a", "first"), syncPolicy=AUTOMATED).create()
     first.wait()
     second = argo.app(namespace, config_map("a", "second"), syncPolicy=AUTOMATED).create()
     second.wait_condition("SharedResourceWarning", first.name)
     second.wait_condition("SyncError", f"ConfigMap {namespace}/a")
-    assert first.live(config_map("a"))["data"] == {"key": "first"}
+    before = first.live(config_map("a"))
+    assert before["data"] == {"key": "first"}
+
+    first.patch({"spec": {"syncPolicy": {"automated": {"prune": False}}}})
+    first.wait("OutOfSync", revision=first.push(files={"app/a.yaml": None}))
+    api.patch(before, {"metadata": {"annotations": {TRACKING: None}}})
+    first.wait()
+    second.wait(revision=second.push(files={"README.md": "Try again."}))
+    after = second.live(config_map("a"))
+    assert (after["metadata"]["uid"], after["data"]) == (
+        before["metadata"]["uid"],
+        {"key": "second"},
+    )
 
 
 def test_an_application_of_applications_syncs_its_own(argo, api, namespace):

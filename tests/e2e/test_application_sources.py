@@ -9,7 +9,7 @@ from testbed import consistently, manifest, unique
 from testbed.argo import argo_secret
 from testbed.charts import ChartRepository, package
 from testbed.distribution import USER, Distribution
-from testbed.git import HttpGitServer, Link, SshGitServer
+from testbed.git import HttpGitServer, Link, SshGitServer, Submodule
 
 SETTINGS = """
 apiVersion: v1
@@ -102,7 +102,11 @@ def test_bad_input_gives_a_condition_and_prunes_nothing(argo, namespace):
     app.patch({"spec": {"source": {"path": "app"}}})
     app.push(files={"app/b.yaml": "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: b: c\n"})
     expect("app/b.yaml", "line 4")
-    app.push(files={"app/b.yaml": Link("../../outside.yaml")})
+    app.patch({"spec": {"source": {"directory": {"recurse": True}}}})
+    app.push(files={"app/vendor": Submodule("1" * 40)})
+    expect("vendor", "submodule")
+    app.patch({"spec": {"source": {"directory": None}}})
+    app.push(files={"app/vendor": None, "app/b.yaml": Link("../../outside.yaml")})
     expect("app/b.yaml", "leaves the repository")
     app.push(files={"app/kustomization.yaml": "resources: [a.yaml, b.yaml]"})
     expect("kustomize", "b.yaml")

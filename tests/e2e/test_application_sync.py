@@ -98,7 +98,8 @@ def test_an_immutable_field_fails_the_sync_unless_it_is_forced(argo, namespace):
     app = argo.app(namespace, job("task"), syncPolicy=AUTOMATED).create()
     app.wait()
     app.push(job("task", "task:2"))
-    app.wait_condition("SyncError", "immutable")
+    [error] = app.wait_condition("SyncError", "immutable")["conditions"]
+    assert error["message"].count(f"Job {namespace}/task") == 1
     app.wait(revision=app.push(job("task", "task:2", sync_options="Force=true")))
     assert (
         dig(app.live(job("task")), "spec", "template", "spec", "containers", 0, "image") == "task:2"

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use wasmop_sdk::{Context, Event, Finalization, Mode, Object, Parent, Propagation, Response, Result};
 
-use crate::api::{ConditionType, Info, Operation, OperationState, Phase, Retry, SyncPhase, SyncResult};
+use crate::api::{ConditionType, Info, Operation, OperationState, Phase, ResourceStatus, Retry, SyncPhase, SyncResult};
 use crate::app::{App, Unusable};
 use crate::config::Config;
 use crate::live::Live;
@@ -136,7 +136,7 @@ fn plan<'a>(app: &App<'a>, started: Timestamp, reply: &Reply) -> Result<Vec<Task
     if cascades(app) {
         let propagation = if holds(app, BACKGROUND) { Propagation::Background } else { Propagation::Foreground };
         let doomed = survey::tracked(app, &reply.before.resources, |key| tasks.iter().all(|task| task.key != *key))?;
-        for live in doomed.into_iter().filter(|live| !is_spared(app, live)) {
+        for live in doomed.into_iter().filter(|live| !is_spared(app, live, &reply.before.resources)) {
             let approved = !app.options().of(&live.object).is("Delete", "confirm") || task::is_approved(app, started);
             let task = Task::removal(app, Work::Prune { approved }, live, propagation);
             tasks.push(Task { wave: -task.wave, ..task });
@@ -158,11 +158,14 @@ fn last_deletions(app: &App, tasks: &[Task], state: &OperationState) -> Vec<Obje
     hooks.into_iter().map(|hook| app.object(Mode::Delete, hook)).collect()
 }
 
-fn is_spared(app: &App, live: &Live) -> bool {
+fn is_spared(app: &App, live: &Live, listed: &[ResourceStatus]) -> bool {
     let key = live.object.key();
+    // One that left the sources while it was in use is no longer the Application's.
+    let is_dropped_namespace = key.is("", "Namespace") && listed.iter().all(|resource| resource.key() != key);
     // An Application of Applications may list itself, and would wait for its own end.
     let is_the_app = key == app.object.key() && live.object["metadata"]["uid"] == app.object["metadata"]["uid"];
     key.is_crd()
+        || is_dropped_namespace
         || is_the_app
         || app.options().of(&live.object).is("Delete", "false")
         || live.object.annotation("helm.sh/resource-policy") == "keep"

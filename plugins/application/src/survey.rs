@@ -53,7 +53,11 @@ impl<'a> Survey<'a> {
         let rules = Rules::new(&app.spec.ignore_differences)?;
         let keys: BTreeSet<_> = manifests.iter().map(|manifest| &manifest.key).collect();
         let mut extras = tracked(app, known, |key| !keys.contains(key))?;
-        extras.retain(|live| !live.object.is_hook());
+        // Pruning a Namespace would take with it the objects that are still wanted there.
+        let mut inhabited: BTreeSet<_> = keys.iter().map(|key| &key.namespace).collect();
+        inhabited.extend(app.options().on("CreateNamespace").then_some(&app.spec.destination.namespace));
+        let is_inhabited = |key: Key| key.is("", "Namespace") && inhabited.contains(&key.name);
+        extras.retain(|live| !live.object.is_hook() && !is_inhabited(live.object.key()));
         for manifest in &manifests {
             for entry in SyncOptions::new(&[]).of(&manifest.body).unknown() {
                 let warning = format!("{}: {entry:?} is not a sync option", manifest.key);
@@ -66,7 +70,10 @@ impl<'a> Survey<'a> {
             let key = manifest.key.clone();
             let item = Item::compare(app, &rules, manifest).map_err(|trouble| trouble.about(&key))?;
             if let Some(rival) = item.rival(app) {
-                let warning = format!("{key} is also part of the Application {rival}");
+                let warning = format!(
+                    "{key} is also part of the Application {rival}; to move it here, drop it from that one's sources \
+                     and remove its tracking mark"
+                );
                 warnings.push((ConditionType::SharedResourceWarning, warning));
             }
             items.push(item);

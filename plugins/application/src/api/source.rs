@@ -155,6 +155,11 @@ impl Target {
         }
     }
 
+    /// In the form that this plugin writes, whoever wrote it.
+    pub fn normalized(&self) -> Self {
+        self.at((0..self.all_sources().len()).map(|index| self.revision_of(index).into()).collect())
+    }
+
     /// Where a source is in the spec, for messages.
     pub fn field(&self, index: usize) -> String {
         if self.is_plural() { format!("spec.sources[{index}]") } else { "spec.source".into() }

@@ -1,5 +1,7 @@
 //! A folder of plain manifests.
 
+use std::collections::BTreeSet;
+
 use argo_settings::Glob;
 use serde_json::Value;
 use wasmop_sdk::{Entry, EntryKind};
@@ -20,7 +22,11 @@ enum Content {
 pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Trouble> {
     let (context, Directory { recurse, include, exclude, .. }) = (checkout.app.context, &checkout.source.directory);
     let (include, exclude) = (filter("include", include)?, filter("exclude", exclude)?);
-    for Entry { path: relative, kind } in checkout.tree.entries(context, &checkout.path(""), *recurse)? {
+    let listing = checkout.tree.entries(context, &checkout.path(""), *recurse)?;
+    if *recurse {
+        refuse_submodules(checkout, &listing, exclude.as_ref())?;
+    }
+    for Entry { path: relative, kind } in listing {
         if include.as_ref().is_some_and(|glob| !glob.matches(&relative))
             || exclude.as_ref().is_some_and(|glob| glob.matches(&relative))
         {
@@ -46,6 +52,18 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
     Ok(())
 }
 
+/// A submodule is listed as an empty folder, and only looking into it fails. Its objects would be pruned.
+fn refuse_submodules(checkout: &Checkout, listing: &[Entry], exclude: Option<&Glob>) -> Result<(), Trouble> {
+    let filled: BTreeSet<_> = listing.iter().filter_map(|entry| Some(entry.path.rsplit_once('/')?.0)).collect();
+    for Entry { path, .. } in listing.iter().filter(|entry| entry.kind == EntryKind::Directory) {
+        let is_excluded = exclude.is_some_and(|glob| glob.matches(path) || glob.matches(&format!("{path}/")));
+        if !filled.contains(&**path) && !is_excluded {
+            checkout.tree.entries(checkout.app.context, &checkout.path(path), false)?;
+        }
+    }
+    Ok(())
+}
+
 fn filter(name: &str, pattern: &str) -> Result<Option<Glob>, Trouble> {
     let glob = (!pattern.is_empty()).then(|| Glob::new(pattern)).transpose();
     glob.map_err(|error| Trouble::spec(format!("directory.{name}: {}", error.message)))
@@ -65,10 +83,14 @@ fn read(bytes: &[u8], is_json: bool) -> Result<Content, String> {
         (documents::leading(bytes), ["apiVersion:", "kind:", "metadata:"])
     };
     let has_kind = |document: &Value| !document.text("/kind").is_empty();
+    let lacks_only_kind = |document: &Value| document["apiVersion"].is_string() && document["metadata"].is_object();
     let meant = documents.iter().any(has_kind) || signs.iter().all(|sign| text.contains(sign));
     match error {
         Some(why) if meant => Err(why),
         Some(why) => Ok(Content::Unreadable(why)),
+        None if !meant && documents.iter().any(lacks_only_kind) => {
+            Ok(Content::Unreadable("it has apiVersion and metadata, but no kind".into()))
+        }
         None if !meant => Ok(Content::Manifests(Vec::new())),
         None => {
             for (index, document) in documents.iter().enumerate() {

@@ -5,7 +5,6 @@ use serde_json::{Map, Value, json};
 use wasmop_sdk::{Mount, ToolError};
 
 use super::Checkout;
-use crate::resource::Resource;
 use crate::trouble::Trouble;
 
 /// Each level of remote sources takes one more run of the tool.
@@ -94,7 +93,7 @@ pub fn kube_version<'a>(checkout: &'a Checkout) -> Result<&'a str, Trouble> {
 fn variables(checkout: &Checkout) -> Result<Value, Trouble> {
     let Checkout { app, source, revision, .. } = checkout;
     Ok(json!({
-        "ARGOCD_APP_NAME": app.object.text("/metadata/name"),
+        "ARGOCD_APP_NAME": app.tracking.instance,
         "ARGOCD_APP_NAMESPACE": app.spec.destination.namespace,
         "ARGOCD_APP_PROJECT_NAME": app.spec.project(),
         "ARGOCD_APP_REVISION": revision,

@@ -30,10 +30,15 @@ pub fn decide(app: &App, survey: &Survey, reply: &mut Reply) -> Option<Operation
         return None;
     }
     let mut operation = operation(app, policy, survey);
-    let Some(last) = reply.status.operation_state.clone().filter(|last| attempted(app, last, &operation)) else {
+    let Some(last) = reply.status.operation_state.clone() else { return Some(operation) };
+    if is_aside(&last) {
+        // It has taken the place of the last real sync in the status, but the history still tells.
+        if reply.status.history.last().is_none_or(|deployed| deployed.target.normalized() != survey.target) {
+            return Some(operation);
+        }
+    } else if !attempted(app, &last, &operation) {
         return Some(operation);
-    };
-    if last.phase != Phase::Succeeded {
+    } else if last.phase != Phase::Succeeded {
         let why = format!("Failed sync attempt to {}: {}", survey.target.describe(), last.message);
         reply.condition(ConditionType::SyncError, &why);
         return None;
@@ -90,18 +95,19 @@ fn attempted(app: &App, last: &OperationState, next: &Operation) -> bool {
     let (Some(was), Some(now)) = (&last.operation.sync, &next.sync) else { return false };
     let result = last.sync_result.as_ref();
     let target = result.map_or(&was.target, |result| &result.target);
-    let same_target =
-        target.at((0..target.all_sources().len()).map(|index| target.revision_of(index).into()).collect());
     let metadata = &app.spec.sync_policy.managed_namespace_metadata;
     let same_metadata =
         last.phase != Phase::Succeeded || result.is_none_or(|result| result.managed_namespace_metadata == *metadata);
     // A changed policy or destination is worth a new try. Argo CD's operations name no destination.
     let same_policy = (was.prune, &was.sync_options) == (now.prune, &now.sync_options)
         && (last.operation.info.is_empty() || last.operation.info == next.info);
-    let whole = !was.dry_run && !was.is_partial();
-    same_target == now.target
-        && same_metadata
-        && if last.operation.initiated_by.automated { same_policy } else { whole }
+    target.normalized() == now.target && same_metadata && (same_policy || !last.operation.initiated_by.automated)
+}
+
+/// A person's dry run, partial sync or mistake, which says nothing of whether a revision was synced.
+fn is_aside(last: &OperationState) -> bool {
+    let is_whole = last.operation.sync.as_ref().is_some_and(|sync| !sync.dry_run && !sync.is_partial());
+    !(last.operation.initiated_by.automated || is_whole && last.sync_result.is_some())
 }
 
 fn prunable<'a>(app: &App, policy: &Automated, survey: &'a Survey) -> impl Iterator<Item = &'a Live<'a>> {

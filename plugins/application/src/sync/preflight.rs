@@ -19,6 +19,8 @@ struct Preflight<'a> {
     verdicts: BTreeMap<&'a Key, &'a Verdict>,
     /// The groups and kinds whose CRDs this sync writes. They may bring a kind, or fields of it.
     coming: BTreeSet<(&'a str, &'a str)>,
+    /// The namespaces that objects go to, but that neither exist nor are made by this sync.
+    absent: BTreeSet<&'a str>,
 }
 
 /// The tasks that are bound to fail.
@@ -29,6 +31,7 @@ pub fn check(app: &App, request: &SyncRequest, survey: &Survey, tasks: &[Task]) 
         app,
         options: SyncOptions::new(&request.sync_options),
         verdicts: survey.differing().map(|item| (&item.manifest.key, &item.verdict)).collect(),
+        absent: absent_namespaces(app, tasks),
         coming: crds.map(|crd| (crd.text("/spec/group"), crd.text("/spec/names/kind"))).collect(),
     };
     let mut failures = Vec::new();
@@ -36,6 +39,18 @@ pub fn check(app: &App, request: &SyncRequest, survey: &Survey, tasks: &[Task]) 
         failures.extend(preflight.objection(task)?.map(|why| task.failure(&why)));
     }
     Ok(failures)
+}
+
+/// A dry run cannot tell, and the sync would prune the old objects before it failed to make the new.
+fn absent_namespaces<'a>(app: &App, tasks: &'a [Task]) -> BTreeSet<&'a str> {
+    let written = || tasks.iter().filter(|task| !task.is_removal());
+    let new = written().filter(|task| task.live.found().is_none() && !task.key.namespace.is_empty());
+    let mut needed: BTreeSet<_> = new.map(|task| &*task.key.namespace).collect();
+    needed.retain(|name| {
+        let key = Key { kind: "Namespace".into(), name: (*name).into(), ..Key::default() };
+        written().all(|task| task.key != key) && matches!(app.look_up("v1", &key), Ok(Lookup::Absent))
+    });
+    needed
 }
 
 impl Preflight<'_> {
@@ -48,6 +63,9 @@ impl Preflight<'_> {
         let validate = !options.is("Validate", "false") && !crd_is_coming;
         Ok(match &task.live {
             _ if task.is_removal() => None,
+            _ if self.absent.contains(&*key.namespace) && !options.is("Validate", "false") => {
+                Some("its namespace does not exist; create it, or set CreateNamespace=true".into())
+            }
             Lookup::Unserved if crd_is_coming || options.on("SkipDryRunOnMissingResource") => None,
             Lookup::Unserved => Some(format!(
                 "the destination does not serve {} {}; install its CRD, or set SkipDryRunOnMissingResource=true",

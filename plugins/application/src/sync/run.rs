@@ -104,6 +104,12 @@ impl Run<'_> {
         if record.is_some_and(|record| record.phase != Phase::Running) {
             return None;
         }
+        // The project, or the scope of a kind, may have changed since the preflight.
+        let is_exempt =
+            matches!(task.work, Work::Spare(_)) || (task.is_removal() && self.app.object.is_being_deleted());
+        if !is_exempt && let Some(why) = self.app.forbids(&task.key) {
+            return self.fail(task, &why);
+        }
         // Also before it is recorded: the host writes no status when it refuses a whole result.
         if let Some(why) = self.app.refusal(&task.key) {
             return self.fail(task, why);

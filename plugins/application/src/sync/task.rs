@@ -97,6 +97,8 @@ impl<'a> Task<'a> {
     }
 
     pub fn failure(&self, why: &str) -> TaskResult {
+        // The host's messages name the object, as the record does.
+        let why = why.strip_prefix(&format!("{}: ", self.key)).unwrap_or(why);
         self.result(Some(TaskStatus::SyncFailed), Phase::Failed, why)
     }
 

@@ -177,3 +177,21 @@ fn health_is_the_worst_of_the_objects_that_count() {
     assert_eq!((world.state()[1], world.text("/health/message")), ("Degraded", "Deployment web/b: the cause"));
     assert_eq!(world.text("/resources/0/health/status"), "Suspended");
 }
+
+#[test]
+fn a_dry_partial_or_wrong_operation_does_not_set_off_an_automated_sync() {
+    let partial = json!({"resources": [{"kind": "ConfigMap", "name": "b"}]});
+    for request in [json!({"dryRun": true}), partial, json!({"revision": "nope"}), json!({"prune": "yes"})] {
+        let mut world = World::settled(automated(json!({})), &[map("a", "1"), map("b", "1")]);
+        assert_eq!(world.edit("a", json!({"data": {"key": "hotfix"}})).sync(request), NOTHING);
+        assert_eq!(world.commit(&[map("a", "2"), map("b", "1")]).settle(), ["apply a"]);
+    }
+}
+
+#[test]
+fn a_namespace_that_is_in_use_is_neither_pruned_nor_deleted_once_it_leaves_the_sources() {
+    let objects = [map("a", "1"), object("Namespace", "web", json!({}))];
+    let mut world = World::settled(automated(json!({"prune": true})), &objects);
+    assert_eq!((world.commit(&objects[..1]).settle(), world.state()[0]), (vec![], "Synced"));
+    assert_eq!(world.delete(&["resources-finalizer.argocd.argoproj.io"]), ["delete a"]);
+}

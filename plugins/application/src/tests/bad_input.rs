@@ -128,3 +128,18 @@ fn a_wrong_config_is_refused_when_the_plugin_loads() {
         assert_has(&crate::plugin().describe(None, &config).unwrap_err().message, &["config.namespace"]);
     }
 }
+
+#[test]
+fn a_destination_namespace_that_does_not_exist_prunes_nothing() {
+    let mut world = world();
+    assert_eq!(world.patch(json!({"spec": {"destination": {"namespace": "typo"}}})).settle(), NOTHING);
+    assert_has(world.condition("SyncError"), &["ConfigMap typo/a", "CreateNamespace=true"]);
+}
+
+#[test]
+fn a_manifest_that_has_lost_its_kind_is_not_pruned() {
+    let mut world = world();
+    let text = "apiVersion: v1\nKind: ConfigMap\nmetadata: {name: b}";
+    assert_eq!(world.write(&[("app/1.yaml", text)]).settle(), NOTHING);
+    assert_has(world.condition("UnreadableFileWarning"), &["app/1.yaml", "no kind"]);
+}

@@ -153,6 +153,7 @@ fn force_with_replace_makes_the_object_anew_unless_only_differences_are_applied(
 fn the_namespace_is_created_first_and_then_let_go() {
     let spec = json!({"syncPolicy": {"automated": {"prune": true}, "syncOptions": ["CreateNamespace=true"]}});
     let mut world = World::new(spec, &[object("ConfigMap", "hook", json!({"hook": "PreSync"})), map("a", "1")]);
+    world.namespaces.clear();
     assert_eq!(world.settle(), ["apply web", "apply hook", "apply a", "release web"]);
     assert_eq!(world.commit(&[map("a", "2")]).settle(), ["apply a"]);
 }

@@ -61,3 +61,13 @@ fn an_application_in_another_namespace_needs_the_config_and_its_project() {
     world.strangers[0]["spec"]["sourceNamespaces"] = json!(["dev"]);
     assert_eq!(world.settle(), ["apply a"]);
 }
+
+#[test]
+fn what_a_project_forbids_during_a_sync_is_not_written() {
+    let later = object("Secret", "later", json!({"sync-wave": "1"}));
+    let mut world = in_project(json!({}), &[object("Deployment", "db", json!({})), later]);
+    assert_eq!(world.settle(), ["apply db"]);
+    world.strangers[0]["spec"]["namespaceResourceBlacklist"] = json!([{"group": "", "kind": "Secret"}]);
+    assert_eq!(world.set_health("db", wasmop_sdk::HealthState::Healthy).settle(), NOTHING);
+    assert_has(world.condition("SyncError"), &["namespaceResourceBlacklist"]);
+}

@@ -21,6 +21,8 @@ pub struct World {
     /// By name, which is unique in these tests.
     pub objects: BTreeMap<String, Child>,
     pub strangers: Vec<Value>,
+    /// Those that are there from the start.
+    pub namespaces: Vec<&'static str>,
     /// Names that the API server refuses to write.
     pub refused: Vec<&'static str>,
     /// What the host did, such as "apply a".
@@ -85,6 +87,7 @@ impl World {
             config: json!({}),
             objects: BTreeMap::new(),
             strangers: Vec::new(),
+            namespaces: vec!["web", "other"],
             refused: Vec::new(),
             log: Vec::new(),
             applied: BTreeMap::new(),
@@ -237,6 +240,7 @@ impl World {
             call = call.source(URL, "HEAD", &format!("c0ffee{}", index + 1), &files);
         }
         call = self.objects.values().cloned().fold(call, Call::child);
+        call = self.namespaces.iter().map(|name| object("Namespace", name, json!({}))).fold(call, Call::readable);
         call = self.strangers.iter().fold(call, Call::readable);
         call =
             self.last_pass.iter().fold(call, |call, (object, effect)| call.outcome(object, *effect, "it is refused"));
