@@ -73,6 +73,7 @@ lint: tools-lint | toolchain
 	mypy
 	cargo clippy --locked --release --all-targets -- -D warnings
 	cargo clippy --locked --all-targets -p wasmop-sdk $(GUESTS) -- -D warnings
+	cargo clippy --locked --target wasm32-unknown-unknown -p wasmop-sdk -- -D warnings
 
 # CNCF Distribution, for the tests of TLS and logins. Without optimisation it builds sooner.
 .toolchain/bin/distribution: $(wildcard tests/distribution/*) | toolchain

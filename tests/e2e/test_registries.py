@@ -271,8 +271,7 @@ def test_allow_registry_keeps_plugins_and_tools_to_the_named_places(
         ]
         flags = ["--allow-registry", f"{public.address}/approved/*"]
         host = good.serve(*refused, flags=flags, wait=False).host
-        host.wait_ready(good.name)
-        for each in refused:
+        for each in (good, *refused):
             failure = host.wait_log("reconciler not ready", reconciler=each.name)
             assert "--allow-registry" in failure["cause"]
         [answer] = good.read(namespace, {"tool": {"name": "t", "arguments": {}}})

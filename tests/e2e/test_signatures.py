@@ -254,6 +254,25 @@ def test_the_last_verified_plugin_runs_through_an_outage_and_an_unsigned_release
     things.converge(namespace, "after-an-unsigned-release")
 
 
+def test_withdrawing_a_key_stops_the_plugin_that_it_signed(
+    testbed, api, publish, trusted, stranger, group, name, namespace
+):
+    artifact = publish()
+    trusted.sign(artifact)
+    things = Scripted(testbed, group, name=name, source=artifact.source)
+    things.spec["plugin"]["verify"] = trusted.verify
+    host = testbed.host()
+    mapping = api.apply(things.reconciler)
+    serving(api, mapping, artifact)
+
+    api.patch(mapping, {"spec": {"plugin": {"verify": stranger.verify}}})
+    refusal = api.wait_condition(mapping, "False", "PluginUnavailable")["message"]
+    assert "no valid signature" in refusal and "last good" not in refusal
+    things.create(namespace, "later")
+    host.wait_log("reconciled", parent=f"{namespace}/later")
+    assert not host.logs("scripted call")
+
+
 def test_during_an_outage_the_cache_gives_only_what_the_same_key_verified(
     testbed, publish, front, trusted, stranger, group, tmp_path
 ):
@@ -318,8 +337,7 @@ def test_require_signatures_refuses_every_plugin_and_tool_that_is_not_verified(
         Scripted(testbed, group, "File"),
     )
     host = good.serve(keyless, file, flags=["--require-signatures"], wait=False).host
-    host.wait_ready(good.name)
-    for each in (keyless, file):
+    for each in (good, keyless, file):
         failure = host.wait_log("reconciler not ready", reconciler=each.name)
         assert "--require-signatures" in failure["cause"]
     answers = good.read(namespace, *({"tool": {"name": name, "arguments": {}}} for name in tools))

@@ -128,13 +128,23 @@ fn check_pointer(pointer: &str) -> Result<(), String> {
     })
 }
 
-/// The server keeps no `stringData`, so drift in it could not be seen.
+/// The server keeps no `stringData`, so drift in it could not be seen. Wrong values are refused
+/// here by their key, since the server would quote them.
 pub fn encode_string_data(secret: &mut Value) -> Result<(), String> {
+    if let Some(field) =
+        ["data", "stringData"].iter().find(|field| !secret[field].is_null() && !secret[field].is_object())
+    {
+        return Err(format!("{field} must be a map of keys to strings"));
+    }
+    let is_base64 = |text: &str| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).is_ok();
+    if let Some((key, _)) =
+        json::fields(&secret["data"]).find(|(_, value)| !value.is_null() && !value.as_str().is_some_and(is_base64))
+    {
+        return Err(format!("data.{key} must be a base64 string; put plain text under stringData"));
+    }
     for (key, value) in json::fields(&json::remove(secret, "/stringData").unwrap_or_default()) {
-        let text = value
-            .as_str()
-            .or(value.is_null().then_some(""))
-            .ok_or_else(|| format!("stringData.{key} must be a string"))?;
+        let text = value.as_str().or(value.is_null().then_some(""));
+        let text = text.ok_or_else(|| format!("stringData.{key} must be a string; quote it"))?;
         json::object_at(secret, &["data"]).insert(key.clone(), BASE64_STANDARD.encode(text).into());
     }
     Ok(())
@@ -290,5 +300,24 @@ impl Family {
         marks::set_finalizer(&mut object, marks::HOLD_FINALIZER, false);
         set_owner(&mut object, self, false);
         object
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_malformed_secret_is_refused_without_its_values() {
+        for mut secret in [
+            json!({"stringData": "p:987654321"}),
+            json!({"data": {"p": 987654321}}),
+            json!({"data": {"p": "987654321!"}}),
+        ] {
+            assert!(!encode_string_data(&mut secret).unwrap_err().contains("987654321"));
+        }
+        assert_eq!(encode_string_data(&mut json!({"data": {"wrapped": "aHVudGVy\nMg==\n"}})), Ok(()));
     }
 }

@@ -123,6 +123,14 @@ async fn render(
     for event in answer.events.iter().filter(|event| event.warning) {
         tracing::warn!("{}: {}", event.reason, world.secrets.lock().mask(&event.message));
     }
+    // A plugin that writes its own status says there why it returns nothing.
+    if answer.drafts.is_empty() {
+        let conditions = answer.status.iter().flat_map(|status| json::items(&status["conditions"]));
+        let causes: Vec<_> = conditions
+            .map(|condition| format!("; {}: {}", json::text(&condition["type"]), json::text(&condition["message"])))
+            .collect();
+        tracing::warn!("the plugin returned no objects{}", causes.concat());
+    }
     let mut wanted = world.admit(answer.drafts, &family).await?.wanted;
     wanted.retain(|wanted| wanted.makes_a_child());
     wanted.sort_by_key(|wanted| wanted.options.wave);

@@ -71,7 +71,9 @@ impl Writer<'_, '_> {
         let earlier =
             live["metadata"]["labels"][marks::RECONCILER_LABEL].as_str().filter(|name| *name != self.family.reconciler);
         let cause = match (self.living_parent(live).await?, self.family.other_controller(live)) {
-            (Some(parent), _) => format!("is a child of {parent}; give one of the two another name"),
+            (Some(parent), _) => {
+                format!("is a child of {parent}; have that one release it, or give one of the two another name")
+            }
             (_, Some(owner)) => format!(
                 "is controlled by {} {}; give it another name",
                 json::text(&owner["kind"]),

@@ -18,13 +18,14 @@ struct Status {
 #[derive(Deserialize)]
 struct Config {
     /// The service's URL. It takes GET, PUT and DELETE at `/records/NAME.NAMESPACE`.
-    #[serde(default)]
-    endpoint: String,
+    endpoint: Option<String>,
 }
 
 /// The response's body, or None for a 404.
 fn send(method: &str, record: &Parent<Spec, Status>, body: &str, context: &Context) -> Result<Option<Vec<u8>>> {
-    let url = format!("{}/records/{}.{}", context.config::<Config>()?.endpoint, record.name(), record.namespace());
+    let endpoint =
+        context.config::<Config>()?.endpoint.ok_or(Failure::permanent("set config.endpoint in the Reconciler"))?;
+    let url = format!("{endpoint}/records/{}.{}", record.name(), record.namespace());
     let response = context.http(&HttpRequest::new(method, url).body(body))?;
     match response.status {
         200..300 => Ok(Some(response.body)),
@@ -48,7 +49,8 @@ fn finalize(record: &Parent<Spec, Status>, context: &Context) -> Result<Finaliza
 
 wasmop_sdk::plugin!(Plugin::new("example.com/v1", "DnsRecord", reconcile).finalize(finalize).amend(
     |description, config: Config| {
-        description.permissions["http"] = json!([format!("{}/records/*", config.endpoint)]);
+        description.permissions["http"] =
+            config.endpoint.iter().map(|endpoint| format!("{endpoint}/records/*")).collect();
         Ok(())
     }
 ));
