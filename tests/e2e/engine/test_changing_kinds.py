@@ -89,3 +89,12 @@ def test_a_reconciler_waits_for_its_own_kind(testbed, api, namespace, group):
     assert "Thing" in refusal["cause"]
     api.create(crd(group, "Thing"))
     things.converge(namespace)
+
+
+def test_a_plugins_crd_that_is_deleted_is_installed_again(things, api, namespace):
+    before = uid(api, things.serve().crd)
+    api.delete(things.crd)
+    api.wait(things.crd, lambda live: live["metadata"]["uid"] != before)
+    api.wait_condition(things.crd, type="Established")
+    api.forget_kinds()
+    things.converge(namespace)

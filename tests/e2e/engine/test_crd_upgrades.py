@@ -4,7 +4,7 @@ import pytest
 
 from engine.manifests import OPEN, crd, version
 from engine.observing import revision, wait_value
-from testbed import manifest
+from testbed import eventually, manifest
 from testbed.scripted import Scripted
 
 
@@ -102,3 +102,18 @@ def test_a_plugin_installs_only_crds_of_its_own_group(testbed, cluster, group, s
     refusal = things.serve(wait=False).host.wait_log("reconciler not ready")
     assert refusal["reason"] in ("CrdRefused", "PluginInvalid")
     assert cluster.audit.writes(since) == []
+
+
+def test_a_plugin_cannot_rewrite_the_crd_that_another_brought(testbed, api, namespace, group):
+    original = crd(group, "Victim", version("v1", SIZED))
+    victims = Scripted(testbed, group, "Victim", config={"crds": [original]}).serve()
+    victims.converge(namespace)
+    before = revision(api, victims.crd)
+    defaulted = fields(size="integer")
+    defaulted["properties"]["image"] = {"type": "string", "default": "injected"}
+    crds = [crd(group, "Thing"), crd(group, "Victim", version("v1", defaulted))]
+    host = Scripted(testbed, group, config={"crds": crds}).serve(wait=False).host
+    eventually(
+        lambda: host.logs("reconciler ready") or host.logs("reconciler not ready"), "a verdict"
+    )
+    assert revision(api, victims.crd) == before

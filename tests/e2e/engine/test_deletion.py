@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from engine.manifests import fetch, get, job
+from engine.manifests import BLOCKER, fetch, get, job
 from engine.observing import deleting, finalizers, intact, names, wait_value
 from testbed import eventually, manifest, plugin, rule
 from testbed.scripted import Scripted, child, config_map, script
@@ -208,3 +208,30 @@ def test_clean_up_needs_neither_the_registry_nor_what_was_read(
     things.serve(cache=None if finalizes else tmp_path, wait=False)
     api.wait_gone(parent)
     assert not intact(api, far)
+
+
+def test_a_namesake_made_at_once_gets_its_own_created_child(things, api, namespace):
+    password = config_map("password", namespace, value="$RANDOM")
+    parent = things.converge(namespace, objects=[child(password, "create")])
+    old = api.patch(password, {"metadata": {"finalizers": [BLOCKER]}})
+    api.delete(parent)
+    parent = things.create(namespace, objects=[child(password, "create")], report=True)
+    api.wait(password, deleting)
+    assert things.look(parent)["status"]["children"] == []
+
+    api.patch(password, {"metadata": {"finalizers": None}})
+    api.wait_condition(parent)
+    assert api.refresh(password)["data"] != old["data"]
+
+
+def test_a_kept_child_regains_its_owner_so_that_deletion_is_not_taken_for_orphaning(
+    things, api, namespace, elsewhere
+):
+    near, far = config_map("near", namespace), config_map("far", elsewhere)
+    parent = things.converge(namespace, objects=[near, far])
+    things.look(things.play(parent, objects=[child(near, "keep"), far]))
+    api.patch(near, {"metadata": {"ownerReferences": None}})
+    api.wait(near, lambda live: live["metadata"].get("ownerReferences"))
+    api.delete(parent)
+    for each in (parent, near, far):
+        api.wait_gone(each)

@@ -127,11 +127,13 @@ def test_custom_kinds_have_the_health_that_their_conditions_show(things, api, na
 
     api.create(crd(group, "Widget"))
     ready, unready = ("Ready", "True", "Done"), ("Ready", "False", "Working")
+    outdated = {"type": "Ready", "status": "True", "observedGeneration": 0}
     cases = [
         ("", widget("silent")),
         ("healthy", widget("ready"), conditions(ready)),
         ("progressing", widget("unready"), conditions(unready)),
         ("progressing", widget("stale"), {**conditions(ready), "observedGeneration": 0}),
+        ("progressing", widget("stale-condition"), {"conditions": [outdated]}),
         ("degraded", widget("stalled"), conditions(unready, ("Stalled", "True", "Broken"))),
     ]
     check(things, api, namespace, cases)

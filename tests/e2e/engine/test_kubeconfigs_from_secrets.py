@@ -54,7 +54,7 @@ def connect(testbed, api, namespace):
         values = {"kubeconfig": json.dumps(config)}
         if separate:
             values = {"exec": json.dumps(separate), "ca": remote.operator.ca.read_text()}
-        api.create(secret("remote", namespace, **values))
+        api.create(secret("remote", namespace, server=remote.server, **values))
         place = {"secret": {"name": "remote"}, **{key: {"key": key} for key in values}}
         place |= {"server": remote.server} if separate else {}
         return things.create(namespace, objects=[child(config_map("far"), cluster=place)])

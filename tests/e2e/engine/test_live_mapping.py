@@ -230,11 +230,12 @@ def test_a_reconciler_in_the_cluster_cannot_name_a_file_on_the_host(testbed, new
     api.wait_condition(things.reconciler, "False", "InvalidSpec")
 
 
-def test_a_broken_config_file_changes_nothing_until_it_is_mended(testbed, new, api, namespace):
+@pytest.mark.parametrize("text", ["spec: [unclosed", ""], ids=["broken", "empty"])
+def test_a_bad_config_file_changes_nothing_until_it_is_mended(testbed, new, api, namespace, text):
     things = new("main", config=version(1)).serve()
     api.create(plain(things, namespace))
     since = things.host.mark()
-    things.host.config.write_text("spec: [unclosed")
+    things.host.config.write_text(text)
     eventually(lambda: things.host.config.name in str(things.host.logs(since=since)), "the error")
     things.converge(namespace, "still-served")
 
@@ -263,6 +264,7 @@ def test_a_reconciler_deleted_while_the_host_is_down_still_lets_its_parents_go(
     things, far = new("main", permissions={"manage": manage}), config_map("far", elsewhere)
     host = InCluster(testbed, things).host
     parent = things.converge(namespace, objects=[far])
+    api.wait(things.reconciler, finalizers)
     host.kill()
     api.delete(things.reconciler)
     host.start()

@@ -67,6 +67,7 @@ def test_credentials_are_taken_from_keys_of_a_secret(things, api, remote, namesp
     ca, token = remote.operator.ca.read_text(), remote.operator.token
     pair = remote.authority.issue("somebody", "system:masters")
     values = {
+        "server": remote.server,
         "ca": ca,
         "token": token,
         "crt": pair.certificate.read_text(),
@@ -94,7 +95,7 @@ def test_credentials_are_taken_from_keys_of_a_secret(things, api, remote, namesp
 
 
 def test_a_server_whose_certificate_is_not_trusted_is_not_used(things, api, remote, namespace):
-    api.create(secret("parts", namespace, token=remote.operator.token))
+    api.create(secret("parts", namespace, server=remote.server, token=remote.operator.token))
     place = {"server": remote.server, "secret": {"name": "parts"}, "token": {"key": "token"}}
     parent = things.create(namespace, objects=[child(config_map("far"), cluster=place)])
     assert "certificate" in api.wait_condition(parent, "False", "ClusterUnavailable")["message"]

@@ -74,6 +74,23 @@ def test_another_parents_child_is_untouched_also_when_the_loser_is_deleted(
     assert revision(api, shared) == before
 
 
+def test_a_child_that_loses_its_annotations_does_not_go_to_a_waiting_rival(things, api, namespace):
+    shared = config_map("shared", namespace, by="$NAME")
+    owner = things.converge(namespace, "owner", objects=[shared])
+    rival = things.create(namespace, "rival", objects=[shared])
+    api.wait_condition(rival, "False", "Refused")
+    api.patch(owner, {"metadata": {"annotations": {"wasmop.dev/paused": "true"}}})
+    api.wait_condition(owner, "False", "Paused")
+
+    since = things.host.mark()
+    api.patch(shared, {"metadata": {"annotations": None}})
+    eventually(lambda: things.calls(rival, since), "the rival to notice")
+    assert condition(things.look(rival))["reason"] == "Refused"
+    api.patch(owner, {"metadata": {"annotations": {"wasmop.dev/paused": None}}})
+    api.wait_condition(owner)
+    assert api.refresh(shared)["data"] == {"by": "owner"}
+
+
 def test_of_parents_that_race_for_a_name_exactly_one_wins(things, cluster, api, namespace):
     shared, since = config_map("shared", namespace, by="$NAME"), cluster.audit.mark()
     parents = [things.create(namespace, f"p{n}", objects=[shared]) for n in range(8)]

@@ -66,28 +66,29 @@ def test_a_change_reconciles_only_the_parents_whose_last_call_read_it(things, ap
     assert (things.calls(former, since), things.calls(other, since)) == (0, 0)
 
 
-def test_many_names_of_one_kind_share_a_watch_and_still_reconcile_only_their_readers(
+def test_many_names_read_in_one_call_share_a_watch_and_reconcile_only_their_reader(
     testbed, api, namespace, group
 ):
     proxy = testbed.proxy()
     things = Scripted(testbed, group, permissions={"read": [rule("", "configmaps", "secrets")]})
     things.serve(access=proxy.access)
-    inputs = [config_map(f"input-{n}", namespace, n="1") for n in range(24)]
-    readers = [
-        things.converge(namespace, f"reader-{n}", reads=[get(each), get(secret(f"s{n}", None))])
-        for n, each in enumerate(inputs)
-    ]
-    eventually(lambda: proxy.watches("secrets") == len(inputs), "a watch for each Secret")
-    assert proxy.watches("configmaps") <= 17
-    for reader in readers:
-        things.look(reader)
+    inputs = {
+        name: [config_map(f"{name}-{n}", namespace, n="1") for n in range(40)] for name in "ab"
+    }
+    reader, other = (
+        things.converge(namespace, name, reads=[*map(get, inputs[name])]) for name in "ab"
+    )
+    things.converge(namespace, "secretive", reads=[get(secret(f"s{n}", None)) for n in range(20)])
+    eventually(lambda: proxy.watches("secrets") == 20, "a watch for each Secret")
+    assert proxy.watches("configmaps") <= 2 * 16 + 1
+    things.look(other)
 
     since = things.host.mark()
     api.create(config_map("read-by-nobody", namespace))
-    for n in (0, 23):
-        api.create(inputs[n])
-        wait_value(api, readers[n], "status", "reads", 0, equals={"ok": {"n": "1"}})
-    assert [n for n, each in enumerate(readers) if things.calls(each, since)] == [0, 23]
+    for n in (0, 39):
+        api.create(inputs["a"][n])
+        wait_value(api, reader, "status", "reads", n, equals={"ok": {"n": "1"}})
+    assert things.calls(other, since) == 0
 
 
 def test_a_repeated_read_does_not_reach_the_api_server(things, cluster, api, namespace):

@@ -2,10 +2,11 @@
 
 import pytest
 
-from engine.manifests import fetch, get
+from engine.manifests import OPEN, crd, fetch, get, version
 from engine.observing import names, seconds, wait_event, wait_value
-from testbed import condition, eventually
-from testbed.scripted import config_map, log_name
+from testbed import condition, eventually, manifest
+from testbed.api import NotFoundError
+from testbed.scripted import Scripted, config_map, log_name
 
 
 def test_a_requeue_calls_the_plugin_again_without_a_write(things, cluster, api, namespace):
@@ -140,3 +141,47 @@ def test_a_very_long_failure_message_is_still_reported(things, api, namespace):
     assert message.startswith("start é")
     assert len(message.encode()) <= 32768
     wait_event(api, parent, type="Warning", reason="PluginFailed")
+
+
+def test_a_name_that_differs_on_every_call_does_not_fill_the_cluster(things, api, namespace):
+    parent = things.create(namespace, objects=[config_map("run-$RANDOM")])
+    api.wait(parent, lambda live: "every call" in condition(live).get("message", ""))
+    things.look(parent)
+    assert len(names(api, namespace)) < 20
+    things.play(parent, objects=[config_map("steady")])
+    eventually(lambda: names(api, namespace) == {"steady"}, "the prunes")
+
+
+def test_a_patch_of_a_field_that_the_crd_lacks_is_not_repeated(testbed, cluster, namespace, group):
+    strict = crd(group, "Thing", version(spec={"type": "object", "properties": {"script": OPEN}}))
+    things = Scripted(testbed, group, config={"crds": [strict]}).serve()
+    since = cluster.audit.mark()
+    parent = things.create(namespace, patch={"spec": {"misspelt": 1}}, requeueMillis=50)
+    eventually(lambda: things.calls(parent) >= 10, "ten calls")
+    assert len(cluster.audit.writes(since, subresource="", resource="things")) <= 2
+    assert "misspelt" in str(things.host.logs(level="WARN"))
+
+
+def test_a_parent_that_can_be_read_but_not_written_is_retried_with_backoff(testbed):
+    # With no namespace controller, a namespace whose finalizer is forced off leaves its objects.
+    cluster = testbed.remote
+    api, namespace = cluster.api, cluster.namespace()
+    with Scripted(testbed, cluster=cluster) as things:
+        things.serve().host.stop()
+        parent, home = things.create(namespace), manifest("v1", "Namespace", namespace)
+        api.delete(home)
+        path = f"{api.path('v1', 'Namespace', namespace)}/finalize"
+        api.request("PUT", path, {**api.refresh(home), "spec": {"finalizers": []}})
+
+        def unwritable():
+            try:
+                return not api.patch(parent, {})
+            except NotFoundError:
+                return True
+
+        eventually(unwritable, "the namespace to go")
+        things.host.start()
+        clock = things.create(cluster.namespace(), "clock", fail={"message": "again"})
+        eventually(lambda: things.calls(clock) >= 3, "two retries")
+        assert things.calls(parent) < 20
+        things.host.wait_log("reconcile failed", parent=log_name(parent))

@@ -48,12 +48,22 @@ def test_a_database_keeps_its_password_and_migrates_once(
     assert api.refresh(password)["data"] == password["data"]
     assert len(password["data"]["password"]) > 32
     assert uid(api, migration) == migration["metadata"]["uid"]
+
+    api.delete(migration)
+    api.patch(database, {"spec": {"backupSchedule": "0 5 * * *"}})
+    wait_value(api, backup, "spec", "schedule", equals="0 5 * * *")
+    api.wait_condition(database)
     for resource in ("secrets", "jobs"):
         assert len(cluster.audit.writes(since, resource=resource)) == 1
 
     api.delete(database)
-    for each in (password, server, migration, backup):
+    for each in (database, server, backup):
         api.wait_gone(each)
+    # The volume is still there, so a Database of the same name must get the same password.
+    api.wait_condition(
+        api.create(manifest(*kind, "db", namespace, spec={**spec, "image": "postgres:17"}))
+    )
+    assert api.refresh(password)["data"] == password["data"]
 
 
 def test_two_plugins_share_the_labelled_namespaces(testbed, cluster, api, name, namespace):

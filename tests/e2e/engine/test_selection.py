@@ -67,3 +67,16 @@ def test_an_unselected_parents_children_are_pruned_if_asked(
     api.wait(parent, lambda live: not finalizers(live))
     assert not any(intact(api, each) for each in children)
     assert intact(api, parent)
+
+
+def test_a_paused_parents_children_are_not_pruned_when_it_is_unselected(
+    testbed, api, namespace, group
+):
+    things, near = selecting(testbed, group, pruneUnselected=True), config_map("near", namespace)
+    parent = things.converge(namespace, metadata=SELECTED, objects=[near])
+    api.patch(parent, {"metadata": {"annotations": {"wasmop.dev/paused": "true"}}})
+    api.wait_condition(parent, "False", "Paused")
+    unselect(things, api, parent, "running")
+    things.look(things.converge(namespace, "sentinel", SELECTED))
+    assert things.host.stop() == 0
+    assert intact(api, near)

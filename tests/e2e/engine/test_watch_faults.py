@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from engine.manifests import ABSENT, get, secret
+from engine.manifests import ABSENT, get, listing, secret
 from engine.observing import names, wait_data
 from testbed import eventually, rule
 from testbed.scripted import CONFIG_MAPS, Scripted, child, config_map, log_name
@@ -72,3 +72,22 @@ def test_the_host_catches_up_after_its_watches_fail(testbed, api, namespace, gro
         wait_data(api, config_map(parent["metadata"]["name"], namespace), n=value)
     api.wait(reader, lambda live: live["status"]["reads"] == [ABSENT])
     assert names(api, namespace) == {"edited", "lost", "drifted"}
+
+
+def test_a_reader_that_shares_the_parents_watch_learns_of_the_hosts_own_writes(
+    testbed, api, namespace, group
+):
+    proxy = testbed.proxy()
+    things = Scripted(testbed, group, namespaces=[namespace])
+    readers = Scripted(testbed, group, "Reader", permissions={"read": [rule(group, "things")]})
+    things.serve(readers, access=proxy.access)
+    settings = config_map("settings", namespace, n="1")
+    things.look(things.converge(namespace, reads=[get(settings)]))
+    reads = [listing("Thing", apiVersion=things.api_version)]
+    reader = readers.look(readers.converge(namespace, "reader", reads=reads))
+
+    # The Thing's new status reaches the cache by the write's answer, ahead of its event.
+    proxy.delay_watches(1, "things")
+    since = things.host.mark()
+    api.create(settings)
+    eventually(lambda: readers.calls(reader, since), "a call for the new status")

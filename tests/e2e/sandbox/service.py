@@ -17,6 +17,7 @@ class Service:
         self.requests = []
         self.records = {}
         self.broken = False
+        self.missing = False
         self.held = 0
         self.most_held = 0
         self._lock = threading.Lock()
@@ -28,7 +29,7 @@ class Service:
                 with suppress(OSError):
                     service._answer(self)
 
-            do_PUT = do_POST = do_DELETE = do_CONNECT = do_GET
+            do_HEAD = do_PUT = do_POST = do_DELETE = do_CONNECT = do_GET
 
         self._server = Server(Route)
         self.url = self._server.url
@@ -60,9 +61,12 @@ class Service:
         match client.path.split("/", 2):
             case _ if self.broken:
                 client.answer(HTTPStatus.SERVICE_UNAVAILABLE, b"")
+            case _ if self.missing:
+                client.answer(HTTPStatus.NOT_FOUND, b"")
             case ["", "records", name]:
                 self._record(client, name, body)
-            case ["", "held", _]:
+            # "v2" makes it a registry that hangs.
+            case ["", "held" | "v2", _]:
                 self._wait()
                 client.answer(HTTPStatus.OK, b"released")
             case ["", "redirect", target]:

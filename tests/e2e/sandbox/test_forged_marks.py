@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from engine.manifests import secret
 from engine.observing import finalizers, marks, revision
 from testbed import manifest, rule
 from testbed.scripted import Scripted, config_map
@@ -91,3 +92,26 @@ def test_a_forged_record_does_not_reach_the_children_of_a_namesake_elsewhere(
     api.delete(parent)
     api.wait_gone(parent)
     assert revision(api, victim) == before
+
+
+def test_a_forged_record_cannot_send_a_secret_to_a_server_that_it_does_not_name(
+    testbed, api, namespace, elsewhere, group, service
+):
+    permissions = {
+        "manage": [rule("", "configmaps")],
+        "read": [rule("", "secrets", namespaces=[elsewhere])],
+        "clusters": [service.url],
+    }
+    things = Scripted(testbed, group, permissions=permissions).serve()
+    api.create(secret("prod", elsewhere, token="not-for-this-server"))
+    target = {
+        "server": service.url,
+        "secret": {"namespace": elsewhere, "name": "prod"},
+        "token": {"key": "token"},
+    }
+    place = {"server": service.url, "cluster": target, "kinds": {"v1/ConfigMap": [namespace]}}
+    record = json.dumps({"v": 1, "origin": "forged", "places": [place]})
+    annotations = {f"record.wasmop.dev/{things.name}": record}
+    parent = things.create(namespace, metadata={"annotations": annotations})
+    assert "prod" in api.wait_condition(parent, "False")["message"]
+    assert service.requests == []

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from engine.manifests import fetch, get, listing, secret
+from engine.manifests import crd, fetch, get, listing, secret
 from engine.observing import names, revision, wait_value
 from testbed import condition, eventually, manifest, plugin, reconciler, rule, unique
 from testbed.cluster import RBAC
@@ -240,3 +240,19 @@ def test_a_withdrawn_grant_ends_the_right_to_prune_too(testbed, api, namespace, 
     api.delete(parent)
     api.wait_gone(parent)
     assert names(api, elsewhere) == {"far"}
+
+
+def test_a_decoy_crd_does_not_make_a_built_in_kind_the_plugins_own(testbed, api, name, namespace):
+    decoy = crd("networking.k8s.io", "Decoy")
+    decoy["spec"]["names"]["kind"] = "NetworkPolicy"
+    decoy["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved"}
+    opening = script(patch={"spec": {"ingress": [{}]}})
+    config = {"crds": [decoy], "statusWriter": "nobody", "script": opening}
+    kind = "networking.k8s.io/v1", "NetworkPolicy"
+    policy = api.create(manifest(*kind, "deny-all", namespace, spec={"podSelector": {}}))
+    # Removes the decoy if it does get installed.
+    with Scripted(testbed, "networking.k8s.io", "Decoy"):
+        served = reconciler(name, *kind, plugin("scripted"), [namespace], config=config)
+        testbed.host(served, wait=False).wait_log("reconciler not ready", reason="CrdRefused")
+        assert api.find(decoy["apiVersion"], decoy["kind"], decoy["metadata"]["name"]) is None
+    assert revision(api, policy) == policy["metadata"]["resourceVersion"]

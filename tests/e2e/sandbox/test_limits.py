@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.manifests import fetch
+from engine.manifests import fetch, listing
 from engine.observing import names
 from testbed import eventually
 from testbed.scripted import CONFIG_MAPS, Scripted, config_map
@@ -131,3 +131,11 @@ def test_an_oversized_plugin_file_is_refused_unread(testbed, group, tmp_path):
     host = Scripted(testbed, group, source=tmp_path / "huge.wasm").serve(wait=False).host
     assert "256" in host.wait_log("reconciler not ready")["cause"]
     assert host.rss(peak=True) < 200 * MIB
+
+
+def test_a_plugin_cannot_open_more_watches_than_the_limit(testbed, api, namespace, group):
+    things = Scripted(testbed, group, limits={"watches": 5}).serve()
+    reads = [listing(selector=f"n={n}") for n in range(10)]
+    parent = things.converge(namespace, reads=reads[:3], mustRead=True)
+    things.play(parent, reads=reads, mustRead=True)
+    assert "limits.watches" in api.wait_condition(parent, "False")["message"]
