@@ -347,6 +347,17 @@ def test_the_disk_cache_outlasts_a_restart_and_keeps_to_its_bound(
         )
 
 
+def last_byte_of_pack(body):
+    """Progress lines share the stream with the pack, at places that depend on timing."""
+    start, last = 0, None
+    while start < len(body):
+        end = start + max(4, int(body[start : start + 4], 16))
+        if end > start + 5 and body[start + 4] == 1:
+            last = end - 1
+        start = end
+    return last
+
+
 class FaultyServer(HttpGitServer):
     """Spoils its answers as the repository's name says."""
 
@@ -365,7 +376,8 @@ class FaultyServer(HttpGitServer):
             case "cut" if is_pack:
                 response.body = body[:-40]
             case "flipped" if is_pack:
-                response.body = body[:-60] + bytes([body[-60] ^ 1]) + body[-59:]
+                at = last_byte_of_pack(body)
+                response.body = body[:at] + bytes([body[at] ^ 1]) + body[at + 1 :]
             case "huge" if is_pack:
                 response.headers["Content-Length"] = str(1 << 30)
         return response

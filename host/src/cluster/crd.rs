@@ -57,8 +57,13 @@ pub async fn install(connection: &Connection, crd: &Value, by: &str, may_upgrade
     let ours = Installed { v: 1, by: by.into(), hash: json::short_hash(&crd.to_string()) };
     let (verb, version) = match connection.get(address).await.map_err(failed)? {
         None => {
-            check_new(&*connection.fresh_catalog().await.map_err(failed)?, &crd["spec"]).map_err(refused)?;
+            // It may have been served until a moment ago.
+            connection.discovery.invalidate();
+            check_new(&*connection.catalog().await.map_err(failed)?, &crd["spec"]).map_err(refused)?;
             ("create", json!("1"))
+        }
+        Some(live) if live["metadata"]["deletionTimestamp"].is_string() => {
+            return Err(refused("it is being deleted, and will be installed again once it has gone".into()));
         }
         Some(live) => {
             match serde_json::from_str::<Installed>(json::text(&live["metadata"]["annotations"][INSTALLED])) {

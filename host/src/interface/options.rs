@@ -111,7 +111,7 @@ pub struct RequestOptions {
 /// A request for a declared action.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Action {
-    /// Differs for each request. After a crash of the host, a call may see the same one again.
+    /// Differs for each request. A call may see one again if the answer of the last could not be stored.
     pub id: String,
     pub name: String,
     /// Declared arguments, of their declared types.

@@ -116,6 +116,9 @@ impl Activation<'_> {
                 crd::install(&self.host.connection, manifest, &kind.kind, spec.mode == ReconcilerMode::Active).await?,
             );
         }
+        if lacks.is_empty() && plugin.crd_of(&kind).is_some_and(|crd| !schema::version(crd, kind.version()).is_null()) {
+            self.host.connection.await_resource(&kind).await?;
+        }
         let active = self.assemble(spec, Some(Arc::new(plugin)), lacks).await?;
         let needs_a_crd = |plugin: &Described| {
             plugin.status_writer == StatusWriter::Host
@@ -149,15 +152,7 @@ impl Activation<'_> {
         lacks: Vec<String>,
     ) -> Result<Active, Problem> {
         let (kind, own) = (spec.target.kind(), &self.host.connection);
-        let brought = plugin
-            .as_ref()
-            .and_then(|plugin| plugin.crd_of(&kind))
-            .filter(|crd| !schema::version(crd, kind.version()).is_null());
-        let resource = if brought.is_some() && lacks.is_empty() {
-            own.await_resource(&kind).await?
-        } else {
-            own.resource(&kind, None).await?
-        };
+        let resource = own.resource(&kind, None).await?;
         let not_served = || {
             Problem::new(
                 "KindNotServed",
@@ -168,7 +163,10 @@ impl Activation<'_> {
 
         let crd = self.read_crd(&resource).await?;
         // For a host that may not read CRDs, the plugin's stands in.
-        let brought = brought.filter(|crd| crd["spec"]["names"]["plural"] == *resource.plural);
+        let brought = plugin
+            .as_ref()
+            .and_then(|plugin| plugin.crd_of(&kind))
+            .filter(|crd| crd["spec"]["names"]["plural"] == *resource.plural);
         let manifest = crd.as_ref().map(|(_, _, manifest)| manifest).or(brought);
         // Discovery may lag behind a change of the CRD.
         if let Some((_, _, manifest)) = &crd {

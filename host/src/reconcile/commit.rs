@@ -41,14 +41,14 @@ impl Pass<'_> {
     pub async fn commit(&mut self, changes: ParentChanges) -> Result<(), Stop> {
         let content = self.parent.object.content;
         let patch = changes.patch.filter(|patch| self.memory.fruitless_patch.as_ref() != Some(patch));
-        let mut asks_for_change = false;
+        let mut paths = Vec::new();
         if let Some(patch) = &patch {
             // A patch lists the finalizers as they were before the host set its own.
             let cleanup = marks::cleanup_finalizer(&self.setup.name);
             let held = marks::has_finalizer(&self.parent.draft, &cleanup);
             let before = self.parent.draft.clone();
             json_patch::merge(&mut self.parent.draft, patch);
-            asks_for_change = !json::same(&before, &self.parent.draft) && !self.journal.observing;
+            paths = json::changed_paths(&before, &self.parent.draft);
             marks::set_finalizer(&mut self.parent.draft, &cleanup, held);
         }
         if let Some(status) = changes.status {
@@ -59,10 +59,12 @@ impl Pass<'_> {
             action::answer(&mut self.parent.draft, &action.id, refused);
         }
         self.parent.save(&mut self.journal).await?;
+        let asks_for_change = !paths.is_empty() && !self.journal.observing;
         if asks_for_change && self.parent.object.content == content {
             tracing::warn!(
                 reconciler = self.setup.name,
                 parent = self.parent.id.short(),
+                paths = self.mask(&paths.join(",")),
                 "the parent patch changed nothing; its CRD may lack those fields"
             );
             self.memory.fruitless_patch = patch;

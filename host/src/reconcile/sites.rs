@@ -218,8 +218,9 @@ impl Pass<'_> {
                 seen.record.add(&wanted.key.server, cluster.as_ref(), &wanted.resource.kind, namespace);
             }
             if seen.unobserved.is_none() && seen.site(&wanted.key).is_none_or(|site| !is_current(site)) {
+                let before = seen.family.children.len();
                 self.visit(seen, connection, cluster.clone(), &wanted.resource, namespace).await?;
-                if needs_record && seen.family.children.contains_key(&wanted.key) {
+                if needs_record && seen.family.children.len() > before {
                     seen.record.add(&wanted.key.server, cluster.as_ref(), &wanted.resource.kind, namespace);
                 }
             }

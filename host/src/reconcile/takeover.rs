@@ -50,7 +50,7 @@ impl Writer<'_, '_> {
             None if self.family.other_controller(live).is_some() => false,
             // The manager is the Reconciler's, so it does not tell us from a parent that lost this name to us.
             None => {
-                self.family.owns(live) || remembered || applied_by_us && !self.pass.memory.was_refused(&self.key.id)
+                remembered || applied_by_us && (self.family.owns(live) || !self.pass.memory.was_refused(&self.key.id))
             }
         }
     }
