@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from testbed import EXAMPLES, plugin, unique
-from testbed.distribution import Distribution, Front, next_version
+from testbed.distribution import next_version
 from testbed.scripted import Scripted, config_map
 
 ON_A_TERMINAL = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))"
@@ -20,18 +20,6 @@ ORAS_PUSHES = {
     "beside another file": ["config.json", "hello.wasm"],
     "another file name": ["hello"],
 }
-
-
-@pytest.fixture(scope="module")
-def distribution(testbed):
-    with Distribution(testbed.workspace) as registry:
-        yield registry
-
-
-@pytest.fixture
-def front(distribution):
-    with Front(distribution.address) as front:
-        yield front
 
 
 def oras(testbed, *arguments, cwd=None):

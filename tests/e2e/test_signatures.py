@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from testbed import condition, plugin, unique
-from testbed.distribution import Answer, Distribution, Front, next_version
+from testbed.distribution import Answer, Distribution, next_version
 from testbed.scripted import Scripted
 
 FORMS = ["v2", "v3"]
@@ -65,18 +65,6 @@ class Artifact:
     def signature_tag(self, form):
         tag = self.digest.replace(":", "-") + (".sig" if form == "v2" else "")
         return f"{self.reference.rpartition(':')[0]}:{tag}"
-
-
-@pytest.fixture(scope="module")
-def distribution(testbed):
-    with Distribution(testbed.workspace) as registry:
-        yield registry
-
-
-@pytest.fixture
-def front(distribution):
-    with Front(distribution.address) as front:
-        yield front
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,5 @@
 import pytest
 
-from sandbox.service import Service
 from testbed import rule
 from testbed.scripted import Scripted
 
@@ -21,15 +20,3 @@ def things(testbed):
     }
     with Scripted(testbed, permissions=permissions) as things:
         yield things.serve()
-
-
-@pytest.fixture
-def elsewhere(cluster):
-    """A second namespace."""
-    return cluster.namespace()
-
-
-@pytest.fixture
-def service():
-    with Service() as service:
-        yield service

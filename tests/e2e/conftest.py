@@ -1,0 +1,30 @@
+"""Fixtures that several test files share."""
+
+import pytest
+
+from sandbox.service import Service
+from testbed.distribution import Distribution, Front
+
+
+@pytest.fixture
+def elsewhere(cluster):
+    """A second namespace."""
+    return cluster.namespace()
+
+
+@pytest.fixture
+def service():
+    with Service() as service:
+        yield service
+
+
+@pytest.fixture(scope="module")
+def distribution(testbed):
+    with Distribution(testbed.workspace) as registry:
+        yield registry
+
+
+@pytest.fixture
+def front(distribution):
+    with Front(distribution.address) as front:
+        yield front
