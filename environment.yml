@@ -7,6 +7,7 @@ dependencies:
   - binutils=2.46.1
   - go-nocgo=1.26.3
   - git=2.56.0
+  - nodejs=26.10.0
   # The testbed
   - kubernetes-server=1.34.3
   - kubernetes-client=1.34.3
@@ -20,11 +21,15 @@ dependencies:
   - pyyaml=6.0.3
   - cryptography=50.0.2
   - bcrypt=5.0.0
+  - firefox=157.0
+  - geckodriver=0.37.1
+  - selenium=4.51.0
   # Linters
   - ruff=0.16.9
   - mypy=1.20.0
   - types-pyyaml=6.0.12.20260815
   # Peers that the tests compare with
+  - prometheus=2.34.0
   - oras=1.2.3
   - cosign=3.0.4
   - kustomize=5.8.1

@@ -1,18 +1,29 @@
 //! The command line: one file for each verb, and one for each group of flags that verbs share.
 
 mod action;
+mod build;
 mod cluster_flags;
+mod completions;
 mod componentize;
+mod diff;
 mod host_flags;
 mod inspect;
+mod install;
 mod logging;
+mod new;
 mod output;
 mod pull;
 mod push;
+mod record;
 mod registry_flags;
 mod render;
+mod replay;
 mod run;
 mod run_tool;
+mod status;
+mod test;
+mod tree;
+mod ui;
 
 use std::process::ExitCode;
 
@@ -31,11 +42,22 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Verb {
     Run(run::Arguments),
+    Install(install::Arguments),
+    Status(status::Arguments),
+    Tree(tree::Arguments),
+    Ui(ui::Arguments),
+    Action(action::Arguments),
+    New(new::Arguments),
+    Build(build::Arguments),
     Render(render::Arguments),
-    Inspect(inspect::Arguments),
+    Test(test::Arguments),
     Push(push::Arguments),
     Pull(pull::Arguments),
-    Action(action::Arguments),
+    Inspect(inspect::Arguments),
+    Diff(diff::Arguments),
+    Record(record::Arguments),
+    Replay(replay::Arguments),
+    Completions(completions::Arguments),
     Componentize(componentize::Arguments),
     #[command(hide = true)]
     RunTool(run_tool::Arguments),
@@ -79,6 +101,17 @@ fn perform(verb: Verb) -> anyhow::Result<ExitCode> {
             Verb::Pull(arguments) => pull::run(arguments).await?,
             Verb::Action(arguments) => action::run(arguments).await?,
             Verb::Componentize(arguments) => componentize::run(&arguments)?,
+            Verb::New(arguments) => return new::run(arguments).await,
+            Verb::Build(arguments) => return build::run(arguments).await,
+            Verb::Test(arguments) => return test::run(arguments).await,
+            Verb::Install(arguments) => return install::run(arguments).await,
+            Verb::Status(arguments) => return status::run(arguments).await,
+            Verb::Tree(arguments) => return tree::run(arguments).await,
+            Verb::Ui(arguments) => return ui::run(arguments).await,
+            Verb::Diff(arguments) => return diff::run(arguments).await,
+            Verb::Record(arguments) => return record::run(arguments).await,
+            Verb::Replay(arguments) => return replay::run(arguments).await,
+            Verb::Completions(arguments) => return completions::run(arguments).await,
             Verb::RunTool(arguments) => return run_tool::run(arguments).await,
             Verb::Compile => crate::sandbox::compile_standard_input()?,
         }

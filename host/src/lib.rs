@@ -3,10 +3,13 @@
 //! The product is the `wasmop` command. This library is its body, and has no stable API.
 //! `docs/architecture.md` is the map.
 
+mod authoring;
+mod cases;
 mod children;
 mod cli;
 mod cluster;
 mod effects;
+mod install;
 mod interface;
 mod json;
 mod loader;
@@ -14,8 +17,11 @@ mod manifests;
 mod mapping;
 mod message;
 mod operator;
+mod preview;
 mod reconcile;
+mod recording;
 mod sandbox;
 mod task;
+mod viewer;
 
 pub use cli::main;

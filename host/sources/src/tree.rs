@@ -38,6 +38,8 @@ pub enum EntryKind {
     OutsideLink,
     /// A symbolic link to nothing, or one of a loop.
     BrokenLink,
+    /// In a listing, a git submodule.
+    Submodule,
 }
 
 impl Tree {
@@ -82,7 +84,8 @@ impl Tree {
                 path: relative.into(),
                 kind: match node {
                     Node::File { .. } | Node::Oversized => EntryKind::File,
-                    Node::Directory | Node::Submodule => EntryKind::Directory,
+                    Node::Directory => EntryKind::Directory,
+                    Node::Submodule => EntryKind::Submodule,
                     Node::Link(_) => self.kind_of(path).unwrap_or(EntryKind::BrokenLink),
                 },
             })

@@ -146,6 +146,7 @@ impl From<wasmop_sources::EntryKind> for EntryKind {
             wasmop_sources::EntryKind::Directory => Self::Directory,
             wasmop_sources::EntryKind::OutsideLink => Self::OutsideLink,
             wasmop_sources::EntryKind::BrokenLink => Self::BrokenLink,
+            wasmop_sources::EntryKind::Submodule => Self::Submodule,
         }
     }
 }

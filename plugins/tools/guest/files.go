@@ -23,6 +23,7 @@ const (
 	Directory
 	OutsideLink
 	BrokenLink
+	Submodule
 	Absent
 )
 
@@ -119,7 +120,7 @@ type entry struct {
 }
 
 func (e entry) Name() string       { return e.name }
-func (e entry) IsDir() bool        { return e.kind == Directory }
+func (e entry) IsDir() bool        { return e.kind == Directory || e.kind == Submodule }
 func (e entry) Size() int64        { return 0 }
 func (e entry) ModTime() time.Time { return time.Time{} }
 func (e entry) Sys() any           { return nil }

@@ -1,7 +1,5 @@
 //! A folder of plain manifests.
 
-use std::collections::BTreeSet;
-
 use argo_settings::Glob;
 use serde_json::Value;
 use wasmop_sdk::{Entry, EntryKind};
@@ -52,12 +50,10 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
     Ok(())
 }
 
-/// A submodule is listed as an empty folder, and only looking into it fails. Its objects would be pruned.
+/// Looking into a submodule fails. If it were passed over, its objects would be pruned.
 fn refuse_submodules(checkout: &Checkout, listing: &[Entry], exclude: Option<&Glob>) -> Result<(), Trouble> {
-    let filled: BTreeSet<_> = listing.iter().filter_map(|entry| Some(entry.path.rsplit_once('/')?.0)).collect();
-    for Entry { path, .. } in listing.iter().filter(|entry| entry.kind == EntryKind::Directory) {
-        let is_excluded = exclude.is_some_and(|glob| glob.matches(path) || glob.matches(&format!("{path}/")));
-        if !filled.contains(&**path) && !is_excluded {
+    for Entry { path, .. } in listing.iter().filter(|entry| entry.kind == EntryKind::Submodule) {
+        if !exclude.is_some_and(|glob| glob.matches(path) || glob.matches(&format!("{path}/"))) {
             checkout.tree.entries(checkout.app.context, &checkout.path(path), false)?;
         }
     }

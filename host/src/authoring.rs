@@ -1,0 +1,1 @@
+//! Scaffolding and building plugins.

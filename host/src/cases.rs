@@ -1,0 +1,1 @@
+//! Golden cases: a plugin run against files.

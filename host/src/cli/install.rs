@@ -1,0 +1,9 @@
+use std::process::ExitCode;
+
+/// Print the manifests
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub async fn run(_: Arguments) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("this command is not built yet")
+}

@@ -1,0 +1,9 @@
+use std::process::ExitCode;
+
+/// Write a new plugin
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub async fn run(_: Arguments) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("this command is not built yet")
+}

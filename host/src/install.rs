@@ -1,0 +1,1 @@
+//! The manifests and rights of an installation.

@@ -1,0 +1,1 @@
+//! Calling a plugin on live parents without writing.

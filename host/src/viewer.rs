@@ -1,0 +1,1 @@
+//! What `status`, `tree` and `ui` show.
