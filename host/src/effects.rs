@@ -54,7 +54,10 @@ pub struct World {
     pub parent: ObjectId,
     pub dependencies: Dependencies,
     pub secrets: Mutex<Secrets>,
+    /// What the plugin's clock says throughout the call.
     pub now: SystemTime,
+    /// Of all the plugin's randomness. The operator gives none, and gets a fresh one that nothing keeps.
+    pub seed: Option<[u8; 32]>,
     call: Mutex<CallState>,
 }
 
@@ -94,7 +97,15 @@ impl Dependencies {
 
 impl World {
     pub fn new(reach: Arc<Reach>, parent: ObjectId, dependencies: Dependencies) -> Self {
-        Self { reach, parent, dependencies, secrets: Mutex::default(), now: SystemTime::now(), call: Mutex::default() }
+        Self {
+            reach,
+            parent,
+            dependencies,
+            secrets: Mutex::default(),
+            now: SystemTime::now(),
+            seed: None,
+            call: Mutex::default(),
+        }
     }
 
     /// Sets what `compare` compares with, and whether HTTP requests may change anything.

@@ -8,6 +8,7 @@ mod meter;
 mod mounts;
 mod plugin;
 mod shape;
+mod stopwatch;
 mod ticker;
 mod tool;
 mod transcript;
@@ -21,7 +22,7 @@ use wasmtime::Engine;
 use wasmtime::component::Linker;
 
 pub use compile::{CompileError, compile_standard_input};
-pub use meter::Stopped;
+pub use meter::{Stopped, Usage};
 pub use mounts::{Mounted, Mounts};
 pub use plugin::{Called, Plugin};
 pub use shape::{Role, Shape};

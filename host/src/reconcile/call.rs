@@ -33,6 +33,10 @@ pub struct Answer {
     pub patch: Option<Value>,
     pub options: ResponseOptions,
     pub done: bool,
+    /// The guest's own time, without its imports.
+    pub cpu: Duration,
+    /// In bytes.
+    pub peak_memory: usize,
 }
 
 pub async fn ask(
@@ -99,7 +103,7 @@ fn read_answer(called: Called, world: &World, family: &Family) -> Answer {
         _ => {}
     }
     answer.failure.iter_mut().for_each(|failure| failure.message = secrets.mask(&failure.message));
-    answer
+    Answer { cpu: called.usage.cpu, peak_memory: called.usage.peak_memory, ..answer }
 }
 
 impl From<Stopped> for Verdict {

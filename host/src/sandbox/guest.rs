@@ -8,11 +8,13 @@ use rand_chacha::rand_core::SeedableRng;
 use ring::rand::{SecureRandom, SystemRandom};
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Store, UpdateDeadline};
+use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::http::Outgoing;
 use super::meter::Meter;
+use super::stopwatch::Stopwatch;
 use super::{Mounts, Stopped, Transcript};
 use crate::effects::World;
 use crate::interface;
@@ -31,8 +33,9 @@ pub(super) struct Guest {
     pub transcript: Transcript,
     pub now: Duration,
     pub random: ChaCha20Rng,
+    pub stopwatch: Stopwatch,
+    pub table: ResourceTable,
     wasi: WasiCtx,
-    table: ResourceTable,
     http: WasiHttpCtx,
     outgoing: Outgoing,
 }
@@ -47,7 +50,14 @@ pub(super) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     interface::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     interface::files::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+    monotonic_clock::add_to_linker::<_, HasSelf<_>>(linker.allow_shadowing(true), |guest| guest)?;
     Ok(linker)
+}
+
+pub fn fresh_seed() -> wasmtime::Result<[u8; 32]> {
+    let mut seed = [0; 32];
+    SystemRandom::new().fill(&mut seed).map_err(|_| wasmtime::Error::msg("the system has no randomness"))?;
+    Ok(seed)
 }
 
 impl Guest {
@@ -58,8 +68,7 @@ impl Guest {
         world: Option<Arc<World>>,
         transcript: Transcript,
     ) -> wasmtime::Result<Store<Self>> {
-        let mut seed = [0; 32];
-        SystemRandom::new().fill(&mut seed).map_err(|_| wasmtime::Error::msg("the system has no randomness"))?;
+        let seed = world.as_ref().and_then(|world| world.seed).map_or_else(fresh_seed, Ok)?;
         let mut random = ChaCha20Rng::from_seed(seed);
         let now = world
             .as_ref()
@@ -85,6 +94,10 @@ impl Guest {
         table.set_max_capacity(MAX_RESOURCES);
         let outgoing = Outgoing::new(world.clone());
         let guest = Self {
+            stopwatch: match world {
+                Some(_) => Stopwatch::Counted(Arc::default()),
+                None => Stopwatch::Real(tokio::time::Instant::now()),
+            },
             world,
             mounts: Mounts::default(),
             meter: Meter::new(limits),

@@ -22,6 +22,15 @@ pub enum Stopped {
     Crashed(String),
 }
 
+/// What a call used.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// The guest's own, without its imports.
+    pub cpu: Duration,
+    /// Its memories and tables, which never shrink.
+    pub peak_memory: usize,
+}
+
 pub(super) struct Meter {
     pub limits: Limits,
     memory: usize,
@@ -89,8 +98,12 @@ impl Meter {
         self.cpu_origin += thread_cpu().saturating_sub(entered);
     }
 
+    pub(super) fn usage(&self) -> Usage {
+        Usage { cpu: thread_cpu().saturating_sub(self.cpu_origin), peak_memory: self.memory }
+    }
+
     pub(super) fn check_time(&self) -> Result<(), Stopped> {
-        let within = thread_cpu().saturating_sub(self.cpu_origin) <= self.limits.time.0;
+        let within = self.usage().cpu <= self.limits.time.0;
         within.then_some(()).ok_or_else(|| Stopped::at("time", format!("ran for more than {}", self.limits.time)))
     }
 
@@ -103,10 +116,11 @@ impl Meter {
     }
 
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
-        self.memory = self.memory.saturating_add(bytes);
-        if self.memory > self.limits.memory.bytes() {
+        let memory = self.memory.saturating_add(bytes);
+        if memory > self.limits.memory.bytes() {
             return Err(Stopped::at("memory", format!("needed more than {} of memory", self.limits.memory)).into());
         }
+        self.memory = memory;
         Ok(true)
     }
 }

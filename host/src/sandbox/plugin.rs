@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wasmtime::component::Component;
 
 use super::guest::{Guest, supervise};
-use super::{Sandbox, Stopped, Transcript};
+use super::{Sandbox, Stopped, Transcript, Usage};
 use crate::effects::World;
 use crate::interface::{Description, Failure, Kind, PluginPre, Request, Response};
 use crate::mapping::Limits;
@@ -24,6 +24,7 @@ pub struct Called {
     pub result: Result<Result<(Response, bool), Failure>, Stopped>,
     /// To be flushed once the result's secrets are known.
     pub transcript: Transcript,
+    pub usage: Usage,
 }
 
 impl Plugin {
@@ -53,17 +54,21 @@ impl Plugin {
         let permit = self.sandbox.0.instances.clone().acquire_owned().await;
         let call = async move {
             let _permit = permit;
+            let mut started = None;
             let run = async {
-                let mut store = Guest::store(&plugin.sandbox.0.engine, limits, Some(world), log.clone())?;
-                let instance = plugin.linked.instantiate_async(&mut store).await?;
+                let store = started.insert(Guest::store(&plugin.sandbox.0.engine, limits, Some(world), log.clone())?);
+                let instance = plugin.linked.instantiate_async(&mut *store).await?;
                 let exports = instance.wasmop_plugin_reconciler();
                 Ok(match finalize {
-                    true => exports.call_finalize(&mut store, &request).await?.map(|step| (step.response, step.done)),
-                    false => exports.call_reconcile(&mut store, &request).await?.map(|response| (response, false)),
+                    true => exports.call_finalize(store, &request).await?.map(|step| (step.response, step.done)),
+                    false => exports.call_reconcile(store, &request).await?.map(|response| (response, false)),
                 })
             };
-            supervise(limits, Some(&log), run).await
+            let result = supervise(limits, Some(&log), run).await;
+            (result, started.map(|store| store.data().meter.usage()).unwrap_or_default())
         };
-        Called { result: self.sandbox.off_runtime(call).await.flatten(), transcript }
+        let ended = self.sandbox.off_runtime(call).await;
+        let (result, usage) = ended.unwrap_or_else(|stopped| (Err(stopped), Usage::default()));
+        Called { result, transcript, usage }
     }
 }
