@@ -8,6 +8,7 @@ mod cases;
 mod children;
 mod cli;
 mod cluster;
+mod difference;
 mod effects;
 mod install;
 mod interface;
