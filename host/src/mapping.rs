@@ -14,7 +14,7 @@ mod url_pattern;
 pub use artifact::{Artifact, Location};
 pub use crd::crd;
 pub use limits::{Limits, LimitsSpec};
-pub use permissions::{Access, Permissions, UrlUse};
+pub use permissions::{Access, Permissions, Rule, UrlUse};
 pub use spec::{API_VERSION, KIND, NamespacedName, Reconciler, ReconcilerMode, Spec};
 pub use status::{ParentCounts, PluginSummary, Status};
 pub use target::Target;

@@ -15,10 +15,10 @@ use crate::json::is_default;
 pub struct Permissions {
     /// What it may return.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    manage: Vec<Rule>,
+    pub manage: Vec<Rule>,
     /// What it may look up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    read: Vec<Rule>,
+    pub read: Vec<Rule>,
     /// URL globs for git, chart and OCI sources.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     sources: Vec<UrlPattern>,
@@ -33,20 +33,20 @@ pub struct Permissions {
 /// Resources in the parent's own namespace, and wherever else the rule says.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Rule {
+pub struct Rule {
     /// As in RBAC: "" is the core group, and `*` any.
-    api_groups: Vec<String>,
+    pub api_groups: Vec<String>,
     /// Plural names, or `*`.
-    resources: Vec<String>,
+    pub resources: Vec<String>,
     /// Globs for further namespaces.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    namespaces: Vec<String>,
+    pub namespaces: Vec<String>,
     /// Only objects of these names.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    resource_names: Vec<String>,
+    pub resource_names: Vec<String>,
     /// Also cluster-scoped objects.
     #[serde(default, skip_serializing_if = "is_default")]
-    cluster_scoped: bool,
+    pub cluster_scoped: bool,
 }
 
 /// Objects that a plugin wants to manage or read.
