@@ -1,1 +1,13 @@
-//! Golden cases: a plugin run against files.
+//! Calling a plugin with no cluster, for `render` and for the golden cases of `test`.
+
+mod admission;
+mod case;
+mod outcome;
+mod rewrite;
+mod scene;
+mod subject;
+pub mod suite;
+
+pub use case::Case;
+pub use outcome::Severity;
+pub use subject::Subject;

@@ -21,6 +21,7 @@ mod replay;
 mod run;
 mod run_tool;
 mod status;
+mod subject_flags;
 mod test;
 mod tree;
 mod ui;

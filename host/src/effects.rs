@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use wasmop_sources::Sources;
 
 pub use admit::{Admitted, Refusal};
-pub use fixture::Fixture;
+pub use fixture::{Fixture, HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns};
 pub use http::HttpError;
 pub use mask::Secrets;
 pub use tools::Toolbox;

@@ -16,22 +16,31 @@ pub struct Error {
     cause: String,
 }
 
-/// The objects in a file, or in standard input for `-`. Lists are flattened.
-pub fn read(path: &Path) -> Result<Vec<Value>, Error> {
-    let failed = |cause: String| Error { file: path.display().to_string(), cause };
-    let reader: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(std::io::stdin()),
-        _ => Box::new(std::fs::File::open(path).map_err(|error| failed(error.to_string()))?),
-    };
-    let text = std::io::read_to_string(reader.take(MAX_FILE_BYTES + 1))
-        .map_err(|error| failed(format!("cannot be read as UTF-8 text: {error}")))?;
-    if text.len() as u64 > MAX_FILE_BYTES {
-        return Err(failed("is larger than the limit of 16Mi; split it".into()));
+impl Error {
+    fn of(path: &Path, cause: impl ToString) -> Self {
+        Self { file: path.display().to_string(), cause: cause.to_string() }
     }
-    parse(&text).map_err(failed)
 }
 
-fn parse(text: &str) -> Result<Vec<Value>, String> {
+/// The objects in a file, or in standard input for `-`. Lists are flattened.
+pub fn read(path: &Path) -> Result<Vec<Value>, Error> {
+    parse(&read_text(path)?).map_err(|cause| Error::of(path, cause))
+}
+
+pub fn read_text(path: &Path) -> Result<String, Error> {
+    let reader: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(std::fs::File::open(path).map_err(|error| Error::of(path, error))?),
+    };
+    let text = std::io::read_to_string(reader.take(MAX_FILE_BYTES + 1))
+        .map_err(|error| Error::of(path, format!("cannot be read as UTF-8 text: {error}")))?;
+    if text.len() as u64 > MAX_FILE_BYTES {
+        return Err(Error::of(path, "is larger than the limit of 16Mi; split it"));
+    }
+    Ok(text)
+}
+
+pub fn parse(text: &str) -> Result<Vec<Value>, String> {
     // No snippets: the line at fault may be part of a Secret. Octal as kubectl reads it.
     let options = serde_saphyr::options! {
         with_snippet: false,
@@ -41,20 +50,23 @@ fn parse(text: &str) -> Result<Vec<Value>, String> {
     let documents: Vec<Value> =
         serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| error.to_string())?;
     let mut objects = Vec::new();
-    for (index, mut document) in documents.into_iter().filter(|document| !document.is_null()).enumerate() {
-        let is_list = json::text(&document["kind"]).ends_with("List") && document["items"].is_array();
-        let members = match if is_list { document["items"].take() } else { document } {
-            Value::Array(members) => members,
-            single => vec![single],
-        };
-        if let Some(field) =
-            ["apiVersion", "kind"].iter().find(|field| members.iter().any(|object| !object[field].is_string()))
-        {
-            return Err(format!("document {} has no `{field}`, so it is not a Kubernetes object", index + 1));
-        }
-        objects.extend(members);
+    for (index, document) in documents.into_iter().filter(|document| !document.is_null()).enumerate() {
+        objects.extend(members(document).map_err(|cause| format!("document {} {cause}", index + 1))?);
     }
     Ok(objects)
+}
+
+/// The items of a List, or else the one object.
+pub fn members(mut document: Value) -> Result<Vec<Value>, String> {
+    let is_list = json::text(&document["kind"]).ends_with("List") && document["items"].is_array();
+    let members = match if is_list { document["items"].take() } else { document } {
+        Value::Array(members) => members,
+        single => vec![single],
+    };
+    match ["apiVersion", "kind"].iter().find(|field| members.iter().any(|object| !object[field].is_string())) {
+        Some(field) => Err(format!("has no `{field}`, so it is not a Kubernetes object")),
+        None => Ok(members),
+    }
 }
 
 /// One YAML document.

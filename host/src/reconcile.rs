@@ -22,8 +22,10 @@ mod takeover;
 mod verdict;
 mod writer;
 
-pub use action::{ActionResult, request_annotation};
-pub use call::ask;
+pub use action::{ActionResult, pending as pending_action, request_annotation};
+pub use call::{Answer, ask};
+pub use commit::check_patch;
 pub use controller::{Controller, Setup};
 pub use described::Described;
 pub use sites::watch_children;
+pub use verdict::Outlook;

@@ -1,35 +1,29 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
 use super::host_flags::HostFlags;
 use super::output::Format;
-use crate::children::Family;
-use crate::cluster::{ExecPolicy, Kind, ObjectId, marks};
-use crate::effects::{Dependencies, Fixture, Reach, Toolbox, View, World};
-use crate::interface::Request;
-use crate::mapping::{Artifact, Limits, Permissions, Spec, files};
-use crate::reconcile::{Described, ask};
+use super::subject_flags::SubjectFlags;
+use crate::cases::{Case, Severity, Subject};
+use crate::cluster::{Kind, ObjectId};
+use crate::mapping::{Spec, files};
 use crate::{json, manifests};
 
 /// Print the objects that a plugin returns for a parent, with no cluster
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  wasmop render --plugin hello.wasm -f hello.yaml\n  wasmop render --config reconciler.yaml -f hello.yaml"
-)]
+#[command(after_help = "Examples:
+  wasmop render -f sample.yaml     # with the plugin of reconciler.yaml
+  wasmop render --plugin hello.wasm -f hello.yaml
+  wasmop render --config reconciler.yaml -f cases/scaled.yaml")]
 pub struct Arguments {
-    /// A component, or a reference to one in a registry
-    #[arg(long, value_name = "FILE|REF", required_unless_present = "config")]
-    plugin: Option<String>,
-    /// The parent, and any objects for the plugin to read; - is standard input
+    /// The parent or a case, and any objects for the plugin to read; - is standard input
     #[arg(short, long, value_name = "FILE", required = true)]
     filename: Vec<PathBuf>,
-    /// A Reconciler whose plugin, config, tools, permissions and limits apply. Without one there is no network
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    subject: SubjectFlags,
     /// For objects that name none
     #[arg(short, long, default_value = "default")]
     namespace: String,
@@ -48,97 +42,68 @@ pub fn read_reconciler(path: &Path) -> anyhow::Result<(String, Arc<Spec>)> {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let (name, spec) = arguments.config.as_deref().map(read_reconciler).transpose()?.unzip();
-    let mut objects =
-        arguments.filename.iter().map(|path| manifests::read(path)).collect::<Result<Vec<_>, _>>()?.concat();
-    let artifact = arguments
-        .plugin
-        .as_deref()
-        .map(Artifact::from_argument)
-        .or_else(|| Some(spec.as_ref()?.plugin.clone()))
-        .context("give --plugin")?;
-    let loader = arguments.host.users_loader()?;
-    let loaded = loader.plugin(&artifact).await?;
-    let (config, limits) =
-        spec.as_ref().map_or(("{}".into(), Limits::PLUGIN), |spec| (spec.config_json(), spec.limits()));
-    let target = spec.as_ref().map(|spec| spec.target.kind());
-    let plugin = Described::new(loaded, target.clone(), config.clone(), limits)
-        .await
-        .map_err(|cause| anyhow!("{}: {cause}", artifact.source))?;
-
-    // With no Reconciler, the plugin's kind may be mapped under any API group.
-    let is_parent = |kind: &Kind| {
-        target.as_ref().map_or_else(
-            || plugin.options.target.as_ref().is_none_or(|own| own.kind == kind.kind),
-            |target| target.same_kind(kind),
-        )
-    };
-    let parents: Vec<_> = (0..objects.len()).filter(|index| is_parent(&Kind::of(&objects[*index]))).collect();
-    let Some(&index) = parents.first() else {
-        let files: Vec<_> = arguments.filename.iter().map(|path| path.display().to_string()).collect();
-        bail!(
-            "{}: there is no {} to be the parent",
-            files.join(", "),
-            target.or(plugin.options.target).map_or("object".into(), |kind| kind.kind)
-        );
-    };
-    anyhow::ensure!(
-        objects[index]["metadata"]["name"].is_string(),
-        "the {} has no metadata.name",
-        Kind::of(&objects[index]).kind
-    );
-    objects.extend(plugin.crds.iter().cloned());
-    let fixture = Arc::new(Fixture::new(objects, &arguments.namespace).map_err(anyhow::Error::msg)?);
-    let parent = fixture.objects()[index].clone();
-    if parents.len() > 1 {
-        tracing::warn!("{} is the parent; the others of its kind can only be read", ObjectId::of(&parent));
+    let mut objects = Vec::new();
+    for path in &arguments.filename {
+        objects.extend(manifests::read(path)?.into_iter().map(|object| (path.as_path(), object)));
     }
-    let reach = Reach {
-        services: arguments.host.services(ExecPolicy::default(), Duration::MAX)?,
-        permissions: spec.as_ref().map_or_else(Permissions::any_object, |spec| spec.permissions.clone()),
-        tools: spec.as_ref().map(|spec| Toolbox::new(&spec.tools, &loader, None)).unwrap_or_default(),
-        home: View::Fixture { server: String::new(), objects: fixture },
-        limits,
+    let found = Some(Path::new("reconciler.yaml")).filter(|file| arguments.subject.plugin.is_none() && file.exists());
+    let subject = arguments.subject.load(found, &arguments.host, &arguments.host.users_loader()?).await?;
+    let mut case = match objects.iter().position(|(_, object)| Case::is_one(object)) {
+        Some(index) => {
+            let (path, document) = objects.remove(index);
+            let case = Case::parse(&document, path).with_context(|| path.display().to_string())?;
+            Case { parent_place: format!("{}: {}", path.display(), case.parent_place), ..case }
+        }
+        None => take_parent(&mut objects, &subject, &arguments.filename).await?,
     };
-    let rendered = render(&plugin, reach, name.as_ref().unwrap_or(&plugin.name), &parent, config).await;
-    arguments.output.print_objects(&rendered.with_context(|| ObjectId::of(&parent).to_string())?)
-}
+    ensure!(!objects.iter().any(|(_, object)| Case::is_one(object)), "there are several cases; give one");
+    case.objects.extend(objects.into_iter().map(|(_, object)| object));
+    case.namespace = arguments.namespace;
 
-/// What would be applied, less wasmop's marks and the owner reference, which need a cluster.
-async fn render(
-    plugin: &Described,
-    reach: Reach,
-    reconciler: &str,
-    parent: &Value,
-    config: String,
-) -> anyhow::Result<Vec<Value>> {
-    let family = Arc::new(Family { deleting: false, ..Family::new(reconciler, parent) });
-    let world = Arc::new(World::new(Arc::new(reach), family.parent.clone(), Dependencies::new(Arc::new(|_| {}))));
-    let request =
-        Request { parent: parent.to_string(), config, children: Vec::new(), last_pass: None, options: String::new() };
-    let answer = ask(&plugin.loaded.component, &world, &family, request, true).await;
-    if let Some(failure) = answer.failure {
-        bail!(failure.message);
+    let outcome = subject.call(&case).await?;
+    if let Some(failure) = outcome.failure {
+        let id = ObjectId::of(&case.parent);
+        bail!("{id}: {}", failure.message);
     }
-    for event in answer.events.iter().filter(|event| event.warning) {
-        tracing::warn!("{}: {}", event.reason, world.secrets.lock().mask(&event.message));
+    for event in outcome.events.iter().filter(|event| event.severity == Severity::Warning) {
+        tracing::warn!("{}: {}", event.reason, event.message);
     }
     // A plugin that writes its own status says there why it returns nothing.
-    if answer.drafts.is_empty() {
-        let conditions = answer.status.iter().flat_map(|status| json::items(&status["conditions"]));
+    if outcome.objects.is_empty() {
+        let conditions = outcome.status.iter().filter_map(|status| status.get("conditions")).flat_map(json::items);
         let causes: Vec<_> = conditions
             .map(|condition| format!("; {}: {}", json::text(&condition["type"]), json::text(&condition["message"])))
             .collect();
         tracing::warn!("the plugin returned no objects{}", causes.concat());
     }
-    let mut wanted = world.admit(answer.drafts, &family).await?.wanted;
-    wanted.retain(|wanted| wanted.makes_a_child());
-    wanted.sort_by_key(|wanted| wanted.options.wave);
-    let plain = |wanted: crate::children::Wanted| {
-        let mut manifest = family.released(&wanted.manifest);
-        marks::strip(&mut manifest);
-        json::object_at(&mut manifest, &["metadata"]).retain(|_, value| !value.is_null());
-        manifest
+    let made = outcome.objects.into_iter().filter(|returned| returned.makes_a_child());
+    arguments.output.print_objects(&made.map(|returned| returned.object).collect::<Vec<_>>())
+}
+
+/// A case of the first object that is of the plugin's kind.
+async fn take_parent(objects: &mut Vec<(&Path, Value)>, subject: &Subject, files: &[PathBuf]) -> anyhow::Result<Case> {
+    let (target, mapped) = match subject.target() {
+        Some(target) => (Some(target), true),
+        None => (subject.describe(None, subject.config()).await?.options.target, false),
     };
-    Ok(wanted.into_iter().map(plain).collect())
+    // With no Reconciler, the plugin's kind may be mapped under any API group.
+    let is_parent = |(_, object): &(&Path, Value)| {
+        let kind = Kind::of(object);
+        target.as_ref().is_none_or(|target| if mapped { target.same_kind(&kind) } else { target.kind == kind.kind })
+    };
+    let Some(index) = objects.iter().position(is_parent) else {
+        let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
+        bail!(
+            "{}: there is no {} to be the parent",
+            files.join(", "),
+            target.map_or("object".into(), |kind| kind.kind)
+        );
+    };
+    let (path, parent) = objects.remove(index);
+    let (parent_place, id) = (path.display().to_string(), ObjectId::of(&parent));
+    ensure!(!id.name.is_empty(), "{parent_place}: the {} has no metadata.name; give it one, as a string", id.kind);
+    if objects.iter().any(is_parent) {
+        tracing::warn!("{id} is the parent; the others of its kind can only be read");
+    }
+    Ok(Case { parent, parent_place, ..Case::default() })
 }

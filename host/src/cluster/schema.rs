@@ -8,7 +8,7 @@ fn keeps_unknown_fields(schema: &Value) -> bool {
     schema["x-kubernetes-preserve-unknown-fields"] == true || schema["additionalProperties"] == true
 }
 
-fn field_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
+pub fn field_schema<'a>(schema: &'a Value, name: &str) -> Option<&'a Value> {
     schema["properties"].get(name).or(schema.get("additionalProperties").filter(|values| values.is_object()))
 }
 

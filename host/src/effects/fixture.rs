@@ -1,12 +1,16 @@
 //! Objects from files, standing in for a cluster.
 
+mod stand_ins;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use stand_ins::{HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns};
+
 use crate::children::encode_string_data;
-use crate::cluster::{Catalog, Filter, Kind, Object, Resource};
+use crate::cluster::{Catalog, Filter, Kind, Object, ObjectId, Resource};
 use crate::interface::Error;
 use crate::json;
 
@@ -15,32 +19,39 @@ const VERSION: &str = "v1.34.0";
 
 pub struct Fixture {
     objects: Vec<Value>,
+    stand_ins: Option<Arc<StandIns>>,
 }
 
 impl Fixture {
     /// Stores the objects as an API server would, in `namespace` if they name none.
-    pub fn new(objects: Vec<Value>, namespace: &str) -> Result<Self, String> {
-        let mut fixture = Self { objects };
-        for index in 0..fixture.objects.len() {
-            let resource = fixture.resource(&Kind::of(&fixture.objects[index]));
-            let object = &mut fixture.objects[index];
-            if resource.namespaced {
-                json::object_at(object, &["metadata"]).entry("namespace").or_insert(namespace.into());
-            }
-            if resource.kind.is_secret() {
-                encode_string_data(object)?;
-            }
-        }
+    pub fn new(objects: Vec<Value>, namespace: &str, stand_ins: Option<Arc<StandIns>>) -> Result<Self, String> {
+        let mut fixture = Self { objects, stand_ins };
+        let stored = fixture.objects.iter().map(|object| fixture.stored(object.clone(), namespace));
+        fixture.objects = stored.collect::<Result<_, _>>()?;
         Ok(fixture)
     }
 
-    pub fn objects(&self) -> &[Value] {
-        &self.objects
+    pub fn stored(&self, mut object: Value, namespace: &str) -> Result<Value, String> {
+        let resource = self.resource(&Kind::of(&object));
+        let named = json::remove(&mut object, "/metadata/namespace").filter(|named| !named.is_null() && named != "");
+        if resource.namespaced {
+            json::object_at(&mut object, &["metadata"]).insert("namespace".into(), named.unwrap_or(namespace.into()));
+        }
+        if resource.kind.is_secret() {
+            encode_string_data(&mut object).map_err(|cause| format!("{}: {cause}", ObjectId::of(&object)))?;
+        }
+        Ok(object)
+    }
+
+    pub fn crd_of(&self, kind: &Kind) -> Option<&Value> {
+        self.objects.iter().find(|object| {
+            let spec = &object["spec"];
+            spec["group"] == kind.group() && spec["names"]["kind"] == *kind.kind && Kind::of(object).is_crd()
+        })
     }
 
     pub fn resource(&self, kind: &Kind) -> Resource {
-        let mut crds = self.objects.iter().filter(|object| Kind::of(object).is_crd()).map(|crd| &crd["spec"]);
-        match crds.find(|spec| spec["group"] == kind.group() && spec["names"]["kind"] == *kind.kind) {
+        match self.crd_of(kind).map(|crd| &crd["spec"]) {
             Some(spec) => Resource {
                 plural: json::text(&spec["names"]["plural"]).into(),
                 namespaced: spec["scope"] != "Cluster",

@@ -37,6 +37,9 @@ impl World {
         headers.remove(header::HOST);
         for _ in 0..=MAX_REDIRECTS {
             self.check_request(&method, &url)?;
+            if let Some(stand_ins) = self.stand_ins() {
+                return stand_ins.send(&method, &url, &body);
+            }
             let request =
                 self.client()?.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
             let response = request.send().await.map_err(failed)?;

@@ -171,6 +171,9 @@ impl World {
         let namespace = self.namespace_for(&pods, namespace)?;
         self.reach.permissions.check_read(self.access(&logs, namespace, Some(pod))).map_err(Error::denied)?;
         let view = self.view(options.cluster.as_ref()).await?;
+        if let Some(stand_ins) = self.stand_ins() {
+            return stand_ins.pod_log(namespace, pod, &options);
+        }
         let connection = view
             .live()
             .filter(|_| Address::is_valid_name(pod))

@@ -32,6 +32,9 @@ impl World {
             every => every,
         };
         let source = self.source(source, options).await?;
+        if let Some(stand_ins) = self.stand_ins() {
+            return stand_ins.resolve(&source, revision);
+        }
         let sources = &self.reach.services.sources;
         let resolved = sources.resolve(&source, revision, max_age).await;
         let listener = self.dependencies.listener.clone();
@@ -43,7 +46,11 @@ impl World {
     pub async fn open(&self, source: &sources::Source, resolved: &str) -> Result<String, Error> {
         let options: SourceOptions = options::parse(&source.options).map_err(Error::invalid)?;
         let every = poll_interval(&options);
-        let opened = self.reach.services.sources.open(&self.source(source, options).await?, resolved).await;
+        let located = self.source(source, options).await?;
+        let opened = match self.stand_ins() {
+            Some(stand_ins) => Ok(stand_ins.open(&located, resolved)?),
+            None => self.reach.services.sources.open(&located, resolved).await,
+        };
         // No poll sees a fetch start to work: the revision's answer stays the same.
         let is_outage = |error: &wasmop_sources::Error| error.kind() == wasmop_sources::ErrorKind::Unavailable;
         if opened.as_ref().is_err_and(is_outage) && !every.is_zero() {

@@ -76,7 +76,7 @@ impl Pass<'_> {
 }
 
 /// Refuses a merge patch that reaches what is not the plugin's.
-fn check_patch(parent: &Value, patch: &Value) -> Result<(), String> {
+pub fn check_patch(parent: &Value, patch: &Value) -> Result<(), String> {
     let metadata = &patch["metadata"];
     if patch.get("metadata").is_some_and(|metadata| !metadata.is_object()) {
         return Err("the parent patch's metadata must be a JSON object".into());

@@ -1,0 +1,71 @@
+//! Finding cases, and checking one.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+
+use super::{Case, Subject, rewrite};
+use crate::cluster::Kind;
+use crate::manifests;
+use crate::mapping::files;
+
+const FOLDER: &str = "cases";
+const RECONCILER: &str = "reconciler.yaml";
+
+/// The cases in one place.
+pub struct Suite {
+    pub files: Vec<PathBuf>,
+    /// The Reconciler that is beside them, or one folder up.
+    pub reconciler: Option<PathBuf>,
+}
+
+impl Suite {
+    pub fn find(path: &Path) -> anyhow::Result<Self> {
+        std::fs::metadata(path).with_context(|| path.display().to_string())?;
+        let place = Some(path.join(FOLDER)).filter(|inner| inner.is_dir()).unwrap_or(path.into());
+        let mut files = files::list(&place)?;
+        files.retain(|file| !file.ends_with(RECONCILER));
+        let is_project = place == path && path.join(RECONCILER).exists();
+        let holds_a_case = |file: &PathBuf| manifests::read(file).is_ok_and(|read| read.iter().any(Case::is_one));
+        ensure!(
+            if is_project { files.iter().any(holds_a_case) } else { !files.is_empty() },
+            "{}: there is no case; write one as {}",
+            place.display(),
+            if is_project { place.join(FOLDER) } else { place.clone() }.join("NAME.yaml").display()
+        );
+
+        let folder = if place.is_dir() { &place } else { place.parent().unwrap_or(&place) };
+        let above = folder.file_name().and(folder.parent()).map_or_else(|| folder.join(".."), Into::into);
+        let reconciler = [folder, &above].map(|folder| folder.join(RECONCILER)).into_iter().find(|file| file.exists());
+        Ok(Self { files, reconciler })
+    }
+}
+
+/// None if the plugin answers as the file expects, and otherwise how it differs. `update` then rewrites the file.
+pub async fn check(file: &Path, subject: &Subject, update: bool) -> anyhow::Result<Option<String>> {
+    let text = manifests::read_text(file)?;
+    let document = match <[_; 1]>::try_from(manifests::parse(&text).map_err(anyhow::Error::msg)?) {
+        Ok([document]) => document,
+        Err(all) => bail!("it holds {} objects; give each case a file of its own", all.len()),
+    };
+    ensure!(
+        Case::is_one(&document),
+        "it holds a {}, not a wasmop.dev Case or Recording; keep other files in a subfolder",
+        Kind::of(&document)
+    );
+    let case = Case::parse(&document, file)?;
+    let outcome = subject.call(&case).await?;
+    let mut report = outcome.differences(case.expect.as_ref().unwrap_or(&Default::default()));
+    match case.expect {
+        Some(_) if report.is_empty() => return Ok(None),
+        None if !update => report += "note: the case has no `expect`; --update writes it\n",
+        _ => {}
+    }
+    for missed in case.seal.iter().flat_map(|seal| seal.stand_ins.missed.lock().clone()) {
+        report += &format!("note: {missed}\n");
+    }
+    if update {
+        std::fs::write(file, rewrite::with_expectation(&text, &outcome)?).context("it cannot be written")?;
+    }
+    Ok(Some(report))
+}
