@@ -2,6 +2,7 @@
 
 mod activation;
 mod claims;
+mod rehearsal;
 mod report;
 mod runner;
 mod source;
@@ -17,7 +18,9 @@ use tokio_util::sync::CancellationToken;
 use crate::cluster::Connection;
 use crate::effects::Services;
 use crate::loader::Loader;
+pub use activation::Active;
 use claims::Claims;
+pub use rehearsal::rehearse;
 use runner::Runner;
 use source::Entry;
 pub use source::Source;

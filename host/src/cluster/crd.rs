@@ -47,33 +47,59 @@ struct Installed {
     hash: String,
 }
 
+/// What installing a CRD comes to.
+pub enum Installation {
+    /// It is current, or not the plugin's to change. With what it lacks.
+    Left(Vec<String>),
+    /// `live` is null for a new one.
+    Write { live: Value, manifest: Value },
+}
+
 /// Installs a CRD for the plugin of the kind `by`. If one that is not that plugin's to change is
 /// there, gives what it lacks.
 pub async fn install(connection: &Connection, crd: &Value, by: &str, may_upgrade: bool) -> Result<Vec<String>, Error> {
+    match decide(connection, crd, by, may_upgrade).await? {
+        Installation::Left(lacks) => Ok(lacks),
+        Installation::Write { live, manifest } => {
+            write(connection, &manifest, Patch::Apply).await?;
+            let (verb, name) = (if live.is_null() { "create" } else { "update" }, json::text(&crd["metadata"]["name"]));
+            tracing::info!(verb, object = format!("CustomResourceDefinition {name}"), "write");
+            Ok(Vec::new())
+        }
+    }
+}
+
+pub async fn write(connection: &Connection, manifest: &Value, how: Patch) -> Result<Value, Error> {
+    let name = json::text(&manifest["metadata"]["name"]);
+    let written = connection.patch(Address::new(&resource(), "", name), how, MANAGER, manifest).await;
+    written.map_err(|source| Error::Api { name: name.into(), source })
+}
+
+pub async fn decide(connection: &Connection, crd: &Value, by: &str, may_upgrade: bool) -> Result<Installation, Error> {
     let (name, resource) = (json::text(&crd["metadata"]["name"]), resource());
     let address = Address::new(&resource, "", name);
     let failed = |source| Error::Api { name: name.into(), source };
     let refused = |cause| Error::Refused { name: name.into(), cause };
     let ours = Installed { v: 1, by: by.into(), hash: json::short_hash(&crd.to_string()) };
-    let (verb, version) = match connection.get(address).await.map_err(failed)? {
+    let (version, live) = match connection.get(address).await.map_err(failed)? {
         None => {
             // It may have been served until a moment ago.
             connection.discovery.invalidate();
             check_new(&*connection.catalog().await.map_err(failed)?, &crd["spec"]).map_err(refused)?;
-            ("create", json!("1"))
+            (json!("1"), Value::Null)
         }
         Some(live) if live["metadata"]["deletionTimestamp"].is_string() => {
             return Err(refused("it is being deleted, and will be installed again once it has gone".into()));
         }
         Some(live) => {
             match serde_json::from_str::<Installed>(json::text(&live["metadata"]["annotations"][INSTALLED])) {
-                Ok(installed) if installed.hash == ours.hash => return Ok(Vec::new()),
+                Ok(installed) if installed.hash == ours.hash => return Ok(Installation::Left(Vec::new())),
                 // A schema's defaults change what another plugin sees of its parents.
                 Ok(installed) if may_upgrade && (installed.by == by || live["spec"]["names"]["kind"] == by) => {
                     check_upgrade(&live, crd).map_err(refused)?;
-                    ("update", live["metadata"]["resourceVersion"].clone())
+                    (live["metadata"]["resourceVersion"].clone(), live)
                 }
-                _ => return Ok(lacks(&live, crd)),
+                _ => return Ok(Installation::Left(lacks(&live, crd))),
             }
         }
     };
@@ -86,9 +112,7 @@ pub async fn install(connection: &Connection, crd: &Value, by: &str, may_upgrade
     marks::strip(&mut manifest);
     marks::set_annotation(&mut manifest, INSTALLED, Some(json!(ours).to_string()));
     json::object_at(&mut manifest, &["metadata"]).retain(|_, value| !value.is_null());
-    connection.patch(address, Patch::Apply, MANAGER, &manifest).await.map_err(failed)?;
-    tracing::info!(verb, object = format!("CustomResourceDefinition {name}"), "write");
-    Ok(Vec::new())
+    Ok(Installation::Write { live, manifest })
 }
 
 /// A CRD must not pose as a built-in kind, whose objects a plugin may not edit without a grant.

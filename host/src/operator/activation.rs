@@ -87,6 +87,23 @@ impl From<ApiError> for Problem {
 }
 
 impl Active {
+    /// Refuses a plugin that does not fit its kind.
+    pub fn checked(self) -> Result<Self, Problem> {
+        let kind = &self.resource.kind;
+        let needs_a_crd = |plugin: &Described| {
+            plugin.status_writer == StatusWriter::Host
+                || plugin.options.finalizer.is_some()
+                || !plugin.options.user_finalizers.is_empty()
+        };
+        if self.setup.schema.is_none() && self.setup.plugin.as_deref().is_some_and(needs_a_crd) {
+            let cause = format!(
+                "{kind} is no custom kind, so its plugin can have neither the host's status nor finalizers of its own naming"
+            );
+            return Err(Problem::new("PluginInvalid", cause));
+        }
+        Ok(self)
+    }
+
     pub fn crd_has_changed(&self) -> bool {
         self.crd.as_ref().is_some_and(|(watch, content)| {
             watch.all().first().is_none_or(|crd| crd.content != *content && !crd.deleting)
@@ -119,19 +136,7 @@ impl Activation<'_> {
         if lacks.is_empty() && plugin.crd_of(&kind).is_some_and(|crd| !schema::version(crd, kind.version()).is_null()) {
             self.host.connection.await_resource(&kind).await?;
         }
-        let active = self.assemble(spec, Some(Arc::new(plugin)), lacks).await?;
-        let needs_a_crd = |plugin: &Described| {
-            plugin.status_writer == StatusWriter::Host
-                || plugin.options.finalizer.is_some()
-                || !plugin.options.user_finalizers.is_empty()
-        };
-        if active.setup.schema.is_none() && active.setup.plugin.as_deref().is_some_and(needs_a_crd) {
-            let cause = format!(
-                "{kind} is no custom kind, so its plugin can have neither the host's status nor finalizers of its own naming"
-            );
-            return Err(Problem::new("PluginInvalid", cause));
-        }
-        Ok(active)
+        self.assemble(spec, Some(Arc::new(plugin)), lacks).await?.checked()
     }
 
     /// The last good plugin, or none, under all of the new spec that does not depend on the plugin.
@@ -145,7 +150,7 @@ impl Activation<'_> {
         }
     }
 
-    async fn assemble(
+    pub async fn assemble(
         &self,
         spec: &Arc<Spec>,
         plugin: Option<Arc<Described>>,

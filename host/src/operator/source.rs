@@ -117,7 +117,7 @@ fn from_cluster(object: &serde_json::Value) -> Entry {
 }
 
 /// `known` holds the names in the order in which they first appeared.
-fn from_files(reconcilers: Vec<Reconciler>, known: &mut Vec<String>) -> Vec<Entry> {
+pub fn from_files(reconcilers: Vec<Reconciler>, known: &mut Vec<String>) -> Vec<Entry> {
     let entry = |reconciler: Reconciler| {
         let place = known.iter().position(|name| *name == reconciler.name).unwrap_or_else(|| {
             known.push(reconciler.name.clone());

@@ -14,11 +14,11 @@ use tokio::time::Instant;
 
 use super::queue::{Next, ParentKey, Queue, Trigger};
 use super::{Described, pass};
-use crate::cluster::{ApiError, Change, Connection, Filter, Listener, Object, ObjectId, Resource, Watch, marks};
+use crate::cluster::{ApiError, Change, Connection, Filter, Kind, Listener, Object, ObjectId, Resource, Watch, marks};
 use crate::effects::Reach;
 use crate::interface::StatusWriter;
 use crate::json;
-use crate::mapping::{ParentCounts, ReconcilerMode, Spec};
+use crate::mapping::{ParentCounts, ReconcilerMode, Spec, Target};
 use crate::task::Task;
 
 /// Passes at once, for each Reconciler, so that a slow one takes no turn from another.
@@ -104,43 +104,28 @@ fn parent_trigger(change: Change) -> Trigger {
     }
 }
 
+/// One watch, or one for each namespace that is named.
+pub fn watch_parents(
+    connection: &Arc<Connection>,
+    resource: &Arc<Resource>,
+    target: &Target,
+) -> BTreeMap<String, Arc<Watch>> {
+    let namespaces =
+        target.exact_namespaces().filter(|_| resource.namespaced).map_or_else(|| vec![String::new()], <[_]>::to_vec);
+    let watch = |namespace: String| {
+        (
+            namespace.clone(),
+            connection.watch(resource, Filter { namespace, labels: target.label_selector(), ..Filter::default() }),
+        )
+    };
+    namespaces.into_iter().map(watch).collect()
+}
+
 impl Controller {
     /// `connection` is the host's own: parents are read and written with it.
     pub fn start(connection: &Arc<Connection>, resource: &Arc<Resource>, setup: Arc<Setup>) -> Self {
-        let target = &setup.spec.target;
-        let namespaces = target
-            .exact_namespaces()
-            .filter(|_| resource.namespaced)
-            .map_or_else(|| vec![String::new()], <[_]>::to_vec);
-        let watch = |namespace: String| {
-            (
-                namespace.clone(),
-                connection.watch(resource, Filter { namespace, labels: target.label_selector(), ..Filter::default() }),
-            )
-        };
-        let queue = Arc::new(Queue::default());
-        let (for_parents, for_children, kind) = (queue.clone(), queue.clone(), resource.kind.clone());
-        let shared = Arc::new(Shared {
-            queue,
-            parents: namespaces.into_iter().map(watch).collect(),
-            summaries: Mutex::default(),
-            retired: AtomicBool::new(false),
-            holds_finalizers: AtomicBool::new(false),
-            setup: Mutex::new(setup.clone()),
-            workers: Arc::new(Semaphore::new(WORKERS as usize)),
-            listed: AtomicBool::new(false),
-            on_parent: Arc::new(move |change| {
-                change.new.or(change.old).inspect(|parent| for_parents.add(&key_of(parent), parent_trigger(change)));
-            }),
-            on_child: Arc::new(move |change| {
-                let marked = [change.old, change.new].into_iter().flatten().filter(|_| !change.initial);
-                let parents = marked.filter_map(|child| ObjectId::from_path(child.parent.as_deref()?));
-                for parent in parents.filter(|parent| parent.kind == kind.kind && parent.group == kind.group()) {
-                    for_children.add(&(parent.namespace.into(), parent.name.into()), Trigger::Child);
-                }
-            }),
-            child_watches: Mutex::default(),
-        });
+        let parents = watch_parents(connection, resource, &setup.spec.target);
+        let shared = Arc::new(Shared::new(parents, resource.kind.clone(), setup));
         shared.parents.values().for_each(|watch| watch.listen(&shared.on_parent));
         Self { _tasks: [Task::spawn(shared.clone().find_parents()), Task::spawn(shared.clone().dispatch())], shared }
     }
@@ -209,6 +194,32 @@ impl Controller {
 }
 
 impl Shared {
+    pub fn new(parents: BTreeMap<String, Arc<Watch>>, kind: Kind, setup: Arc<Setup>) -> Self {
+        let queue = Arc::new(Queue::default());
+        let (for_parents, for_children) = (queue.clone(), queue.clone());
+        Self {
+            queue,
+            parents,
+            summaries: Mutex::default(),
+            retired: AtomicBool::new(false),
+            holds_finalizers: AtomicBool::new(false),
+            setup: Mutex::new(setup),
+            workers: Arc::new(Semaphore::new(WORKERS as usize)),
+            listed: AtomicBool::new(false),
+            on_parent: Arc::new(move |change| {
+                change.new.or(change.old).inspect(|parent| for_parents.add(&key_of(parent), parent_trigger(change)));
+            }),
+            on_child: Arc::new(move |change| {
+                let marked = [change.old, change.new].into_iter().flatten().filter(|_| !change.initial);
+                let parents = marked.filter_map(|child| ObjectId::from_path(child.parent.as_deref()?));
+                for parent in parents.filter(|parent| parent.kind == kind.kind && parent.group == kind.group()) {
+                    for_children.add(&(parent.namespace.into(), parent.name.into()), Trigger::Child);
+                }
+            }),
+            child_watches: Mutex::default(),
+        }
+    }
+
     pub fn watch_of(&self, namespace: &str) -> Option<&Arc<Watch>> {
         self.parents.get(namespace).or_else(|| self.parents.values().next())
     }

@@ -1,9 +1,11 @@
 //! The log of writes, each with what caused it. In `observe` mode, of what would be written.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use super::Setup;
 use super::queue::Triggers;
+use super::rehearsal::Foresight;
 use crate::cluster::{ObjectId, marks};
 
 const PATHS_LOGGED: usize = 20;
@@ -12,6 +14,8 @@ pub struct Journal {
     pub manager: String,
     pub observing: bool,
     pub pending: Vec<String>,
+    /// In a rehearsal, takes the place of the log.
+    pub foresight: Option<Arc<Foresight>>,
     reconciler: String,
     parent: ObjectId,
     digest: String,
@@ -25,6 +29,7 @@ impl Journal {
             manager: marks::field_manager(&setup.name),
             observing,
             pending: Vec::new(),
+            foresight: None,
             reconciler,
             parent: parent.clone(),
             digest,
@@ -33,6 +38,9 @@ impl Journal {
     }
 
     pub fn wrote(&mut self, verb: &str, object: &dyn Display, paths: &[String]) {
+        if self.foresight.is_some() {
+            return;
+        }
         let more = if paths.len() > PATHS_LOGGED { ",…" } else { "" };
         let paths = format!("{}{more}", paths[..paths.len().min(PATHS_LOGGED)].join(","));
         let Self { reconciler, parent, digest, triggers, .. } = &*self;

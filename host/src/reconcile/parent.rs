@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::journal::Journal;
+use crate::children::ChildKey;
 use crate::cluster::{Address, ApiError, Object, ObjectId, Patch, Watch, marks};
 use crate::json;
 
@@ -57,6 +58,14 @@ impl Parent {
                 || !self.stored["metadata"][field].is_null()
         });
         let Some(mut patch) = json::merge_patch(&self.stored, &self.draft) else { return Ok(()) };
+        if let Some(foresight) = &journal.foresight {
+            foresight.note(
+                "patch",
+                &ChildKey { server: String::new(), id: self.id.clone() },
+                &self.stored,
+                &self.draft,
+            );
+        }
         if journal.observing {
             self.discard_draft();
             return Ok(());

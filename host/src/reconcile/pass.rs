@@ -79,22 +79,9 @@ pub async fn run(controller: &Shared, setup: &Setup, job: &mut Job) -> Next {
     let dependencies =
         Dependencies::new(Arc::new(move |_| drop(queue.upgrade().inspect(|queue| queue.add(&wake, Trigger::Read)))));
     let selected = !retired && setup.spec.target.selects(&parent.stored);
-    let mut pass = Pass {
-        world: Arc::new(World::new(setup.reach.clone(), parent.id.clone(), dependencies)),
-        journal: Journal::new(setup, &parent.id, *triggers, setup.observes() && !retired),
-        generation: parent.stored["metadata"]["generation"].as_i64().filter(|_| watch.resource().has_status),
-        triggers: *triggers,
-        controller,
-        setup,
-        memory,
-        parent,
-        status: None,
-        events: Vec::new(),
-        called: false,
-        again: false,
-        requeue: None,
-        retry_in: None,
-    };
+    let world = World::new(setup.reach.clone(), parent.id.clone(), dependencies);
+    let mut pass = Pass::new(controller, setup, memory, parent, *triggers, world);
+    pass.journal.observing &= !retired;
     let ending = pass.proceed(selected, retired).await;
     let (next, summary) = pass.end(ending, selected).await;
     if let Some(summary) = summary.filter(|_| selected) {
@@ -118,7 +105,33 @@ fn retry(memory: &mut Memory) -> Next {
     Next::After(memory.retry_delay(), Trigger::Retry)
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    pub fn new(
+        controller: &'a Shared,
+        setup: &'a Setup,
+        memory: &'a mut Memory,
+        parent: Parent,
+        triggers: Triggers,
+        world: World,
+    ) -> Self {
+        Self {
+            world: Arc::new(world),
+            journal: Journal::new(setup, &parent.id, triggers, setup.observes()),
+            generation: parent.stored["metadata"]["generation"].as_i64().filter(|_| parent.watch.resource().has_status),
+            triggers,
+            controller,
+            setup,
+            memory,
+            parent,
+            status: None,
+            events: Vec::new(),
+            called: false,
+            again: false,
+            requeue: None,
+            retry_in: None,
+        }
+    }
+
     async fn proceed(&mut self, selected: bool, retired: bool) -> Ending {
         // A watch that has failed shows the past.
         if let Some(error) = self.parent.watch.failure() {
@@ -259,7 +272,7 @@ impl Pass<'_> {
         Ok(verdict)
     }
 
-    fn presentable(&self, verdict: Verdict) -> Verdict {
+    pub fn presentable(&self, verdict: Verdict) -> Verdict {
         Verdict {
             reason: self.mask(&verdict.reason),
             message: shortened(&self.mask(&verdict.message), CONDITION_BYTES),

@@ -200,6 +200,15 @@ impl Pass<'_> {
     /// Adds the places that a result goes to, to the record and to what is observed. True if
     /// children turned up there, which the plugin has therefore not seen.
     pub async fn extend(&self, seen: &mut Observation, admitted: &Admitted) -> Result<bool, Error> {
+        if let Some(foresight) = &self.journal.foresight {
+            for (key, draft) in &admitted.unserved {
+                foresight.note_unchecked(
+                    key,
+                    &draft.manifest,
+                    format!("the cluster does not serve {} yet", draft.kind),
+                );
+            }
+        }
         let known = seen.family.children.len();
         let catalog = self.setup.connection.catalog().await?;
         let unrecorded = self.unrecorded_kinds(&catalog);

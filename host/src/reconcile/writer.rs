@@ -171,6 +171,9 @@ impl Writer<'_, '_> {
             if let Some(live) = self.fetch().await? {
                 return self.take_over(wanted, live).await;
             }
+            if let Some(foresight) = &self.pass.journal.foresight {
+                return self.foresee_creation(foresight, wanted).await;
+            }
             if self.pass.journal.observing {
                 self.journal("create", &[])?;
             }
@@ -213,6 +216,9 @@ impl Writer<'_, '_> {
         if wanted.mark.owned && !self.family.owns(&live) {
             self.confirm_parent().await?;
         }
+        if let Some(foresight) = &self.pass.journal.foresight {
+            return self.foresee_update(foresight, verb, wanted, &live, cached).await;
+        }
         if self.pass.journal.observing {
             let paths = self.would_change(wanted, &live).await?;
             self.journal(verb, &paths)?;
@@ -222,8 +228,7 @@ impl Writer<'_, '_> {
             live = self.merge("patch", &live, &after).await?;
         }
         let mut manifest = wanted.for_update(&live);
-        let applied = cached.and_then(|object| object.applied_fields(&self.family.manager())).unwrap_or_default();
-        if applied["f:spec"].get("f:replicas").is_some() && manifest["spec"]["replicas"].is_null() {
+        if drops_replicas(&manifest, cached, &self.family.manager()) {
             live = self.hand_over_replicas(&live).await?;
         }
         manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
@@ -278,6 +283,7 @@ impl Writer<'_, '_> {
     pub async fn merge(&mut self, verb: &str, live: &Value, wanted: &Value) -> Result<Value, Halt> {
         let (mut patch, paths) =
             (json::merge_patch(live, wanted).unwrap_or_default(), json::changed_paths(live, wanted));
+        self.pass.journal.foresight.as_ref().inspect(|foresight| foresight.note(verb, self.key, live, wanted));
         if self.pass.journal.observing {
             self.journal(verb, &paths)?;
         }
@@ -289,6 +295,11 @@ impl Writer<'_, '_> {
     }
 
     pub async fn delete(&mut self, live: &Value, propagation: Propagation) -> Result<Carried, Halt> {
+        self.pass
+            .journal
+            .foresight
+            .as_ref()
+            .inspect(|foresight| foresight.note("delete", self.key, live, &Value::Null));
         if !self.pass.journal.observing {
             let lingering = self.site.watch.connection().delete(self.address(), live, propagation).await?;
             self.note(lingering);
@@ -297,8 +308,13 @@ impl Writer<'_, '_> {
     }
 }
 
+pub fn drops_replicas(manifest: &Value, cached: Option<&Object>, manager: &str) -> bool {
+    let applied = cached.and_then(|object| object.applied_fields(manager)).unwrap_or_default();
+    applied["f:spec"].get("f:replicas").is_some() && manifest["spec"]["replicas"].is_null()
+}
+
 /// How the API server says it, for the kinds that it serves itself and for CEL rules.
-fn is_about_immutability(error: &ApiError) -> bool {
+pub fn is_about_immutability(error: &ApiError) -> bool {
     let phrases = [
         "immutable",
         "may not change",
