@@ -1,3 +1,4 @@
+#[cfg(feature = "k8s-openapi")]
 use k8s_openapi::Resource;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -176,6 +177,7 @@ impl<'a> Reader<'a> {
     }
 
     /// One object of a k8s-openapi type.
+    #[cfg(feature = "k8s-openapi")]
     pub fn get<Kind: Resource + DeserializeOwned>(self, name: &str) -> Result<Option<Kind>, Error> {
         self.get_kind(Kind::API_VERSION, Kind::KIND, name)
     }
@@ -187,6 +189,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The objects of a k8s-openapi type that match a label selector such as `app=web`.
+    #[cfg(feature = "k8s-openapi")]
     pub fn list<Kind: Resource + DeserializeOwned>(self, selector: &str) -> Result<Vec<Kind>, Error> {
         self.list_kind(Kind::API_VERSION, Kind::KIND, selector)
     }

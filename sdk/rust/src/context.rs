@@ -1,5 +1,6 @@
 use std::time::{Duration, SystemTime};
 
+#[cfg(feature = "k8s-openapi")]
 use k8s_openapi::Resource;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -92,6 +93,7 @@ impl Context {
     }
 
     /// The first child of this type and name.
+    #[cfg(feature = "k8s-openapi")]
     pub fn child<Kind: Resource + DeserializeOwned>(&self, name: &str) -> Result<Option<Kind>> {
         self.child_of_kind(Kind::API_VERSION, Kind::KIND, name)
     }

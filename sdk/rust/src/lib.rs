@@ -31,9 +31,12 @@
 //! ```
 //!
 //! Every call runs in a fresh instance: keep state in the parent's status or in its children.
+//!
+//! The feature `k8s-openapi` adds the types of Kubernetes' own kinds, and reads that give them.
 
 #![deny(missing_docs)]
 
+mod action;
 mod cluster;
 mod context;
 mod crd;
@@ -51,13 +54,16 @@ pub mod testing;
 pub mod wit;
 pub mod workload;
 
+pub use action::{ActionArgument, DeclaredAction};
 pub use cluster::{Cluster, Comparison, Discovery, PodLog, Reader, SecretName, SecretValue, ServedKind};
 pub use context::{Action, Child, Context, Outcome};
 pub use crd::Crd;
 pub use failure::{Failure, Result};
 pub use http::{HttpRequest, HttpResponse};
+#[cfg(feature = "k8s-openapi")]
+pub use k8s_openapi;
 pub use object::{Fate, Object, ObjectOptions, Propagation};
-pub use parent::Parent;
+pub use parent::{Metadata, Parent};
 pub use plugin::{Description, Plugin, Rule};
 pub use response::{Finalization, Response};
 pub use sources::{Mount, Source, SourceCredentials, SourceOptions, Tree};
@@ -65,7 +71,7 @@ pub use wit::exports::wasmop::plugin::reconciler::{Effect, Event, StatusWriter};
 pub use wit::wasmop::plugin::log::Level;
 pub use wit::wasmop::plugin::sources::SourceKind;
 pub use wit::wasmop::plugin::types::{Entry, EntryKind, Error, ErrorKind, Health, HealthState, Mode, ToolError};
-pub use {k8s_openapi, schemars, serde, serde_json};
+pub use {schemars, serde, serde_json};
 
 /// What nearly every plugin uses.
 pub mod prelude {

@@ -1,5 +1,6 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::de::DeserializeOwned;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -10,11 +11,29 @@ use crate::failure::typed;
 #[non_exhaustive]
 pub struct Parent<Spec = Value, Status = Value> {
     /// Its name, labels and so on.
-    pub metadata: ObjectMeta,
+    pub metadata: Metadata,
     /// A spec that does not fit this type is a permanent failure that names the field.
     pub spec: Spec,
     /// None if there is no status yet, or it does not fit this type.
     pub status: Option<Status>,
+}
+
+/// A parent's `metadata`. Times are in RFC 3339.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Metadata {
+    pub name: Option<String>,
+    pub namespace: Option<String>,
+    pub uid: Option<String>,
+    pub resource_version: Option<String>,
+    pub generation: Option<i64>,
+    pub creation_timestamp: Option<String>,
+    pub deletion_timestamp: Option<String>,
+    pub labels: Option<BTreeMap<String, String>>,
+    pub annotations: Option<BTreeMap<String, String>>,
+    pub finalizers: Option<Vec<String>>,
 }
 
 impl<Spec, Status> Parent<Spec, Status> {
@@ -26,6 +45,11 @@ impl<Spec, Status> Parent<Spec, Status> {
     /// The parent's namespace; empty if it is cluster-scoped.
     pub fn namespace(&self) -> &str {
         self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    /// The value of one of its annotations.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
     }
 }
 

@@ -3,7 +3,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::failure::typed;
-use crate::{Context, Crd, Failure, Finalization, Parent, Response, Result, StatusWriter};
+use crate::{Context, Crd, DeclaredAction, Failure, Finalization, Parent, Response, Result, StatusWriter};
 
 type Function<Output> = Box<dyn Fn(&Context) -> Result<Output>>;
 type Amendment = Box<dyn Fn(&mut Description, &Value) -> Result<()>>;
@@ -17,6 +17,7 @@ pub struct Plugin {
     crd: Option<Crd>,
     manage: Vec<Rule>,
     read: Vec<Rule>,
+    actions: Vec<DeclaredAction>,
     status_writer: StatusWriter,
     reconcile: Function<Response>,
     finalize: Option<Function<Finalization>>,
@@ -124,6 +125,7 @@ impl Plugin {
             crd: None,
             manage: Vec::new(),
             read: Vec::new(),
+            actions: Vec::new(),
             status_writer: StatusWriter::Nobody,
             reconcile: Box::new(move |context| Ok(reconcile(&Parent::parse(&context.parent)?, context)?.erase())),
             finalize: None,
@@ -158,6 +160,12 @@ impl Plugin {
         self
     }
 
+    /// Offers users an action, which one call then sees as [`Context::action`].
+    pub fn action(mut self, action: DeclaredAction) -> Self {
+        self.actions.push(action);
+        self
+    }
+
     /// Says who writes the status.
     pub fn status_writer(self, status_writer: StatusWriter) -> Self {
         Self { status_writer, ..self }
@@ -184,7 +192,7 @@ impl Plugin {
         self.amend(|_, _: Config| Ok(()))
     }
 
-    /// Changes the description, in the light of the `config`: further CRDs, permissions, actions.
+    /// Changes the description, in the light of the `config`: further CRDs, permissions, options.
     pub fn amend<Config: DeserializeOwned + 'static>(
         mut self,
         amend: fn(&mut Description, Config) -> Result<()>,
@@ -210,6 +218,9 @@ impl Plugin {
             status_writer: self.status_writer,
             options: json!({"for": {"apiVersion": api_version, "kind": kind}}),
         };
+        if !self.actions.is_empty() {
+            description.options["actions"] = json!(self.actions);
+        }
         self.amendments.iter().try_for_each(|amend| amend(&mut description, config))?;
         Ok(description)
     }
