@@ -59,6 +59,7 @@ enum Verb {
     Record(record::Arguments),
     Replay(replay::Arguments),
     Completions(completions::Arguments),
+    #[command(hide = true)]
     Componentize(componentize::Arguments),
     #[command(hide = true)]
     RunTool(run_tool::Arguments),

@@ -1,0 +1,81 @@
+//! Wrapping a compiler's core module as a component.
+
+use std::path::Path;
+
+use wasi_preview1_component_adapter_provider::{
+    WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+};
+use wasmparser::{Parser, Payload};
+use wit_component::{ComponentEncoder, StringEncoding};
+use wit_parser::{Resolve, SourceMap};
+
+use super::{Error, embedded};
+
+/// A world, in a folder of WIT.
+pub struct World<'a> {
+    pub folder: &'a Path,
+    pub name: &'a str,
+}
+
+/// With no `world`, and none inside the module, it is of the binary's own `plugin` or `tool`.
+pub fn wrap(path: &Path, world: Option<World>) -> Result<Vec<u8>, Error> {
+    let wasm = std::fs::read(path).map_err(Error::at(path))?;
+    if Parser::is_component(&wasm) {
+        return Ok(wasm);
+    }
+    if !Parser::is_core_wasm(&wasm) {
+        return Err(Error::unfit(
+            path,
+            "it is no WebAssembly module; give a project's folder, or a compiler's .wasm file",
+        ));
+    }
+    encode(wasm, world).map_err(|cause| Error::unfit(path, format!("{cause:#}")))
+}
+
+fn encode(mut module: Vec<u8>, world: Option<World>) -> anyhow::Result<Vec<u8>> {
+    let (mut carries_world, mut role) = (false, None);
+    for payload in Parser::new(0).parse_all(&module) {
+        match payload? {
+            Payload::CustomSection(section) => carries_world |= section.name().starts_with("component-type"),
+            Payload::ExportSection(exports) => {
+                for export in exports {
+                    role = role.or(role_of(export?.name));
+                }
+            }
+            _ => {}
+        }
+    }
+    let Some(role) = role else {
+        anyhow::bail!(
+            "it exports neither wasmop:plugin/reconciler nor wasmop:plugin/transform; in Rust, call `wasmop_sdk::plugin!`"
+        );
+    };
+    if world.is_some() || !carries_world {
+        let mut resolve = Resolve::default();
+        let (package, name) = match world {
+            Some(world) => (resolve.push_dir(world.folder)?.0, world.name),
+            None => (push_own_wit(&mut resolve)?, role),
+        };
+        let world = resolve.select_world(&[package], Some(name))?;
+        wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
+    }
+    // The adapter is left out of a module that imports nothing from it.
+    ComponentEncoder::default()
+        .validate(true)
+        .module(&module)?
+        .adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?
+        .encode()
+}
+
+fn role_of(export: &str) -> Option<&'static str> {
+    let roles = [("wasmop:plugin/reconciler", "plugin"), ("wasmop:plugin/transform", "tool")];
+    roles.into_iter().find_map(|(interface, world)| export.contains(interface).then_some(world))
+}
+
+fn push_own_wit(resolve: &mut Resolve) -> anyhow::Result<wit_parser::PackageId> {
+    let mut sources = SourceMap::new();
+    for (path, content) in embedded::under("wit").filter(|(path, _)| path.ends_with(".wit")) {
+        sources.push(Path::new(path), String::from_utf8_lossy(content));
+    }
+    Ok(resolve.push_group(sources.parse().map_err(|(_, error)| error)?)?)
+}
