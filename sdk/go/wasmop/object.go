@@ -1,0 +1,74 @@
+package wasmop
+
+import "wasmop.dev/sdk/internal/wire"
+
+// Object is something that the parent should have. Only Manifest is needed.
+type Object struct {
+	// Manifest is anything that marshals to an object with apiVersion, kind and a name: a [Map],
+	// [JSON] or a struct. A namespaced object with no namespace goes to the parent's.
+	Manifest any  `json:"-"`
+	Mode     Mode `json:"-"`
+	// Cluster is nil for the parent's.
+	Cluster *Cluster `json:"cluster,omitzero"`
+	// Wave holds a change back until all lower waves are applied and healthy.
+	Wave int32 `json:"wave,omitzero"`
+	// Adopt takes over an object of this name that has no controller and no living parent.
+	Adopt bool `json:"adopt,omitzero"`
+	// Recreate deletes it and makes it again when an immutable field changes.
+	Recreate bool `json:"recreate,omitzero"`
+	// Hold keeps it, with a finalizer, until one call has seen it being deleted.
+	Hold bool `json:"hold,omitzero"`
+	// WhenDropped is its fate once it is no longer returned.
+	WhenDropped Fate `json:"whenDropped,omitzero"`
+	// WhenParentDeleted is its fate when the parent goes.
+	WhenParentDeleted Fate `json:"whenParentDeleted,omitzero"`
+	// KeepLive has JSON pointers to fields whose live values stay, once the object exists.
+	KeepLive []string `json:"keepLive,omitzero"`
+	// Remove has JSON pointers to fields to take off the live object, whoever set them.
+	Remove []string `json:"remove,omitzero"`
+	// Fingerprint is compared in place of the content, for a manifest that differs on every call.
+	Fingerprint string      `json:"fingerprint,omitzero"`
+	Propagation Propagation `json:"propagation,omitzero"`
+}
+
+// Mode is what the host does with an [Object].
+type Mode uint8
+
+const (
+	// Apply creates it, updates it and repairs drift.
+	Apply Mode = iota
+	// Create creates it once. If it is lost, that is reported, not repaired.
+	Create
+	// Keep leaves an existing child as it is.
+	Keep
+	// Delete deletes the child. Later waves wait until it is gone.
+	Delete
+	// Release removes wasmop's marks and owner reference, so that it is no longer a child.
+	Release
+)
+
+func (m Mode) String() string { return nameOf(m, "apply", "create", "keep", "delete", "release") }
+
+// Fate is what becomes of a child that is no longer wanted. By default Namespaces, CRDs and
+// PersistentVolumeClaims are left, and the rest deleted.
+type Fate string
+
+// The fates of a child.
+const (
+	FateDelete Fate = "delete"
+	FateLeave  Fate = "leave"
+)
+
+// Propagation is what becomes of a child's own dependents when the host deletes it.
+type Propagation string
+
+// The propagation policies of Kubernetes. The default is background.
+const (
+	PropagateBackground Propagation = "background"
+	PropagateForeground Propagation = "foreground"
+	PropagateOrphan     Propagation = "orphan"
+)
+
+func (o Object) encode(e *encoder, what string) wire.Object {
+	return wire.Object{Manifest: e.encode(what, o.Manifest), Mode: uint8(o.Mode), Options: options(o)}
+}

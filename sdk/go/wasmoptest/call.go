@@ -1,0 +1,197 @@
+// Package wasmoptest runs a plugin under `go test`, against a made-up world.
+//
+// Grants are not checked, all clusters hold the same objects, and a panic is left to the test.
+package wasmoptest
+
+import (
+	"encoding/json"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"reflect"
+	"testing"
+	"time"
+
+	"wasmop.dev/sdk/internal/schema"
+	"wasmop.dev/sdk/internal/wire"
+	"wasmop.dev/sdk/wasmop"
+)
+
+// Call is what one call is given and can reach. Only Parent is needed.
+//
+// Each `any` is something that marshals to JSON, such as a [wasmop.Map] or [wasmop.JSON].
+type Call struct {
+	// Parent gets the defaults of the plugin's CRD, but is not validated.
+	Parent any
+	Config any
+	// Children can also be read.
+	Children   []wasmop.Child
+	Unobserved string
+	LastPass   []wasmop.Outcome
+	Action     *wasmop.Action
+
+	// Readable has further objects that can be read.
+	Readable  []any
+	Discovery wasmop.Discovery
+	// PodLogs has the log of each Pod, by name.
+	PodLogs map[string]string
+	Sources []Source
+	Tools   map[string]Tool
+	// HTTP stands in for every server.
+	HTTP http.Handler
+	// Now is by default the start of 1970.
+	Now time.Time
+}
+
+// Source is one revision of a git repository, chart or artifact.
+type Source struct {
+	URL string
+	// Revision, such as a branch, resolves to Resolved, such as a commit.
+	Revision, Resolved string
+	// Files has the content of each path.
+	Files map[string]string
+}
+
+// Tool stands in for a tool, and gets the mounted files by absolute path. An error that is not a
+// [wasmop.ToolError] becomes the message of one.
+type Tool func(files map[string]string, arguments wasmop.JSON) ([]byte, error)
+
+// Reconcile loads the plugin, as the host would, and calls its Reconcile.
+func Reconcile[Spec, Status any](t testing.TB, plugin wasmop.Plugin[Spec, Status], call Call) (*wasmop.Response[Status], error) {
+	t.Helper()
+	ctx, parent, err := prepare(t, plugin, call)
+	if err != nil {
+		return nil, err
+	}
+	return plugin.Reconcile(ctx, parent)
+}
+
+// Finalize loads the plugin, as the host would, and calls its Finalize.
+func Finalize[Spec, Status any](
+	t testing.TB, plugin wasmop.Plugin[Spec, Status], call Call,
+) (response *wasmop.Response[Status], done bool, err error) {
+	t.Helper()
+	if plugin.Finalize == nil {
+		t.Fatal("the plugin has no Finalize")
+	}
+	ctx, parent, err := prepare(t, plugin, call)
+	if err != nil {
+		return nil, false, err
+	}
+	return plugin.Finalize(ctx, parent)
+}
+
+// Field gives what is at a path of keys and list indexes in a manifest, as a T. It ends the test
+// if there is no such thing.
+func Field[T any](t testing.TB, manifest any, path ...any) (field T) {
+	t.Helper()
+	found := convert[any](t, manifest)
+	for depth, step := range path {
+		switch step := step.(type) {
+		case string:
+			object, _ := found.(wasmop.Map)
+			found = object[step]
+		case int:
+			list, _ := found.([]any)
+			if found = nil; 0 <= step && step < len(list) {
+				found = list[step]
+			}
+		default:
+			found = nil
+		}
+		if found == nil {
+			t.Fatalf("there is no %v in %s", path[:depth+1], encode(t, manifest))
+		}
+	}
+	return convert[T](t, found)
+}
+
+func prepare[Spec, Status any](
+	t testing.TB, plugin wasmop.Plugin[Spec, Status], call Call,
+) (*wasmop.Context, *wasmop.Parent[Spec, Status], error) {
+	t.Helper()
+	config := wasmop.JSON("{}")
+	if call.Config != nil {
+		config = encode(t, call.Config)
+	}
+	if _, err := plugin.Describe(plugin.APIVersion, plugin.Kind, config); err != nil {
+		return nil, nil, err
+	}
+	object := convert[wasmop.Map](t, call.Parent)
+	if object == nil {
+		t.Fatal("the Call has no Parent")
+	}
+	if !plugin.Existing {
+		// Describe has reported any error.
+		spec, _ := schema.Of(reflect.TypeFor[Spec](), "spec")
+		spec["default"] = wasmop.Map{}
+		fillDefaults(t, wasmop.Map{"properties": wasmop.Map{"spec": spec}}, object)
+	}
+	whole := encode(t, object)
+	parent, err := wasmop.ParseParent[Spec, Status](whole)
+	if err != nil {
+		return nil, nil, err
+	}
+
+	host := &world{Call: call, t: t, namespace: parent.Namespace, random: rand.NewChaCha8([32]byte{})}
+	if plugin.APIVersion == "v1" && plugin.Kind == "Namespace" {
+		host.namespace = parent.Name
+	}
+	for _, child := range call.Children {
+		host.add(child.Object, child.Health)
+	}
+	for _, readable := range call.Readable {
+		host.add(encode(t, readable), nil)
+	}
+	return &wasmop.Context{
+		Context:    wire.WithHost(t.Context(), host),
+		Parent:     whole,
+		Config:     config,
+		Children:   call.Children,
+		Unobserved: call.Unobserved,
+		LastPass:   call.LastPass,
+		Action:     call.Action,
+		Log:        slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})),
+	}, parent, nil
+}
+
+// fillDefaults does what the API server does with the defaults in a schema.
+func fillDefaults(t testing.TB, shape wasmop.Map, value any) {
+	switch value := value.(type) {
+	case []any:
+		items, _ := shape["items"].(wasmop.Map)
+		for _, item := range value {
+			fillDefaults(t, items, item)
+		}
+	case wasmop.Map:
+		values, _ := shape["additionalProperties"].(wasmop.Map)
+		for _, member := range value {
+			fillDefaults(t, values, member)
+		}
+		properties, _ := shape["properties"].(wasmop.Map)
+		for name, property := range properties {
+			property := property.(wasmop.Map)
+			if value[name] == nil && property["default"] != nil {
+				value[name] = convert[any](t, property["default"])
+			}
+			fillDefaults(t, property, value[name])
+		}
+	}
+}
+
+func encode(t testing.TB, value any) wasmop.JSON {
+	t.Helper()
+	text, err := json.Marshal(value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+func convert[T any](t testing.TB, value any) (converted T) {
+	t.Helper()
+	if err := encode(t, value).Decode(&converted); err != nil {
+		t.Fatal(err)
+	}
+	return converted
+}

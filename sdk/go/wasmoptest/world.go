@@ -1,0 +1,61 @@
+package wasmoptest
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"testing"
+
+	"wasmop.dev/sdk/internal/wire"
+)
+
+// world is the host of a Call.
+type world struct {
+	Call
+	t         testing.TB
+	namespace string
+	objects   []stored
+
+	drawing sync.Mutex
+	random  *rand.ChaCha8
+}
+
+func missing[T any](what string) wire.Answer[T] {
+	return wire.Refuse[T](wire.NotFound, what+" does not exist")
+}
+
+func (w *world) Send(whole wire.HTTPRequest) wire.Answer[wire.HTTPResponse] {
+	if w.HTTP == nil {
+		return wire.Refuse[wire.HTTPResponse](wire.Unavailable, "the Call has no HTTP handler")
+	}
+	request, err := http.NewRequest(whole.Method, whole.Scheme+"://"+whole.Authority+whole.Path, bytes.NewReader(whole.Body))
+	if err != nil {
+		return wire.Refuse[wire.HTTPResponse](wire.Invalid, err.Error())
+	}
+	for _, header := range whole.Headers {
+		request.Header.Add(header.Name, string(header.Value))
+	}
+	recorder := httptest.NewRecorder()
+	w.HTTP.ServeHTTP(recorder, request)
+	response := wire.HTTPResponse{Status: recorder.Code, Body: recorder.Body.Bytes()}
+	for name, values := range recorder.Result().Header {
+		for _, value := range values {
+			response.Headers = append(response.Headers, wire.Header{Name: name, Value: []byte(value)})
+		}
+	}
+	return wire.Answer[wire.HTTPResponse]{Ok: response}
+}
+
+func (w *world) NowMillis() uint64 { return uint64(max(w.Now.UnixMilli(), 0)) }
+
+func (w *world) RandomBytes(count uint32) []byte {
+	w.drawing.Lock()
+	defer w.drawing.Unlock()
+	drawn := make([]byte, count)
+	w.random.Read(drawn)
+	return drawn
+}
+
+func (w *world) Log(_ uint8, message string, fields []wire.LogField) { w.t.Log(message, fields) }
