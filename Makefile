@@ -64,6 +64,8 @@ dist/test-plugins/%.wasm: modules dist/wasmop
 	$(componentize)
 
 include plugins/tools/tools.mk
+include sdk/go/go.mk
+include sdk/c/c.mk
 tools-lint: | toolchain
 
 lint: tools-lint | toolchain

@@ -6,6 +6,8 @@ dependencies:
   - gcc=16.2.0
   - binutils=2.46.1
   - go-nocgo=1.26.3
+  - clang-22=22.1.5
+  - lld=22.1.6
   - git=2.56.0
   - nodejs=26.10.0
   # The testbed
