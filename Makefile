@@ -63,6 +63,7 @@ dist/plugins/%.wasm: modules dist/wasmop
 dist/test-plugins/%.wasm: modules dist/wasmop
 	$(componentize)
 
+include tests/packaging/packaging.mk
 include plugins/tools/tools.mk
 include sdk/go/go.mk
 include sdk/c/c.mk

@@ -6,7 +6,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 DIST = ROOT / "dist"
 EXAMPLES = ROOT / "tests" / "examples"
-SEARCH_PATH = os.pathsep.join([str(DIST), str(ROOT / ".toolchain" / "bin"), os.environ["PATH"]])
+BIN = os.environ.get("WASMOP_TEST_BIN", str(DIST))
+SEARCH_PATH = os.pathsep.join([BIN, str(ROOT / ".toolchain" / "bin"), os.environ["PATH"]])
 
 
 def plugin(name: str) -> Path:
