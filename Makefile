@@ -67,6 +67,8 @@ include tests/packaging/packaging.mk
 include plugins/tools/tools.mk
 include sdk/go/go.mk
 include sdk/c/c.mk
+include sdk/python/python.mk
+include sdk/typescript/typescript.mk
 tools-lint: | toolchain
 
 lint: tools-lint | toolchain

@@ -1,0 +1,64 @@
+"""Write wasmop plugins in Python.
+
+A plugin is a function from a parent to all the objects that the parent should have. Give it to a
+`Plugin`, and call that `plugin` in the module `plugin`. Every call runs in a fresh instance, so
+keep state in the parent's status or in its children.
+"""
+
+from ._context import (
+    Action,
+    Child,
+    Comparison,
+    Context,
+    Discovery,
+    Entry,
+    HttpRequest,
+    HttpResponse,
+    Outcome,
+    ServedKind,
+    Tree,
+)
+from ._crd import Column, Crd, Scale
+from ._failure import Failure, HostError, ToolError
+from ._plugin import ActionArgument, DeclaredAction, Description, Parent, Plugin, Rule
+from ._references import Cluster, SecretName, SecretValue, Source, SourceCredentials
+from ._response import Event, Finalization, Health, Json, Object, Response
+from ._shapes import Field
+
+__all__ = [
+    "Action",
+    "ActionArgument",
+    "Child",
+    "Cluster",
+    "Column",
+    "Comparison",
+    "Context",
+    "Crd",
+    "DeclaredAction",
+    "Description",
+    "Discovery",
+    "Entry",
+    "Event",
+    "Failure",
+    "Field",
+    "Finalization",
+    "Health",
+    "HostError",
+    "HttpRequest",
+    "HttpResponse",
+    "Json",
+    "Object",
+    "Outcome",
+    "Parent",
+    "Plugin",
+    "Response",
+    "Rule",
+    "Scale",
+    "SecretName",
+    "SecretValue",
+    "ServedKind",
+    "Source",
+    "SourceCredentials",
+    "ToolError",
+    "Tree",
+]

@@ -1,0 +1,85 @@
+"""Other clusters and sources. Credentials are references, so that the host can log in by itself."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class SecretName:
+    """A Secret on the parent's cluster, under the `read` grant."""
+
+    name: str
+    _: KW_ONLY
+    namespace: str | None = None
+    """None for the parent's."""
+
+
+@dataclass(frozen=True)
+class SecretValue:
+    """Points at a value in a Secret. One that points at nothing counts as not given."""
+
+    key: str
+    _: KW_ONLY
+    pointer: str | None = None
+    """The key holds JSON, and the value is at this JSON pointer."""
+    base64: bool = False
+    """The value is base64, besides the Secret's own encoding."""
+
+
+@dataclass(frozen=True)
+class _Login:
+    secret: SecretName
+    _: KW_ONLY
+    token: SecretValue | None = None
+    username: SecretValue | None = None
+    password: SecretValue | None = None
+    ca: SecretValue | None = None
+    client_certificate: SecretValue | None = None
+    client_key: SecretValue | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster(_Login):
+    """Another cluster. Its server needs a `clusters` grant."""
+
+    server: str | None = None
+    """The API server's URL, which the Secret must name too: in the kubeconfig, or as `server`."""
+    kubeconfig: SecretValue | None = None
+    exec: SecretValue | None = None
+    """A credential command, run only if the host's flags allow it."""
+    insecure: bool = False
+    """Do not check the server's certificate."""
+    server_name: str | None = None
+    """The name to expect in the server's certificate."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceCredentials(_Login):
+    """How to log in to a source."""
+
+    ssh_private_key: SecretValue | None = None
+    ssh_passphrase: SecretValue | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where files come from. Its URL needs a `sources` grant."""
+
+    kind: Literal["git", "chart", "oci"]
+    url: str
+    _: KW_ONLY
+    chart: str | None = None
+    """The chart's name."""
+    credentials: SourceCredentials | None = None
+    tag_prefix: str | None = None
+    """A semver range chooses among the tags that start with this."""
+    poll_seconds: int | None = None
+    """How often a resolved revision is looked up again: 180 by default, 0 for never."""
+    refresh: bool = False
+    """Ask the server now instead of using the last poll."""
+    insecure: bool = False
+    """Do not check the server's certificate or host key."""
+    known_hosts: str | None = None
+    """SSH host keys, as in a `known_hosts` file."""
+    ca: str | None = None
+    """PEM certificates to trust, where they are no secret."""

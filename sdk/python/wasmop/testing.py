@@ -1,0 +1,75 @@
+"""Runs a plugin natively, against a made-up world."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from ._context import Action, Child, Context, Discovery, HttpRequest, HttpResponse, Outcome
+from ._fake import FakeHost, Revision, Tool
+from ._plugin import Plugin, call_finalize, call_reconcile
+from ._response import Finalization, Json, Response, as_object
+from ._shapes import encode
+
+__all__ = ["Call", "Revision"]
+
+
+@dataclass
+class Call[Status]:
+    """One call of a plugin. Grants are not checked, and all clusters hold the same objects.
+
+    What the plugin raises, `Failure` or not, reaches the test.
+    """
+
+    plugin: Plugin[Any, Status]
+    parent: Json
+    _: KW_ONLY
+    config: Json = field(default_factory=dict)
+    children: Sequence[Json | Child] = ()
+    """They can also be read."""
+    readable: Sequence[Json] = ()
+    last_pass: Sequence[Outcome] | None = None
+    action: Action | None = None
+    unobserved: str | None = None
+    discovery: Discovery = field(default_factory=lambda: Discovery(""))
+    pod_logs: Mapping[str, str] = field(default_factory=dict)
+    sources: Sequence[Revision] = ()
+    tools: Mapping[str, Tool] = field(default_factory=dict)
+    """Functions of the mounts and the arguments, by name."""
+    http: Callable[[HttpRequest], HttpResponse] | None = None
+    """Stands in for every server."""
+    now: datetime = datetime(1970, 1, 1, tzinfo=UTC)
+
+    def reconcile(self) -> Response[Status]:
+        """Calls `reconcile`."""
+        return _written(call_reconcile(self.plugin, encode(self.parent), self._context()))
+
+    def finalize(self) -> Finalization[Status]:
+        """Calls `finalize`."""
+        step = call_finalize(self.plugin, encode(self.parent), self._context())
+        return replace(step, response=_written(step.response))
+
+    def _context(self) -> Context:
+        given = [each if isinstance(each, Child) else Child(each) for each in self.children]
+        children = [replace(child, object=encode(child.object)) for child in given]
+        own = "name" if self.parent.get("kind") == "Namespace" else "namespace"
+        host = FakeHost(
+            namespace=self.parent.get("metadata", {}).get(own),
+            objects=encode([*self.readable, *(child.object for child in children)]),
+            discovery=self.discovery,
+            pod_logs=self.pod_logs,
+            revisions=self.sources,
+            tools=self.tools,
+            server=self.http,
+            time=self.now,
+        )
+        config = encode(self.config)
+        return Context(host, config, children, self.last_pass, self.action, self.unobserved)
+
+
+def _written[Status](response: Response[Status]) -> Response[Status]:
+    """Raises for what JSON cannot hold, and leaves the manifests as the host would see them."""
+    encode([response.status, response.parent_patch])
+    objects = map(as_object, response.objects)
+    response.objects = [replace(each, manifest=encode(each.manifest)) for each in objects]
+    return response

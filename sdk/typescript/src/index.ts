@@ -1,0 +1,30 @@
+/**
+ * Write wasmop plugins in TypeScript.
+ *
+ * A plugin is a function from a parent to all the objects that the parent should have. Give it to
+ * `definePlugin`, and make that the default export of `plugin.ts`. Every call runs in a fresh
+ * instance, so keep state in the parent's status or in its children.
+ */
+
+export type {
+  Action,
+  Child,
+  Comparison,
+  Context,
+  Discovery,
+  Entry,
+  HttpRequest,
+  HttpResponse,
+  Outcome,
+  ReadOptions,
+  Tree,
+} from "./context.ts";
+export type { Crd } from "./crd.ts";
+export { Failure, HostError, ToolError } from "./failure.ts";
+export { parseJson, stringifyJson } from "./json.ts";
+export type { DeclaredAction, Definition, Description, Parent, Plugin, Rule } from "./plugin.ts";
+export { definePlugin } from "./plugin.ts";
+export type { Cluster, SecretValue, Source, SourceCredentials } from "./references.ts";
+export type { Event, Finalization, Health, Json, Manifest, Response, WantedObject } from "./response.ts";
+export type { Infer, Schema } from "./schema.ts";
+export { schema } from "./schema.ts";
