@@ -25,6 +25,7 @@ mod subject_flags;
 mod test;
 mod tree;
 mod ui;
+mod view_flags;
 
 use std::process::ExitCode;
 

@@ -6,6 +6,7 @@ pub mod crd;
 mod discovery;
 mod events;
 mod listeners;
+mod logs;
 pub mod marks;
 mod names;
 mod object;

@@ -21,6 +21,7 @@ use parking_lot::Mutex;
 use wasmop_sources::Sources;
 
 pub use admit::{Admitted, Refusal};
+pub use credentials::{Secret, login};
 pub use fixture::{Fixture, HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns};
 pub use http::HttpError;
 pub use mask::Secrets;

@@ -2,17 +2,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use serde_json::json;
 
 use super::cluster_flags::ClusterFlags;
 use super::output;
-use crate::cluster::{Address, Catalog, Connection, Patch, Resource, marks};
-use crate::interface::options::Action;
-use crate::json;
+use crate::cluster::{Address, Catalog, Connection, Resource};
 use crate::mapping::Span;
-use crate::reconcile::{ActionResult, request_annotation};
-
-const POLL: Duration = Duration::from_millis(200);
+use crate::viewer::action;
 
 /// Ask a parent's plugin for one of its actions, under your own RBAC
 #[derive(clap::Args)]
@@ -39,21 +34,13 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let (kind, name) = arguments
-        .parent
-        .split_once('/')
-        .filter(|(_, name)| Address::is_valid_name(name))
-        .context("name the parent as KIND/NAME")?;
+    let (kind, name) = kind_and_name(&arguments.parent)?;
     let pair = |text: &String| {
         text.split_once('=')
             .map(|(key, value)| (key.into(), value.into()))
             .with_context(|| format!("give `{text}` as KEY=VALUE"))
     };
-    let action = Action {
-        id: format!("{:016x}", fastrand::u64(..)),
-        name: arguments.action,
-        arguments: arguments.arguments.iter().map(pair).collect::<Result<_, _>>()?,
-    };
+    let pairs = arguments.arguments.iter().map(pair).collect::<Result<_, _>>()?;
     let config = arguments.cluster.config().await?;
     let namespace = arguments.namespace.unwrap_or(config.default_namespace.clone());
     let connection = Connection::open(config, String::new(), Duration::MAX).map_err(anyhow::Error::msg)?;
@@ -61,41 +48,15 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let address = Address::new(&resource, if resource.namespaced { &namespace } else { "" }, name);
     let id = resource.kind.object(address.namespace, name);
 
-    let request = request_annotation(&action);
-    let deadline = tokio::time::Instant::now() + arguments.timeout.0;
-    let mut sent = false;
-    loop {
-        let parent = connection.get(address).await?.with_context(|| format!("{id} does not exist"))?;
-        let annotations = &parent["metadata"]["annotations"];
-        let result = serde_json::from_str::<ActionResult>(json::text(&annotations[marks::ACTION_RESULT])).ok();
-        let late = tokio::time::Instant::now() > deadline;
-        let wanted = match (result.filter(|result| result.id == action.id), annotations[marks::ACTION].as_str()) {
-            (Some(ActionResult { refused: Some(why), .. }), _) => bail!("{id} refuses {}: {why}", action.name),
-            (Some(_), _) => return output::print(&format!("{id} accepted {}\n", action.name)),
-            (None, None) if !sent => Some(json!(request)),
-            (None, Some(pending)) if pending == request => late.then_some(json!(null)),
-            (None, _) if sent => bail!("the request was taken off {id} before its answer could be read"),
-            (None, _) if late => {
-                bail!("another action is pending on {id}; wait, or remove the annotation {}", marks::ACTION)
-            }
-            (None, _) => None,
-        };
-        if let Some(wanted) = wanted {
-            let patch = json!({"metadata": {"resourceVersion": parent["metadata"]["resourceVersion"], "annotations": {marks::ACTION: wanted}}});
-            match connection.patch(address, Patch::Merge, "wasmop-action", &patch).await {
-                Err(error) if error.code() == 409 => continue,
-                Ok(_) if sent => bail!(
-                    "{id} did not answer in {}, so the request is withdrawn; see that it is not paused, and that its Reconciler is ready and active",
-                    arguments.timeout
-                ),
-                answer => sent = answer.map(|_| true)?,
-            }
-        }
-        tokio::time::sleep(POLL).await;
-    }
+    action::ask(&connection, address, arguments.action.clone(), pairs, arguments.timeout).await?;
+    output::print(&format!("{id} accepted {}\n", arguments.action))
 }
 
-fn find(catalog: &Catalog, text: &str) -> anyhow::Result<Arc<Resource>> {
+pub(super) fn kind_and_name(text: &str) -> anyhow::Result<(&str, &str)> {
+    text.split_once('/').filter(|(_, name)| Address::is_valid_name(name)).context("name the parent as KIND/NAME")
+}
+
+pub(super) fn find(catalog: &Catalog, text: &str) -> anyhow::Result<Arc<Resource>> {
     let (name, group) = text.split_once('.').map_or((text, None), |(name, group)| (name, Some(group)));
     let is_called = |resource: &Resource| {
         [&resource.kind.kind, &resource.plural]

@@ -10,10 +10,10 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 pub struct ClusterFlags {
     /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the Pod's service account]
     #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    pub(super) kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context to use
     #[arg(long, value_name = "NAME")]
-    context: Option<String>,
+    pub(super) context: Option<String>,
 }
 
 impl ClusterFlags {

@@ -1,9 +1,36 @@
 use std::process::ExitCode;
 
-/// List Reconcilers and unhealthy parents
-#[derive(clap::Args)]
-pub struct Arguments {}
+use super::cluster_flags::ClusterFlags;
+use super::output::{self, Format};
+use super::view_flags;
+use crate::viewer::{Look, Viewer, terminal};
 
-pub async fn run(_: Arguments) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+/// List the Reconcilers, and the parents that are not healthy with their reasons
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wasmop status\n  wasmop status -n shop -o json")]
+pub struct Arguments {
+    /// Only parents in this namespace [default: all]
+    #[arg(short, long, value_parser = view_flags::namespace)]
+    namespace: Option<String>,
+    /// Print this in place of tables
+    #[arg(short, long, value_enum, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let config = arguments.cluster.config().await?;
+    let viewer = Viewer::new(config, arguments.namespace, Vec::new()).map_err(anyhow::Error::msg)?;
+    viewer.home().catalog().await?;
+    let overview = Look::new(viewer).overview(&Default::default()).await;
+    overview.gaps.iter().for_each(|gap| eprintln!("warning: {}", terminal::harmless(&gap.to_string())));
+    if overview.reconcilers.is_empty() && !overview.gaps.is_empty() {
+        anyhow::bail!("no Reconciler can be seen; that takes list and watch on reconcilers.wasmop.dev");
+    }
+    match arguments.output {
+        Some(format) => format.print(&overview.report())?,
+        None => output::print(&terminal::overview(&overview))?,
+    }
+    Ok(ExitCode::SUCCESS)
 }

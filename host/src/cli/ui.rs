@@ -1,9 +1,54 @@
+use std::net::SocketAddr;
 use std::process::ExitCode;
 
-/// Serve the web page
-#[derive(clap::Args)]
-pub struct Arguments {}
+use anyhow::Context;
+use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
 
-pub async fn run(_: Arguments) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use super::output;
+use super::view_flags::{self, ViewFlags};
+use crate::viewer::server;
+
+/// Serve a web page of what is running, on this machine and under your own RBAC
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wasmop ui\n  wasmop ui -n shop --listen 127.0.0.1:8080")]
+pub struct Arguments {
+    /// A loopback address. Port 0 is any free one
+    #[arg(long, default_value = "127.0.0.1:0", value_name = "ADDRESS", value_parser = loopback)]
+    listen: SocketAddr,
+    /// List only parents in this namespace [default: all]
+    #[arg(short, long, value_parser = view_flags::namespace)]
+    namespace: Option<String>,
+    #[command(flatten)]
+    view: ViewFlags,
+}
+
+fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
+    match text.replacen("localhost:", "127.0.0.1:", 1).parse::<SocketAddr>() {
+        Ok(address) if address.ip().is_loopback() => Ok(address),
+        Ok(_) => Err(
+            "the page acts with your credentials, so it listens only on loopback; to use it from elsewhere, forward the port with ssh -L",
+        ),
+        Err(_) => Err("give an address and a port, such as 127.0.0.1:8080"),
+    }
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let viewer = arguments.view.viewer(arguments.namespace).await?;
+    viewer.home().catalog().await?;
+    // Every watch is a connection.
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, rustix::process::Rlimit { current: limit.maximum, ..limit }).ok();
+    let listener = TcpListener::bind(arguments.listen).await;
+    let listener =
+        listener.with_context(|| format!("cannot listen on {}; choose another with --listen", arguments.listen))?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    eprintln!("Open this address. It works once, and then another is printed. Ctrl-C stops the server.");
+    tokio::select! {
+        served = server::serve(viewer, listener, |url| drop(output::print(&format!("{url}\n")))) => served?,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(ExitCode::SUCCESS)
 }

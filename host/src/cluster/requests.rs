@@ -43,7 +43,7 @@ impl<'a> Address<'a> {
             && !name.contains(char::is_control)
     }
 
-    fn url(self, subresource: &str, query: &[(&str, &str)]) -> String {
+    pub(super) fn url(self, subresource: &str, query: &[(&str, &str)]) -> String {
         let kind = &self.resource.kind;
         let mut url = format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version);
         let scope = if self.namespace.is_empty() { "" } else { "namespaces" };

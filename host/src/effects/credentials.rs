@@ -10,9 +10,9 @@ use crate::interface::Error;
 use crate::interface::options::{Cluster, SecretName, SecretValue};
 use crate::mapping::UrlUse;
 
-pub(super) struct Secret {
-    name: String,
-    object: Value,
+pub struct Secret {
+    pub name: String,
+    pub object: Value,
 }
 
 impl Secret {
@@ -72,7 +72,7 @@ impl World {
     }
 }
 
-fn login(cluster: &Cluster, secret: &Secret) -> Result<RemoteLogin, Error> {
+pub fn login(cluster: &Cluster, secret: &Secret) -> Result<RemoteLogin, Error> {
     let unusable = |cause| Error::invalid(format!("Secret {}: {cause}", secret.name));
     let mut login = match (secret.text(&cluster.kubeconfig)?, &cluster.kubeconfig) {
         (Some(text), _) => RemoteLogin::from_kubeconfig(&text).map_err(unusable)?,

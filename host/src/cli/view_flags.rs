@@ -1,0 +1,34 @@
+//! What the commands that draw trees have in common.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+
+use super::cluster_flags::ClusterFlags;
+use crate::viewer::Viewer;
+
+#[derive(clap::Args)]
+pub struct ViewFlags {
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    /// A context of yours to use for children on its cluster, in place of the Secret that the host uses
+    #[arg(long, value_name = "NAME", help_heading = "Cluster")]
+    also_context: Vec<String>,
+}
+
+impl ViewFlags {
+    pub async fn viewer(&self, only_namespace: Option<String>) -> anyhow::Result<Arc<Viewer>> {
+        let mut contexts = Vec::new();
+        for name in &self.also_context {
+            let flags = ClusterFlags { kubeconfig: self.cluster.kubeconfig.clone(), context: Some(name.clone()) };
+            contexts.push(flags.config().await.with_context(|| format!("--also-context {name}"))?);
+        }
+        Viewer::new(self.cluster.config().await?, only_namespace, contexts).map_err(anyhow::Error::msg)
+    }
+}
+
+pub fn namespace(text: &str) -> Result<String, &'static str> {
+    let plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-';
+    let is_name = !text.is_empty() && text.chars().all(plain);
+    is_name.then(|| text.into()).ok_or("a namespace has only lower-case letters, digits and dashes")
+}

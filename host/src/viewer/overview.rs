@@ -1,0 +1,110 @@
+//! All Reconcilers and their parents.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::masking::masked;
+use super::served::{Served, serving};
+use super::summary::Summary;
+use super::{Gap, Look};
+use crate::cluster::{Filter, Object};
+use crate::mapping::Target;
+
+#[derive(Default)]
+pub struct Overview {
+    pub reconcilers: Vec<Served>,
+    /// By id.
+    pub parents: BTreeMap<String, Arc<Summary>>,
+    pub gaps: Vec<Gap>,
+    /// By UID, so that the next overview parses only what has changed. None if nothing serves it.
+    read: HashMap<Box<str>, (Arc<Object>, Option<Arc<Summary>>)>,
+}
+
+impl Look {
+    pub async fn overview(&mut self, last: &Overview) -> Overview {
+        let reconcilers = self.reconcilers().await;
+        let mut objects = Vec::new();
+        for served in &reconcilers {
+            if let Some(target) = &served.declared.target {
+                objects.extend(self.candidates(target).await);
+            }
+        }
+        let mut overview = Overview { reconcilers, gaps: self.gaps.clone(), ..Overview::default() };
+        let same_rules = overview.rules().eq(last.rules());
+        for object in objects {
+            if overview.read.contains_key(&object.uid) {
+                continue;
+            }
+            let summary = match last.read.get(&object.uid) {
+                Some((known, summary)) if same_rules && Arc::ptr_eq(known, &object) => summary.clone(),
+                _ => {
+                    let parent = masked(&object);
+                    let serving = serving(&overview.reconcilers, &parent);
+                    (!serving.is_empty()).then(|| Arc::new(Summary::of(&parent, &serving)))
+                }
+            };
+            overview.parents.extend(summary.clone().map(|summary| (summary.id.clone(), summary)));
+            overview.read.insert(object.uid.clone(), (object, summary));
+        }
+        overview
+    }
+
+    async fn candidates(&mut self, target: &Target) -> Vec<Arc<Object>> {
+        let (viewer, labels) = (self.viewer.clone(), target.label_selector());
+        let Some(resource) = self.resource(&viewer.home, &target.kind()).await else { return Vec::new() };
+        let namespaces = match (viewer.only_namespace.clone(), target.exact_namespaces()) {
+            (Some(_), _) if !resource.namespaced => Vec::new(),
+            (Some(only), Some(served)) if !served.contains(&only) => Vec::new(),
+            (Some(only), _) => vec![only],
+            (None, Some(served)) if resource.namespaced => served.to_vec(),
+            (None, _) => return self.list_everywhere(&resource, &labels).await,
+        };
+        let mut objects = Vec::new();
+        for namespace in namespaces {
+            let filter = Filter { namespace, labels: labels.clone(), ..Filter::default() };
+            objects.extend(self.list(&viewer.home, &resource, filter).await);
+        }
+        objects
+    }
+}
+
+impl Overview {
+    /// All that a parent's summary depends on, besides the parent.
+    fn rules(&self) -> impl Iterator<Item = impl PartialEq> {
+        self.reconcilers.iter().map(|served| (&served.name, &served.report, &served.declared))
+    }
+
+    /// Worst first.
+    pub fn unhealthy(&self) -> Vec<&Summary> {
+        let mut found: Vec<_> =
+            self.parents.values().map(Arc::as_ref).filter(|parent| parent.needs_attention()).collect();
+        found.sort_by_key(|parent| std::cmp::Reverse(parent.health.map(|state| state.severity())));
+        found
+    }
+
+    /// How many parents a Reconciler has, and how many of them need attention.
+    pub fn counts(&self, served: &Served) -> (usize, usize) {
+        let own = self.parents.values().filter(|parent| parent.reconcilers.contains(&served.name));
+        own.fold((0, 0), |(total, unhealthy), parent| (total + 1, unhealthy + usize::from(parent.needs_attention())))
+    }
+
+    /// What `status` prints for programs.
+    pub fn report(&self) -> Value {
+        let counted = |served: &Served| {
+            let (mut entry, (total, unhealthy)) = (json!(served), self.counts(served));
+            entry["parents"] = json!({"total": total, "unhealthy": unhealthy});
+            entry
+        };
+        let reconcilers: Vec<_> = self.reconcilers.iter().map(counted).collect();
+        json!({"reconcilers": reconcilers, "unhealthy": self.unhealthy(), "unseen": self.gaps})
+    }
+
+    /// What a page that has `last` needs to hear.
+    pub(super) fn since(&self, last: &Self) -> Value {
+        let changed: Vec<_> = self.parents.values().filter(|now| last.parents.get(&now.id) != Some(now)).collect();
+        let removed: Vec<_> = last.parents.keys().filter(|id| !self.parents.contains_key(*id)).collect();
+        json!({"reconcilers": self.reconcilers, "changed": changed, "removed": removed, "gaps": self.gaps})
+    }
+}

@@ -1,0 +1,98 @@
+// What the server sends. The Rust types of the same names are in host/src/viewer.
+
+type Health = "Healthy" | "Suspended" | "Progressing" | "Missing" | "Degraded" | "Unknown";
+
+interface Gap {
+  reason: "forbidden" | "disconnected" | "unavailable";
+  what: string;
+  cause: string;
+}
+
+interface Served {
+  name: string;
+  report: string | null;
+  for: { apiVersion: string; kind: string } | null;
+  ready: boolean;
+  reason: string;
+  remarks: string[];
+  plugin: string;
+  digest: string;
+  rollout: string | null;
+}
+
+interface Summary {
+  id: string;
+  kind: string;
+  namespace: string;
+  name: string;
+  created: string;
+  health: Health | null;
+  message: string;
+  sync: string | null;
+  reconcilers: string[];
+}
+
+interface OverviewNews {
+  reconcilers: Served[];
+  changed: Summary[];
+  removed: string[];
+  gaps: Gap[];
+}
+
+interface Overview {
+  reconcilers: Served[];
+  /** Worst first. */
+  parents: Summary[];
+  gaps: Gap[];
+}
+
+interface TreeNode extends Summary {
+  depth: number;
+  server: string;
+  ready: string | null;
+  nodeName: string;
+  containers: string[];
+}
+
+interface Argument {
+  name: string;
+  description: string;
+  type: "string" | "integer" | "boolean";
+  required: boolean;
+}
+
+interface List {
+  argument: string;
+  title: string;
+  entries: { value: string; label: string; facts: [string, string][] }[];
+}
+
+interface Offer {
+  name: string;
+  description: string;
+  arguments: Argument[];
+  lists: List[];
+}
+
+interface Tree {
+  nodes: TreeNode[];
+  actions: Offer[];
+  gaps: Gap[];
+}
+
+interface Remark {
+  type: string;
+  status: string;
+  reason: string;
+  message: string;
+  time: string;
+  count: number;
+}
+
+interface Detail {
+  yaml: string | null;
+  labels: [string, string][];
+  conditions: Remark[];
+  events: Remark[];
+  gaps: Gap[];
+}

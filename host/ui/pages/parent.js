@@ -1,0 +1,73 @@
+// One parent: its state and actions, over its tree, its Pods or a list that an action chooses from.
+
+import { h } from "../dom.js";
+import { Feed, jsonLines } from "../feed.js";
+import { age, healthBadge, syncBadge, titled } from "../parts/badges.js";
+import { chosenTab, searchBox, tabs, toggle } from "../parts/controls.js";
+import { kindIcon } from "../parts/icons.js";
+import { absent, blank, gapNotices, loading } from "../parts/notices.js";
+import { chosen } from "../route.js";
+import { actionButton, choiceTable } from "./actions.js";
+import { panel } from "./panel.js";
+import { isPod, podsByNode } from "./pods.js";
+import { drawing } from "./tree.js";
+
+/** @type {Feed<Tree>} */
+const feed = new Feed(() => jsonLines((tree) => tree));
+
+export function parentPage() {
+  const id = chosen("parent");
+  const tree = feed.read("tree", { parent: id });
+  const root = tree?.nodes[0];
+  const waiting = feed.state === "refused" ? blank("Unknown", "This link names no object", feed.refusal) : loading();
+  const content = root ? [body(root, tree), chosen("object") && panel(tree)] : [tree ? absent(id, tree.gaps) : waiting];
+  return { title: id.split("/")[3] ?? "", gaps: tree?.gaps ?? [], main: h("main.parent", { "data-key": id }, content) };
+}
+
+/**
+ * @param {TreeNode} root
+ * @param {Tree} tree
+ */
+function body(root, { nodes, actions, gaps }) {
+  const lists = actions.flatMap((action) =>
+    action.lists.map((list) => ({
+      id: `${action.name}.${list.argument}`,
+      title: titled(list.title),
+      count: list.entries.length,
+      draw: () => choiceTable(root, action, list),
+    })),
+  );
+  /** @type {[(typeof lists)[0], ...typeof lists]} */
+  const views = [
+    { id: "", title: "Tree", count: nodes.length, draw: () => drawing(nodes) },
+    { id: "pods", title: "Pods", count: nodes.filter(isPod).length, draw: () => podsByNode(nodes) },
+    ...lists,
+  ];
+  const view = chosenTab("view", views);
+  const filters = view.id === "" && [toggle("unhealthy", "Only unhealthy"), searchBox("Filter objects")];
+  return h(
+    "section.family",
+    {},
+    heading(root, actions),
+    root.message && h("p.remark", { "data-health": root.health === "Healthy" ? "Missing" : root.health }, root.message),
+    gapNotices(gaps),
+    h("div.view-bar", {}, tabs("view", "Views", views), filters),
+    h("div.canvas", { "data-key": view.id }, view.draw()),
+  );
+}
+
+/**
+ * @param {TreeNode} root
+ * @param {Offer[]} actions
+ */
+function heading(root, actions) {
+  const place = root.namespace ? `${root.kind} in ${root.namespace}` : root.kind;
+  const title = h("div.title", {}, h("h1", {}, root.name), healthBadge(root.health), syncBadge(root.sync));
+  return h(
+    "header.heading",
+    {},
+    kindIcon(root),
+    h("div.grow", {}, title, h("p.quiet", {}, `${place} · created `, age(root.created, " ago"))),
+    h("div.actions", {}, actions.map((action) => actionButton(root, action))),
+  );
+}

@@ -1,0 +1,52 @@
+// The overview's list of Reconcilers. Choosing one narrows the table to its parents.
+
+import { h } from "../dom.js";
+import { counted, healthBadge, WORST_FIRST } from "../parts/badges.js";
+import { chosen, link } from "../route.js";
+
+const DIGEST_CHARACTERS = "sha256:".length + 12;
+
+/** @param {Overview} overview */
+export function reconcilerList({ reconcilers, parents }) {
+  const own = (/** @type {Served} */ served) => parents.filter((parent) => parent.reconcilers.includes(served.name));
+  const cards = reconcilers.map((served) => card(served, own(served)));
+  return h("nav.reconcilers", { "aria-label": "Reconcilers" }, h("h2", {}, "Reconcilers"), cards);
+}
+
+/**
+ * @param {Served} served
+ * @returns {Health}
+ */
+function state({ ready, reason }) {
+  if (!ready) return reason === "Pending" ? "Unknown" : "Degraded";
+  return reason === "Suspended" || reason === "Observing" ? "Suspended" : "Healthy";
+}
+
+/**
+ * @param {Served} served
+ * @param {Summary[]} parents
+ */
+function card(served, parents) {
+  const isChosen = chosen("reconciler") === served.name;
+  const byHealth = Map.groupBy(parents, (parent) => parent.health);
+  const shares = WORST_FIRST.map((health) => {
+    const count = byHealth.get(health)?.length;
+    return count ? h("span", { "data-health": health, "--share": count, title: `${count} ${health}` }) : null;
+  });
+  return h(
+    "a.card.reconciler",
+    {
+      href: link({ reconciler: isChosen ? null : served.name, page: null }),
+      "aria-current": isChosen && "true",
+      "data-key": `${served.name} ${served.report}`,
+    },
+    h("header", {}, h("strong", {}, served.name), healthBadge(state(served), served.reason)),
+    h("p", {}, h("span", { title: served.for?.apiVersion }, served.for?.kind), h("span", {}, counted(parents.length, "parent"))),
+    h("div.shares", {}, shares),
+    served.plugin && h("p", {}, served.plugin),
+    served.digest && h("p", {}, h("samp", { title: served.digest }, served.digest.slice(0, DIGEST_CHARACTERS))),
+    served.report && h("p.origin", {}, `From a file, as last reported in ConfigMap ${served.report}`),
+    served.rollout && h("p.remark", { "data-health": "Progressing" }, `Rollout: ${served.rollout}`),
+    served.remarks.map((remark) => h("p.remark", { "data-health": served.ready ? "Missing" : "Degraded" }, remark)),
+  );
+}

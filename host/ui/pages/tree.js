@@ -1,0 +1,138 @@
+// The drawn tree, from left to right. The arrow keys move through it as it is drawn.
+
+import { find, h } from "../dom.js";
+import { healthBadge, longName, needsAttention, syncBadge } from "../parts/badges.js";
+import { searched } from "../parts/controls.js";
+import { kindIcon } from "../parts/icons.js";
+import { chosen, isOpen, objectLink } from "../route.js";
+
+const [HEIGHT, ROW, GAP, MARGIN] = [66, 78, 36, 24];
+const [NARROWEST, WIDEST] = [200, 290];
+const MAX_DRAWN = 1000;
+/** In a taller tree an owner stays beside its first child, where it can be seen without scrolling. */
+const MAX_CENTRED_ROWS = 9;
+
+/** @typedef {{ node: TreeNode, owner: Branch | undefined, below: Branch[], row: number }} Branch */
+
+/**
+ * Those that the filters choose, and their owners.
+ * @param {TreeNode[]} nodes
+ */
+function filtered(nodes) {
+  const [matches, onlyUnhealthy] = [searched(), chosen("unhealthy")];
+  let keptDepth = 1;
+  const isKept = (/** @type {TreeNode} */ node) => {
+    const isChosen = matches(`${node.kind} ${node.name}`) && (!onlyUnhealthy || needsAttention(node));
+    if (!isChosen && node.depth >= keptDepth) return false;
+    keptDepth = node.depth;
+    return true;
+  };
+  return nodes.toReversed().filter(isKept).reverse();
+}
+
+/** @param {TreeNode[]} nodes */
+function arrange(nodes) {
+  /** @type {Branch[]} */
+  const lastAtDepth = [];
+  const branches = nodes.map((node) => {
+    const branch = { node, owner: lastAtDepth[node.depth - 1], below: /** @type {Branch[]} */ ([]), row: 0 };
+    branch.owner?.below.push(branch);
+    lastAtDepth[node.depth] = branch;
+    return branch;
+  });
+  let rows = 0;
+  for (const branch of branches) if (!branch.below.length) branch.row = rows++;
+  for (const branch of branches.toReversed()) {
+    const [first, last] = [branch.below[0], branch.below.at(-1)];
+    if (first && last) branch.row = rows > MAX_CENTRED_ROWS ? first.row : (first.row + last.row) / 2;
+  }
+  return { branches, rows, columns: lastAtDepth.length };
+}
+
+/**
+ * @param {Branch} branch
+ * @param {number} width
+ */
+function line({ node, owner, row }, width) {
+  if (!owner) return null;
+  const [from, to] = [owner.row * ROW + HEIGHT / 2, row * ROW + HEIGHT / 2];
+  const [end, bend] = [node.depth * (width + GAP), Math.min(10, Math.abs(to - from) / 2)];
+  const [middle, turn] = [end - GAP / 2, bend * Math.sign(to - from)];
+  const d = `M${end - GAP} ${from}H${middle - bend}q${bend} 0 ${bend} ${turn}V${to - turn}q0 ${turn} ${bend} ${turn}H${end}`;
+  return h("path", { d });
+}
+
+/** @param {TreeNode[]} nodes */
+export function drawing(nodes) {
+  const kept = filtered(nodes);
+  const { branches, rows, columns } = arrange(kept.slice(0, MAX_DRAWN));
+  const room = (find(".canvas")?.clientWidth ?? innerWidth) - 2 * MARGIN;
+  const width = Math.max(NARROWEST, Math.min(WIDEST, Math.floor((room + GAP) / columns) - GAP));
+  const stop = branches.find((branch) => isOpen(branch.node)) ?? branches[0];
+  const item = (/** @type {Branch} */ branch) =>
+    card(branch.node, {
+      role: "treeitem",
+      "aria-level": branch.node.depth + 1,
+      tabindex: branch === stop ? 0 : -1,
+      "--x": `${branch.node.depth * (width + GAP)}px`,
+      "--y": `${branch.row * ROW}px`,
+      onkeydown: (event) => step(event, branch, branches),
+    });
+  const size = { "--width": `${width}px`, "--across": `${columns * (width + GAP) - GAP}px`, "--down": `${rows * ROW}px` };
+  const lines = h("svg.lines", { "aria-hidden": "true" }, branches.map((branch) => line(branch, width)));
+  return h(
+    "div.drawing",
+    {},
+    kept.length > MAX_DRAWN && h("p.quiet", {}, `The first ${MAX_DRAWN} of ${kept.length} objects. Filter to see the others.`),
+    h("div.tree", { role: "tree", "aria-label": "Objects", ...size }, lines, branches.map(item)),
+  );
+}
+
+/**
+ * @param {KeyboardEvent} event
+ * @param {Branch} from
+ * @param {Branch[]} branches
+ */
+function step(event, from, branches) {
+  const column = branches.filter((branch) => branch.node.depth === from.node.depth);
+  const moves = new Map([
+    ["ArrowLeft", from.owner],
+    ["ArrowRight", from.below[0]],
+    ["ArrowUp", column[column.indexOf(from) - 1]],
+    ["ArrowDown", column[column.indexOf(from) + 1]],
+    ["Home", branches[0]],
+  ]);
+  if (!moves.has(event.key) || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const to = branches.indexOf(moves.get(event.key) ?? from);
+  /** @type {HTMLElement} */ (document.querySelectorAll("[role=treeitem]")[to]).focus();
+}
+
+/**
+ * @param {TreeNode} node
+ * @param {import("../dom.js").Attributes} attributes
+ */
+export function card(node, attributes = {}) {
+  const facts = [node.kind, node.ready && `${node.ready} ready`, node.server && `on ${new URL(node.server).host}`];
+  const state = node.message ? h("span.why", {}, node.message) : syncBadge(node.sync);
+  return h(
+    "a.card.node",
+    {
+      href: objectLink(node),
+      title: [node.name, node.message].join("\n").trim(),
+      "aria-current": isOpen(node) && "true",
+      "data-health": node.health ?? "None",
+      "data-kind": node.kind,
+      "data-key": `${node.server} ${node.id}`,
+      ...attributes,
+    },
+    kindIcon(node),
+    h(
+      "span.grow",
+      {},
+      longName(node.name),
+      h("small", {}, facts.filter(Boolean).join(" · ")),
+      node.health && h("span.state", {}, healthBadge(node.health), state),
+    ),
+  );
+}
