@@ -1,0 +1,315 @@
+"""The page of `wasmop ui`, in a real browser."""
+
+import json
+import queue
+
+import pytest
+from selenium.webdriver import Keys
+
+from applications import AUTOMATED, Argo, config_map, deployment
+from engine.manifests import encoded, pod_spec
+from testbed import eventually, manifest, rule
+from testbed.browser import Browser, Ui
+from testbed.git import HttpGitServer
+from testbed.host import READY_TIMEOUT
+from testbed.node import LOG, OUTCOME
+from testbed.serving import Handler, Server
+from viewer.reports import labelled, report
+
+MARKUP = "<img src=x onerror=alert(1)><marquee>"
+POD = ".node[data-kind=Pod]"
+RBAC = "rbac.authorization.k8s.io"
+
+
+@pytest.fixture(scope="module")
+def argo(bed):
+    api, host = bed.cluster.api, bed.host()
+    example = bed.registry.publish_example("application")
+    api.wait_condition(api.apply(example), timeout=READY_TIMEOUT)
+    with HttpGitServer(bed.workspace.directory("git")) as git:
+        yield Argo(bed, host, git, bed.cluster.namespace("argocd"))
+
+
+@pytest.fixture(scope="module")
+def browser(bed):
+    with Browser(bed) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def ui(bed, argo, browser):
+    ui = Ui(bed, bed.cluster.admin)
+    browser.sign_in(ui)
+    return ui
+
+
+@pytest.fixture
+def deploy(bed, argo):
+    def deploy(*objects):
+        app = argo.app(bed.cluster.namespace(), *objects, syncPolicy=AUTOMATED).create()
+        app.wait(health=None)
+        return app
+
+    return deploy
+
+
+def visit(browser, ui, app):
+    browser.driver.get(f"{ui.origin}/#parent=argoproj.io/Application/argocd/{app.name}")
+    browser.wait("h1", app.name)
+
+
+def web(image="web:1", log="listening on :80\n"):
+    subject = deployment("web", image)
+    subject["spec"]["template"]["metadata"]["annotations"] = {LOG: log}
+    return subject
+
+
+def focused(browser):
+    return browser.driver.switch_to.active_element
+
+
+def test_a_user_watches_a_pod_fail_reads_about_it_and_rolls_back(bed, browser, ui, deploy):
+    api, app = bed.cluster.api, deploy(web("web:1"))
+    first = app.status()["sync"]["revision"]
+    app.wait(revision=app.push(web("web:2")))
+
+    browser.driver.get(ui.origin)
+    [reconciler] = api.list("wasmop.dev/v1alpha1", "Reconciler")
+    assert "Serving" in browser.wait(".reconciler", reconciler["status"]["digest"][:19]).text
+    eventually(lambda: "HealthySynced" in browser.texts(f"tr[data-key$={app.name}]")[0])
+    browser.click("tbody a", app.name)
+    browser.wait_count(".node", 4)
+    assert browser.texts(".node small") == [
+        "Application",
+        *(f"{kind} · 1/1 ready" for kind in ("Deployment", "ReplicaSet", "Pod")),
+    ]
+
+    [pod] = api.list("v1", "Pod", app.namespace)
+    api.patch(pod, {"metadata": {"annotations": {OUTCOME: "fail"}}})
+    browser.wait(f"{POD}[data-health=Degraded]", "DegradedCrashLoopBackOff")
+    browser.click(".tabs a", "Pods")
+    browser.wait(".machine[aria-label=simulated]", pod["metadata"]["name"])
+    browser.click(POD)
+    browser.wait(".panel .remarks li", "ReadyFalse")
+    browser.click(".panel .tabs a", "YAML")
+    browser.wait(".panel pre", "image: web:2")
+    browser.click(".panel .tabs a", "Logs")
+    browser.wait(".log", "listening on :80")
+    browser.click(".tabs a", "Tree")
+    browser.click(".node[data-kind=Deployment]")
+    browser.click(".panel .tabs a", "Events")
+    browser.wait(".panel li", "ScalingReplicaSet")
+    browser.click("[aria-label=Close]")
+
+    browser.click(".tabs a", "History")
+    browser.wait(".choices tr[data-key='0']", first)
+    browser.click(".choices tr[data-key='0'] button", "Rollback")
+    browser.click("dialog [type=submit]")
+    browser.wait("dialog [role=alert]", "automated sync would undo a rollback")
+    app.patch({"spec": {"syncPolicy": {"automated": {"enabled": False}}}})
+    browser.click("dialog [type=submit]")
+    browser.wait(".toast", "accepted rollback")
+    browser.wait(".title", "HealthyOutOfSync")
+    assert app.live(web())["spec"]["template"]["spec"]["containers"][0]["image"] == "web:1"
+
+    browser.click(".actions button", "Sync")
+    browser.click("dialog [name=prune]")
+    browser.click("dialog [type=submit]")
+    browser.wait(".title", "HealthySynced")
+    assert app.status()["operationState"]["operation"]["sync"]["prune"] is True
+
+
+def test_markup_in_names_annotations_messages_and_logs_stays_text(bed, browser, ui, deploy):
+    role = manifest(f"{RBAC}/v1", "Role", MARKUP, metadata={"annotations": {"note": MARKUP}})
+    api, app = bed.cluster.api, deploy(role, web(log=MARKUP))
+    about = {"kind": "Role", "namespace": app.namespace, "name": MARKUP}
+    [live] = api.list(f"{RBAC}/v1", "Role", app.namespace)
+    about["uid"] = live["metadata"]["uid"]
+    event = {"involvedObject": about, "type": "Warning", "reason": "Odd", "message": MARKUP}
+    api.create(manifest("v1", "Event", "odd", app.namespace, **event))
+
+    def shows(selector):
+        browser.wait(selector, MARKUP)
+        assert browser.texts("marquee, main img") == []
+
+    visit(browser, ui, app)
+    browser.click(".node", MARKUP)
+    shows(".panel h2")
+    for part in ("YAML", "Events"):
+        browser.click(".panel .tabs a", part)
+        shows(".panel pre" if part == "YAML" else ".panel li")
+    browser.click(POD)
+    browser.click(".panel .tabs a", "Logs")
+    shows(".log")
+    app.patch({"spec": {"source": {"path": MARKUP}}})
+    shows(".family > .remark")
+    browser.click(".trail a", "Overview")
+    shows(".reason")
+
+
+def test_a_secrets_values_are_masked(bed, browser, ui, deploy):
+    secret = manifest("v1", "Secret", "login", stringData={"password": "correct-horse"})
+    app = deploy(secret)
+    applied = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(secret)}
+    bed.cluster.api.patch(app.deployed(secret), {"metadata": {"annotations": applied}})
+    visit(browser, ui, app)
+    browser.click(".node[data-kind=Secret]")
+    browser.click(".panel .tabs a", "YAML")
+    shown = browser.wait(".panel pre", "last-applied-configuration").text
+    assert "password" in shown
+    assert "correct-horse" not in shown
+    assert encoded("correct-horse") not in shown
+
+
+def test_a_log_is_shown_as_it_is_written(bed, browser, ui, deploy):
+    lines = queue.Queue()
+
+    class Kubelet(Handler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            for line in iter(lines.get, None):
+                self.wfile.write(line)
+
+    kubelet = Server(Kubelet, bed.cluster.authority.issue())
+    status = {
+        "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+        "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.server_port}},
+    }
+    try:
+        bed.cluster.api.create(manifest("v1", "Node", "talkative", status=status))
+        pod = manifest("v1", "Pod", "web", spec={**pod_spec(), "nodeName": "talkative"})
+        visit(browser, ui, deploy(pod))
+        browser.click(POD)
+        browser.click(".panel .tabs a", "Logs")
+        lines.put(b"\x1b[32mfirst\x1b[0m\n")
+        browser.wait(".log", "first\n")
+        lines.put("sécond\n".encode())
+        browser.wait(".log", "first\nsécond\n")
+    finally:
+        lines.put(None)
+        kubelet.close()
+    browser.wait(".panel button", "Reload")
+
+
+def test_the_keyboard_alone_is_enough_and_a_reload_keeps_the_place(browser, ui, deploy):
+    app = deploy(config_map("settings"), web())
+    browser.driver.get(ui.origin)
+    browser.wait("tbody a", app.name)
+    browser.press("/", app.name)
+    browser.wait_count("tbody tr", 1)
+    browser.driver.refresh()
+    browser.wait_count("tbody tr", 1)
+    browser.press("/", Keys.DOWN, Keys.ENTER)
+    browser.wait(POD)
+
+    browser.press("/", Keys.TAB)
+    for _ in range(2):
+        # A region that can scroll is a stop of its own.
+        if focused(browser).get_attribute("role") != "treeitem":
+            browser.press(Keys.TAB)
+    browser.press(Keys.RIGHT, Keys.DOWN, Keys.RIGHT, Keys.RIGHT, Keys.LEFT, Keys.ENTER)
+    browser.wait(".panel header", "ReplicaSet")
+    browser.press(Keys.TAB, Keys.TAB, Keys.TAB, Keys.ENTER)
+    browser.wait(".panel pre", "kind: ReplicaSet")
+    browser.driver.refresh()
+    browser.wait(".panel pre", "kind: ReplicaSet")
+    browser.press(Keys.ESCAPE)
+    browser.wait_count(".panel", 0)
+    assert focused(browser).get_attribute("data-kind") == "ReplicaSet"
+
+    browser.wait(".actions button", "Refresh").send_keys(Keys.ENTER)
+    browser.wait("dialog", f"Refresh Application {app.name}?")
+    assert focused(browser).text == "Cancel"
+    browser.press(Keys.TAB, Keys.ENTER)
+    browser.wait(".toast", "accepted refresh")
+
+
+def test_the_choice_of_light_or_dark_is_kept(browser, ui):
+    def background():
+        browser.wait("h1")
+        return browser.run("return getComputedStyle(document.documentElement).backgroundColor")
+
+    browser.driver.get(ui.origin)
+    before = background()
+    browser.click("[aria-label^=Switch]")
+    browser.driver.refresh()
+    assert background() != before
+
+
+def test_a_used_address_signs_nobody_in_and_the_session_is_no_cookie(bed, browser):
+    ui = Ui(bed, bed.remote.admin)
+    used = ui.url()
+    browser.sign_in(ui)
+    assert "token" not in browser.driver.current_url
+    assert browser.driver.get_cookies() == []
+    browser.run("localStorage.clear()")
+    browser.driver.get(used)
+    browser.wait(".blank", "Not signed in")
+    browser.sign_in(ui)
+
+
+def test_each_part_that_is_forbidden_says_so_and_the_rest_is_shown(bed, browser, deploy):
+    cluster, app = bed.cluster, deploy(web())
+    user = cluster.account(app.namespace)
+
+    def allow(group, resource, namespace=None):
+        cluster.grant(user, [rule(group, resource, verbs=["get", "list", "watch"])], namespace)
+
+    ui = Ui(bed, user, "-n", "argocd")
+    browser.sign_in(ui)
+    browser.wait(".blank", "You may not see the Reconcilers")
+    allow("wasmop.dev", "reconcilers")
+    browser.wait(".notice", "You may not see applications in argocd")
+    allow("argoproj.io", "applications", "argocd")
+    allow("apps", "*", app.namespace)
+    browser.click("tbody a", app.name)
+    browser.wait(".notice", f"You may not see pods in {app.namespace}")
+    browser.wait_count(".node", 3)
+
+    allow("", "pods", app.namespace)
+    browser.click(POD)
+    browser.click(".panel .tabs a", "Events")
+    browser.wait(".panel .notice", "You may not see events")
+    browser.click(".panel .tabs a", "Logs")
+    browser.wait(".panel .blank", 'cannot get resource "pods/log"')
+    browser.click(".actions button", "Refresh")
+    browser.click("dialog [type=submit]")
+    browser.wait("dialog [role=alert]", 'cannot patch resource "applications"')
+
+
+def test_an_empty_cluster_fills_and_outlasts_an_outage(bed, browser):
+    cluster = bed.remote
+    api, ui = cluster.api, Ui(bed, cluster.admin)
+    browser.sign_in(ui)
+    browser.wait(".blank", "No Reconcilers yet")
+    rollout = {"phase": "Progressing", "message": "step 1 of 3"}
+    api.create(report("maps", "default", labelled("ConfigMap", many="yes"), rollout=rollout))
+    browser.wait(".blank", "No parents to show")
+    browser.wait(".reconciler", "Rollout: step 1 of 3")
+
+    def parent(number):
+        labels = {"labels": {"many": "yes"}}
+        return manifest("v1", "ConfigMap", f"map-{number}", "default", metadata=labels)
+
+    for number in range(120):
+        api.create(parent(number))
+    browser.wait(".listing footer", "120 parents, page 1 of 2")
+    browser.click(".listing footer a", "Next")
+    browser.wait_count("tbody tr", 20)
+
+    cluster.stop_api_server()
+    browser.wait(".outage", f"{cluster.server} is unreachable")
+    assert len(browser.texts("tbody tr")) == 20
+    cluster.restart_api_server()
+    api.delete(parent(119))
+    browser.wait_count("tbody tr", 19)
+    browser.wait_count(".outage", 0)
+    browser.click(".tile", "Degraded")
+    browser.wait(".blank", "No parent matches")
+    browser.driver.get(f"{ui.origin}/#parent=/ConfigMap/default/map-119")
+    browser.wait(".blank", "ConfigMap map-119 does not exist")
+
+    assert ui.process.stop() == 0
+    browser.wait(".outage", "wasmop ui does not answer")
