@@ -9,6 +9,7 @@ from contextlib import suppress
 from demo_scenes import application, applicationset, hello, memcached
 from demo_scenes.stage import Stage
 from testbed import DIST, ROOT, Testbed
+from testbed.ui import Ui
 
 SCENES = [hello, memcached, application, applicationset]
 
@@ -33,7 +34,7 @@ def main() -> None:
             raise
         stage.title("The end")
         stage.say(f"One process served all of this, in {stage.host.rss() >> 20} MiB of memory.")
-        stage.kubectl("get", "reconcilers")
+        stage.wasmop("status")
         if arguments.keep:
             keep_running(stage)
         else:
@@ -47,6 +48,9 @@ def keep_running(stage: Stage) -> None:
         stage.show(f"export KUBECONFIG={shlex.quote(str(stage.cluster.admin.kubeconfig))}")
         stage.show(f'export PATH={programs}:"$PATH"')
         stage.show(f"tail -f {shlex.quote(str(stage.host.process.log))}  # wasmop's log")
+        stage.say("To see it in a browser, open this address. It works once:")
+        stage.command("wasmop", "ui", "&")
+        stage.show(str(Ui(stage.testbed, stage.cluster.admin).url()))
         stage.say(f"The registry is at {stage.testbed.registry.address}.")
         signal.pause()
 

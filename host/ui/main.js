@@ -26,7 +26,8 @@ function signedOutPage() {
 
 /** @param {Gap[]} gaps */
 function outage(gaps) {
-  if (isLost()) return "wasmop ui does not answer. If it has been stopped, start it and open the address that it prints.";
+  if (isLost())
+    return "wasmop ui does not answer. If it has been stopped, start it and open the address that it prints.";
   const gap = gaps.find(({ reason }) => reason === "disconnected");
   return gap && `This is what was last seen, since ${gap.cause}`;
 }
@@ -57,7 +58,11 @@ function topBar(title, isLive) {
     h("nav.trail.grow", { "aria-label": "Pages" }, trail, h("strong", {}, title)),
     h("span.cluster.quiet", {}, [about.cluster, about.namespace].filter(Boolean).join(" · ")),
     state,
-    h("button.plain", { type: "button", "aria-label": "Switch between light and dark", onclick: switchTheme }, icon("theme")),
+    h(
+      "button.plain",
+      { type: "button", "aria-label": "Switch between light and dark", onclick: switchTheme },
+      icon("theme"),
+    ),
   );
 }
 
@@ -67,7 +72,8 @@ function draw() {
   if (page === overviewPage) overviewLink = link({});
   const { title, gaps, main } = withFeeds(page);
   const problem = outage(gaps);
-  const banner = problem && h("p.outage", { role: "alert" }, icon("unplugged"), h("strong", {}, "Disconnected."), problem);
+  const banner =
+    problem && h("p.outage", { role: "alert" }, icon("unplugged"), h("strong", {}, "Disconnected."), problem);
   const [focused, room] = [document.activeElement, find(".canvas")?.clientWidth];
   patch(find("#page") ?? document.body, h("div", {}, topBar(title, !problem && !session.isRefused), banner, main));
   document.title = `${title} · wasmop`;
@@ -106,7 +112,10 @@ async function start() {
   addEventListener("resize", redraw);
   addEventListener("keydown", shortcut);
   setInterval(redraw, AGES_MILLISECONDS);
-  about = await request("/api/about").then((response) => response.json(), () => about);
+  about = await request("/api/about").then(
+    (response) => response.json(),
+    () => about,
+  );
   draw();
 }
 

@@ -1,6 +1,5 @@
-"""A headless Firefox that reaches only loopback, and `wasmop ui` for it to show."""
+"""A headless Firefox that reaches only loopback."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -12,11 +11,11 @@ from selenium.webdriver.common.proxy import Proxy, ProxyType
 from selenium.webdriver.remote.client_config import ClientConfig
 from selenium.webdriver.remote.webelement import WebElement
 
-from testbed.access import Access
 from testbed.bed import Testbed
 from testbed.paths import ROOT
+from testbed.ui import Ui
 from testbed.waiting import eventually
-from testbed.workspace import Argument, Environment
+from testbed.workspace import Environment
 
 FIREFOX = ROOT / ".toolchain" / "bin" / "FirefoxApp" / "firefox"
 SWITCHED_OFF = [
@@ -47,19 +46,6 @@ PREFERENCES: dict[str, bool | int] = {
     "ui.prefersReducedMotion": 1,
 }
 TEXTS = "return [...document.querySelectorAll(arguments[0])].map((each) => each.textContent)"
-
-
-class Ui:
-    """A running `wasmop ui`."""
-
-    def __init__(self, testbed: Testbed, access: Access, *flags: Argument) -> None:
-        self.process = testbed.spawn("wasmop", "ui", *flags, env={"KUBECONFIG": access.kubeconfig})
-        self.origin = self.process.wait_until(self.url, "its address").partition("/#")[0]
-
-    def url(self) -> str | None:
-        """The address that has not been used."""
-        printed: list[str] = re.findall(r"^(http://\S+)\n", self.process.output(), re.MULTILINE)
-        return printed[-1] if printed else None
 
 
 class Browser:

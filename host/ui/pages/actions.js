@@ -38,7 +38,11 @@ export function choiceTable(parent, action, { argument, title, entries }) {
       h("td.end", {}, actionButton(parent, action, new Map([[argument, value]]))),
     );
   const titles = [argument, "entry", ...fields, ""].map((name) => h("th", {}, titled(name)));
-  return h("div.card.choices", {}, h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, entries.map(row))));
+  return h(
+    "div.card.choices",
+    {},
+    h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", {}, entries.map(row))),
+  );
 }
 
 /**
@@ -54,7 +58,9 @@ function field({ name, description, type, required }, list, given) {
         "select",
         { name, required },
         h("option", { value: "" }, required ? "Choose one" : "Default"),
-        list.entries.map(({ value, label }) => h("option", { value, selected: value === given }, label ? `${value}: ${label}` : value)),
+        list.entries.map(({ value, label }) =>
+          h("option", { value, selected: value === given }, label ? `${value}: ${label}` : value),
+        ),
       )
     : h("input", { type: type === "integer" ? "number" : "text", name, required, autocomplete: "off" });
   return h("label.field", {}, label, input);

@@ -41,7 +41,11 @@ export function logs({ containers }, place) {
   const toolbar = h(
     "div.toolbar",
     {},
-    picker("container", "Container", containers.map((name) => [name, name])),
+    picker(
+      "container",
+      "Container",
+      containers.map((name) => [name, name]),
+    ),
     toggle("previous", "Previous run"),
     h("span.grow"),
     feed.state === "open" && h("span.quiet", {}, "Following"),

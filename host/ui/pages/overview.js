@@ -74,7 +74,13 @@ function parentList({ parents, gaps }) {
     h("h1", {}, "Parents", reconciler && h("span.quiet", {}, ` of ${reconciler}`)),
     gapNotices(gaps),
     healthTiles(found),
-    h("div.toolbar", {}, searchBox("Search parents"), choices("namespace", "All namespaces"), choices("sync", "Any sync state")),
+    h(
+      "div.toolbar",
+      {},
+      searchBox("Search parents"),
+      choices("namespace", "All namespaces"),
+      choices("sync", "Any sync state"),
+    ),
     shown.length ? table(shown) : none,
   );
 }
@@ -107,8 +113,17 @@ function table(parents) {
   return h(
     "div.card.listing",
     {},
-    h("div.rows", { "data-key": page }, h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", { onkeydown: step }, rows))),
-    h("footer", {}, h("span", { role: "status" }, total), pages > 1 && [turn(page - 1, "Previous"), turn(page + 1, "Next")]),
+    h(
+      "div.rows",
+      { "data-key": page },
+      h("table", {}, h("thead", {}, h("tr", {}, titles)), h("tbody", { onkeydown: step }, rows)),
+    ),
+    h(
+      "footer",
+      {},
+      h("span", { role: "status" }, total),
+      pages > 1 && [turn(page - 1, "Previous"), turn(page + 1, "Next")],
+    ),
   );
 }
 
@@ -130,7 +145,8 @@ function row(parent) {
 /** @param {KeyboardEvent & { target: Element }} event */
 function step(event) {
   const row = event.target.closest("tr");
-  const next = event.key === "ArrowDown" ? row?.nextElementSibling : event.key === "ArrowUp" && row?.previousElementSibling;
+  const next =
+    event.key === "ArrowDown" ? row?.nextElementSibling : event.key === "ArrowUp" && row?.previousElementSibling;
   if (!next) return;
   event.preventDefault();
   next.querySelector("a")?.focus();

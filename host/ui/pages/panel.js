@@ -73,12 +73,22 @@ function summary(node, { labels, conditions }) {
   const hasOwnTree = node.depth > 0 && node.reconcilers.length > 0;
   const label = (/** @type {[string, string]} */ [key, value]) => h("li", {}, `${key}: `, h("strong", {}, value));
   const condition = (/** @type {Remark} */ each) =>
-    remark(each, h("strong", {}, each.type), each.status && h("span.count", {}, each.status), h("span.quiet", {}, each.reason));
+    remark(
+      each,
+      h("strong", {}, each.type),
+      each.status && h("span.count", {}, each.status),
+      h("span.quiet", {}, each.reason),
+    );
   return [
     node.message && h("p.remark", { "data-health": node.health }, node.message),
-    h("dl", {}, facts.flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : []))),
+    h(
+      "dl",
+      {},
+      facts.flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])),
+    ),
     hasOwnTree && h("a.button", { href: parentLink(node.id) }, "Open its tree"),
-    conditions.length > 0 && h("section", {}, h("h3", {}, "Conditions"), h("ul.remarks", {}, conditions.map(condition))),
+    conditions.length > 0 &&
+      h("section", {}, h("h3", {}, "Conditions"), h("ul.remarks", {}, conditions.map(condition))),
     labels.length > 0 && h("section", {}, h("h3", {}, "Labels"), h("ul.labels", {}, labels.map(label))),
   ];
 }

@@ -68,6 +68,10 @@ function heading(root, actions) {
     {},
     kindIcon(root),
     h("div.grow", {}, title, h("p.quiet", {}, `${place} · created `, age(root.created, " ago"))),
-    h("div.actions", {}, actions.map((action) => actionButton(root, action))),
+    h(
+      "div.actions",
+      {},
+      actions.map((action) => actionButton(root, action)),
+    ),
   );
 }

@@ -13,7 +13,8 @@ export function isPod(object) {
 
 /** @param {TreeNode[]} nodes */
 export function podsByNode(nodes) {
-  const place = (/** @type {TreeNode} */ pod) => (pod.nodeName || "Not scheduled") + (pod.server && ` on ${pod.server}`);
+  const place = (/** @type {TreeNode} */ pod) =>
+    (pod.nodeName || "Not scheduled") + (pod.server && ` on ${pod.server}`);
   const groups = [...Map.groupBy(nodes.filter(isPod), place)].sort(([one], [other]) => one.localeCompare(other));
   if (!groups.length) return blank("Pod", "No Pods", "None was found in this parent's tree.");
   const group = (/** @type {[string, TreeNode[]]} */ [name, pods]) =>
@@ -21,7 +22,11 @@ export function podsByNode(nodes) {
       "section.card.machine",
       { "data-key": name, "aria-label": name },
       h("header", {}, icon("machine"), h("h2", {}, name), h("span.quiet", {}, counted(pods.length, "Pod"))),
-      h("div.pods", {}, pods.map((pod) => card(pod))),
+      h(
+        "div.pods",
+        {},
+        pods.map((pod) => card(pod)),
+      ),
     );
   return h("div.machines", {}, groups.map(group));
 }

@@ -41,7 +41,12 @@ function card(served, parents) {
       "data-key": `${served.name} ${served.report}`,
     },
     h("header", {}, h("strong", {}, served.name), healthBadge(state(served), served.reason)),
-    h("p", {}, h("span", { title: served.for?.apiVersion }, served.for?.kind), h("span", {}, counted(parents.length, "parent"))),
+    h(
+      "p",
+      {},
+      h("span", { title: served.for?.apiVersion }, served.for?.kind),
+      h("span", {}, counted(parents.length, "parent")),
+    ),
     h("div.shares", {}, shares),
     served.plugin && h("p", {}, served.plugin),
     served.digest && h("p", {}, h("samp", { title: served.digest }, served.digest.slice(0, DIGEST_CHARACTERS))),

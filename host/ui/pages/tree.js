@@ -78,12 +78,21 @@ export function drawing(nodes) {
       "--y": `${branch.row * ROW}px`,
       onkeydown: (event) => step(event, branch, branches),
     });
-  const size = { "--width": `${width}px`, "--across": `${columns * (width + GAP) - GAP}px`, "--down": `${rows * ROW}px` };
-  const lines = h("svg.lines", { "aria-hidden": "true" }, branches.map((branch) => line(branch, width)));
+  const size = {
+    "--width": `${width}px`,
+    "--across": `${columns * (width + GAP) - GAP}px`,
+    "--down": `${rows * ROW}px`,
+  };
+  const lines = h(
+    "svg.lines",
+    { "aria-hidden": "true" },
+    branches.map((branch) => line(branch, width)),
+  );
   return h(
     "div.drawing",
     {},
-    kept.length > MAX_DRAWN && h("p.quiet", {}, `The first ${MAX_DRAWN} of ${kept.length} objects. Filter to see the others.`),
+    kept.length > MAX_DRAWN &&
+      h("p.quiet", {}, `The first ${MAX_DRAWN} of ${kept.length} objects. Filter to see the others.`),
     h("div.tree", { role: "tree", "aria-label": "Objects", ...size }, lines, branches.map(item)),
   );
 }

@@ -55,7 +55,12 @@ export function age(time, suffix = "") {
  */
 export function longName(name) {
   const letters = [...name];
-  return h("span.long-name", {}, h("span", {}, letters.slice(0, -6).join("")), h("span", {}, letters.slice(-6).join("")));
+  return h(
+    "span.long-name",
+    {},
+    h("span", {}, letters.slice(0, -6).join("")),
+    h("span", {}, letters.slice(-6).join("")),
+  );
 }
 
 /** @param {string} name A field's or an action's, such as `dryRun`. */

@@ -10,9 +10,9 @@ import pytest
 
 from engine.manifests import deployment, encoded, job, secret
 from testbed import manifest, rule
-from testbed.browser import Ui
 from testbed.node import OUTCOME
 from testbed.scripted import Scripted, child, config_map
+from testbed.ui import Ui
 from viewer.reports import labelled, report
 
 READ = ["get", "list", "watch"]

@@ -9,11 +9,12 @@ from selenium.webdriver import Keys
 from applications import AUTOMATED, Argo, config_map, deployment
 from engine.manifests import encoded, pod_spec
 from testbed import eventually, manifest, rule
-from testbed.browser import Browser, Ui
+from testbed.browser import Browser
 from testbed.git import HttpGitServer
 from testbed.host import READY_TIMEOUT
 from testbed.node import LOG, OUTCOME
 from testbed.serving import Handler, Server
+from testbed.ui import Ui
 from viewer.reports import labelled, report
 
 MARKUP = "<img src=x onerror=alert(1)><marquee>"
