@@ -26,6 +26,10 @@ dependencies:
   - firefox=157.0
   - geckodriver=0.37.1
   - selenium=4.51.0
+  # Firefox links to these, and its package does not ask for them.
+  - gtk3=3.24.52
+  - alsa-lib=1.2.16.1
+  - dbus=1.16.2
   # Linters
   - ruff=0.16.9
   - mypy=1.20.0

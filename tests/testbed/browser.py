@@ -17,7 +17,8 @@ from testbed.ui import Ui
 from testbed.waiting import eventually
 from testbed.workspace import Environment
 
-FIREFOX = ROOT / ".toolchain" / "bin" / "FirefoxApp" / "firefox"
+TOOLCHAIN = ROOT / ".toolchain"
+FIREFOX = TOOLCHAIN / "bin" / "FirefoxApp" / "firefox"
 SWITCHED_OFF = [
     "app.normandy.enabled",
     "app.update.auto",
@@ -54,7 +55,8 @@ class Browser:
     def __init__(self, testbed: Testbed, env: Environment | None = None) -> None:
         # Started by us, the driver dies with the testbed, and Selenium looks for no other.
         port = testbed.workspace.port()
-        env = {"MOZ_CRASHREPORTER_DISABLE": "1", **(env or {})}
+        libraries = f"{FIREFOX.parent}:{TOOLCHAIN / 'lib'}"
+        env = {"LD_LIBRARY_PATH": libraries, "MOZ_CRASHREPORTER_DISABLE": "1", **(env or {})}
         flags = ["--port", str(port), "--websocket-port", "0"]
         testbed.spawn("geckodriver", *flags, env=env).wait_for_port(port)
         options = webdriver.FirefoxOptions()
