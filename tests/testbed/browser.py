@@ -21,6 +21,7 @@ TOOLCHAIN = ROOT / ".toolchain"
 FIREFOX = TOOLCHAIN / "bin" / "FirefoxApp" / "firefox"
 SWITCHED_OFF = [
     "app.normandy.enabled",
+    "app.shield.optoutstudies.enabled",
     "app.update.auto",
     "browser.newtabpage.enabled",
     "browser.region.update.enabled",
@@ -33,13 +34,16 @@ SWITCHED_OFF = [
     "extensions.getAddons.cache.enabled",
     "extensions.systemAddon.update.enabled",
     "media.gmp-manager.updateEnabled",
+    "messaging-system.rsexperimentloader.enabled",
     "network.captive-portal-service.enabled",
     "network.connectivity-service.enabled",
     "toolkit.telemetry.enabled",
     "toolkit.telemetry.unified",
 ]
-PREFERENCES: dict[str, bool | int] = {
+PREFERENCES: dict[str, bool | int | str] = {
     **dict.fromkeys(SWITCHED_OFF, False),
+    # Firefox takes this value to mean no server, given MOZ_REMOTE_SETTINGS_DEVTOOLS.
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
     # Whatever is left finds no host.
     "network.dns.disabled": True,
     "network.trr.mode": 5,
@@ -56,18 +60,23 @@ class Browser:
         # Started by us, the driver dies with the testbed, and Selenium looks for no other.
         port = testbed.workspace.port()
         libraries = f"{FIREFOX.parent}:{TOOLCHAIN / 'lib'}"
-        env = {"LD_LIBRARY_PATH": libraries, "MOZ_CRASHREPORTER_DISABLE": "1", **(env or {})}
+        env = {
+            "LD_LIBRARY_PATH": libraries,
+            "MOZ_CRASHREPORTER_DISABLE": "1",
+            "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1",
+            **(env or {}),
+        }
         flags = ["--port", str(port), "--websocket-port", "0"]
         testbed.spawn("geckodriver", *flags, env=env).wait_for_port(port)
         options = webdriver.FirefoxOptions()
         options.binary_location = str(FIREFOX)
-        for argument in ("-headless", "--width=1440", "--height=900"):
-            options.add_argument(argument)
+        options.add_argument("-headless")
         for name, value in PREFERENCES.items():
             options.set_preference(name, value)
         url, direct = f"http://127.0.0.1:{port}", Proxy({"proxyType": ProxyType.DIRECT})
         config = ClientConfig(url, proxy=direct, timeout=300)
         self.driver = webdriver.Remote(url, options=options, client_config=config)
+        self.driver.set_window_size(1440, 900)
 
     def __enter__(self) -> Self:
         return self
