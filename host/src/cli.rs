@@ -16,6 +16,7 @@ mod pull;
 mod push;
 mod record;
 mod registry_flags;
+mod rehearsal_flags;
 mod render;
 mod replay;
 mod run;
@@ -76,6 +77,8 @@ pub fn main() -> ExitCode {
     // Deprecated for lacking post-quantum key exchange; the other provider needs more than a C compiler.
     #[allow(deprecated)]
     rustls::crypto::ring::default_provider().install_default().ok();
+    // As with diff(1), 1 says that there are differences.
+    let failure = if matches!(verb, Verb::Diff(_) | Verb::Replay(_)) { ExitCode::from(2) } else { ExitCode::FAILURE };
     match perform(verb) {
         Ok(code) => code,
         // As when the output goes to `head`.
@@ -88,7 +91,7 @@ pub fn main() -> ExitCode {
         }
         Err(error) => {
             logging.report(&error);
-            ExitCode::FAILURE
+            failure
         }
     }
 }

@@ -8,7 +8,9 @@ mod fixture;
 mod http;
 mod mask;
 mod reads;
+mod redaction;
 mod sources;
+pub mod tape;
 mod tools;
 mod view;
 
@@ -25,6 +27,7 @@ pub use credentials::{Secret, login};
 pub use fixture::{Fixture, HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns};
 pub use http::HttpError;
 pub use mask::Secrets;
+pub use redaction::{Redaction, Redactor, Way};
 pub use tools::Toolbox;
 pub use view::View;
 
@@ -59,6 +62,9 @@ pub struct World {
     pub now: SystemTime,
     /// Of all the plugin's randomness. The operator gives none, and gets a fresh one that nothing keeps.
     pub seed: Option<[u8; 32]>,
+    pub tape: Option<Arc<tape::Tape>>,
+    /// What the plugin logs is shown only at the debug level.
+    pub quiet: bool,
     call: Mutex<CallState>,
 }
 
@@ -105,6 +111,8 @@ impl World {
             secrets: Mutex::default(),
             now: SystemTime::now(),
             seed: None,
+            tape: None,
+            quiet: false,
             call: Mutex::default(),
         }
     }

@@ -25,7 +25,7 @@ mod plugin_world {
             default: trappable,
         },
         exports: { default: async },
-        additional_derives: [PartialEq],
+        additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
     });
 }
 

@@ -40,17 +40,20 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     Ok(text)
 }
 
-pub fn parse(text: &str) -> Result<Vec<Value>, String> {
+/// YAML or JSON documents of any shape.
+pub fn documents(text: &str) -> Result<Vec<Value>, String> {
     // No snippets: the line at fault may be part of a Secret. Octal as kubectl reads it.
     let options = serde_saphyr::options! {
         with_snippet: false,
         legacy_octal_numbers: true,
         budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000, max_depth: 100 },
     };
-    let documents: Vec<Value> =
-        serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| error.to_string())?;
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| error.to_string())
+}
+
+pub fn parse(text: &str) -> Result<Vec<Value>, String> {
     let mut objects = Vec::new();
-    for (index, document) in documents.into_iter().filter(|document| !document.is_null()).enumerate() {
+    for (index, document) in documents(text)?.into_iter().filter(|document| !document.is_null()).enumerate() {
         objects.extend(members(document).map_err(|cause| format!("document {} {cause}", index + 1))?);
     }
     Ok(objects)

@@ -1,1 +1,9 @@
-//! Recordings of a reconcile.
+//! One call of a plugin in a file: its request, every effect and its result.
+
+mod capture;
+mod file;
+mod replay;
+
+pub use capture::capture;
+pub use file::Recording;
+pub use replay::check;

@@ -22,6 +22,7 @@ use wasmtime::Engine;
 use wasmtime::component::Linker;
 
 pub use compile::{CompileError, compile_standard_input};
+pub use guest::fresh_seed;
 pub use meter::{Stopped, Usage};
 pub use mounts::{Mounted, Mounts};
 pub use plugin::{Called, Plugin};

@@ -8,6 +8,7 @@ use super::{Case, Subject, rewrite};
 use crate::cluster::Kind;
 use crate::manifests;
 use crate::mapping::files;
+use crate::recording::{self, Recording};
 
 const FOLDER: &str = "cases";
 const RECONCILER: &str = "reconciler.yaml";
@@ -26,7 +27,9 @@ impl Suite {
         let mut files = files::list(&place)?;
         files.retain(|file| !file.ends_with(RECONCILER));
         let is_project = place == path && path.join(RECONCILER).exists();
-        let holds_a_case = |file: &PathBuf| manifests::read(file).is_ok_and(|read| read.iter().any(Case::is_one));
+        let holds_a_case = |file: &PathBuf| {
+            manifests::read(file).is_ok_and(|read| read.iter().any(|one| Case::is_one(one) || Recording::is_one(one)))
+        };
         ensure!(
             if is_project { files.iter().any(holds_a_case) } else { !files.is_empty() },
             "{}: there is no case; write one as {}",
@@ -48,6 +51,9 @@ pub async fn check(file: &Path, subject: &Subject, update: bool) -> anyhow::Resu
         Ok([document]) => document,
         Err(all) => bail!("it holds {} objects; give each case a file of its own", all.len()),
     };
+    if Recording::is_one(&document) {
+        return recording::check(file, &subject.loaded.component, subject.services.clone(), update).await;
+    }
     ensure!(
         Case::is_one(&document),
         "it holds a {}, not a wasmop.dev Case or Recording; keep other files in a subfolder",

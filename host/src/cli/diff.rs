@@ -1,9 +1,46 @@
 use std::process::ExitCode;
 
-/// Preview a plugin
-#[derive(clap::Args)]
-pub struct Arguments {}
+use anyhow::ensure;
+use serde_json::json;
 
-pub async fn run(_: Arguments) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use super::output::{self, Format};
+use super::rehearsal_flags::RehearsalFlags;
+use crate::preview::{Stage, preview};
+
+/// Show what another plugin would change for every parent of a Reconciler, writing nothing
+#[derive(clap::Args)]
+#[command(after_help = "Exits with 0 if nothing would change, 1 if something would, and 2 on an error.\n\n\
+    Examples:\n  wasmop diff hello --plugin oci://registry.example.com/plugins/hello:2.0.0\n  \
+    wasmop diff hello --plugin hello.wasm --config reconciler.yaml -o json")]
+pub struct Arguments {
+    /// The Reconciler's name
+    reconciler: String,
+    /// The component to try, or a reference to one in a registry
+    #[arg(long, value_name = "FILE|REF")]
+    plugin: String,
+    /// Print the report for programs to read
+    #[arg(short, long, value_enum, value_name = "FORMAT")]
+    output: Option<Format>,
+    /// How many parents are previewed at once
+    #[arg(long, default_value = "8", value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=64))]
+    concurrency: u16,
+    #[command(flatten)]
+    rehearsal: RehearsalFlags,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let (host, reconcilers) = arguments.rehearsal.connect().await?;
+    let stage = Stage::new(host, reconcilers, &arguments.reconciler, Some(&arguments.plugin)).await?;
+    let report = preview(&stage, arguments.concurrency.into()).await?;
+    output::even_if_unread(match arguments.output {
+        Some(format) => format.print(&json!(report)),
+        None => output::print(&report.to_string()),
+    })?;
+    let unknown = report.parents.unknown;
+    ensure!(
+        unknown == 0,
+        "the preview is incomplete: {unknown} of {} parents could not be observed",
+        report.parents.total
+    );
+    Ok(u8::from(report.has_differences()).into())
 }

@@ -18,6 +18,12 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }
 
+/// For a command whose exit code is a result too, also when the output goes to `head`.
+pub fn even_if_unread(printed: anyhow::Result<()>) -> anyhow::Result<()> {
+    let is_unread = |error: &std::io::Error| error.kind() == std::io::ErrorKind::BrokenPipe;
+    printed.or_else(|error| if error.downcast_ref().is_some_and(is_unread) { Ok(()) } else { Err(error) })
+}
+
 impl Format {
     pub fn print(self, value: &Value) -> anyhow::Result<()> {
         print(&match self {

@@ -2,17 +2,26 @@
 
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::World;
+use super::tape::forms::{self, HttpResponse};
+use crate::interface::Error;
 use crate::mapping::UrlUse;
 
 const MAX_REDIRECTS: usize = 10;
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum HttpError {
     Denied,
     Failed(String),
+}
+
+impl From<Error> for HttpError {
+    fn from(error: Error) -> Self {
+        Self::Failed(error.message)
+    }
 }
 
 impl World {
@@ -20,7 +29,10 @@ impl World {
         let limit = self.reach.limits.http_time;
         let too_slow =
             |_| HttpError::Failed(format!("no whole answer within {limit}; raise limits.httpTime in the Reconciler"));
-        tokio::time::timeout(limit.0, self.follow(request)).await.map_err(too_slow)?
+        let question = self.question("http", || forms::http_request(&request));
+        let send =
+            async { tokio::time::timeout(limit.0, self.follow(request)).await.map_err(too_slow)?.map(HttpResponse) };
+        Ok(self.taped(question, send).await?.0)
     }
 
     pub fn too_large(&self, what: &str) -> HttpError {

@@ -7,18 +7,20 @@ use serde_json::Value;
 
 use crate::json;
 
-const MASK: &str = "[secret]";
+pub const MASK: &str = "[secret]";
 /// Shorter values, such as `true` or a port, occur in innocent text too often.
-const SHORTEST: usize = 6;
+pub const SHORTEST: usize = 6;
 /// For one word of a longer value, and for fields of a status, which programs read.
-const SHORTEST_ELSEWHERE: usize = 12;
+pub const SHORTEST_ELSEWHERE: usize = 12;
 const SEPARATORS: [char; 6] = ['=', ':', '@', ',', ';', '&'];
 /// Keys that say what a credential is for.
-const DESCRIPTIVE_KEYS: [&str; 6] = ["name", "namespace", "namespaces", "project", "server", "type"];
+pub const DESCRIPTIVE_KEYS: [&str; 6] = ["name", "namespace", "namespaces", "project", "server", "type"];
 
 #[derive(Default)]
 pub struct Secrets {
     values: BTreeSet<String>,
+    /// As the Secrets hold them.
+    plain: BTreeSet<String>,
     /// Text that the parent's readers can see anyway.
     public: String,
 }
@@ -50,13 +52,16 @@ impl Secrets {
         let quoted = Value::from(plain).to_string();
         let forms = [plain.trim(), &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(plain)];
         self.values.extend(forms.map(Into::into));
-        // A kubeconfig, a JSON document, an env file or a URL may be quoted in part.
-        let spaced = plain.replace("\":", ": ").replace(['"', '\''], " ");
-        for word in spaced.split_whitespace().filter(|word| !is_bare_url(word)) {
-            let parts = word.trim_end_matches('=').split_inclusive(SEPARATORS).chain([word.trim_end_matches('=')]);
-            let values = parts.filter(|part| !part.ends_with([':', '='])).map(|part| part.trim_end_matches(SEPARATORS));
-            self.values.extend(values.filter(|value| looks_made_up(value)).map(Into::into));
-        }
+        self.values.extend(parts(plain));
+        self.plain.insert(plain.into());
+    }
+
+    pub fn plain(&self) -> impl Iterator<Item = &String> {
+        self.plain.iter()
+    }
+
+    pub fn public(&self) -> &str {
+        &self.public
     }
 
     pub fn spare(&mut self, public: &str) {
@@ -94,6 +99,18 @@ impl Secrets {
             _ => {}
         }
     }
+}
+
+/// A kubeconfig, a JSON document, an env file or a URL may be quoted in part.
+pub fn parts(plain: &str) -> Vec<String> {
+    let mut found = Vec::new();
+    let spaced = plain.replace("\":", ": ").replace(['"', '\''], " ");
+    for word in spaced.split_whitespace().filter(|word| !is_bare_url(word)) {
+        let parts = word.trim_end_matches('=').split_inclusive(SEPARATORS).chain([word.trim_end_matches('=')]);
+        let values = parts.filter(|part| !part.ends_with([':', '='])).map(|part| part.trim_end_matches(SEPARATORS));
+        found.extend(values.filter(|value| looks_made_up(value)).map(Into::into));
+    }
+    found
 }
 
 /// Long, and not an ordinary word.

@@ -60,7 +60,9 @@ pub async fn ask(
         }
     }
     world.prepare_call(family.clone(), read_only);
+    world.tape.as_ref().inspect(|tape| tape.note_request(&request, family.deleting));
     let called = plugin.call(world.clone(), request, family.deleting).await;
+    world.tape.as_ref().inspect(|tape| tape.note_result(&called));
     let objects = called.result.iter().flatten().flat_map(|(response, _)| &response.objects);
     if objects.map(|object| object.manifest.len()).sum::<usize>() > LARGE_RESULT {
         tokio::task::block_in_place(|| read_answer(called, world, family))
@@ -90,7 +92,9 @@ fn read_answer(called: Called, world: &World, family: &Family) -> Answer {
 
     let secrets = world.secrets.lock();
     let parent = family.parent.short();
-    called.transcript.flush(Some(&family.reconciler), Some(&parent), |text| secrets.mask(text));
+    if !world.quiet || tracing::enabled!(tracing::Level::DEBUG) {
+        called.transcript.flush(Some(&family.reconciler), Some(&parent), |text| secrets.mask(text));
+    }
     answer.status.iter_mut().for_each(|status| secrets.mask_status(status));
     match (&mut answer.failure, http_refusal) {
         (Some(failure), Some(refusal)) => failure.message = format!("{}: {refusal}", failure.message),

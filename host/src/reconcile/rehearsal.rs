@@ -75,7 +75,7 @@ impl Rehearsal {
     pub async fn pass(&self, watch: &Arc<Watch>, parent: &Arc<Object>, prepare: impl Fn(&mut World)) -> Rehearsed {
         let mut rehearsed = self.attempt(Parent::new(watch, parent.clone()), &prepare).await;
         for _ in 1..ATTEMPTS {
-            if rehearsed.verdict.is_none() {
+            if rehearsed.verdict.is_none() && !parent.deleting {
                 rehearsed = self.attempt(Parent::new(watch, parent.clone()), &prepare).await;
             }
         }

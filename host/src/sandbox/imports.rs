@@ -1,11 +1,16 @@
 //! The imports of the plugin world. Each is counted and handed across the seam.
 
 use rand_chacha::rand_core::Rng;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use wasmtime::Result;
 
 use super::guest::{Guest, MAX_RANDOM_BYTES};
 use super::meter::thread_cpu;
 use crate::effects::World;
+use crate::effects::tape::Question;
+use crate::effects::tape::forms::{self, Data, Json, given};
 use crate::interface::{
     Entry, Error, Kind, Object, ObjectName, ToolError, clock, cluster, log, options, random, sources, tools, types,
 };
@@ -13,19 +18,28 @@ use crate::interface::{
 type Answer<T> = Result<std::result::Result<T, Error>>;
 
 impl Guest {
-    async fn cross<T>(&mut self, effect: impl AsyncFnOnce(&World) -> std::result::Result<T, Error>) -> Answer<T> {
+    /// None unless there is a tape.
+    fn question(&self, call: &'static str, with: impl FnOnce() -> Value) -> Option<Question> {
+        self.world.as_ref()?.question(call, with)
+    }
+
+    async fn cross<T: Serialize + DeserializeOwned>(
+        &mut self,
+        question: Option<Question>,
+        effect: impl AsyncFnOnce(&World) -> std::result::Result<T, Error>,
+    ) -> Answer<T> {
         self.meter.count_host_call()?;
         let Some(world) = self.world.clone() else {
             return Ok(Err(Error::denied("only `reconcile` and `finalize` can reach clusters, sources and tools")));
         };
         let entered = thread_cpu();
-        let answer = effect(&world).await;
+        let answer = world.taped(question, effect(&world)).await;
         self.meter.excuse(entered);
         Ok(answer)
     }
 }
 
-fn parsed<Options: serde::de::DeserializeOwned + Default>(text: &str) -> std::result::Result<Options, Error> {
+fn parsed<Options: DeserializeOwned + Default>(text: &str) -> std::result::Result<Options, Error> {
     options::parse(text).map_err(Error::invalid)
 }
 
@@ -33,11 +47,13 @@ impl types::Host for Guest {}
 
 impl cluster::Host for Guest {
     async fn get(&mut self, name: ObjectName, options: String) -> Answer<Option<String>> {
-        self.cross(async move |world| {
+        let question =
+            self.question("get", || forms::read(&name.kind, &name.namespace, ("name", &name.name), &options));
+        let found = self.cross(question, async move |world| {
             let found = world.get(&name.kind.into(), name.namespace.as_deref(), &name.name, parsed(&options)?).await?;
-            Ok(found.map(|object| object.json.to_string()))
-        })
-        .await
+            Ok(found.map(|object| Json(object.json.to_string())))
+        });
+        Ok(found.await?.map(|found| found.map(|object| object.0)))
     }
 
     async fn list(
@@ -47,41 +63,52 @@ impl cluster::Host for Guest {
         selector: String,
         options: String,
     ) -> Answer<Vec<String>> {
-        self.cross(async move |world| {
+        let question = self.question("list", || forms::read(&kind, &namespace, ("selector", &selector), &options));
+        let found = self.cross(question, async move |world| {
             let found = world.list(&kind.into(), namespace.as_deref(), &selector, parsed(&options)?).await?;
-            Ok(found.iter().map(|object| object.json.to_string()).collect())
-        })
-        .await
+            Ok(found.iter().map(|object| Json(object.json.to_string())).collect::<Vec<_>>())
+        });
+        Ok(found.await?.map(|found| found.into_iter().map(|object| object.0).collect()))
     }
 
     async fn discover(&mut self, options: String) -> Answer<cluster::Discovery> {
-        self.cross(async move |world| world.discover(parsed(&options)?).await).await
+        let question = self.question("discover", || json!({"options": given(&options)}));
+        self.cross(question, async move |world| world.discover(parsed(&options)?).await).await
     }
 
     async fn compare(&mut self, object: Object) -> Answer<cluster::Comparison> {
-        self.cross(async move |world| world.compare(&object).await).await
+        let question = self.question("compare", || forms::object(&object));
+        self.cross(question, async move |world| world.compare(&object).await).await
     }
 
     async fn pod_log(&mut self, namespace: Option<String>, pod: String, options: String) -> Answer<String> {
-        self.cross(async move |world| world.pod_log(namespace.as_deref(), &pod, parsed(&options)?).await).await
+        let question =
+            self.question("pod-log", || json!({"namespace": namespace, "pod": pod, "options": given(&options)}));
+        self.cross(question, async move |world| world.pod_log(namespace.as_deref(), &pod, parsed(&options)?).await)
+            .await
     }
 }
 
 impl sources::Host for Guest {
     async fn resolve(&mut self, source: sources::Source, revision: String) -> Answer<String> {
-        self.cross(async move |world| world.resolve(&source, &revision).await).await
+        let question = self.question("resolve", || forms::source(&source, &revision));
+        self.cross(question, async move |world| world.resolve(&source, &revision).await).await
     }
 
     async fn open(&mut self, source: sources::Source, resolved: String) -> Answer<String> {
-        self.cross(async move |world| world.open(&source, &resolved).await).await
+        let question = self.question("open", || forms::source(&source, &resolved));
+        self.cross(question, async move |world| world.open(&source, &resolved).await).await
     }
 
     async fn entries(&mut self, tree: String, folder: String, recursive: bool) -> Answer<Vec<Entry>> {
-        self.cross(async move |world| world.entries(&tree, &folder, recursive)).await
+        let question = self.question("entries", || json!({"tree": tree, "folder": folder, "recursive": recursive}));
+        self.cross(question, async move |world| world.entries(&tree, &folder, recursive)).await
     }
 
     async fn read(&mut self, tree: String, path: String) -> Answer<Vec<u8>> {
-        self.cross(async move |world| world.read_file(&tree, &path)).await
+        let question = self.question("read", || json!({"tree": tree, "path": path}));
+        let content = self.cross(question, async move |world| world.read_file(&tree, &path).map(Data));
+        Ok(content.await?.map(|content| content.0))
     }
 }
 
@@ -92,7 +119,10 @@ impl tools::Host for Guest {
         mounts: Vec<tools::Mount>,
         arguments: String,
     ) -> Answer<std::result::Result<Vec<u8>, ToolError>> {
-        self.cross(async move |world| world.run_tool(&name, mounts, arguments).await).await
+        let question = self.question("run", || forms::tool_run(&name, &mounts, &arguments));
+        let ran =
+            self.cross(question, async move |world| Ok(world.run_tool(&name, mounts, arguments).await?.map(Data)));
+        Ok(ran.await?.map(|output| output.map(|output| output.0)))
     }
 }
 

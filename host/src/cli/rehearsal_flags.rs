@@ -1,0 +1,50 @@
+//! What the commands that rehearse a pass on a live cluster have in common.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::cluster_flags::ClusterFlags;
+use super::host_flags::HostFlags;
+use crate::cluster::{Connection, ExecPolicy};
+use crate::mapping::Reconciler;
+use crate::operator::Host;
+use crate::preview;
+
+const WATCH_TIMEOUT: Duration = Duration::from_mins(1);
+
+#[derive(clap::Args)]
+pub struct RehearsalFlags {
+    /// A file or folder of Reconcilers, to use in place of those in the cluster
+    #[arg(long, value_name = "FILE|DIR")]
+    config: Option<PathBuf>,
+    /// A command with its first arguments that a cluster's credentials may run, as for `wasmop run`
+    #[arg(long, value_name = "COMMAND")]
+    allow_exec: Vec<String>,
+    /// A variable that a cluster's credentials may set for that command
+    #[arg(long, value_name = "NAME")]
+    allow_exec_env: Vec<String>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    host: HostFlags,
+}
+
+impl RehearsalFlags {
+    pub async fn connect(self) -> anyhow::Result<(Host, Vec<Reconciler>)> {
+        let config = self.cluster.config().await?;
+        let connection = Connection::open(config.clone(), String::new(), WATCH_TIMEOUT).map_err(anyhow::Error::msg)?;
+        let reconcilers = preview::reconcilers(&connection, self.config.as_deref()).await?;
+        let exec = ExecPolicy { commands: self.allow_exec, variables: self.allow_exec_env };
+        let host = Host {
+            loader: self.host.users_loader()?,
+            services: self.host.services(exec, WATCH_TIMEOUT)?,
+            connection,
+            config,
+            watch_timeout: WATCH_TIMEOUT,
+            shutdown: CancellationToken::new(),
+        };
+        Ok((host, reconcilers))
+    }
+}

@@ -1,0 +1,40 @@
+//! What loading a plugin would do to the cluster's CRDs.
+
+use serde_json::{Value, json};
+
+use super::Stage;
+use super::change::{Action, Change, fields};
+use crate::cluster::crd::{self, Installation};
+use crate::cluster::{ApiError, ObjectId, Patch};
+
+pub async fn changes(stage: &Stage) -> anyhow::Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    for manifest in &stage.plugin.crds {
+        let id = ObjectId::of(manifest);
+        match change(stage, manifest, &id).await {
+            Ok(change) => changes.extend(change),
+            Err(error @ crd::Error::Api { source: ApiError::Unreachable { .. }, .. }) => return Err(error.into()),
+            Err(refusal) => changes.push(Change::new(Action::Fail, &id, refusal.to_string())),
+        }
+    }
+    Ok(changes)
+}
+
+async fn change(stage: &Stage, manifest: &Value, id: &ObjectId) -> Result<Option<Change>, crd::Error> {
+    let connection = &stage.host.connection;
+    let (live, manifest) = match crd::decide(connection, manifest, &stage.spec.target.kind().kind, true).await? {
+        Installation::Write { live, manifest } => (live, manifest),
+        Installation::Left(lacks) => {
+            if !lacks.is_empty() {
+                tracing::warn!("{id} is not wasmop's to upgrade, and lacks {}", lacks.join(", "));
+            }
+            return Ok(None);
+        }
+    };
+    let after = crd::write(connection, &manifest, Patch::DryRun).await?;
+    if live.is_null() {
+        return Ok(Some(Change::new(Action::Create, id, String::new())));
+    }
+    let fields = fields(&json!({"spec": live["spec"]}), &json!({"spec": after["spec"]}), Value::clone);
+    Ok((!fields.is_empty()).then(|| Change { fields, ..Change::new(Action::Update, id, String::new()) }))
+}

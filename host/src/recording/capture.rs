@@ -1,0 +1,93 @@
+//! Making a recording. The plugin is called twice: live, and then on what it saw with the Secret
+//! values replaced. Its own words are kept from the second call, so nothing that it derives from a
+//! Secret, such as a hash or a header, can reach the file.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use serde_json::{Value, json};
+
+use super::Recording;
+use super::file::{RecordedPlugin, recorded_limits};
+use crate::cluster::{Object, Watch};
+use crate::effects::tape::{Exchange, Matching, Take};
+use crate::effects::{Redaction, Redactor, Way, World};
+use crate::json;
+use crate::reconcile::{Described, Rehearsal};
+use crate::sandbox::fresh_seed;
+
+const INEXACT_SHOWN: usize = 20;
+
+pub async fn capture(
+    rehearsal: &Rehearsal,
+    plugin: &Described,
+    watch: &Arc<Watch>,
+    parent: &Arc<Object>,
+) -> anyhow::Result<Recording> {
+    // What this seed yields is never written to a cluster, so it lets nobody recompute a real password.
+    let seed = fresh_seed()?;
+    let prepare = |world: &mut World| (world.seed, world.tape) = (Some(seed), Some(Arc::default()));
+    let rehearsed = rehearsal.pass(watch, parent, prepare).await;
+    let world = &rehearsed.world;
+    let mut live = world.tape.as_ref().map(|tape| tape.take()).unwrap_or_default();
+    live.trouble.take().map_or(Ok(()), |trouble| Err(anyhow::Error::msg(trouble)))?;
+    let Some(request) = &live.request else {
+        let cause = rehearsed.verdict.filter(|verdict| verdict.is_failure()).map(|verdict| verdict.message);
+        bail!(
+            "the plugin is not called: {}",
+            cause.as_deref().unwrap_or("the parent is being deleted, and needs no finalizing")
+        );
+    };
+
+    let mut known = Redaction::new(&world.secrets.lock());
+    known.learn(&json!([request, live.effects, live.result]));
+    let replacing = known.redactor(Way::Replace)?;
+    let replaced = |effect: &Exchange| Exchange {
+        call: effect.call.clone(),
+        with: replacing.value(&effect.with),
+        answer: replacing.value(&effect.answer),
+        error: replacing.value(&effect.error),
+    };
+    let mut recording = Recording {
+        reconciler: rehearsal.setup.name.clone(),
+        plugin: RecordedPlugin {
+            name: plugin.name.clone(),
+            version: plugin.version.clone(),
+            digest: plugin.loaded.digest.clone(),
+        },
+        inexact: Vec::new(),
+        time: world.now.try_into()?,
+        seed: hex::encode(seed),
+        limits: recorded_limits(world.reach.limits),
+        request: serde_json::from_value(replacing.value(&json!(request))).context("the request cannot be redacted")?,
+        effects: live.effects.iter().map(replaced).collect(),
+        result: Value::Null,
+    };
+    let again = recording.play(&plugin.loaded.component, world.reach.services.clone(), Matching::Loose).await?;
+    let differences = differences(&live, &again, &replacing, &known.redactor(Way::Restore)?);
+
+    // A plugin may also know a value by itself, or make one up.
+    known.learn(&json!([again.effects, again.result]));
+    let masking = known.redactor(Way::Mask)?;
+    recording.inexact = differences.iter().take(INEXACT_SHOWN).map(|pointer| masking.text(pointer)).collect();
+    recording.result = masking.value(&again.result);
+    let masked = |effect: Exchange| Exchange { with: masking.value(&effect.with), ..effect };
+    recording.effects = again.effects.into_iter().map(masked).collect();
+    Ok(recording)
+}
+
+/// Where the results differ by more than a value for its stand-in. A value that is built around
+/// another, as a URL around a password, is the same only once the stand-ins are taken back.
+fn differences(live: &Take, again: &Take, replacing: &Redactor, restoring: &Redactor) -> Vec<String> {
+    let restored = restoring.value(&again.result);
+    let mut pointers = json::changed_paths(&replacing.value(&live.result), &replacing.value(&again.result));
+    pointers.retain(|pointer| live.result.pointer(pointer).is_none_or(|real| Some(real) != restored.pointer(pointer)));
+    // Its pointer would name the key, which may be derived from a Secret.
+    for pointer in &mut pointers {
+        while again.result.pointer(pointer).is_none() {
+            pointer.truncate(pointer.rfind('/').unwrap_or(0));
+        }
+    }
+    pointers.dedup();
+    pointers.into_iter().map(|pointer| format!("/result{pointer}")).collect()
+}
