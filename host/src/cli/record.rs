@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use serde_json::Value;
 
-use super::output;
+use super::{action, output};
 use super::rehearsal_flags::RehearsalFlags;
 use crate::cluster::{Address, Filter, Kind, ObjectId};
 use crate::mapping::Reconciler;
@@ -37,10 +37,9 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let named = arguments.parent.split_once('/').filter(|(_, name)| Address::is_valid_name(name));
-    let (kind, name) = named.context("name the parent as KIND/NAME")?;
+    let (kind, name) = action::kind_and_name(&arguments.parent)?;
     let (host, reconcilers) = arguments.rehearsal.connect().await?;
-    let resource = super::action::find(&*host.connection.catalog().await?, kind)?;
+    let resource = action::find(&*host.connection.catalog().await?, kind)?;
     let namespace = arguments.namespace.unwrap_or(host.config.default_namespace.clone());
     let id = resource.kind.object(if resource.namespaced { &namespace } else { "" }, name);
     let absent = || format!("{id} does not exist");
