@@ -5,6 +5,7 @@ mod git;
 mod list;
 mod matrix;
 mod merge;
+mod paths;
 
 use std::collections::BTreeMap;
 

@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use argo_settings::{Glob, Settings};
+use argo_settings::Settings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use wasmop_sdk::{Context, Entry, EntryKind, Error, Tree};
+use wasmop_sdk::{Context, Entry, Error, Tree};
 
+use super::paths::{self, PathRule};
 use super::{Generate, Generators, Template, check_count};
 use crate::parameters::{self, Parameters, normalize};
 use crate::problem::Problem;
@@ -29,14 +30,6 @@ pub struct Git {
     requeue_after_seconds: Option<u32>,
     #[serde(default)]
     template: Template,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct PathRule {
-    path: String,
-    #[serde(default)]
-    exclude: bool,
 }
 
 /// Opens each revision once in a call, so that all the rows of a matrix see the same commit.
@@ -79,23 +72,13 @@ impl Generate for Git {
 
 impl Git {
     fn folders(&self, checkout: &Checkout, generators: &Generators) -> Result<Vec<Parameters>, Problem> {
-        // Go's path.Match: a run of stars is one star.
-        let selects = selection(&self.directories, |pattern| Glob::segmented(&pattern.replace('*', "{*}")))?;
-        let folders = checkout.entries.iter().filter(|entry| entry.kind == EntryKind::Directory);
-        let visible = folders.filter(|folder| !folder.path.split('/').any(|segment| segment.starts_with('.')));
-        let selected = visible.filter(|folder| selects(&folder.path));
+        let selected = paths::folders(&self.directories, &checkout.entries)?.into_iter();
         Ok(selected.map(|folder| self.path_parameters(&folder.path, None, generators)).collect())
     }
 
     fn files(&self, checkout: &Checkout, generators: &Generators) -> Result<Vec<Parameters>, Problem> {
-        // Git's pathspec: `*` crosses `/`, and a folder's name means all that it holds.
-        let selects = selection(&self.files, |pattern| match pattern.contains(['*', '?', '[']) {
-            true => Glob::new(pattern),
-            false => Glob::new(&format!("{}{{,/*}}", pattern.trim_end_matches('/'))),
-        })?;
         let mut sets = Vec::new();
-        // A link that is broken or leaves the tree fails when read. Skipping it would delete its Applications.
-        for file in checkout.entries.iter().filter(|entry| entry.kind != EntryKind::Directory && selects(&entry.path)) {
+        for file in paths::files(&self.files, &checkout.entries)? {
             let (folder, name) = file.path.rsplit_once('/').unwrap_or((".", &file.path));
             let path = self.path_parameters(folder, Some(name), generators);
             let content = checkout.tree.read(generators.repositories.context, &file.path).map_err(Problem::from);
@@ -156,23 +139,6 @@ impl<'a> Repositories<'a> {
         self.opened.insert(key, checkout.clone());
         Ok(checkout)
     }
-}
-
-/// A path is selected if a rule includes it and none excludes it, in any order.
-fn selection(rules: &[PathRule], compile: fn(&str) -> Result<Glob, Error>) -> Result<impl Fn(&str) -> bool, Problem> {
-    let globs = |exclude: bool| {
-        let compile = |rule: &PathRule| {
-            // Neither git nor Go knows {a,b}.
-            let pattern = rule.path.trim_start_matches("./").replace('{', "\\{").replace('}', "\\}");
-            compile(&pattern).map_err(|_| Problem::generation(format!("the path {:?} is not a valid glob", rule.path)))
-        };
-        rules.iter().filter(|rule| rule.exclude == exclude).map(compile).collect::<Result<Vec<_>, _>>()
-    };
-    let (included, excluded) = (globs(false)?, globs(true)?);
-    Ok(move |path: &str| {
-        let matches = |glob: &Glob| glob.matches(path);
-        included.iter().any(matches) && !excluded.iter().any(matches)
-    })
 }
 
 fn parse(content: &[u8]) -> Result<Vec<Parameters>, Problem> {
