@@ -24,7 +24,24 @@ impl Error {
 
 /// The objects in a file, or in standard input for `-`. Lists are flattened.
 pub fn read(path: &Path) -> Result<Vec<Value>, Error> {
-    parse(&read_text(path)?).map_err(|cause| Error::of(path, cause))
+    let mut objects = parse(&read_text(path)?).map_err(|cause| Error::of(path, cause))?;
+    objects.iter_mut().for_each(make_whole_numbers_integers);
+    Ok(objects)
+}
+
+/// `2.0` is `2` by the time that kubectl has sent it and the API server has stored it.
+pub fn make_whole_numbers_integers(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_whole_numbers_integers),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole_numbers_integers),
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < 2f64.powi(63))
+            {
+                *value = (whole as i64).into();
+            }
+        }
+        _ => {}
+    }
 }
 
 pub fn read_text(path: &Path) -> Result<String, Error> {

@@ -114,7 +114,7 @@ impl Case {
     }
 
     /// The paths in it start from the folder of `file`.
-    pub fn parse(document: &Value, file: &Path) -> anyhow::Result<Self> {
+    pub fn parse(mut document: Value, file: &Path) -> anyhow::Result<Self> {
         let folder = file.parent().unwrap_or(Path::new(""));
         // Before its keys, which another version may have more of.
         ensure!(
@@ -122,7 +122,9 @@ impl Case {
             "apiVersion: this wasmop reads {API_VERSION}, not {}; correct it, or upgrade wasmop",
             document["apiVersion"]
         );
-        let written: Written = json::typed(KIND, document)
+        let inputs = json::object_at(&mut document, &[]).iter_mut().filter(|(key, _)| *key != "expect");
+        inputs.for_each(|(_, input)| manifests::make_whole_numbers_integers(input));
+        let written: Written = json::typed(KIND, &document)
             .map_err(|cause| anyhow!("{}", cause.strip_prefix("Case.").unwrap_or(&cause)))?;
 
         let parent_place = match written.parent.as_str() {

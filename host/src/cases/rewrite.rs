@@ -95,12 +95,12 @@ impl Collection {
     fn put(&self, text: &str, entry: &str) -> String {
         let line_end = |at: usize| text[at..].find(['\r', '\n']).map_or(text.len(), |length| at + length);
         let last_key = self.nodes.iter().step_by(2).next_back().map_or(0, |(range, _)| range.start);
-        let margin = text[..last_key].rsplit('\n').next().unwrap_or_default();
+        let margin = text[..last_key].rsplit(['\r', '\n']).next().unwrap_or_default();
         let margin: String = match self.in_brackets {
             true => margin.chars().take_while(|letter| letter.is_whitespace()).collect(),
             false => " ".repeat(margin.chars().count()),
         };
-        let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let newline = ["\r\n", "\r"].into_iter().find(|ending| text.contains(ending)).unwrap_or("\n");
         let indented = |line: &str| if line.is_empty() { newline.into() } else { format!("{newline}{margin}{line}") };
         let entry: String = entry.lines().map(indented).collect();
         let at = |position| position..position;
@@ -138,6 +138,7 @@ mod tests {
             let wanted = format!("{HEAD}expect:\n  done: true\n{tail}");
             assert_eq!(rewritten(&text), wanted);
             let from_windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+            assert_eq!(rewritten(&text.replace('\n', "\r")), wanted.replace('\n', "\r"));
             assert_eq!(rewritten(&from_windows(&text)), from_windows(&wanted));
         }
     }

@@ -20,7 +20,7 @@ use crate::reconcile::{ActionResult, Described, pending_action, request_annotati
 pub fn stored_parent(case: &Case, known: &Fixture, plugin: &Described, reconciler: &str) -> anyhow::Result<Value> {
     let mut parent = known.stored(case.parent.clone(), &case.namespace).map_err(anyhow::Error::msg)?;
     if let Some(crd) = known.crd_of(&Kind::of(&parent)) {
-        let id = ObjectId::of(&parent);
+        let id = ObjectId::of(&parent).to_string().escape_debug().to_string();
         for warning in admission::admit(&mut parent, crd).with_context(|| format!("{id} is invalid"))? {
             tracing::warn!("{id}: {warning}");
         }
@@ -121,10 +121,13 @@ async fn made(
 
 /// Puts the case's action on the parent, and checks it against those that the plugin declares.
 pub fn action(case: &Case, parent: &mut Value, plugin: &Described) -> anyhow::Result<Option<Action>> {
-    let Some(asked) = &case.action else { return Ok(None) };
-    let id = asked.id.clone().unwrap_or_else(|| "1".into());
-    let asked = Action { id, name: asked.name.clone(), arguments: asked.arguments.clone() };
-    marks::set_annotation(parent, marks::ACTION, Some(request_annotation(&asked)));
+    if let Some(asked) = &case.action {
+        let id = asked.id.clone().unwrap_or_else(|| "1".into());
+        let asked = Action { id, name: asked.name.clone(), arguments: asked.arguments.clone() };
+        marks::set_annotation(parent, marks::ACTION, Some(request_annotation(&asked)));
+    } else if !parent["metadata"]["annotations"][marks::ACTION].is_string() {
+        return Ok(None);
+    }
     if let Some(action) = pending_action(parent, &plugin.options.actions) {
         return Ok(Some(action));
     }

@@ -26,6 +26,7 @@ impl Suite {
         let place = Some(path.join(FOLDER)).filter(|inner| inner.is_dir()).unwrap_or(path.into());
         let mut files = files::list(&place)?;
         files.retain(|file| !file.ends_with(RECONCILER));
+        files.iter_mut().for_each(|file| *file = file.strip_prefix(".").unwrap_or(file).into());
         let is_project = place == path && path.join(RECONCILER).exists();
         let holds_a_case = |file: &PathBuf| {
             manifests::read(file).is_ok_and(|read| read.iter().any(|one| Case::is_one(one) || Recording::is_one(one)))
@@ -49,6 +50,7 @@ pub async fn check(file: &Path, subject: &Subject, update: bool) -> anyhow::Resu
     let text = manifests::read_text(file)?;
     let document = match <[_; 1]>::try_from(manifests::parse(&text).map_err(anyhow::Error::msg)?) {
         Ok([document]) => document,
+        Err(all) if all.is_empty() => bail!("it is empty; write a case in it, or remove it"),
         Err(all) => bail!("it holds {} objects; give each case a file of its own", all.len()),
     };
     if Recording::is_one(&document) {
@@ -59,7 +61,7 @@ pub async fn check(file: &Path, subject: &Subject, update: bool) -> anyhow::Resu
         "it holds a {}, not a wasmop.dev Case or Recording; keep other files in a subfolder",
         Kind::of(&document)
     );
-    let case = Case::parse(&document, file)?;
+    let case = Case::parse(document, file)?;
     let outcome = subject.call(&case).await?;
     let mut report = outcome.differences(case.expect.as_ref().unwrap_or(&Default::default()));
     match case.expect {

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -51,7 +52,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut case = match objects.iter().position(|(_, object)| Case::is_one(object)) {
         Some(index) => {
             let (path, document) = objects.remove(index);
-            let case = Case::parse(&document, path).with_context(|| path.display().to_string())?;
+            let case = Case::parse(document, path).with_context(|| path.display().to_string())?;
             Case { parent_place: format!("{}: {}", path.display(), case.parent_place), ..case }
         }
         None => take_parent(&mut objects, &subject, &arguments.filename).await?,
@@ -93,10 +94,11 @@ async fn take_parent(objects: &mut Vec<(&Path, Value)>, subject: &Subject, files
     };
     let Some(index) = objects.iter().position(is_parent) else {
         let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
+        let found: BTreeSet<_> = objects.iter().map(|(_, object)| Kind::of(object).to_string()).collect();
         bail!(
-            "{}: there is no {} to be the parent",
+            "{}: there is no {} to be the parent, among the kinds {found:?}",
             files.join(", "),
-            target.map_or("object".into(), |kind| kind.kind)
+            target.map_or("object".into(), |kind| if mapped { kind.to_string() } else { kind.kind })
         );
     };
     let (path, parent) = objects.remove(index);

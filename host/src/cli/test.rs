@@ -52,7 +52,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             };
             *count += 1;
             let details: String = details.lines().map(|line| format!("    {line}\n")).collect();
-            say(format!("{verdict} {}\n{details}", file.strip_prefix(".").unwrap_or(file).display()));
+            say(format!("{verdict} {}\n{details}", file.display()));
         }
     }
     let updated = if update { format!(", {updated} updated") } else { String::new() };

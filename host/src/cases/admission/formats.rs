@@ -46,8 +46,6 @@ pub fn unmet(format: &str, text: &str) -> Option<&'static str> {
         "isbn" => (is_isbn10(text) || is_isbn13(text), "978-0-306-40615-7"),
         "isbn10" => (is_isbn10(text), "0-306-40615-2"),
         "isbn13" => (is_isbn13(text), "978-0-306-40615-7"),
-        "k8slongname" => (is_long_name(text), "web.example.com"),
-        "k8sshortname" => (is_short_name(text), "web-1"),
         "mac" => (is_mac(text), "00:00:5e:00:53:01"),
         "rgbcolor" => (is(&r"rgb\(N,N,N\)".replace('N', r"\s*([1-9]?\d|1\d\d|2[0-4]\d|25[0-5])\s*")), "rgb(0, 255, 0)"),
         "ssn" => (is(r"\d{3}[- ]\d{2}[- ]\d{4}"), "123-45-6789"),

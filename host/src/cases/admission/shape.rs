@@ -60,11 +60,6 @@ pub fn add_defaults(value: &mut Value, schema: &Value) {
                 })
             });
         }
-        // It reaches the server as an integer, since kubectl reads it into Go and writes it again.
-        Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().filter(|number| number.fract() == 0.0 && number.abs() < 2f64.powi(53));
-            whole.inspect(|whole| *value = (*whole as i64).into());
-        }
         _ => {}
     }
 }
