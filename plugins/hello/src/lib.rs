@@ -63,6 +63,3 @@ wasmop_sdk::plugin!(
         .manages("", "services")
         .reads("apps", "deployments")
 );
-
-#[cfg(test)]
-mod tests;

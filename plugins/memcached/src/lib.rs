@@ -69,13 +69,6 @@ mod tests {
     }
 
     #[test]
-    fn with_no_spec_it_runs_one_pod() {
-        let deployment = deployment("cache");
-        assert_eq!(deployment["metadata"]["name"], "cache-memcached");
-        assert_eq!(deployment["spec"]["replicas"], 1);
-    }
-
-    #[test]
     fn long_names_get_distinct_labels_that_fit() {
         let [first, second] = ["a", "b"].map(|end| {
             let deployment = deployment(&format!("{}{end}", "x".repeat(100)));

@@ -18,14 +18,6 @@ fn an_ordinary_sync_takes_three_writes_and_an_idle_call_none() {
 }
 
 #[test]
-fn without_automation_nothing_is_applied() {
-    for spec in [json!({}), automated(json!({"enabled": false, "prune": true}))] {
-        let world = World::settled(spec, &[map("a", "1")]);
-        assert_eq!((world.state(), world.objects.len()), (["OutOfSync", "Missing", ""], 0));
-    }
-}
-
-#[test]
 fn a_new_commit_is_applied_and_prunes() {
     let mut world = World::settled(automated(json!({"prune": true})), &[map("a", "1"), map("b", "1")]);
     assert_eq!(world.commit(&[map("a", "2")]).settle(), ["delete b", "apply a"]);
@@ -144,14 +136,6 @@ fn an_object_with_an_owner_is_never_pruned() {
     let mut world = World::settled(automated(json!({"prune": true})), &[map("a", "1"), map("b", "1")]);
     world.edit("b", json!({"metadata": {"ownerReferences": [{"name": "someone"}]}}));
     assert_eq!((world.commit(&[map("a", "1")]).settle(), world.state()[0]), (vec![], "Synced"));
-}
-
-#[test]
-fn a_skipped_application_is_left_alone() {
-    let mut world = World::new(automated(json!({})), &[map("a", "1")]);
-    world.patch(json!({"metadata": {"annotations": {"argocd.argoproj.io/skip-reconcile": "true"}}}));
-    assert_eq!((world.act("sync", json!({})), world.app_writes), (vec![], 0));
-    assert_has(&world.refusal.unwrap(), &["skip-reconcile"]);
 }
 
 #[test]

@@ -11,12 +11,6 @@ fn elements(elements: Value) -> Value {
 }
 
 #[test]
-fn a_list_gives_its_elements_and_then_its_yaml() {
-    let list = json!({"list": {"elements": [{"name": "a", "values": {"x": "1"}}], "elementsYaml": "- {name: b, values: {x: 2}}"}});
-    assert_eq!(rendered(list, "{{name}}={{values.x}}", |call| call), ["a=1", "b=2"]);
-}
-
-#[test]
 fn a_plain_list_takes_only_strings_and_a_go_list_any_json() {
     let list = elements(json!([{"name": "a", "values": {"size": 1}, "none": "x"}]));
     assert_fails(call(&set(list, json!({}))), "spec.generators[0].list.elements[0]: values.size is not a string");

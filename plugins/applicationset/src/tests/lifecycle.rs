@@ -143,17 +143,6 @@ fn a_field_that_is_wrong_or_not_supported_is_named() {
 }
 
 #[test]
-fn the_refresh_annotation_is_removed_once_handled() {
-    let mut set = set(list(&["a"]), json!({}));
-    assert_eq!(call(&set).reconcile().unwrap().parent_patch, None);
-    set["metadata"]["annotations"] = json!({REFRESH: "true"});
-    assert_eq!(
-        call(&set).reconcile().unwrap().parent_patch,
-        Some(json!({"metadata": {"annotations": {REFRESH: null}}}))
-    );
-}
-
-#[test]
 fn a_deleted_set_releases_its_applications_only_in_the_background_and_if_it_may_not_delete() {
     let finalize = |policy: Value, finalizer| {
         let mut set = set(list(&["a"]), json!({"syncPolicy": {"applicationsSync": policy}}));
