@@ -52,10 +52,7 @@ plugins: $(PLUGINS:%=dist/plugins/%.wasm) $(TEST_PLUGINS:%=dist/test-plugins/%.w
 modules: | toolchain
 	cargo build --locked --profile plugin --target wasm32-unknown-unknown $(GUESTS)
 
-define componentize
-@mkdir -p $(@D)
-dist/wasmop componentize $(MODULES)/$(subst -,_,$*).wasm -o $@
-endef
+componentize = dist/wasmop build $(MODULES)/$(subst -,_,$*).wasm -o $@
 
 dist/plugins/%.wasm: modules dist/wasmop
 	$(componentize)
@@ -69,6 +66,7 @@ include sdk/go/go.mk
 include sdk/c/c.mk
 include sdk/python/python.mk
 include sdk/typescript/typescript.mk
+include tests/conformance/conformance.mk
 tools-lint: | toolchain
 
 lint: tools-lint | toolchain

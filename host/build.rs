@@ -41,5 +41,5 @@ fn is_clutter(name: &str) -> bool {
 
 fn is_for_contributors(name: &str) -> bool {
     ["tests", "test", "examples"].contains(&name)
-        || ["_test.go", ".test.ts", ".mk"].iter().any(|end| name.ends_with(end))
+        || ["_test.go", ".test.ts", ".mk", ".work"].iter().any(|end| name.ends_with(end))
 }

@@ -4,7 +4,6 @@ mod action;
 mod build;
 mod cluster_flags;
 mod completions;
-mod componentize;
 mod diff;
 mod host_flags;
 mod inspect;
@@ -62,8 +61,6 @@ enum Verb {
     Replay(replay::Arguments),
     Completions(completions::Arguments),
     #[command(hide = true)]
-    Componentize(componentize::Arguments),
-    #[command(hide = true)]
     RunTool(run_tool::Arguments),
     /// The host's own compiling child.
     #[command(hide = true)]
@@ -106,7 +103,6 @@ fn perform(verb: Verb) -> anyhow::Result<ExitCode> {
             Verb::Push(arguments) => push::run(arguments).await?,
             Verb::Pull(arguments) => pull::run(arguments).await?,
             Verb::Action(arguments) => action::run(arguments).await?,
-            Verb::Componentize(arguments) => componentize::run(&arguments)?,
             Verb::New(arguments) => return new::run(arguments).await,
             Verb::Build(arguments) => return build::run(arguments).await,
             Verb::Test(arguments) => return test::run(arguments).await,

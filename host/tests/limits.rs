@@ -29,8 +29,7 @@ fn render(module: &str) -> Result<(), String> {
         let output = command.args(arguments).current_dir(&folder).env("WASMOP_CACHE_DIR", "cache").output().unwrap();
         if output.status.success() { Ok(()) } else { Err(String::from_utf8(output.stderr).unwrap()) }
     };
-    let wit = concat!(env!("CARGO_MANIFEST_DIR"), "/wit");
-    wasmop(&["componentize", "core.wasm", "--output", "plugin.wasm", "--wit", wit, "--world", "plugin"]).unwrap();
+    wasmop(&["build", "core.wasm", "--output", "plugin.wasm"]).unwrap();
     wasmop(&["render", "--plugin", "plugin.wasm", "--filename", "parent.yaml"])
 }
 

@@ -11,9 +11,8 @@ tools: $(TOOLS:%=dist/tools/%.wasm)
 $(TOOLS:%=target/tools/%.wasm): target/tools/%.wasm: $(TOOLS_SOURCES) | toolchain
 	$(TOOLS_GO) build -trimpath -buildvcs=false -buildmode=c-shared -ldflags='-s -w' -o $(CURDIR)/$@ ./$*
 
-dist/tools/%.wasm: target/tools/%.wasm $(wildcard wit/*.wit) dist/wasmop
-	@mkdir -p $(@D)
-	dist/wasmop componentize $< -o $@ --wit wit --world tool
+dist/tools/%.wasm: target/tools/%.wasm dist/wasmop
+	dist/wasmop build $< -o $@
 
 # -trimpath shares the build's cache.
 tools-lint:

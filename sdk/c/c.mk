@@ -6,6 +6,5 @@ target/c/note.wasm: sdk/c/note.c sdk/c/plugin.h | toolchain
 	@mkdir -p $(@D)
 	clang-22 --target=wasm32 -std=c23 -O2 -Wall -Wextra -Werror -nostdlib -Wl,--no-entry $< -o $@
 
-dist/test-plugins/c-note.wasm: target/c/note.wasm $(wildcard wit/*.wit) dist/wasmop
-	@mkdir -p $(@D)
-	dist/wasmop componentize $< -o $@ --wit wit --world plugin
+dist/test-plugins/c-note.wasm: target/c/note.wasm dist/wasmop
+	dist/wasmop build $< -o $@

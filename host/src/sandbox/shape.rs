@@ -43,7 +43,7 @@ impl Shape {
             match payload.map_err(damaged)? {
                 Payload::Version { encoding: Encoding::Module, .. } if depth == 0 => {
                     return Err(
-                        "it is a core WebAssembly module, not a component; wrap it with `wasmop componentize`".into()
+                        "it is a core WebAssembly module, not a component; wrap it with `wasmop build`".into()
                     );
                 }
                 Payload::Version { .. } => depth += 1,
