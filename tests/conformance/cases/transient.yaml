@@ -5,3 +5,7 @@ parent:
   kind: Hello
   metadata: {name: a}
   spec: {size: 1, probe: transient, text: Grüße}
+expect:
+  failure:
+    reason: PluginFailed
+    message: Grüße
