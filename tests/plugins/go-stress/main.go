@@ -38,9 +38,13 @@ func work(ctx *wasmop.Context, spec Spec) (string, error) {
 	case "digest":
 		return digest(spec.Text), nil
 	case "read":
+		var all []struct{}
+		if err := ctx.Cluster().List("v1", "ConfigMap", "", &all); err != nil {
+			return "", err
+		}
 		return together(spec.Times, func(i int) (string, error) {
 			var object struct{ Data struct{ Text string } }
-			_, err := ctx.Cluster().Get("v1", "ConfigMap", fmt.Sprint("c", i), &object)
+			_, err := ctx.Cluster().Get("v1", "ConfigMap", fmt.Sprint("c", i%len(all)), &object)
 			return digest(object.Data.Text), err
 		})
 	case "post":
