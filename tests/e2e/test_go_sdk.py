@@ -71,26 +71,26 @@ def test_goroutines_read_objects_of_every_size_without_keeping_their_memory(rend
 
 
 class Echo(Handler):
-    def do_POST(self):
-        self.answer(200, self.body())
+    def do_GET(self):
+        self.answer(200, self.path.encode())
 
 
 def test_more_requests_than_an_instance_has_resources_are_answered_or_refused(render):
     server = Server(Echo)
     try:
         granted = [f"{server.url}/echo"]
-        answered = render("post", text=granted[0], times=300, http=granted)
-        refused = render("post", text=f"{server.url}/other", times=300, http=granted)
+        answered = render("fetch", text=granted[0], times=300, http=granted)
+        refused = render("fetch", text=f"{server.url}/other", times=300, http=granted)
     finally:
         server.close()
-    assert answered.splitlines() == [str(index) for index in range(300)]
-    assert refused.splitlines() == ["the URL is not in permissions.http"] * 300
+    assert answered.splitlines() == [f"/echo?{index}" for index in range(300)]
+    assert refused.count("the URL is not in permissions.http") == 300
 
 
 def test_a_request_that_fails_gives_the_hosts_cause(render, testbed):
     closed = f"http://127.0.0.1:{testbed.workspace.port()}/"
-    assert "refused" in render("post", text=closed, times=1, http=[closed]).lower()
-    assert "starts with http://" in render("post", text="ftp://127.0.0.1/", times=1)
+    assert "refused" in render("fetch", text=closed, times=1, http=[closed]).lower()
+    assert "starts with http://" in render("fetch", text="ftp://127.0.0.1/", times=1)
 
 
 def test_text_that_is_not_utf8_is_replaced_instead_of_trapping(render):

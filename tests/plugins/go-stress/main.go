@@ -47,9 +47,9 @@ func work(ctx *wasmop.Context, spec Spec) (string, error) {
 			_, err := ctx.Cluster().Get("v1", "ConfigMap", fmt.Sprint("c", i%len(all)), &object)
 			return digest(object.Data.Text), err
 		})
-	case "post":
+	case "fetch":
 		return together(spec.Times, func(i int) (string, error) {
-			response, err := wasmophttp.Client(ctx).Post(spec.Text, "text/plain", strings.NewReader(fmt.Sprint(i)))
+			response, err := wasmophttp.Client(ctx).Get(fmt.Sprint(spec.Text, "?", i))
 			if err != nil {
 				return err.(*url.Error).Err.Error(), nil
 			}

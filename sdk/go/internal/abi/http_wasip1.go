@@ -47,7 +47,7 @@ var refuse = wire.Refuse[wire.HTTPResponse]
 func (code errorCode) answer() httpAnswer {
 	switch {
 	case code.Case == requestDenied:
-		return refuse(wire.Denied, "the URL is not in permissions.http")
+		return refuse(wire.Denied, "the URL is not in permissions.http, or this call may only GET and HEAD")
 	case code.Internal != nil:
 		return refuse(wire.Unavailable, *code.Internal)
 	}
