@@ -18,7 +18,7 @@ python-lint: python-toolchain
 	  --quiet --wit-path sdk/python/wit --world guest bindings $(PYTHON_BINDINGS)
 	cd sdk/python && ruff format --check --config pyproject.toml $(PYTHON_CODE)
 	cd sdk/python && ruff check --config pyproject.toml $(PYTHON_CODE)
-	cd sdk/python && MYPYPATH=$(PYTHON_BINDINGS) mypy wasmop build.py template tests
+	cd sdk/python && MYPYPATH=$(PYTHON_BINDINGS) mypy wasmop build.py template examples tests
 	cd sdk/python && mypy ../../tests/conformance/python
 
 python-test: | toolchain

@@ -48,6 +48,9 @@ async function build(output) {
       cwd: scratch,
       encoding: "utf8",
     });
+    const early = /unknown imported function: '([^'@]+)/.exec(run.stderr)?.[1];
+    if (early)
+      throw new BuildError(`the top level of a module uses ${early}, which only a call has; move that into a function`);
     if (run.status !== 0) {
       const said = `${run.stdout}${run.stderr}`.replace(/^\s+at .*node(_modules|:internal).*\n/gm, "");
       throw new BuildError(

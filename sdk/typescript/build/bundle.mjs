@@ -13,7 +13,7 @@ const ENTRY = "wasmop-entry";
  * @returns {Promise<{ code: string, places: import("../src/stack.ts").Places }>}
  */
 export async function bundle(tools, { name, version }) {
-  const require = createRequire(join(tools, "package.json"));
+  const fromTools = createRequire(join(tools, "package.json"));
   const contents = `
     import { exportPlugin } from ${JSON.stringify(join(SOURCES, "guest/exports.ts"))};
     import plugin from "./plugin.ts";
@@ -32,7 +32,7 @@ export async function bundle(tools, { name, version }) {
     sourcesContent: false,
     write: false,
   };
-  const built = await require("esbuild")
+  const built = await fromTools("esbuild")
     .build(options)
     .catch((/** @type {Error} */ error) => {
       const unresolved = error.message.includes("Could not resolve");
@@ -46,7 +46,7 @@ export async function bundle(tools, { name, version }) {
     (end) => built.outputFiles.find((/** @type {{ path: string }} */ file) => file.path.endsWith(end)).text,
   );
 
-  const { TraceMap, decodedMappings } = require("@jridgewell/trace-mapping");
+  const { TraceMap, decodedMappings } = fromTools("@jridgewell/trace-mapping");
   const trace = new TraceMap(map);
   const places = placesOf(decodedMappings(trace), trace.sources);
   return { code: `${code}\nglobalThis.wasmopPlaces = ${JSON.stringify(places)};\n`, places };

@@ -4,7 +4,14 @@ import { type Context, type Given, type Host, makeContext } from "./context.ts";
 import { type Crd, crdManifest, type Kind, rootSchema } from "./crd.ts";
 import { Failure } from "./failure.ts";
 import { written } from "./json.ts";
-import { asWanted, type Finalization, type FullResponse, type Json, type Manifest, type Response } from "./response.ts";
+import {
+  completed,
+  type Finalization,
+  type FullResponse,
+  type Json,
+  type Manifest,
+  type Response,
+} from "./response.ts";
 import { type Schema, schema } from "./schema.ts";
 
 type StatusWriter = "host" | "plugin" | "nobody";
@@ -129,7 +136,7 @@ export async function callReconcile<Spec, Status, Config>(
   const response = await definition.reconcile(...prepare(definition, request, host));
   // A forgotten list must not pass for an empty one, which prunes every child.
   if (!Array.isArray(response?.objects)) throw new TypeError("reconcile must return { objects: [...] }");
-  return { ...response, objects: response.objects.map(asWanted) };
+  return completed(response);
 }
 
 export async function callFinalize<Spec, Status, Config>(
@@ -140,7 +147,7 @@ export async function callFinalize<Spec, Status, Config>(
   if (!definition.finalize) return { done: true, objects: [] };
   const step = await definition.finalize(...prepare(definition, request, host));
   if (typeof step?.done !== "boolean") throw new TypeError("finalize must return { done: true } or { done: false }");
-  return { ...step, objects: (step.objects ?? []).map(asWanted) };
+  return { ...completed({ ...step, objects: step.objects ?? [] }), done: step.done };
 }
 
 function orAnything<T>(given: Schema<T> | undefined): Schema<T> {

@@ -2,6 +2,9 @@
 
 import type { Cluster } from "./references.ts";
 
+const HEALTH_STATES = ["healthy", "suspended", "progressing", "missing", "degraded", "unknown"] as const;
+const MODES = ["apply", "create", "keep", "delete", "release"] as const;
+
 /** A JSON object. An integer that a number cannot hold is a bigint. */
 // biome-ignore lint/suspicious/noExplicitAny: objects of any kind are read by path.
 export type Json = Record<string, any>;
@@ -15,7 +18,7 @@ export interface Manifest extends Json {
 
 /** How an object is doing, and why. */
 export interface Health {
-  state: "healthy" | "suspended" | "progressing" | "missing" | "degraded" | "unknown";
+  state: (typeof HEALTH_STATES)[number];
   message: string;
 }
 
@@ -32,7 +35,7 @@ export interface WantedObject {
   /** To keep, delete or release an object, this need only name it. */
   manifest: Manifest;
   /** `apply` by default. */
-  mode?: "apply" | "create" | "keep" | "delete" | "release";
+  mode?: (typeof MODES)[number];
   cluster?: Cluster;
   /** Changes wait until all lower waves are applied and healthy. Deletion goes in reverse. */
   wave?: number;
@@ -87,4 +90,16 @@ export interface FullResponse<Status> extends Response<Status> {
 
 export function asWanted(given: Manifest | WantedObject): WantedObject {
   return "manifest" in given && !("kind" in given) ? given : { manifest: given as Manifest };
+}
+
+/** The build does not check types, and the bindings would trap on a word that they do not know. */
+export function completed<Status>(response: Response<Status>): FullResponse<Status> {
+  const objects = response.objects.map(asWanted);
+  for (const { mode = "apply" } of objects) expectOneOf(MODES, mode, "mode");
+  if (response.health) expectOneOf(HEALTH_STATES, response.health.state, "health.state");
+  return { ...response, objects };
+}
+
+function expectOneOf(words: readonly string[], word: string, field: string): void {
+  if (!words.includes(word)) throw new TypeError(`${field} is "${word}"; use one of ${words.join(", ")}`);
 }

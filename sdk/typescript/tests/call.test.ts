@@ -117,6 +117,8 @@ test("a result that the host could not take, or would take for something else, t
     [undefined, /reconcile must return/],
     [configMap("a"), /reconcile must return/],
     [{ objects: [{ ...configMap("a"), data: new Map() }] }, /"data" is a Map/],
+    [{ objects: [], health: { state: "Healthy" } }, /health.state is "Healthy"; use one of healthy, /],
+    [{ objects: [{ manifest: configMap("a"), mode: "patch" }] }, /mode is "patch"/],
     [{ objects: [], status: { ratio: Number.NaN } }, /"ratio" is NaN/],
   ];
   for (const [result, message] of rows) {

@@ -105,3 +105,22 @@ test("integers around the end of a number's range survive as text, and only thos
     }
   }
 });
+
+test("without a bigint, the text is that of JSON.stringify", () => {
+  const values = [
+    {},
+    [],
+    [undefined, null, -0, 1e21],
+    { a: undefined, b: () => 1, 'q"': [[], {}] },
+    { at: new Date(0) },
+    "\n\0é",
+  ];
+  for (const value of values) assert.equal(stringifyJson(value), JSON.stringify(value));
+});
+
+test("a long text survives wherever it is cut, also inside a character", () => {
+  for (let shift = 0; shift < 4; shift++) {
+    const text = "x".repeat(shift) + '🎈"\n'.repeat(10_000);
+    assert.deepEqual(JSON.parse(stringifyJson({ text })), { text });
+  }
+});

@@ -31,6 +31,9 @@ type Probe = (parent: Parent<Infer<typeof spec>>, context: Context) => Response;
 
 const REMOTE: Cluster = { secret: { name: "remote" }, kubeconfig: { key: "kubeconfig" } };
 
+// The generator must get a fresh seed on each call, even though the build has used it.
+Math.random();
+
 const decode = (bytes: Uint8Array) => new TextDecoder().decode(bytes);
 const configMap = (name: string, data?: Json): Manifest => ({
   apiVersion: "v1",

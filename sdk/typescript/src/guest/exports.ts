@@ -7,6 +7,7 @@ import { parseJson, stringifyJson } from "../json.ts";
 import { callFinalize, callReconcile, type Plugin, type Request } from "../plugin.ts";
 import type { Event, FullResponse, Health, Json, Manifest } from "../response.ts";
 import { explain, type Places } from "../stack.ts";
+import { beginCall } from "./chance.ts";
 import { host, lowerObject } from "./imports.ts";
 import { carry } from "./payload.ts";
 
@@ -85,6 +86,7 @@ function lowerFailure(thrown: unknown): { message: string } & Json {
 }
 
 async function guarded<T>(run: () => Promise<T>): Promise<T> {
+  beginCall();
   try {
     return await run();
   } catch (thrown) {
@@ -96,6 +98,7 @@ export function exportPlugin(plugin: Plugin, name: string, version: string) {
   if (!plugin?.definition) throw new TypeError("plugin.ts must have `export default definePlugin({ ... })`");
   return {
     describe(target: Kind | undefined, config: string) {
+      beginCall();
       try {
         const { crds, permissions, options, ...rest } = plugin.describe(target, parse(config));
         return {
