@@ -61,6 +61,7 @@ dist/test-plugins/%.wasm: modules dist/wasmop
 	$(componentize)
 
 include tests/packaging/packaging.mk
+include tests/pulumi/pulumi.mk
 include plugins/tools/tools.mk
 include sdk/go/go.mk
 include sdk/c/c.mk

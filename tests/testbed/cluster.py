@@ -36,7 +36,7 @@ class Cluster:
         self._flags = self._api_server_flags(etcd_url, controllers)
         self.api_server = self._start_api_server()
         self.controllers = Controllers(workspace, for_controllers) if controllers else None
-        self._node = Node(for_node.api, self.authority.issue()) if controllers else None
+        self.node = Node(for_node.api, self.authority.issue(), workspace) if controllers else None
         self.api.before_delete = self._before_delete
 
     def kubectl(self, *arguments: Argument, check: bool = True, stdin: str = "") -> Finished:
@@ -85,8 +85,8 @@ class Cluster:
             self.controllers.restart()
 
     def close(self) -> None:
-        if self._node:
-            self._node.close()
+        if self.node:
+            self.node.close()
         if self.controllers:
             self.controllers.process.kill()
         self.api_server.kill()

@@ -1,4 +1,4 @@
-"""Stands in for the kubelet, storage and load balancers. It writes status and runs nothing."""
+"""Stands in for the kubelet, storage and load balancers. It runs a Pod only when told to."""
 
 import json
 import threading
@@ -7,26 +7,32 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 from http.client import HTTPException
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from testbed.api import Api, ApiError
 from testbed.certificates import KeyPair
+from testbed.container import Container
 from testbed.objects import Json, dig, manifest
 from testbed.serving import Handler, Server
+from testbed.workspace import Workspace
 
 OUTCOME = "testbed.wasmop.dev/outcome"
 LOG = "testbed.wasmop.dev/log"
 NAME = "simulated"
-IMAGE_TAGS = ("fail", "unready", "run")
+IMAGE_TAGS = ("fail", "unready", "run", "execute")
 # From the range reserved for documentation.
 ADDRESS = {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}
 
 
 class Node:
-    def __init__(self, api: Api, tls: KeyPair) -> None:
+    def __init__(self, api: Api, tls: KeyPair, workspace: Workspace) -> None:
         self._api = api
+        self._workspace = workspace
+        self._claims = workspace.directory("claims")
+        self._containers: dict[str, Container] = {}
         self._closed = threading.Event()
-        self._logs = Server(_log_handler(api), tls)
+        self._logs = Server(_log_handler(api, self._containers), tls)
         status = {
             "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": self._logs.server_port}},
@@ -43,6 +49,14 @@ class Node:
     def close(self) -> None:
         self._closed.set()
         self._logs.close()
+
+    def claim(self, namespace: str, name: str) -> Path:
+        """The folder that stands for a PersistentVolumeClaim."""
+        return self._claims / namespace / name
+
+    def kill(self, pod: Json) -> None:
+        """End the processes of an executed Pod with no warning."""
+        self._containers[pod["metadata"]["uid"]].kill()
 
     def _follow(self, api_version: str, kind: str, handle: Callable[[Json], None]) -> None:
         while not self._closed.wait(0.2):
@@ -68,18 +82,38 @@ class Node:
     def _run_pod(self, pod: Json) -> None:
         metadata = pod["metadata"]
         path = self._api.path("v1", "Pod", metadata["name"], metadata["namespace"])
+        container = self._containers.get(metadata["uid"])
+        has_ended = pod["status"]["phase"] in ("Succeeded", "Failed")
+        executes = _outcome(pod) == "execute"
         if "deletionTimestamp" in metadata:
-            if metadata.get("deletionGracePeriodSeconds"):
+            if container and not has_ended:
+                container.stop(metadata.get("deletionGracePeriodSeconds", 0))
+            elif metadata.get("deletionGracePeriodSeconds"):
                 same = {"uid": metadata["uid"]}
                 self._api.request("DELETE", path, {"gracePeriodSeconds": 0, "preconditions": same})
-        elif _annotation(pod, LOG) and not pod["spec"].get("nodeName"):
+        elif (executes or _annotation(pod, LOG)) and not pod["spec"].get("nodeName"):
             # Only logs need a bound Pod, and binding costs two more writes.
             binding = manifest("v1", "Binding", metadata["name"], target={"name": NAME})
             self._api.request("POST", f"{path}/binding", binding)
-        elif pod["status"]["phase"] not in ("Succeeded", "Failed"):
-            status = _pod_status(pod)
+        elif executes:
+            if not container and not has_ended:
+                claims = self._claims / metadata["namespace"]
+                container = Container(self._api, self._workspace, claims, pod)
+                self._containers[metadata["uid"]] = container
+                threading.Thread(target=self._attend, args=(pod, container), daemon=True).start()
+        elif not has_ended:
+            status = _pod_status(pod, _outcome(pod))
             if _summary(status) != _summary(pod["status"]):
                 self._write_status(pod, status)
+
+    def _attend(self, pod: Json, container: Container) -> None:
+        with suppress(OSError, HTTPException, ApiError):
+            self._api.patch(pod, {"status": _pod_status(pod, "run")}, "status", "node")
+        code = container.wait()
+        status = _pod_status(pod, "fail" if code else "succeed")
+        status["containerStatuses"][0]["state"]["terminated"]["exitCode"] = code
+        with suppress(OSError, HTTPException, ApiError):
+            self._api.patch(pod, {"status": status}, "status", "node")
 
     def _bind_claim(self, claim: Json) -> None:
         if claim["status"]["phase"] == "Pending" and _annotation(claim, OUTCOME) != "unready":
@@ -107,10 +141,9 @@ def _outcome(pod: Json) -> str:
     return _annotation(pod, OUTCOME) or next((tag for tag in tags if tag in IMAGE_TAGS), usual)
 
 
-def _pod_status(pod: Json) -> Json:
+def _pod_status(pod: Json, outcome: str) -> Json:
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     times = {"startedAt": now, "finishedAt": now}
-    outcome = _outcome(pod)
     state: Json
     match outcome:
         case "succeed":
@@ -142,12 +175,14 @@ def _summary(status: Json) -> object:
     return status["phase"], [(each["ready"], list(each["state"])) for each in containers]
 
 
-def _log_handler(api: Api) -> type[Handler]:
+def _log_handler(api: Api, containers: dict[str, Container]) -> type[Handler]:
     class Logs(Handler):
         def do_GET(self) -> None:
             url = urlsplit(self.path)
             _, _, namespace, name, _ = url.path.split("/")
-            log = _annotation(api.get("v1", "Pod", name, namespace), LOG).encode()
+            pod = api.get("v1", "Pod", name, namespace)
+            container = containers.get(pod["metadata"]["uid"])
+            log = (container.log() if container else _annotation(pod, LOG)).encode()
             query = parse_qs(url.query)
             for count in query.get("tailLines", []):
                 log = b"".join(log.splitlines(keepends=True)[::-1][: int(count)][::-1])
