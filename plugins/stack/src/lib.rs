@@ -1,0 +1,67 @@
+//! Stack: the Pulumi Kubernetes Operator's resource, deployed by a Job for each run.
+//!
+//! Each call takes one step of `machine`: it follows the current run (`run`), or else decides
+//! whether another is due (`schedule`) and starts it (`job`). What has run is kept in `record`,
+//! and `reply` shows the resulting state in the original's status.
+
+mod actions;
+mod config;
+mod crd;
+mod job;
+mod machine;
+mod prerequisites;
+mod record;
+mod reply;
+mod run;
+mod schedule;
+mod slots;
+mod source;
+mod spec;
+mod stack;
+mod status;
+mod trouble;
+
+use serde_json::{Value, json};
+use wasmop_sdk::{Context, Description, Finalization, Parent, Plugin, Response, Result, Rule, StatusWriter};
+
+use crate::config::Config;
+
+fn describe(description: &mut Description, config: Config) -> Result<()> {
+    config.check()?;
+    let api_version = description.options["for"]["apiVersion"].as_str().unwrap_or_default();
+    let (group, version) = api_version.split_once('/').unwrap_or_default();
+    let mut stacks = json!({"apiGroups": [group], "resources": ["stacks"]});
+    if config.max_concurrent_runs > 0 {
+        stacks["namespaces"] = json!(["*"]);
+    }
+    let core = |resources: &[&'static str]| resources.iter().map(|name| json!(Rule::new("", name))).collect::<Vec<_>>();
+    description.permissions["read"] =
+        json!([core(&["secrets", "configmaps", "pods", "pods/log"]), vec![stacks]].concat());
+    description.permissions["sources"] = json!(["*"]);
+    description.crds = vec![crd::definition(group, version)];
+    description.options["finalizer"] = json!("finalizer.stack.pulumi.com");
+    description.options["actions"] = actions::declarations();
+    description.options["view"] = json!({"sync": "/status/lastUpdate/state"});
+    Ok(())
+}
+
+// The spec is parsed later: a run must be followed to its end whatever the spec has become.
+fn reconcile(_: &Parent, context: &Context) -> Result<Response<Value>> {
+    Ok(machine::step(context)?.response)
+}
+
+fn finalize(_: &Parent, context: &Context) -> Result<Finalization<Value>> {
+    machine::step(context)
+}
+
+wasmop_sdk::plugin!(
+    Plugin::for_existing("pulumi.com/v1", "Stack", reconcile)
+        .status_writer(StatusWriter::Plugin)
+        .manages("batch", "jobs")
+        .manages("", "secrets")
+        .finalize(finalize)
+        .amend(describe)
+);
+
+#[cfg(test)]
+mod tests;

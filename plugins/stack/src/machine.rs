@@ -1,0 +1,171 @@
+//! The states of a Stack, and the step from one to the next.
+
+use jiff::Timestamp;
+use serde_json::Value;
+use wasmop_sdk::{Context, Event, Finalization, Result};
+
+use crate::job::{self, Folder, Manifests};
+use crate::prerequisites::{self, Unmet};
+use crate::record::{Goal, Operation, Record, Run};
+use crate::reply::Reply;
+use crate::run::{self, Ending, Progress};
+use crate::schedule::{self, Due, Policy};
+use crate::slots::{self, Admission};
+use crate::source::{Project, Repository};
+use crate::spec::Spec;
+use crate::stack::{self, Stack};
+use crate::trouble::Trouble;
+use crate::{actions, status::Status};
+
+pub enum State {
+    /// With the time of the next resync.
+    Ready(Option<Timestamp>),
+    AwaitingPrerequisites(Unmet),
+    /// With the time until which it claims a slot, if it does.
+    Queued(Option<Timestamp>),
+    Running {
+        message: String,
+        /// No watch will tell when it changes.
+        poll: bool,
+    },
+    BackingOff(Timestamp),
+    GivenUp,
+    Stalled(Trouble),
+    /// It is deleted, and may go.
+    Released,
+}
+
+pub fn step(context: &Context) -> Result<Finalization<Value>> {
+    let mut stack = Stack::new(context)?;
+    let mut record = Record::of(stack.object)?;
+    record.recover(&stack);
+    let refusal = actions::take(&mut stack, &mut record).err();
+    let mut reply = Reply::new(&stack, record, refusal);
+    let state = follow(&stack, &mut reply).unwrap_or_else(|| decide(&stack, &mut reply).unwrap_or_else(State::Stalled));
+    Ok(reply.finish(&stack, &state))
+}
+
+/// None if there is no run, or it has just ended. Nothing but `cancel` interrupts one.
+fn follow(stack: &Stack, reply: &mut Reply) -> Option<State> {
+    let run = reply.record.current.clone()?;
+    let ending: Ending = match run::observe(stack, &run) {
+        Ok(Progress::Ended(ending)) => ending,
+        Ok(Progress::NoJob) => match remade(stack, reply, &run) {
+            Some(manifests) => return Some(create(reply, &run, manifests)),
+            None => run::gone(&run),
+        },
+        Ok(Progress::Going(message)) => return Some(go_on(stack, reply, &run, message, false)),
+        Ok(Progress::Unread(message)) => return Some(go_on(stack, reply, &run, message, true)),
+        Err(trouble) => return Some(go_on(stack, reply, &run, trouble.message().into(), true)),
+    };
+    reply.conclude(stack, run, ending);
+    None
+}
+
+fn go_on(stack: &Stack, reply: &mut Reply, run: &Run, message: String, poll: bool) -> State {
+    if is_asked_anew(stack) {
+        // For the next run, which will not know that it was asked for.
+        Spec::of(stack.object).and_then(|spec| Repository::of(stack, &spec)?.commit(stack, true)).ok();
+    }
+    reply.keep_or_stop(run);
+    State::Running { message, poll }
+}
+
+/// The Job of a run that was noted just before a crash. If it has existed, the host will not make it again.
+fn remade(stack: &Stack, reply: &Reply, run: &Run) -> Option<Manifests> {
+    let spec = Spec::of(stack.object).ok().filter(|_| run.goal.generation == stack::generation(stack.object))?;
+    let folder = folder(stack, &spec, run.goal.operation, &reply.record).ok()?;
+    job::manifests(stack, &spec, &folder, run).ok()
+}
+
+fn create(reply: &mut Reply, run: &Run, manifests: Manifests) -> State {
+    reply.create(manifests);
+    State::Running { message: run::at_work(run), poll: false }
+}
+
+/// What to do while nothing runs.
+fn decide(stack: &Stack, reply: &mut Reply) -> Result<State, Trouble> {
+    let operation = if stack.is_deleted() { Operation::Destroy } else { Operation::Up };
+    if operation == Operation::Destroy && !has_anything_to_destroy(stack, &reply.record) {
+        return Ok(State::Released);
+    }
+    let spec = Spec::of(stack.object)?;
+    let folder = folder(stack, &spec, operation, &reply.record)?;
+    let last = reply.record.last.clone();
+    let commit = match &folder {
+        Folder::Checkout(repository) => repository.commit(stack, is_asked_anew(stack))?,
+        Folder::Stub(_) => last.as_ref().map(|last| last.goal.commit.clone()).unwrap_or_default(),
+    };
+    let goal = Goal { operation, commit, generation: stack::generation(stack.object), request: stack.request.clone() };
+    let policy = Policy {
+        resync_seconds: spec
+            .continue_resync_on_commit_match
+            .then(|| spec.resync_seconds(stack.config.minimum_resync_seconds)),
+        longest_backoff_seconds: spec.retry_max_backoff_duration_seconds,
+    };
+    match (schedule::due(&goal, last.as_ref(), &policy, stack.now), &last) {
+        (Due::Retry(time), _) => Ok(State::BackingOff(time)),
+        (Due::GivenUp, _) => Ok(State::GivenUp),
+        (Due::Reached(next), Some(last)) if !prerequisites::is_awaited(stack, last)? => {
+            if reply.record.project.is_none() {
+                // It was deployed by the original. Its repository may be gone by the time it is destroyed.
+                reply.record.project = project(stack, &folder, &goal).ok().flatten();
+            }
+            Ok(State::Ready(next))
+        }
+        (Due::Now | Due::Reached(_), _) => start(stack, reply, &spec, &folder, goal),
+    }
+}
+
+fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, folder: &Folder, goal: Goal) -> Result<State, Trouble> {
+    let project = project(stack, folder, &goal)?;
+    let run = reply.record.next_run(stack, goal, project);
+    let manifests = job::manifests(stack, spec, folder, &run)?;
+    let is_update = run.goal.operation == Operation::Up;
+    if is_update && let Some(unmet) = prerequisites::unmet(stack, &spec.prerequisites)? {
+        return Ok(State::AwaitingPrerequisites(unmet));
+    }
+    match slots::ask(stack)? {
+        Admission::Full => return Ok(State::Queued(None)),
+        Admission::ClaimedUntil(time) => return Ok(State::Queued(Some(time))),
+        Admission::Granted => {}
+    }
+    if is_update && reply.record.last.as_ref().is_none_or(|last| last.goal.commit != run.goal.commit) {
+        reply.event(Event::normal("StackUpdateDetected", format!("New commit detected: {}", run.goal.commit)));
+    }
+    reply.record.begin(run.clone());
+    Ok(create(reply, &run, manifests))
+}
+
+/// From the bare fields, so that a Stack with a wrong spec can still be deleted.
+fn has_anything_to_destroy(stack: &Stack, record: &Record) -> bool {
+    let spec = &stack.object["spec"];
+    let is_standing =
+        record.last.as_ref().is_some_and(|last| last.goal.operation == Operation::Up || last.failures > 0);
+    is_standing && spec["destroyOnFinalize"] == true && spec["preview"] != true
+}
+
+fn folder(stack: &Stack, spec: &Spec, operation: Operation, record: &Record) -> Result<Folder, Trouble> {
+    let inherited = || {
+        let info = Status::of(stack.object).project_info.filter(|info| !info.name.is_empty())?;
+        Some(Project { name: info.name, runtime: info.runtime, backend: None })
+    };
+    match record.project.clone().or_else(inherited) {
+        Some(project) if operation == Operation::Destroy && !spec.run_program => Ok(Folder::Stub(project)),
+        _ => Repository::of(stack, spec).map(Folder::Checkout),
+    }
+}
+
+fn project(stack: &Stack, folder: &Folder, goal: &Goal) -> Result<Option<Project>, Trouble> {
+    match folder {
+        Folder::Checkout(repository) => repository.project(stack, &goal.commit),
+        Folder::Stub(project) => Ok(Some(project.clone())),
+    }
+}
+
+/// Whoever edits a Stack or asks for a run may have pushed a moment before.
+fn is_asked_anew(stack: &Stack) -> bool {
+    let status = &stack.object["status"];
+    status["observedGeneration"] != stack::generation(stack.object)
+        || stack::text(&status["observedReconcileRequest"]) != stack.request
+}

@@ -1,0 +1,193 @@
+//! Following a run: is it over, and how did it end?
+
+mod log;
+
+use jiff::Timestamp;
+use serde_json::{Map, Value};
+use wasmop_sdk::{Effect, ErrorKind, PodLog};
+
+use crate::job::needs;
+use crate::record::{Operation, Run};
+use crate::source::is_refused_login;
+use crate::spec::CONTAINER;
+use crate::stack::{Stack, after, items, text, true_condition};
+use crate::trouble::Trouble;
+use log::Log;
+
+const LOG_LINES: u32 = 200;
+/// After a Job's end, how long its Pod may take to be seen, and its log to be served.
+const POD_PATIENCE_SECONDS: u32 = 10;
+const LOG_PATIENCE_SECONDS: u32 = 120;
+const LOCK_MESSAGES: [&str; 2] = ["the stack is currently locked by", "[409] Conflict"];
+
+pub enum Progress {
+    /// The Job is yet to be made, or the host is yet to say that it was lost.
+    NoJob,
+    Going(String),
+    /// It is over, but its log is not to be had yet.
+    Unread(String),
+    Ended(Ending),
+}
+
+pub struct Ending {
+    pub result: Result<Success, Fault>,
+    pub permalink: Option<String>,
+}
+
+pub enum Success {
+    /// With the outputs, or why there are none.
+    Updated(Result<Map<String, Value>, String>),
+    Destroyed,
+}
+
+pub struct Fault {
+    pub kind: FaultKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FaultKind {
+    GitAuthentication,
+    Initialization,
+    StackNotFound,
+    Configuration,
+    Locked,
+    Update,
+}
+
+impl Ending {
+    pub fn failed(kind: FaultKind, message: String) -> Self {
+        Self { result: Err(Fault { kind, message }), permalink: None }
+    }
+}
+
+pub fn observe(stack: &Stack, run: &Run) -> Result<Progress, Trouble> {
+    let (name, job) = (&run.name, stack.child("Job", &run.name));
+    let pods: Vec<Value> = stack.context.cluster().list_kind("v1", "Pod", &format!("job-name={name}"))?;
+    // Whatever has become of the Job, Pulumi may be at work for as long as a Pod is.
+    if let Some(pod) = pods.iter().find(|pod| !matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")) {
+        return Ok(Progress::Going(activity(run, pod)));
+    }
+    let Some(job) = job else { return Ok(without_job(stack, run)) };
+    let Some(end) = true_condition(job, "Complete").or(true_condition(job, "Failed")) else {
+        return Ok(Progress::Going(match &job["status"] {
+            _ if run.cancelled => format!("the Job {name} is being cancelled"),
+            status if pods.is_empty() && status.get("startTime").is_some() && status.get("active").is_none() => {
+                format!(
+                    "the Job {name} has no Pod; if that lasts, see its Events and check that the ServiceAccount {} exists",
+                    text(&job["spec"]["template"]["spec"]["serviceAccountName"])
+                )
+            }
+            _ => at_work(run),
+        }));
+    };
+    if run.cancelled && end["type"] == "Failed" {
+        return Ok(Progress::Ended(cancelled(run)));
+    }
+    if end["reason"] == "DeadlineExceeded" {
+        let seconds = &job["spec"]["activeDeadlineSeconds"];
+        let message =
+            format!("the Job {name} was stopped after {seconds} s; raise deadlineSeconds in the Reconciler's config");
+        return Ok(Progress::Ended(Ending::failed(FaultKind::Update, message)));
+    }
+    let ended: Timestamp = text(&end["lastTransitionTime"]).parse().unwrap_or_default();
+    let log = match read_log(stack, job, pods.first()) {
+        Err((cause, patience)) if stack.now < after(ended, patience) => {
+            return Ok(Progress::Unread(format!("the Job {name} has ended, but {cause}")));
+        }
+        log => log.map_err(|(cause, _)| cause),
+    };
+    let permalink = log.as_ref().ok().and_then(Log::permalink);
+    let result = match run.goal.operation {
+        _ if end["type"] == "Failed" => Err(fault(run, log, pods.first())),
+        Operation::Up => Ok(Success::Updated(log.and_then(|log| log.outputs()))),
+        Operation::Destroy => Ok(Success::Destroyed),
+    };
+    Ok(Progress::Ended(Ending { result, permalink }))
+}
+
+pub fn at_work(run: &Run) -> String {
+    match run.goal.operation {
+        Operation::Up => format!("the Job {} is deploying commit {}", run.name, run.goal.commit),
+        Operation::Destroy => format!("the Job {} is destroying the stack's resources", run.name),
+    }
+}
+
+pub fn gone(run: &Run) -> Ending {
+    let message = format!("the Job {} is gone, so its result is not known", run.name);
+    Ending::failed(FaultKind::Update, message)
+}
+
+fn cancelled(run: &Run) -> Ending {
+    Ending::failed(FaultKind::Update, format!("the Job {} was cancelled", run.name))
+}
+
+fn activity(run: &Run, pod: &Value) -> String {
+    let (name, status) = (text(&pod["metadata"]["name"]), &pod["status"]);
+    if run.cancelled || !pod["metadata"]["deletionTimestamp"].is_null() {
+        return format!("the Pod {name} is stopping");
+    }
+    let unscheduled =
+        items(&status["conditions"]).iter().find(|it| it["type"] == "PodScheduled" && it["status"] == "False");
+    let waiting = &status["containerStatuses"][0]["state"]["waiting"];
+    match unscheduled.or(waiting.get("message").and(Some(waiting))) {
+        Some(cause) => format!(
+            "the Pod {name} cannot start ({}: {}); the action `cancel` ends this run",
+            text(&cause["reason"]),
+            text(&cause["message"])
+        ),
+        None => at_work(run),
+    }
+}
+
+fn without_job(stack: &Stack, run: &Run) -> Progress {
+    let mut outcomes = stack.context.last_pass().into_iter().flatten();
+    match outcomes.find(|outcome| outcome.name == run.name && outcome.effect == Effect::Refused) {
+        _ if run.cancelled => Progress::Ended(cancelled(run)),
+        Some(refusal) => Progress::Ended(Ending::failed(FaultKind::Initialization, refusal.message.clone())),
+        None => Progress::NoJob,
+    }
+}
+
+/// The error says why there is none, and for how many seconds it is worth asking again.
+fn read_log(stack: &Stack, job: &Value, pod: Option<&Value>) -> Result<Log, (String, u32)> {
+    let pod = pod.ok_or(("its Pod is gone".to_owned(), POD_PATIENCE_SECONDS))?;
+    needs::read_secrets(stack, &job["spec"]["template"]["spec"])
+        .map_err(|trouble| (format!("its Secrets cannot be read: {}", trouble.message()), LOG_PATIENCE_SECONDS))?;
+    let mut part = PodLog::default();
+    (part.container, part.tail_lines) = (Some(CONTAINER.into()), Some(LOG_LINES));
+    stack.context.cluster().pod_log(text(&pod["metadata"]["name"]), &part).map(Log).map_err(|error| {
+        let patience = if error.kind == ErrorKind::Unavailable { LOG_PATIENCE_SECONDS } else { 0 };
+        (format!("its log cannot be read: {}", error.message), patience)
+    })
+}
+
+fn fault(run: &Run, log: Result<Log, String>, pod: Option<&Value>) -> Fault {
+    let excerpt = log.as_ref().map_or_else(Clone::clone, Log::excerpt);
+    let step = log.as_ref().ok().and_then(Log::failed_step);
+    let (kind, what) = match step {
+        _ if LOCK_MESSAGES.iter().any(|words| excerpt.contains(words)) => (
+            FaultKind::Locked,
+            "the stack is locked; if no other update is running, use the action `run` with unlock=true".into(),
+        ),
+        Some("checkout") if is_refused_login(&excerpt) => (FaultKind::GitAuthentication, "git could not log in".into()),
+        Some("checkout") => (FaultKind::Initialization, "the checkout failed".into()),
+        Some("select") if excerpt.contains("no stack named") => {
+            (FaultKind::StackNotFound, "the stack does not exist".into())
+        }
+        Some("select") => (FaultKind::Initialization, "pulumi stack select failed".into()),
+        Some("install") => (FaultKind::Initialization, "pulumi install failed".into()),
+        Some("config") => (FaultKind::Configuration, "pulumi config failed".into()),
+        Some(step) => (FaultKind::Update, format!("pulumi {step:.20} failed")),
+        None => (FaultKind::Update, "it ended unexpectedly".into()),
+    };
+    let cause = pod.and_then(termination).map(|cause| format!(" ({cause})")).unwrap_or_default();
+    Fault { kind, message: format!("Job {}: {what}{cause}\n{excerpt}", run.name).trim_end().into() }
+}
+
+/// What Kubernetes knows beyond an exit code, such as OOMKilled or Evicted.
+fn termination(pod: &Value) -> Option<String> {
+    let states = [&pod["status"], &pod["status"]["containerStatuses"][0]["state"]["terminated"]];
+    let state = states.into_iter().find(|state| !matches!(text(&state["reason"]), "" | "Error"))?;
+    Some(format!("{} {:.300}", text(&state["reason"]), text(&state["message"])).trim_end().into())
+}

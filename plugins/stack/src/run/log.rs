@@ -1,0 +1,68 @@
+//! The end of a run's log, with the lines that `run.sh` adds to it.
+
+use serde_json::{Map, Value};
+
+const MARK: &str = "[wasmop/1] ";
+/// The Stack must fit in etcd, with each output's name again in `managedFields`.
+const LARGEST_OUTPUTS: usize = 256 << 10;
+const DEEPEST_OUTPUTS: usize = 32;
+const EXCERPT_LINES: usize = 20;
+/// With its heading, it fits in an Event.
+const EXCERPT_BYTES: usize = 800;
+
+pub struct Log(pub String);
+
+impl Log {
+    fn said(&self, word: &str) -> Option<&str> {
+        self.0.lines().rev().find_map(|line| line.strip_prefix(MARK)?.strip_prefix(word)?.strip_prefix(' '))
+    }
+
+    pub fn failed_step(&self) -> Option<&str> {
+        self.said("failed")
+    }
+
+    pub fn permalink(&self) -> Option<String> {
+        self.said("permalink").filter(|link| link.len() <= 2048).map(Into::into)
+    }
+
+    pub fn outputs(&self) -> Result<Map<String, Value>, String> {
+        let json = self
+            .said("outputs")
+            .ok_or_else(|| format!("its log has none\n{}", self.excerpt()).trim_end().to_owned())?;
+        if json.len() > LARGEST_OUTPUTS {
+            return Err("they are over 256 KiB; export less".into());
+        }
+        let outputs: Map<_, _> =
+            serde_json::from_str(json).map_err(|error| format!("they are not a JSON object: {error}"))?;
+        if outputs.values().any(|value| depth(value) > DEEPEST_OUTPUTS) {
+            return Err(format!("they are nested more than {DEEPEST_OUTPUTS} deep; export them as text"));
+        }
+        Ok(outputs)
+    }
+
+    /// The end of what the last step printed: of an update, its diagnostics.
+    pub fn excerpt(&self) -> String {
+        let begins = |line: &str| {
+            line == "Diagnostics:" || line.strip_prefix(MARK).is_some_and(|said| said.starts_with("step "))
+        };
+        let lines = self.0.lines().rev().map(str::trim_end).take_while(|line| !begins(line));
+        let mut lines: Vec<_> =
+            lines.filter(|line| !line.is_empty() && !line.starts_with(MARK)).take(EXCERPT_LINES).collect();
+        lines.reverse();
+        let text = lines.join("\n");
+        if text.len() <= EXCERPT_BYTES {
+            return text;
+        }
+        // Only between words, since the host cannot recognise half of a secret.
+        let end = &text[text.ceil_char_boundary(text.len() - EXCERPT_BYTES)..];
+        format!("… {}", end.split_once(char::is_whitespace).map_or("", |(_, words)| words))
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
