@@ -109,8 +109,10 @@ class Container:
         return text
 
     def _environment(self, spec: Json) -> dict[str, str]:
-        (self._root / ".home").mkdir()
-        env = {"HOME": str(self._root / ".home"), BACKEND: f"file://{self._root}"}
+        home = self._root / ".home"
+        home.mkdir()
+        # Pulumi ignores HOME, and would use the real user's folder.
+        env = {"HOME": str(home), "PULUMI_HOME": f"{home}/.pulumi", BACKEND: f"file://{self._root}"}
         for kind, field in [("ConfigMap", "configMapRef"), ("Secret", "secretRef")]:
             for source in (each[field] for each in spec.get("envFrom", []) if field in each):
                 env |= self._data(kind, source["name"], source.get("optional", False))

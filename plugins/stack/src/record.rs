@@ -108,20 +108,25 @@ impl Record {
     }
 
     /// A Job that is newer than the record shows that the record was lost, as to `kubectl replace`.
+    /// One that an earlier Stack of this name left behind shows nothing.
     pub fn recover(&mut self, stack: &Stack) {
-        let newest = stack.children("Job").filter_map(Run::of).max_by_key(|run| run.number);
-        if let Some(run) = newest.filter(|run| run.number > self.count) {
+        let own = stack.children("Job").filter_map(Run::of).filter(|run| run.name == self.run_name(stack, run.number));
+        if let Some(run) = own.max_by_key(|run| run.number).filter(|run| run.number > self.count) {
             (self.count, self.current) = (run.number, Some(run));
         }
     }
 
-    /// The run that [`begin`](Self::begin) would take next.
-    pub fn next_run(&self, stack: &Stack, goal: Goal, project: Option<Project>) -> Run {
+    /// A Job's name is also a label's value, of at most 63 characters.
+    fn run_name(&self, stack: &Stack, number: u32) -> String {
         let mut hasher = fnv::FnvHasher::default();
         hasher.write(format!("{}/{}", stack.name(), self.uid).as_bytes());
+        format!("{:.45}-{:06x}-{number}", stack.name().replace('.', "-"), hasher.finish() & 0xff_ffff)
+    }
+
+    /// The run that [`begin`](Self::begin) would take next.
+    pub fn next_run(&self, stack: &Stack, goal: Goal, project: Option<Project>) -> Run {
         let number = self.count.saturating_add(1);
-        // A Job's name is also a label's value, of at most 63 characters.
-        let name = format!("{:.45}-{:06x}-{number}", stack.name().replace('.', "-"), hasher.finish() & 0xff_ffff);
+        let name = self.run_name(stack, number);
         Run { v: VERSION, number, name, goal, started: stack.now, project, unlock: self.unlock, cancelled: false }
     }
 

@@ -142,7 +142,7 @@ impl Reply {
         let is_over = |name: &&str| self.record.current.as_ref().is_none_or(|run| run.name != *name);
         let name = |child: &'_ Value| text(&child["metadata"]["name"]).to_owned();
         let mut jobs: Vec<_> =
-            stack.children("Job").map(|job| (Run::of(job).map(|run| run.number), name(job))).collect();
+            stack.children("Job").map(|job| (Run::of(job).map(|run| (run.started, run.number)), name(job))).collect();
         jobs.sort();
         let jobs =
             jobs.iter().rev().map(|(_, name)| name.as_str()).filter(is_over).skip(stack.config.job_history as usize);

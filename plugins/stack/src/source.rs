@@ -25,6 +25,7 @@ const REFUSALS: [&str; 6] = [
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Project {
     pub name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub runtime: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend: Option<Backend>,

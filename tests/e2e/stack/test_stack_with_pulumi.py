@@ -130,6 +130,7 @@ def test_configuration_arrives_as_written_and_secrets_stay_out_of_sight(
     env = {
         "PULUMI_BACKEND_URL": f"file://{stack.backend.parent}",
         "PULUMI_CONFIG_PASSPHRASE": PASSPHRASE,
+        "PULUMI_HOME": tmp_path / "home",
         **OFFLINE,
     }
     command = ["stack", "output", "--json", "--show-secrets", "--stack=organization/shop/dev"]

@@ -20,6 +20,8 @@ _stack=--stack=${_in[stack]}
 _work=$(mktemp -d "$PWD/run.XXXXXX")
 : >"$_work/printed"
 [[ -w ${HOME-} ]] || export HOME=$_work
+# By itself Pulumi takes the home of the account, which an image may not have.
+export PULUMI_HOME=${PULUMI_HOME:-$HOME/.pulumi}
 for _word in "${!WASMOP_SECRET_@}"; do export -n "$_word"; done
 
 say() { printf '\n[wasmop/1] %s\n' "$*"; }

@@ -142,6 +142,14 @@ fn a_run_survives_the_loss_of_the_record() {
 }
 
 #[test]
+fn the_jobs_that_an_earlier_stack_of_the_same_name_left_count_for_nothing() {
+    let mut world = World::new(json!({"config": {"size": 2}}));
+    world.stack["metadata"]["uid"] = json!("another");
+    world.children = World::deployed(json!({})).children;
+    assert_eq!((world.settle().made.len(), world.reasons()), (1, vec!["StackUpdateDetected"]));
+}
+
+#[test]
 fn a_copied_record_is_ignored_and_one_of_a_later_version_is_refused() {
     let mut copy = World::named("copy", json!({}));
     copy.stack["metadata"]["annotations"] = World::deployed(json!({})).stack["metadata"]["annotations"].take();

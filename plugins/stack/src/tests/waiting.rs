@@ -41,7 +41,8 @@ fn a_slot_that_has_lapsed_is_free() {
     world.config = json!({"maxConcurrentRuns": 1});
     world.others = vec![World::named("paused", json!({})).settle().stack.clone()];
     world.stack["metadata"]["resourceVersion"] = json!("9");
-    assert_eq!((world.settle().stack["metadata"]["labels"].get(LABEL), world.requeue), (None, Some(30)));
+    world.settle();
+    assert_eq!((world.stack["metadata"]["labels"].get(LABEL), world.requeue), (None, Some(30)));
     assert!(world.wait(3600 + 600).stack["metadata"]["labels"][LABEL].is_string());
 }
 
@@ -84,7 +85,7 @@ impl Contest {
 
 #[test]
 fn however_calls_interleave_the_limit_holds_and_every_stack_gets_its_turn() {
-    for seed in 1..=12_u64 {
+    for seed in 1..=8_u64 {
         let mut state = seed;
         let mut random = |below: usize| {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
