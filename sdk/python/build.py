@@ -87,6 +87,17 @@ def install_dependencies(requirements: list[str]) -> Path:
     return environment
 
 
+def authors_part(errors: str) -> str:
+    """Of a failed import of the plugin, the traceback from the project's first line on."""
+    _, frame, rest = errors.partition('  File "/0/')
+    if not frame:
+        return errors
+    traceback = (frame + rest).partition("\nCaused by:")[0].replace('File "/0/', 'File "').rstrip()
+    if "\nModuleNotFoundError" in traceback:
+        traceback += "; a package belongs under `dependencies` in pyproject.toml"
+    return f"importing the plugin failed:\n{traceback}"
+
+
 def build(output: str) -> None:
     name, version, requirements = read_project()
     if not (Path("plugin.py").exists() or Path("plugin/__init__.py").exists()):
@@ -107,7 +118,7 @@ def build(output: str) -> None:
             command, env=os.environ | variables, stderr=subprocess.PIPE, errors="replace"
         )
     if done.returncode:
-        sys.exit(done.stderr)
+        sys.exit(authors_part(done.stderr))
 
 
 if __name__ == "__main__":
