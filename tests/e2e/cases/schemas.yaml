@@ -1,5 +1,5 @@
 # Each entry is a field of one CRD's spec, with values that the API server takes and refuses.
-# `unchecked` marks a rule that wasmop cannot evaluate, and must warn of.
+# `unchecked` values are refused by a rule that wasmop cannot evaluate, and must warn of.
 integer: {schema: {type: integer}, good: [0, -3, 2.0, 9223372036854775807, null], bad: [1.5, "1", true, [], {}, 9223372036854775808]}
 int32: {schema: {type: integer, format: int32}, good: [2147483648], bad: []}
 number: {schema: {type: number}, good: [1, 1.5, -0.25], bad: ["1.5", false]}
@@ -159,11 +159,11 @@ ruleOnEither:
   schema: {x-kubernetes-int-or-string: true, x-kubernetes-validations: [{rule: "type(self) == int ? self > 0 : self == 'all'"}]}
   good: [1, all]
   bad: []
-  unchecked: true
+  unchecked: [0, some]
 transition: {schema: {type: integer, x-kubernetes-validations: [{rule: self == oldSelf}]}, good: [1], bad: []}
 firstValue:
   schema: {type: integer, x-kubernetes-validations: [{rule: "oldSelf.hasValue() || self == 0", optionalOldSelf: true}]}
   good: [0]
   bad: []
-  unchecked: true
+  unchecked: [1]
 replicas: {schema: {type: integer}, good: [0], bad: [-1, 2147483648]}

@@ -58,14 +58,14 @@ def definition(group):
 
 
 def table():
-    """Rows of: whether it is good, the field that an error must name, metadata and spec."""
+    """Rows of: the verdict, the field that an error must name, metadata and spec."""
     for name, row in FIELDS.items():
-        for verdict in ("good", "bad"):
-            for value in row[verdict]:
-                yield verdict == "good", f"spec.{name}", {}, {name: value}
-    for good, rows in ((True, GOOD_METADATA), (False, BAD_METADATA)):
+        for verdict in ("good", "bad", "unchecked"):
+            for value in row.get(verdict, []):
+                yield verdict, f"spec.{name}", {}, {name: value}
+    for verdict, rows in (("good", GOOD_METADATA), ("bad", BAD_METADATA)):
         for metadata in rows:
-            yield good, f"metadata.{next(iter(metadata))}", metadata, {}
+            yield verdict, f"metadata.{next(iter(metadata))}", metadata, {}
 
 
 def authored(stored):
@@ -97,7 +97,7 @@ def test_a_parent_is_stored_or_refused_as_the_api_server_does_it(
     errors = dict(re.findall(r"^ERROR +cases/(\d+)\.json\n((?: .*\n)+)", finished.stdout, re.M))
 
     disagreements = []
-    for index, (good, field, metadata, spec) in enumerate(rows):
+    for index, (verdict, field, metadata, spec) in enumerate(rows):
         try:
             path = api.path(*kind, namespace=namespace)
             theirs = authored(api.request("POST", path, parents[index], dryRun="All"))
@@ -107,8 +107,10 @@ def test_a_parent_is_stored_or_refused_as_the_api_server_does_it(
         if ours is None:
             written = json.loads((tmp_path / "cases" / f"{index}.json").read_text())
             ours = authored(written["expect"]["status"]["reads"][0]["ok"])
-        if good:
+        if verdict == "good":
             agree = isinstance(theirs, dict) and ours == theirs
+        elif verdict == "unchecked":
+            agree = isinstance(theirs, str) and isinstance(ours, dict)
         else:
             agree = isinstance(theirs, str) and isinstance(ours, str) and field in ours
         if not agree:
