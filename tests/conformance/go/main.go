@@ -4,7 +4,7 @@ package main
 import "wasmop.dev/sdk/wasmop"
 
 type Spec struct {
-	Size     int32  `json:"size" minimum:"0" maximum:"2147483647" description:"How many Pods to run."`
+	Size     uint32 `json:"size" maximum:"2147483647" description:"How many Pods to run."`
 	Image    string `json:"image,omitempty" description:"An image that answers on port 8395."`
 	NodePort uint16 `json:"nodePort,omitempty" minimum:"1" description:"Left to the cluster if not given."`
 	Probe    string `json:"probe,omitempty"`
