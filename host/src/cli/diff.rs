@@ -36,11 +36,6 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(format) => format.print(&json!(report)),
         None => output::print(&report.to_string()),
     })?;
-    let unknown = report.parents.unknown;
-    ensure!(
-        unknown == 0,
-        "the preview is incomplete: {unknown} of {} parents could not be observed",
-        report.parents.total
-    );
+    ensure!(report.is_complete(), "the preview is incomplete; see what it lists as unknown");
     Ok(u8::from(report.has_differences()).into())
 }

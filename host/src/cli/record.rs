@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use serde_json::Value;
 
-use super::{action, output};
 use super::rehearsal_flags::RehearsalFlags;
+use super::{action, output};
 use crate::cluster::{Address, Filter, Kind, ObjectId};
 use crate::mapping::Reconciler;
 use crate::preview::Stage;

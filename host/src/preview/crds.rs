@@ -5,19 +5,21 @@ use serde_json::{Value, json};
 use super::Stage;
 use super::change::{Action, Change, fields};
 use crate::cluster::crd::{self, Installation};
-use crate::cluster::{ApiError, ObjectId, Patch};
+use crate::cluster::{ObjectId, Patch};
 
-pub async fn changes(stage: &Stage) -> anyhow::Result<Vec<Change>> {
+pub async fn changes(stage: &Stage) -> Vec<Change> {
     let mut changes = Vec::new();
     for manifest in &stage.plugin.crds {
         let id = ObjectId::of(manifest);
         match change(stage, manifest, &id).await {
             Ok(change) => changes.extend(change),
-            Err(error @ crd::Error::Api { source: ApiError::Unreachable { .. }, .. }) => return Err(error.into()),
+            Err(crd::Error::Api { source, .. }) if !matches!(source.code(), 400 | 422) => {
+                changes.push(Change::new(Action::Unknown, &id, source.to_string()))
+            }
             Err(refusal) => changes.push(Change::new(Action::Fail, &id, refusal.to_string())),
         }
     }
-    Ok(changes)
+    changes
 }
 
 async fn change(stage: &Stage, manifest: &Value, id: &ObjectId) -> Result<Option<Change>, crd::Error> {

@@ -41,13 +41,17 @@ pub struct Counts {
     pub changed: usize,
     pub unchanged: usize,
     pub failed: usize,
-    /// A cluster did not answer, so nothing is known of them.
+    /// A cluster did not answer or refused to, so nothing is known of them.
     pub unknown: usize,
     /// Paused, or being deleted.
     pub skipped: usize,
 }
 
 impl Report {
+    pub fn is_complete(&self) -> bool {
+        self.parents.unknown == 0 && self.crds.iter().all(|change| change.action != Action::Unknown)
+    }
+
     pub fn has_differences(&self) -> bool {
         self.parents.changed + self.parents.failed > 0
             || !self.crds.is_empty()
@@ -68,7 +72,7 @@ pub async fn preview(stage: &Stage, concurrency: usize) -> anyhow::Result<Report
         },
         parents: Counts::default(),
         changes: Vec::new(),
-        crds: crds::changes(stage).await?,
+        crds: crds::changes(stage).await,
         permissions: permissions::newly_needed(stage).await,
     };
     let catalog = stage.host.connection.catalog().await?;

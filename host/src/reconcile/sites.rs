@@ -81,6 +81,10 @@ impl Pass<'_> {
                 .visit(&mut seen, &home, None, &resource, self.parent.id.own_namespace().unwrap_or_default())
                 .await
             {
+                // The operator may see children there that whoever rehearses cannot.
+                Err(error) if self.journal.foresight.is_some() && self.setup.spec.service_account.is_none() => {
+                    return Err(Refusal::from(Error::unavailable(error)).into());
+                }
                 // RBAC has the last word. If the plugin wants an object of this kind, that is refused.
                 Err(error) if error.code() == 403 => {}
                 visited => visited.map_err(|error| Refusal::from(Error::from(error)))?,

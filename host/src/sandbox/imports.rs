@@ -10,7 +10,7 @@ use super::guest::{Guest, MAX_RANDOM_BYTES};
 use super::meter::thread_cpu;
 use crate::effects::World;
 use crate::effects::tape::Question;
-use crate::effects::tape::forms::{self, Data, Json, given};
+use crate::effects::tape::forms::{self, Data, Json};
 use crate::interface::{
     Entry, Error, Kind, Object, ObjectName, ToolError, clock, cluster, log, options, random, sources, tools, types,
 };
@@ -72,7 +72,7 @@ impl cluster::Host for Guest {
     }
 
     async fn discover(&mut self, options: String) -> Answer<cluster::Discovery> {
-        let question = self.question("discover", || json!({"options": given(&options)}));
+        let question = self.question("discover", || json!({"options": forms::options(&options)}));
         self.cross(question, async move |world| world.discover(parsed(&options)?).await).await
     }
 
@@ -82,8 +82,8 @@ impl cluster::Host for Guest {
     }
 
     async fn pod_log(&mut self, namespace: Option<String>, pod: String, options: String) -> Answer<String> {
-        let question =
-            self.question("pod-log", || json!({"namespace": namespace, "pod": pod, "options": given(&options)}));
+        let question = self
+            .question("pod-log", || json!({"namespace": namespace, "pod": pod, "options": forms::options(&options)}));
         self.cross(question, async move |world| world.pod_log(namespace.as_deref(), &pod, parsed(&options)?).await)
             .await
     }

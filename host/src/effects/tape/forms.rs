@@ -146,8 +146,29 @@ impl<'de> Deserialize<'de> for HttpResponse {
 }
 
 /// JSON text from a plugin, which may be anything. Null if it says nothing.
-pub fn given(text: &str) -> Value {
+fn given(text: &str) -> Value {
     if matches!(text, "" | "{}") { Value::Null } else { json::parse(text).unwrap_or_else(|_| text.into()) }
+}
+
+/// Without the defaults, which one SDK spells out and another does not.
+pub fn options(text: &str) -> Value {
+    fn is_a_default(key: &str, value: &Value) -> bool {
+        match key {
+            _ if value.is_null() || *value == json!([]) => true,
+            "prune" => value == true,
+            "wave" => value == 0,
+            _ => value == false,
+        }
+    }
+    fn thin(value: &mut Value) {
+        if let Value::Object(fields) = value {
+            fields.retain(|key, field| !is_a_default(key, field));
+            fields.values_mut().for_each(thin);
+        }
+    }
+    let mut options = given(text);
+    thin(&mut options);
+    if options == json!({}) { Value::Null } else { options }
 }
 
 /// Without the fields that say nothing, at the top only: below it they may be an object's own.
@@ -157,16 +178,16 @@ pub fn without_blanks(mut value: Value) -> Value {
 }
 
 pub fn read(kind: &Kind, namespace: &Option<String>, name: (&str, &str), options: &str) -> Value {
-    json!({"apiVersion": kind.api_version, "kind": kind.kind, "namespace": namespace, name.0: name.1, "options": given(options)})
+    json!({"apiVersion": kind.api_version, "kind": kind.kind, "namespace": namespace, name.0: name.1, "options": self::options(options)})
 }
 
 pub fn object(object: &interface::Object) -> Value {
     let mode = Some(object.mode).filter(|mode| *mode != Mode::Apply);
-    without_blanks(json!({"manifest": given(&object.manifest), "mode": mode, "options": given(&object.options)}))
+    without_blanks(json!({"manifest": given(&object.manifest), "mode": mode, "options": options(&object.options)}))
 }
 
 pub fn source(source: &sources::Source, revision: &str) -> Value {
-    json!({"kind": source.kind, "url": source.url, "options": given(&source.options), "revision": revision})
+    json!({"kind": source.kind, "url": source.url, "options": options(&source.options), "revision": revision})
 }
 
 pub fn tool_run(name: &str, mounts: &[Mount], arguments: &str) -> Value {
@@ -192,14 +213,14 @@ pub fn result(called: &Called) -> Value {
             "events": response.events,
             "requeueAfterMillis": response.requeue_after_millis,
             "parentPatch": whole(&response.parent_patch),
-            "options": given(&response.options),
+            "options": options(&response.options),
             "done": done.then_some(true),
         }),
         Ok(Err(failure)) => json!({
             "failure": {"message": failure.message, "permanent": failure.permanent},
             "status": whole(&failure.status),
             "events": failure.events,
-            "options": given(&failure.options),
+            "options": options(&failure.options),
         }),
         Err(stopped) => json!({"stopped": stopped.to_string()}),
     })
