@@ -25,8 +25,9 @@ pub enum Admission {
 
 pub fn ask(stack: &Stack) -> Result<Admission, Trouble> {
     let limit = stack.config.max_concurrent_runs as usize;
-    // A Stack with no version is only being rendered, and has no rivals.
-    let Some(own_version) = version(stack.object).filter(|_| limit > 0) else { return Ok(Admission::Granted) };
+    // No stored object has the version 1. That Stack is only being rendered, and has no rivals.
+    let stored_version = version(stack.object).filter(|version| *version > 1);
+    let Some(own_version) = stored_version.filter(|_| limit > 0) else { return Ok(Admission::Granted) };
     let lapse = |holder: &Value| {
         let seconds = text(&holder["metadata"]["labels"][LABEL]).parse().ok()?;
         Timestamp::from_second(seconds).ok().filter(|time| *time > stack.now)

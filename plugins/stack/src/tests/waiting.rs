@@ -60,7 +60,7 @@ impl Contest {
         let before = stack.clone();
         change(stack);
         if *stack != before {
-            stack["metadata"]["resourceVersion"] = json!(self.history.len().to_string());
+            stack["metadata"]["resourceVersion"] = json!((100 + self.history.len()).to_string());
             self.history.push(self.worlds.iter().map(|world| world.stack.clone()).collect());
         }
     }

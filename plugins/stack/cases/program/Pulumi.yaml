@@ -1,0 +1,2 @@
+name: nginx
+runtime: yaml
