@@ -64,6 +64,7 @@ interface Argument {
 interface List {
   argument: string;
   title: string;
+  caption: string;
   entries: { value: string; label: string; facts: [string, string][] }[];
 }
 

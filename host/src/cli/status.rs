@@ -23,7 +23,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let config = arguments.cluster.config().await?;
     let viewer = Viewer::new(config, arguments.namespace, Vec::new()).map_err(anyhow::Error::msg)?;
     viewer.home().catalog().await?;
-    let overview = Look::new(viewer).overview(&Default::default()).await;
+    let mut look = Look::new(viewer);
+    let mut overview = look.overview(&Default::default()).await;
+    look.explain(&mut overview).await;
     overview.gaps.iter().for_each(|gap| eprintln!("warning: {}", terminal::harmless(&gap.to_string())));
     if overview.reconcilers.is_empty() && !overview.gaps.is_empty() {
         anyhow::bail!("no Reconciler can be seen; that takes list and watch on reconcilers.wasmop.dev");

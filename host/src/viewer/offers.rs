@@ -25,6 +25,8 @@ struct List {
     argument: String,
     /// The field that holds them, such as `history`.
     title: String,
+    /// The field that holds their labels.
+    caption: String,
     /// The last first.
     entries: Vec<Entry>,
 }
@@ -45,7 +47,8 @@ impl Offer {
                 let items = parent.pointer(&choices.list).map_or(&[][..], json::items);
                 Some(List {
                     argument: argument.name.clone(),
-                    title: json::unescape(choices.list.rsplit('/').next().unwrap_or_default()),
+                    title: last_field(&choices.list),
+                    caption: choices.label.as_deref().map(last_field).unwrap_or_default(),
                     entries: items.iter().rev().filter_map(|item| entry(item, choices)).take(MAX_CHOICES).collect(),
                 })
             });
@@ -53,6 +56,10 @@ impl Offer {
         };
         serving.iter().flat_map(|served| &served.declared.actions).map(offer).collect()
     }
+}
+
+fn last_field(pointer: &str) -> String {
+    json::unescape(pointer.rsplit('/').next().unwrap_or_default())
 }
 
 fn entry(item: &Value, choices: &Choices) -> Option<Entry> {

@@ -9,8 +9,10 @@ use super::masking::masked;
 use super::served::{Served, serving};
 use super::summary::Summary;
 use super::{Gap, Look};
-use crate::cluster::{Filter, Object};
+use crate::cluster::{Filter, Object, ObjectId};
 use crate::mapping::Target;
+
+const MAX_EXPLAINED: usize = 10;
 
 #[derive(Default)]
 pub struct Overview {
@@ -49,6 +51,17 @@ impl Look {
             overview.read.insert(object.uid.clone(), (object, summary));
         }
         overview
+    }
+
+    /// Looks for a reason in the trees of the worst parents that give none.
+    pub async fn explain(&self, overview: &mut Overview) {
+        let silent = overview.unhealthy().into_iter().filter(|parent| parent.lacks_reason());
+        let ids: Vec<_> = silent.take(MAX_EXPLAINED).filter_map(|parent| ObjectId::from_path(&parent.id)).collect();
+        let trees = ids.iter().map(|id| async { Look::new(self.viewer.clone()).tree(id).await });
+        for tree in futures::future::join_all(trees).await {
+            let root = tree.nodes.into_iter().next().map(|root| root.summary);
+            overview.parents.extend(root.map(|root| (root.id.clone(), Arc::new(root))));
+        }
     }
 
     async fn candidates(&mut self, target: &Target) -> Vec<Arc<Object>> {

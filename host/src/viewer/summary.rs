@@ -74,6 +74,10 @@ impl Summary {
         }
     }
 
+    pub(super) fn lacks_reason(&self) -> bool {
+        self.needs_attention() && self.message.is_empty()
+    }
+
     pub fn needs_attention(&self) -> bool {
         self.health.is_some_and(|state| state != Healthy) || !self.message.is_empty()
     }

@@ -13,6 +13,7 @@ use super::served::serving;
 use super::summary::{Summary, is_custom};
 use super::{Gap, Look};
 use crate::cluster::{Connection, Filter, Kind, Object, ObjectId};
+use crate::interface::HealthState;
 use crate::json;
 
 const MAX_NODES: usize = 10_000;
@@ -106,6 +107,7 @@ impl Look {
             }
             pending.extend(below.into_iter().rev().map(|located| (depth + 1, located)));
         }
+        tree.explain_root();
         Tree { gaps: self.gaps.clone(), ..tree }
     }
 
@@ -135,6 +137,24 @@ impl Look {
             self.excuse_since(gaps);
         }
         owned
+    }
+}
+
+impl Tree {
+    /// For a parent that gives no reason, that of the worst object below it.
+    fn explain_root(&mut self) {
+        let [root, below @ ..] = &mut self.nodes[..] else { return };
+        if !root.summary.lacks_reason() {
+            return;
+        }
+        let troubled = below.iter().rev().filter(|node| !node.summary.message.is_empty());
+        match troubled.max_by_key(|node| (node.summary.health.map(HealthState::severity), node.depth)) {
+            Some(Node { summary, .. }) => {
+                root.summary.message = format!("{} {}: {}", summary.kind, summary.name, summary.message)
+            }
+            None if below.is_empty() => root.summary.message = "no child of it was found".into(),
+            None => {}
+        }
     }
 }
 

@@ -24,7 +24,7 @@ export function actionButton(parent, action, given = new Map()) {
  * @param {Offer} action
  * @param {List} list
  */
-export function choiceTable(parent, action, { argument, title, entries }) {
+export function choiceTable(parent, action, { argument, title, caption, entries }) {
   if (!entries.length) return blank("Job", `Nothing in ${title} yet`);
   const fields = [...new Set(entries.flatMap((entry) => entry.facts.map(([field]) => field)))];
   const fact = (text = "") => h("td.quiet", {}, TIME.test(text) ? age(text, " ago") : text);
@@ -37,7 +37,7 @@ export function choiceTable(parent, action, { argument, title, entries }) {
       fields.map((field) => fact(new Map(facts).get(field))),
       h("td.end", {}, actionButton(parent, action, new Map([[argument, value]]))),
     );
-  const titles = [argument, "entry", ...fields, ""].map((name) => h("th", {}, titled(name)));
+  const titles = [argument, caption, ...fields, ""].map((name) => h("th", {}, titled(name)));
   return h(
     "div.card.choices",
     {},

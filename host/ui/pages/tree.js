@@ -122,13 +122,14 @@ function step(event, from, branches) {
  * @param {import("../dom.js").Attributes} attributes
  */
 export function card(node, attributes = {}) {
-  const facts = [node.kind, node.ready && `${node.ready} ready`, node.server && `on ${new URL(node.server).host}`];
-  const state = node.message ? h("span.why", {}, node.message) : syncBadge(node.sync);
+  const facts = [node.kind, node.ready, node.server && `on ${new URL(node.server).host}`];
+  // A failure's reason says more than its name, which the icon gives. Progress is told by the count.
+  const word = (node.health !== "Progressing" && node.depth > 0 && node.message) || node.health;
   return h(
     "a.card.node",
     {
       href: objectLink(node),
-      title: [node.name, node.message].join("\n").trim(),
+      title: [node.name, node.health, node.message].filter(Boolean).join("\n"),
       "aria-current": isOpen(node) && "true",
       "data-health": node.health ?? "None",
       "data-kind": node.kind,
@@ -141,7 +142,7 @@ export function card(node, attributes = {}) {
       {},
       longName(node.name),
       h("small", {}, facts.filter(Boolean).join(" · ")),
-      node.health && h("span.state", {}, healthBadge(node.health), state),
+      node.health && h("span.state", {}, healthBadge(node.health, word), node.depth > 0 && syncBadge(node.sync)),
     ),
   );
 }

@@ -23,7 +23,7 @@ export function needsAttention(object) {
  * @param {string | null} word
  */
 export function healthBadge(health, word = health) {
-  return health && h("span.badge", { "data-health": health }, icon(health), word);
+  return health && h("span.badge", { "data-health": health }, icon(health), h("span", {}, word));
 }
 
 /**

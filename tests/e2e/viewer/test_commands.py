@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 
 from engine.manifests import deployment, encoded, job, secret
-from testbed import manifest, rule
+from testbed import eventually, manifest, rule
 from testbed.node import OUTCOME
 from testbed.scripted import Scripted, child, config_map
 from testbed.ui import Ui
@@ -85,7 +85,7 @@ def test_a_tree_reaches_the_pods_and_gives_reasons(bed, things, space, wasmop):
     objects = [config_map("apart", other), deployment("web", space, "app:fail"), job("run", space)]
     things.create(space, objects=objects)
     things.converge(space, "b", objects=[config_map("unrelated")])
-    drawn = things.host.process.wait_until(
+    drawn = eventually(
         lambda: (text := wasmop("tree", "thing/a").stdout).count("✓") == 2 and "✗" in text and text,
         "the Pods",
     )
@@ -132,7 +132,7 @@ def test_a_tenant_sees_a_tree_with_no_right_outside_the_namespace(bed, things, s
 
     rules = [rule(things.group, "things", verbs=["get"]), rule("apps", "*", verbs=READ)]
     bed.cluster.grant(tenant, rules, space)
-    drawn = things.host.process.wait_until(
+    drawn = eventually(
         lambda: (ran := wasmop("tree", "thing/a", access=tenant, check=False)).stdout and ran,
         "the grant",
     )

@@ -82,12 +82,15 @@ def test_a_user_watches_a_pod_fail_reads_about_it_and_rolls_back(bed, browser, u
     browser.wait_count(".node", 4)
     assert browser.texts(".node small") == [
         "Application",
-        *(f"{kind} · 1/1 ready" for kind in ("Deployment", "ReplicaSet", "Pod")),
+        *(f"{kind} · 1/1" for kind in ("Deployment", "ReplicaSet", "Pod")),
     ]
 
     [pod] = api.list("v1", "Pod", app.namespace)
     api.patch(pod, {"metadata": {"annotations": {OUTCOME: "fail"}}})
-    browser.wait(f"{POD}[data-health=Degraded]", "DegradedCrashLoopBackOff")
+    browser.wait(f"{POD}[data-health=Degraded]", "CrashLoopBackOff")
+    browser.wait(".family > .remark", "CrashLoopBackOff")
+    status = bed.wasmop("status", access=bed.cluster.admin).stdout
+    assert f"Pod {pod['metadata']['name']}: CrashLoopBackOff" in status
     browser.click(".tabs a", "Pods")
     browser.wait(".machine[aria-label=simulated]", pod["metadata"]["name"])
     browser.click(POD)
