@@ -68,6 +68,7 @@ include sdk/c/c.mk
 include sdk/python/python.mk
 include sdk/typescript/typescript.mk
 include tests/conformance/conformance.mk
+include host/ui.mk
 tools-lint: | toolchain
 
 lint: tools-lint | toolchain
