@@ -48,7 +48,7 @@ def ui(bed, argo, browser):
 def deploy(bed, argo):
     def deploy(*objects):
         app = argo.app(bed.cluster.namespace(), *objects, syncPolicy=AUTOMATED).create()
-        app.wait(health=None)
+        app.wait()
         return app
 
     return deploy
