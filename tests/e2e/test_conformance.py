@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from engine.manifests import pod_spec, secret
-from testbed import ROOT, eventually, manifest, plugin, reconciler, rule, unique
+from testbed import ROOT, eventually, load, manifest, plugin, reconciler, rule, unique
 from testbed.git import HttpGitServer, Link
 from testbed.scripted import config_map, log_name
 from testbed.serving import Handler, Server
@@ -106,12 +106,17 @@ def messages(api, parent, reason):
     return [event["message"] for event in api.events(parent) if event["reason"] == reason]
 
 
-@pytest.mark.parametrize("cases", ["plugins/hello", "tests/conformance"])
-def test_the_golden_cases_pass(testbed, component, cases):
-    config = ROOT / "registry-examples/hello" if cases == "plugins/hello" else FOLDER
-    testbed.wasmop(
-        "test", ROOT / cases, "--plugin", component, "--config", config / "reconciler.yaml"
-    )
+def test_the_same_hello_gives_the_same_objects(testbed, component):
+    # A failure is worded by each language.
+    cases = (ROOT / "plugins/hello/cases").glob("*.yaml")
+    cases = [path for path in cases if "failure" not in load(path)[0]["expect"]]
+    assert len(cases) >= 3
+    config = ROOT / "registry-examples/hello/reconciler.yaml"
+    testbed.wasmop("test", *cases, "--plugin", component, "--config", config)
+
+
+def test_modes_options_responses_and_failures_cross_unchanged(testbed, component):
+    testbed.wasmop("test", FOLDER, "--plugin", component)
 
 
 def test_the_description_is_the_same(testbed, component):

@@ -73,7 +73,7 @@ func sources(ctx *wasmop.Context, parent *Parent) (*Response, error) {
 	kustomize := func(path string) any {
 		output, err := ctx.RunTool("kustomize", []wasmop.Mount{
 			{Path: "/source", Tree: tree},
-			{Path: "/work/kustomization.yaml", File: []byte("resources: [../source/base]\n")},
+			{Path: "/source/work/kustomization.yaml", File: []byte("resources: [../base]\n")},
 		}, Map{"path": path})
 		if refusal, is := errors.AsType[*wasmop.ToolError](err); is && refusal.Needs != nil {
 			return Map{"needs": refusal.Needs}
@@ -92,7 +92,7 @@ func sources(ctx *wasmop.Context, parent *Parent) (*Response, error) {
 		"entries":    try(pairs, err),
 		"read":       read("base/greeting.txt"),
 		"missing":    read("absent.txt"),
-		"tool":       kustomize("/work"),
+		"tool":       kustomize("/source/work"),
 		"toolFailed": kustomize("/absent"),
 	}), nil
 }

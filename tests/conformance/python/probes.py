@@ -126,7 +126,7 @@ def sources(parent: Probed, context: Context) -> Response[Status]:
     tree = context.open(source, resolved)
     mounts: dict[str, Tree | bytes] = {
         "/source": tree,
-        "/work/kustomization.yaml": b"resources: [../source/base]\n",
+        "/source/work/kustomization.yaml": b"resources: [../base]\n",
     }
 
     def kustomize(path: str) -> object:
@@ -141,7 +141,7 @@ def sources(parent: Probed, context: Context) -> Response[Status]:
         entries=attempt(lambda: [[each.path, each.kind] for each in tree.entries(recursive=True)]),
         read=attempt(lambda: tree.read("base/greeting.txt").decode()),
         missing=attempt(lambda: tree.read("absent.txt").decode()),
-        tool=attempt(lambda: kustomize("/work")),
+        tool=attempt(lambda: kustomize("/source/work")),
         toolFailed=attempt(lambda: kustomize("/absent")),
     )
     return Response([seen])

@@ -98,7 +98,7 @@ export const probes: Record<string, Probe> = {
     const source: Source = { kind: "git", url, pollSeconds: 0 };
     const resolved = context.resolve(source, "main");
     const tree = context.open(source, resolved);
-    const mounts = { "/source": tree, "/work/kustomization.yaml": "resources: [../source/base]\n" };
+    const mounts = { "/source": tree, "/source/work/kustomization.yaml": "resources: [../base]\n" };
     const kustomize = (path: string) => {
       try {
         return { output: decode(context.runTool("kustomize", mounts, { path })) };
@@ -112,7 +112,7 @@ export const probes: Record<string, Probe> = {
       entries: attempt(() => tree.entries("", { recursive: true }).map(({ path, kind }) => [path, kind])),
       read: attempt(() => decode(tree.read("base/greeting.txt"))),
       missing: attempt(() => decode(tree.read("absent.txt"))),
-      tool: attempt(() => kustomize("/work")),
+      tool: attempt(() => kustomize("/source/work")),
       toolFailed: attempt(() => kustomize("/absent")),
     };
     return { objects: [report(name, facts)] };

@@ -100,7 +100,7 @@ fn sources(context: &Context, url: &str) -> Result<Value> {
     let entries =
         entries.map(|all| all.into_iter().map(|entry| [entry.path, wit_name(entry.kind)]).collect::<Vec<_>>());
     let read = |path| attempt(tree.read(context, path).map(|bytes| json!(String::from_utf8_lossy(&bytes))));
-    let file = Mount::File { path: "/work/kustomization.yaml".into(), content: "resources: [../source/base]\n".into() };
+    let file = Mount::File { path: "/source/work/kustomization.yaml".into(), content: "resources: [../base]\n".into() };
     let mounts = [tree.at("/source"), file];
     let build = |path| {
         attempt(context.run_tool("kustomize", &mounts, json!({"path": path})).map(|answer| match answer {
@@ -114,7 +114,7 @@ fn sources(context: &Context, url: &str) -> Result<Value> {
         "entries": attempt(entries),
         "read": read("base/greeting.txt"),
         "missing": read("absent.txt"),
-        "tool": build("/work"),
+        "tool": build("/source/work"),
         "toolFailed": build("/absent"),
     }))
 }
