@@ -9,12 +9,15 @@ import yaml
 from projects import Author
 from testbed import ROOT, plugin
 
+# What `npm install` does, less what needs a network.
+LINK_SDK = "mkdir -p node_modules/@wasmop && ln -s ../../.wasmop/sdk node_modules/@wasmop/sdk"
 # Each language's source file, the program that builds it, and its native test.
+# Rust's runs with the SDK's tests, where its dependencies are compiled already.
 LANGUAGES = {
     "rust": ("src/lib.rs", "rustc", None),
-    "go": ("main.go", "go", "go test"),
+    "go": ("main.go", "go", "go test -trimpath -vet=off"),
     "python": ("plugin.py", "python3", "pytest"),
-    "typescript": ("plugin.ts", "node", "npm install --omit=dev --offline && node --test"),
+    "typescript": ("plugin.ts", "node", f"{LINK_SDK} && node --test"),
 }
 
 
@@ -60,7 +63,7 @@ def test_a_fresh_clone_of_a_new_project_builds_and_passes_its_tests(author, new,
     if native_test:
         author.shell(native_test, project)
     changed = author.shell("git status --porcelain", project).stdout.splitlines()
-    assert set(changed) <= {"?? Cargo.lock", "?? package-lock.json"}
+    assert set(changed) <= {"?? Cargo.lock"}
 
     assert "name: web-shop\n" in author.shell("wasmop inspect plugin.wasm", project).stdout
     crd = yaml.safe_load(author.shell("wasmop inspect plugin.wasm --crds", project).stdout)

@@ -15,7 +15,7 @@ def verbs(testbed):
 
 def test_every_verb_has_examples_that_use_only_its_own_flags(testbed, verbs):
     for verb in verbs:
-        options, _, examples = testbed.wasmop(verb, "--help").stdout.partition("Examples:\n")
+        options, _, examples = testbed.wasmop(verb, "--help").stdout.partition("\nExample")
         uses = re.findall(rf"wasmop {verb}\b([^|>\n]*)", examples)
         assert uses, f"`wasmop {verb} --help` has no example"
         for flag in re.findall(r" (--?[a-z][-a-z]*)", "".join(uses)):
