@@ -1,4 +1,4 @@
-"""The image in WASMOP_TEST_IMAGE, run by crun as a kubelet would run the printed Pod."""
+"""The image in WASMOP_TEST_IMAGE, run by runc as a kubelet would run the printed Pod."""
 
 import json
 import os
@@ -70,17 +70,17 @@ def runtime_spec(testbed: Testbed, installation: Installation, arguments: list[s
 
 @contextmanager
 def running(testbed: Testbed, spec: Json) -> Iterator[tuple[Process, Path]]:
-    """crun, and the folder in /proc of the container's first process."""
+    """runc, and the folder in /proc of the container's first process."""
     bundle, name = testbed.workspace.directory("bundle"), unique("wasmop")
     (bundle / "config.json").write_text(json.dumps(spec))
-    crun = ["crun", f"--root={bundle / 'state'}", "--cgroup-manager=disabled"]
-    process = testbed.spawn(*crun, "run", "--pid-file=pid", name, cwd=bundle)
+    runc = ["runc", f"--root={bundle / 'state'}"]
+    process = testbed.spawn(*runc, "run", "--pid-file=pid", name, cwd=bundle)
     try:
         pid = bundle / "pid"
         yield process, Path("/proc", process.wait_until(lambda: _text(pid), "starting"))
     finally:
         print(process.output())
-        testbed.workspace.run(*crun, "delete", "--force", name, check=False)
+        testbed.workspace.run(*runc, "delete", "--force", name, check=False)
 
 
 def _text(path: Path) -> str:
@@ -114,11 +114,11 @@ def test_the_image_serves_hello_as_the_installed_pod(testbed: Testbed) -> None:
     [container] = installation.pod()["containers"]
     arguments, ports = installation.arguments()
 
-    with running(testbed, runtime_spec(testbed, installation, arguments)) as (crun, proc):
-        crun.wait_until(lambda: "reconciler ready" in crun.output(), "serving", READY_TIMEOUT)
+    with running(testbed, runtime_spec(testbed, installation, arguments)) as (runc, proc):
+        runc.wait_until(lambda: "reconciler ready" in runc.output(), "serving", READY_TIMEOUT)
         for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
             get = container[probe]["httpGet"]
-            crun.wait_until(partial(answers, ports[get["port"]], get["path"]), probe)
+            runc.wait_until(partial(answers, ports[get["port"]], get["path"]), probe)
         assert answers(ports["metrics"], "/metrics")
 
         status = dict(line.split(":\t", 1) for line in (proc / "status").read_text().splitlines())
@@ -136,4 +136,4 @@ def test_the_image_serves_hello_as_the_installed_pod(testbed: Testbed) -> None:
         assert not [each for each in requests if each.code == 403]
 
         # As the first process of its namespace, it gets only the signals that it handles.
-        assert crun.stop(signal.SIGTERM) == 0
+        assert runc.stop(signal.SIGTERM) == 0
