@@ -17,6 +17,7 @@ mod loader;
 mod manifests;
 mod mapping;
 mod message;
+mod metrics;
 mod operator;
 mod preview;
 mod reconcile;

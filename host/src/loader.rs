@@ -9,10 +9,10 @@ use wasmop_registry::{Credentials, MAX_ARTIFACT_BYTES, Progress, Reference, Regi
 use wildmatch::WildMatch;
 
 use crate::cluster::{Address, Connection, Kind, Resource};
-use crate::json;
 use crate::mapping::files::{self, Stamp};
 use crate::mapping::{Artifact, Location, NamespacedName};
 use crate::sandbox::{CompileError, Plugin, Sandbox, Tool};
+use crate::{json, metrics};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LoadError {
@@ -98,11 +98,15 @@ impl Loader {
         let pulled = match self.registry.pull(&reference, &credentials, &keys, progress).await {
             Err(outage) if outage.is_outage() && matches!(self.login, Login::Secrets(_)) => {
                 let cached = self.registry.pull_cached(&reference, &credentials, &keys).await;
+                metrics::count_pull(if cached.is_some() { "cached" } else { "failed" });
                 cached
                     .inspect(|_| tracing::warn!(cause = %outage, source = artifact.source, "using the cached artifact"))
                     .ok_or(outage)
             }
-            other => other,
+            other => {
+                metrics::count_pull(if other.is_ok() { "ok" } else { "failed" });
+                other
+            }
         };
         let pulled = pulled.map_err(|error| LoadError::Unavailable(error.to_string()))?;
         let origin = Origin::Registry { digest: pulled.digest.clone(), checked: Arc::new(Mutex::new(Instant::now())) };

@@ -3,6 +3,7 @@
 
 mod action;
 mod call;
+mod canary;
 mod commit;
 mod controller;
 mod converge;
@@ -19,15 +20,18 @@ mod rehearsal;
 mod sites;
 pub mod status;
 mod steps;
+mod summary;
 mod takeover;
 mod verdict;
 mod writer;
 
 pub use action::{ActionResult, pending as pending_action, request_annotation};
 pub use call::{Answer, ask};
+pub use canary::{Canary, Census, Examined, RANKS, Wellness};
 pub use commit::check_patch;
 pub use controller::{Controller, Setup, watch_parents};
 pub use described::Described;
 pub use rehearsal::{Foreseen, Rehearsal, Rehearsed};
 pub use sites::watch_children;
+pub use summary::MAX_PENDING_SHOWN;
 pub use verdict::Outlook;

@@ -189,7 +189,10 @@ impl Wanted {
         set_owner(&mut self.manifest, family, self.mark.owned);
         let labels = json::object_at(&mut self.manifest, &["metadata", "labels"]);
         labels.insert(marks::RECONCILER_LABEL.into(), family.reconciler.clone().into());
-        labels.insert(marks::BUCKET_LABEL.into(), marks::bucket(&family.parent).into());
+        labels.insert(
+            marks::BUCKET_LABEL.into(),
+            marks::bucket(&family.parent.namespace, &family.parent.name).to_string().into(),
+        );
         marks::set_finalizer(&mut self.manifest, marks::HOLD_FINALIZER, self.options.hold);
         marks::set_annotation(&mut self.manifest, marks::CHILD, serde_json::to_string(&self.mark).ok());
 

@@ -6,19 +6,39 @@ use tokio_util::sync::CancellationToken;
 
 use super::cluster_flags::ClusterFlags;
 use super::host_flags::HostFlags;
-use crate::cluster::{Connection, ExecPolicy};
+use crate::cluster::{Connection, ExecPolicy, Selector, Shard};
 use crate::loader::{Login, Policy};
 use crate::mapping::Span;
-use crate::operator::{self, Host, Source};
+use crate::operator::endpoints::{self, ListenAddress};
+use crate::operator::{self, Host, Role, Source};
 
 /// Run the operator
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wasmop run                            serve the Reconcilers in the cluster\n  \
-    wasmop run --config reconciler.yaml   serve those in a file, with nothing installed first")]
+    wasmop run --config reconciler.yaml   serve those in a file, with nothing installed first\n  \
+    wasmop run --shard 0/3                serve a third of the parents, under a Lease")]
 pub struct Arguments {
     /// A file or folder of Reconcilers, to serve in place of those in the cluster
     #[arg(long, value_name = "FILE|DIR")]
     config: Option<PathBuf>,
+    /// Serve only the Reconcilers with these labels, such as tier=apps
+    #[arg(long, value_name = "SELECTOR")]
+    reconcilers: Option<Selector>,
+    /// Serve only while holding a Lease in this process's namespace, and stand by otherwise
+    #[arg(long)]
+    leader_elect: bool,
+    /// Serve one of N shares of the parents, counted from 0. It implies --leader-elect
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// The Lease's name. Each installation needs its own
+    #[arg(long, default_value = "wasmop", value_name = "NAME")]
+    lease: String,
+    /// Where to serve /healthz and /readyz, such as :8081
+    #[arg(long, value_name = "ADDRESS")]
+    health_addr: Option<ListenAddress>,
+    /// Where to serve /metrics, such as :8080
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_addr: Option<ListenAddress>,
     /// Refuse every plugin and tool that has no `verify`
     #[arg(long)]
     require_signatures: bool,
@@ -43,6 +63,12 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let files = arguments.config.map(Source::files).transpose()?;
     let shutdown = on_signal()?;
+    let role = Role {
+        reconcilers: arguments.reconcilers.unwrap_or_default(),
+        shard: arguments.shard.unwrap_or_default(),
+        ..Role::default()
+    };
+    let _servers = endpoints::listen(arguments.health_addr, arguments.metrics_addr, role.readiness.clone()).await?;
     // Every watch is a connection.
     let mut descriptors = getrlimit(Resource::Nofile);
     descriptors.current = descriptors.maximum;
@@ -58,7 +84,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
             None => Source::cluster(&connection).await,
         }
     };
-    let Some(source) = shutdown.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
+    let Some(mut source) = shutdown.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
     let policy = Policy { require_signatures: arguments.require_signatures, registries: arguments.allow_registry };
     let exec = ExecPolicy { commands: arguments.allow_exec, variables: arguments.allow_exec_env };
     let host = Host {
@@ -67,9 +93,13 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         connection,
         config,
         watch_timeout,
+        role,
         shutdown,
     };
-    operator::serve(host, source).await;
+    match arguments.leader_elect || arguments.shard.is_some() {
+        true => operator::serve_when_elected(host, source, arguments.lease).await,
+        false => operator::serve(host, &mut source).await,
+    }
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! One identity's connection to one API server. Caches belong to it, so none is shared between identities.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -10,8 +11,8 @@ use serde_json::Value;
 use super::discovery::Discovery;
 use super::listeners::Listeners;
 use super::{Filter, Kind, Listener, Watch};
-use crate::interface;
 use crate::task::Task;
+use crate::{interface, metrics};
 
 /// Longer than the 30 s that the API server gives an admission webhook.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
@@ -41,6 +42,7 @@ pub struct Connection {
     /// While another cluster is down, requests fail at once, so that it holds up nobody else.
     outage: Mutex<Option<ApiError>>,
     awaiting_recovery: Listeners,
+    refusals: AtomicU64,
     _upkeep: Task,
 }
 
@@ -82,12 +84,18 @@ impl Connection {
             url,
             outage: Mutex::default(),
             awaiting_recovery: Listeners::default(),
+            refusals: AtomicU64::new(0),
             _upkeep: Task::spawn(upkeep(this.clone())),
         }))
     }
 
     pub fn is_remote(&self) -> bool {
         !self.server.is_empty()
+    }
+
+    /// How many requests have been forbidden.
+    pub fn refusals(&self) -> u64 {
+        self.refusals.load(Ordering::Relaxed)
     }
 
     /// Tells the listener when the cluster next comes back from an outage.
@@ -128,9 +136,11 @@ impl Connection {
     }
 
     async fn request(&self, request: http::Request<Vec<u8>>, timeout: Duration) -> Result<String, ApiError> {
+        let method = request.method().clone();
         let answer = tokio::time::timeout(timeout, self.client.request_text(request)).await;
         let answer = answer.map_err(|_| self.unavailable(format!("no answer in {timeout:?}")));
         let answer = answer.and_then(|answer| answer.map_err(|error| self.explain(error)));
+        metrics::count_request(method.as_str(), answer.as_ref().err().map(ApiError::code));
         if let (Err(outage @ ApiError::Unreachable { .. }), true) = (&answer, self.is_remote()) {
             *self.outage.lock() = Some(outage.clone());
         }
@@ -148,6 +158,8 @@ impl Connection {
     }
 
     pub(super) fn explain(&self, error: kube::Error) -> ApiError {
+        let is_refusal = matches!(&error, kube::Error::Api(status) if status.code == 403);
+        self.refusals.fetch_add(is_refusal.into(), Ordering::Relaxed);
         match error {
             kube::Error::Api(status) if status.code == 401 => ApiError::Answered {
                 code: 401,

@@ -17,6 +17,7 @@ pub const PAUSED: &str = "wasmop.dev/paused";
 pub const ACTION: &str = "wasmop.dev/action";
 pub const ACTION_RESULT: &str = "wasmop.dev/action-result";
 pub const MANAGER_PREFIX: &str = "wasmop/";
+pub const BUCKETS: u8 = 64;
 const MARK_VERSION: u32 = 1;
 
 /// The `wasmop.dev/child` annotation. It holds all that clean-up needs to know of a child.
@@ -83,10 +84,9 @@ pub fn created_annotation(reconciler: &str) -> String {
     format!("created.wasmop.dev/{reconciler}")
 }
 
-/// One of 64 values, by which the children of some of the parents can be selected.
-pub fn bucket(parent: &ObjectId) -> String {
-    let hash = json::short_hash(&format!("{}/{}", parent.namespace, parent.name));
-    (u8::from_str_radix(&hash[..2], 16).unwrap_or(0) % 64).to_string()
+/// Of a parent. It is what shards divide, and by which each selects its children.
+pub fn bucket(namespace: &str, name: &str) -> u8 {
+    u8::from_str_radix(&json::short_hash(&format!("{namespace}/{name}"))[..2], 16).unwrap_or(0) % BUCKETS
 }
 
 /// Whether only the host may write this label, annotation or finalizer.

@@ -4,7 +4,7 @@ use http::Request;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{ApiError, Connection, Resource};
+use super::{ApiError, Connection, Resource, fence};
 use crate::interface::options::Propagation;
 use crate::json;
 
@@ -105,13 +105,13 @@ impl Connection {
             Patch::Status => (address.url("status", &query[..1]), "application/merge-patch+json"),
         };
         let body = if matches!(how, Patch::Apply | Patch::DryRun) { as_yaml_text(body) } else { body.to_string() };
-        self.send_json(Request::patch(url).header("content-type", format), body.into()).await
+        self.write(Request::patch(url).header("content-type", format), body.into()).await
     }
 
     /// Never for a child: a POST leaves an entry in `managedFields` that later applies conflict with.
     pub async fn post(&self, address: Address<'_>, body: &Value, dry_run: bool) -> Result<Value, ApiError> {
         let url = Address { name: "", ..address }.url("", if dry_run { &[("dryRun", "All")] } else { &[] });
-        self.send_json(Request::post(url).header("content-type", "application/json"), body.to_string().into()).await
+        self.write(Request::post(url).header("content-type", "application/json"), body.to_string().into()).await
     }
 
     /// Deletes the object only as it was seen. Gives it back if it lingers, being finalized.
@@ -126,8 +126,13 @@ impl Connection {
             "propagationPolicy": format!("{propagation:?}"),
         });
         let request = Request::delete(address.url("", &[])).header("content-type", "application/json");
-        let answer = absent_as_none(self.send_json(request, options.to_string().into()).await)?;
+        let answer = absent_as_none(self.write(request, options.to_string().into()).await)?;
         Ok(answer.filter(|object| object["metadata"]["deletionTimestamp"].is_string()))
+    }
+
+    async fn write(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Value, ApiError> {
+        let answer = fence::guard(self.send_json(request, body)).await;
+        answer.map_err(|closed| ApiError::Answered { code: 503, message: closed.to_string() })?
     }
 
     pub async fn pod_log(&self, pod: Address<'_>, query: &[(&str, &str)]) -> Result<String, ApiError> {

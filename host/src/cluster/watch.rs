@@ -14,7 +14,8 @@ use tokio::time::{Instant, timeout};
 
 use super::listeners::Listeners;
 use super::store::{Difference, Store};
-use super::{ApiError, Change, Connection, Listener, Object, Resource};
+use super::{ApiError, Change, Connection, Listener, Object, Resource, Shard};
+use crate::metrics;
 use crate::task::Task;
 
 const PAGE_SIZE: u32 = 250;
@@ -32,6 +33,8 @@ pub struct Filter {
     pub labels: String,
     pub name: Option<String>,
     pub managed_fields: bool,
+    /// Of a watch of parents. They have no label to select by, so the others arrive and are dropped.
+    pub shard: Shard,
 }
 
 pub struct Watch {
@@ -150,12 +153,18 @@ impl Cache {
         Arc::new(Object::new(&self.resource.kind, value, self.filter.managed_fields))
     }
 
+    fn keeps(&self, object: &Value) -> bool {
+        let [namespace, name] = ["namespace", "name"].map(|field| crate::json::text(&object["metadata"][field]));
+        self.filter.shard.holds(namespace, name)
+    }
+
     async fn follow(self: Arc<Self>) {
         let (mut delay, mut has_listed) = (FIRST_RETRY, false);
         loop {
             let started = Instant::now();
             let mut error = self.list_and_watch(&mut has_listed).await;
             tracing::debug!(kind = %self.resource.kind, namespace = self.filter.namespace, %error, "watch failed");
+            metrics::count_request("WATCH", Some(error.code()));
             if let ApiError::Answered { code: 404, message } = &mut error {
                 *message = format!("the cluster no longer serves {}", self.resource.kind);
                 self.connection.discovery.invalidate();
@@ -183,10 +192,13 @@ impl Cache {
                     // After a 410 the cache has missed events, so readers wait for the new list.
                     self.state.send_if_modified(|state| state.take_if(|state| state.is_ok()).is_some());
                 }
+                Ok(Event::InitApply(object) | Event::Apply(object) | Event::Delete(object))
+                    if !self.keeps(&object.value) => {}
                 Ok(Event::InitApply(object)) => listed.get_or_insert_default().push(self.compact(object.value)),
                 Ok(Event::InitDone) => {
                     let differences = self.store.lock().replace(listed.take().unwrap_or_default());
                     differences.iter().for_each(|difference| self.announce(difference, !*has_listed));
+                    metrics::count_request("WATCH", None);
                     *has_listed = true;
                     self.state.send_replace(Some(Ok(())));
                     self.awaiting_sync.notify_once();

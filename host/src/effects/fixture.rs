@@ -10,7 +10,7 @@ use serde_json::Value;
 pub use stand_ins::{HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns};
 
 use crate::children::encode_string_data;
-use crate::cluster::{Catalog, Filter, Kind, Object, ObjectId, Resource};
+use crate::cluster::{Catalog, Filter, Kind, Object, ObjectId, Resource, Selector};
 use crate::interface::Error;
 use crate::json;
 
@@ -67,52 +67,18 @@ impl Fixture {
     }
 
     pub(super) fn select(&self, resource: &Resource, filter: &Filter) -> Result<Vec<Arc<Object>>, Error> {
-        let terms = split_terms(&filter.labels);
+        let selector: Selector = filter.labels.parse().map_err(Error::invalid)?;
         let matching = self.objects.iter().filter(|object| {
             let metadata = &object["metadata"];
             Kind::of(object) == resource.kind
                 && (filter.namespace.is_empty() || metadata["namespace"] == *filter.namespace)
                 && filter.name.as_ref().is_none_or(|name| metadata["name"] == **name)
-                && terms.iter().all(|term| satisfies(&metadata["labels"], term))
+                && selector.matches(&metadata["labels"])
         });
         let mut found: Vec<_> = matching
             .map(|object| Arc::new(Object::new(&resource.kind, object.clone(), filter.managed_fields)))
             .collect();
         found.sort_by(|one, other| (&one.namespace, &one.name).cmp(&(&other.namespace, &other.name)));
         Ok(found)
-    }
-}
-
-/// Splits a label selector at the commas outside parentheses.
-fn split_terms(selector: &str) -> Vec<&str> {
-    let mut inside = false;
-    let terms = selector.split(|letter| {
-        inside = (inside || letter == '(') && letter != ')';
-        letter == ',' && !inside
-    });
-    terms.map(str::trim).filter(|term| !term.is_empty()).collect()
-}
-
-fn satisfies(labels: &Value, term: &str) -> bool {
-    let among = |key: &str, values: &str| {
-        values.trim().trim_matches(['(', ')']).split(',').any(|value| labels[key.trim()] == value.trim())
-    };
-    let operators = [(" notin ", false), (" in ", true), ("!=", false), ("==", true), ("=", true)];
-    let compared = operators
-        .iter()
-        .find_map(|(operator, wanted)| term.split_once(operator).map(|(key, values)| among(key, values) == *wanted));
-    compared.unwrap_or_else(|| labels[term.trim_start_matches('!')].is_null() == term.starts_with('!'))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_form_of_label_selector_is_understood() {
-        let labels = serde_json::json!({"a": "1", "b": "2"});
-        let selects = |selector| split_terms(selector).iter().all(|term| satisfies(&labels, term));
-        assert!(["", "a", "!c", "a=1,b==2", "a!=2", "c!=2", "a in (0, 1),b notin (3,4)"].into_iter().all(selects));
-        assert!(!["c", "!a", "a=2", "a notin (1,2)", "a=1,c in (1)"].into_iter().any(selects));
     }
 }

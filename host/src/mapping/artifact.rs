@@ -56,6 +56,24 @@ impl Artifact {
         }
     }
 
+    /// A recorded source and digest, under this one's login and keys. A file's digest is for the caller to check.
+    pub fn at(&self, source: &str, digest: &str) -> Self {
+        let unpinned = source.split_once('@').map_or(source, |(unpinned, _)| unpinned);
+        let source = if source.starts_with("oci://") { format!("{unpinned}@{digest}") } else { source.into() };
+        Self { source, ..self.clone() }
+    }
+
+    /// Whether another source is in the same repository, or the same folder.
+    pub fn is_beside(&self, source: &str) -> bool {
+        match (self.location(), Self { source: source.into(), ..Self::default() }.location()) {
+            (Ok(Location::Registry(ours)), Ok(Location::Registry(theirs))) => {
+                (ours.registry(), ours.repository()) == (theirs.registry(), theirs.repository())
+            }
+            (Ok(Location::File(ours)), Ok(Location::File(theirs))) => ours.parent() == theirs.parent(),
+            _ => false,
+        }
+    }
+
     pub fn public_keys(&self) -> Result<Vec<PublicKey>, String> {
         let keys = self.verify.iter().flat_map(|verify| &verify.public_keys).enumerate();
         keys.map(|(index, pem)| {

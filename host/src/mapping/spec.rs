@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Artifact, Limits, LimitsSpec, Permissions, Span, Target};
+use super::{Artifact, Limits, LimitsSpec, Permissions, Rollout, Span, Target};
 use crate::cluster::Kind;
 use crate::json;
 
@@ -20,6 +20,7 @@ pub const KIND: &str = "Reconciler";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reconciler {
     pub name: String,
+    pub labels: Value,
     pub spec: Result<Arc<Spec>, String>,
     /// Read by themselves, so that a mistake elsewhere cannot keep a withdrawn grant in force.
     pub(super) permissions: Option<Permissions>,
@@ -50,9 +51,10 @@ pub struct Spec {
     pub limits: LimitsSpec,
     /// How often each parent is reconciled when nothing changes. 10m.
     pub resync: Option<Span>,
+    pub rollout: Option<Rollout>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum ReconcilerMode {
     #[default]
@@ -76,6 +78,7 @@ impl Reconciler {
         let part = |field: &str| without_empty_keys(object["spec"][field].clone());
         Self {
             name,
+            labels: object["metadata"]["labels"].clone(),
             spec,
             permissions: Permissions::deserialize(part("permissions")).ok(),
             mode: ReconcilerMode::deserialize(part("mode")).ok(),
@@ -111,6 +114,7 @@ impl Spec {
         if spec.plugin.limits.is_some() {
             return Err("spec.plugin.limits: a plugin's limits go in spec.limits".into());
         }
+        spec.rollout.iter().try_for_each(Rollout::check).map_err(|error| format!("spec.rollout.{error}"))?;
         spec.plugin.settle(folder).map_err(|error| format!("spec.plugin.{error}"))?;
         for (name, tool) in &mut spec.tools {
             tool.settle(folder).map_err(|error| format!("spec.tools.{name}.{error}"))?;

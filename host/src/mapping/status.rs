@@ -1,36 +1,90 @@
-//! What a Reconciler in a cluster says of itself.
+//! What a Reconciler says of itself, and what one process leaves for the next.
+
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{Finding, RolloutStatus};
 use crate::interface::options::DescriptionOptions;
+
+/// The label and key of the ConfigMap that stands for a Reconciler from a file.
+pub const REPORT_LABEL: &str = "wasmop.dev/report";
+pub const REPORT_KEY: &str = "reconciler.json";
 
 #[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     pub observed_generation: Option<i64>,
-    /// Of the plugin in use.
+    /// Of the plugin in use. During a rollout, the previous one.
     pub digest: Option<String>,
     pub plugin: Option<PluginSummary>,
     pub parents: Option<ParentCounts>,
     /// In `observe` mode, the first of the writes that it would make.
     pub pending: Option<Vec<String>>,
     pub conditions: Option<Vec<Value>>,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+/// The part of a status that hosts read back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Record {
+    pub last_good: Option<LastGood>,
+    pub rollout: Option<RolloutStatus>,
+    /// By I/N, where the parents are shared out.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub shards: BTreeMap<String, ShardStatus>,
+}
+
+/// The plugin that last served all the parents.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct LastGood {
+    pub source: String,
+    pub digest: String,
+    /// What it served, as KIND.GROUP.
+    pub kind: String,
+    /// As JSON.
+    pub config: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ShardStatus {
+    pub observed_generation: Option<i64>,
+    pub ready: bool,
+    pub reason: String,
+    pub message: String,
+    pub digest: Option<String>,
+    pub parents: Option<ParentCounts>,
+    pub pending: Option<Vec<String>>,
+    pub rollout: Option<Finding>,
 }
 
 /// What the plugin declares, for viewers, which load no plugins.
 #[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct PluginSummary {
     pub name: String,
     pub version: String,
+    pub writes_status: bool,
     #[serde(flatten)]
     pub options: DescriptionOptions,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct ParentCounts {
     pub total: u32,
     pub ready: u32,
     pub failed: u32,
+}
+
+impl Record {
+    pub fn open_rollout(&self) -> Option<&RolloutStatus> {
+        self.rollout.as_ref().filter(|rollout| rollout.is_open())
+    }
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::cluster::Kind;
 
 /// The parents to serve.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Target {
     api_version: String,
@@ -26,14 +26,14 @@ pub struct Target {
     pub prune_unselected: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 struct Selector {
     match_labels: BTreeMap<String, String>,
     match_expressions: Vec<Requirement>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Requirement {
     key: String,
@@ -42,7 +42,7 @@ struct Requirement {
     values: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 enum Operator {
     In,
     NotIn,
@@ -65,6 +65,11 @@ impl Requirement {
 impl Target {
     pub fn kind(&self) -> Kind {
         Kind::new(&self.api_version, &self.kind)
+    }
+
+    /// The kind whatever its version.
+    pub fn qualified_kind(&self) -> String {
+        format!("{}.{}", self.kind, self.kind().group())
     }
 
     fn requirements(&self) -> impl Iterator<Item = Requirement> {

@@ -118,9 +118,7 @@ impl Active {
 impl Activation<'_> {
     pub async fn with_plugin(&self, spec: &Arc<Spec>, loaded: Loaded<Plugin>) -> Result<Active, Problem> {
         let kind = spec.target.kind();
-        let described = Described::new(loaded, Some(kind.clone()), spec.config_json(), spec.limits()).await;
-        let plugin =
-            described.map_err(|cause| Problem::new("PluginInvalid", format!("{}: {cause}", spec.plugin.source)))?;
+        let plugin = self.describe(spec, loaded).await?;
         plugin.check_crds(kind.group())?;
         let writes_status = plugin.status_writer != StatusWriter::Nobody;
         self.claims.declare(self.name, writes_status);
@@ -139,15 +137,9 @@ impl Activation<'_> {
         self.assemble(spec, Some(Arc::new(plugin)), lacks).await?.checked()
     }
 
-    /// The last good plugin, or none, under all of the new spec that does not depend on the plugin.
-    pub async fn stand_in(&self, spec: &Arc<Spec>) -> Result<Active, Problem> {
-        let previous = self.previous.filter(|previous| previous.setup.plugin.is_some());
-        match previous.and_then(|previous| Some((previous, spec.with_plugin_of(&previous.setup.spec)?))) {
-            Some((previous, spec)) => {
-                self.assemble(&Arc::new(spec), previous.setup.plugin.clone(), previous.lacks.clone()).await
-            }
-            None => self.assemble(spec, None, Vec::new()).await,
-        }
+    pub async fn describe(&self, spec: &Spec, loaded: Loaded<Plugin>) -> Result<Described, Problem> {
+        let described = Described::new(loaded, Some(spec.target.kind()), spec.config_json(), spec.limits()).await;
+        described.map_err(|cause| Problem::new("PluginInvalid", format!("{}: {cause}", spec.plugin.source)))
     }
 
     pub async fn assemble(
@@ -195,6 +187,7 @@ impl Activation<'_> {
             name: self.name.into(),
             spec: spec.clone(),
             config: spec.config_json(),
+            shard: self.host.role.shard,
             schema: manifest.map(|manifest| status_schema(schema::of_version(manifest, kind.version()))),
             instances: Semaphore::new(reach.limits.instances.into()),
             is_served: Arc::new(move |name| claims.is_served(name)),
@@ -255,9 +248,7 @@ async fn watch_named_kinds(setup: &Setup) -> Result<Vec<Arc<Watch>>, ApiError> {
         for resource in
             setup.reach.permissions.named_for_managing().filter_map(|(group, plural)| catalog.by_plural(group, plural))
         {
-            watches.extend(
-                resource.watchable.then_some(watch_children(&setup.connection, &resource, &setup.name, "").await),
-            );
+            watches.extend(resource.watchable.then_some(watch_children(&setup.connection, &resource, setup, "").await));
         }
     }
     futures::future::join_all(watches.iter().map(|watch| watch.synced(None))).await;

@@ -38,12 +38,18 @@ impl Claims {
                 spec: None,
                 writes_status: None,
             });
+            claim.writes_status = entry.elsewhere.or(claim.writes_status);
             claim.spec = entry.reconciler.spec.clone().ok().or(claim.spec.take());
         }
     }
 
     pub fn declare(&self, name: &str, writes_status: bool) {
         self.0.lock().get_mut(name).into_iter().for_each(|claim| claim.writes_status = Some(writes_status));
+    }
+
+    /// Whether every plugin has been heard, or has failed to load.
+    pub fn are_declared(&self) -> bool {
+        self.0.lock().values().all(|claim| claim.writes_status.is_some())
     }
 
     pub fn is_served(&self, name: &str) -> bool {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use tokio::sync::Notify;
 
-use crate::cluster::{Connection, Filter, Kind, Listener, Watch, crd};
+use crate::cluster::{Connection, Filter, Kind, Listener, Selector, Watch, crd};
 use crate::json;
 use crate::mapping::files::{self, Stamp};
 use crate::mapping::{self, Reconciler};
@@ -23,11 +23,23 @@ pub struct Entry {
     pub uid: String,
     pub generation: Option<i64>,
     pub deleting: bool,
+    /// Some if it is for another installation, with whether it writes its parents' status.
+    pub elsewhere: Option<bool>,
 }
 
 pub enum Source {
-    Cluster { watch: Arc<Watch>, changed: Arc<Notify>, _listener: Listener },
-    Files { path: PathBuf, read_at: Option<Vec<(PathBuf, Stamp)>>, known: Vec<String> },
+    Cluster {
+        watch: Arc<Watch>,
+        changed: Arc<Notify>,
+        _listener: Listener,
+    },
+    Files {
+        path: PathBuf,
+        read_at: Vec<(PathBuf, Stamp)>,
+        known: Vec<String>,
+        last_good: Vec<Reconciler>,
+        is_due: bool,
+    },
 }
 
 fn stamps(config: &std::path::Path) -> Vec<(PathBuf, Stamp)> {
@@ -38,19 +50,19 @@ impl Source {
     /// A mistake in the files ends a start, where it would only be logged on a reload.
     pub fn files(path: PathBuf) -> anyhow::Result<Self> {
         anyhow::ensure!(path.as_os_str() != "-", "--config is followed for changes, so it needs a file or folder");
-        let reconcilers = files::read(&path)?;
+        let (read_at, reconcilers) = (stamps(&path), files::read(&path)?);
         if reconcilers.is_empty() {
             tracing::warn!(config = %path.display(), "there is no Reconciler yet");
         }
-        reconcilers.into_iter().try_for_each(|reconciler| reconciler.spec.map(drop)).map_err(anyhow::Error::msg)?;
-        Ok(Self::Files { path, read_at: None, known: Vec::new() })
+        reconcilers.iter().try_for_each(|reconciler| reconciler.spec.clone().map(drop)).map_err(anyhow::Error::msg)?;
+        Ok(Self::Files { path, read_at, known: Vec::new(), last_good: reconcilers, is_due: true })
     }
 
     pub async fn cluster(connection: &Arc<Connection>) -> anyhow::Result<Self> {
         let kind = Kind::new(mapping::API_VERSION, mapping::KIND);
         if let Err(error) = crd::install(connection, &mapping::crd(), mapping::KIND, true).await {
-            // Somebody with more rights may have installed it.
-            anyhow::ensure!(connection.resource(&kind, None).await?.is_some(), "{error}");
+            // Somebody with more rights, or another replica just now, may have installed it.
+            anyhow::ensure!(connection.await_resource(&kind).await?.is_some(), "{error}");
             tracing::warn!(%error, "using the Reconciler CRD as it is");
         }
         let resource =
@@ -72,29 +84,46 @@ impl Source {
         }
     }
 
-    /// All the Reconcilers: at once the first time, and then after each change.
-    pub async fn next(&mut self) -> Vec<Entry> {
+    /// Has `next` answer at once.
+    pub fn rewind(&mut self) {
+        match self {
+            Self::Cluster { changed, .. } => changed.notify_one(),
+            Self::Files { is_due, .. } => *is_due = true,
+        }
+    }
+
+    /// All the Reconcilers, after each change.
+    pub async fn next(&mut self, ours: &Selector) -> Vec<Entry> {
+        let mut entries = self.changed().await;
+        for entry in &mut entries {
+            entry.elsewhere = (!ours.matches(&entry.reconciler.labels)).then_some(entry.elsewhere == Some(true));
+        }
+        entries
+    }
+
+    async fn changed(&mut self) -> Vec<Entry> {
         match self {
             Self::Cluster { watch, changed, .. } => {
                 changed.notified().await;
                 watch.all().iter().map(|object| from_cluster(&object.value())).collect()
             }
-            Self::Files { path, read_at, known } => loop {
-                let seen = stamps(path);
-                if read_at.is_some() {
-                    tokio::time::sleep(FILE_POLL).await;
+            Self::Files { path, read_at, known, last_good, is_due } => loop {
+                if std::mem::take(is_due) {
+                    return from_files(last_good.clone(), known);
                 }
+                let seen = stamps(path);
+                tokio::time::sleep(FILE_POLL).await;
                 // A file that is being written is not read until it has stood still.
-                if read_at.as_ref() == Some(&seen) || stamps(path) != seen {
+                if *read_at == seen || stamps(path) != seen {
                     continue;
                 }
                 let read = files::read(path);
                 if stamps(path) != seen {
                     continue;
                 }
-                *read_at = Some(seen);
+                *read_at = seen;
                 match read {
-                    Ok(reconcilers) => return from_files(reconcilers, known),
+                    Ok(reconcilers) => (*last_good, *is_due) = (reconcilers, true),
                     Err(error) => tracing::error!(
                         cause = format!("{error:#}"),
                         "the configuration cannot be read; the last good one stays in force"
@@ -113,6 +142,7 @@ fn from_cluster(object: &serde_json::Value) -> Entry {
         uid: json::text(&metadata["uid"]).into(),
         generation: metadata["generation"].as_i64(),
         deleting: metadata["deletionTimestamp"].is_string(),
+        elsewhere: Some(object["status"]["plugin"]["writesStatus"] == true),
     }
 }
 
@@ -123,7 +153,14 @@ pub fn from_files(reconcilers: Vec<Reconciler>, known: &mut Vec<String>) -> Vec<
             known.push(reconciler.name.clone());
             known.len() - 1
         });
-        Entry { reconciler, seniority: format!("{place:010}"), uid: String::new(), generation: None, deleting: false }
+        Entry {
+            reconciler,
+            seniority: format!("{place:010}"),
+            uid: String::new(),
+            generation: None,
+            deleting: false,
+            elsewhere: None,
+        }
     };
     reconcilers.into_iter().map(entry).collect()
 }

@@ -12,26 +12,31 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use super::canary::{Canary, Census, rank};
 use super::queue::{Next, ParentKey, Queue, Trigger};
+use super::summary::{Summaries, Tally};
 use super::{Described, pass};
-use crate::cluster::{ApiError, Change, Connection, Filter, Kind, Listener, Object, ObjectId, Resource, Watch, marks};
+use crate::cluster::{
+    ApiError, Change, Connection, Filter, Kind, Listener, Object, ObjectId, Resource, Shard, Watch, marks,
+};
 use crate::effects::Reach;
 use crate::interface::StatusWriter;
 use crate::json;
-use crate::mapping::{ParentCounts, ReconcilerMode, Spec, Target};
+use crate::mapping::{ReconcilerMode, Spec};
+use crate::metrics::{self, Standing};
 use crate::task::Task;
 
 /// Passes at once, for each Reconciler, so that a slow one takes no turn from another.
 const WORKERS: u32 = 16;
 /// How long stopping waits for passes under way, and removal for finalizers to come off.
 const GRACE: Duration = Duration::from_secs(20);
-const MAX_PENDING_SHOWN: usize = 50;
 
 /// All that a pass needs of its Reconciler. A reload replaces it whole.
 pub struct Setup {
     pub name: String,
     pub spec: Arc<Spec>,
     pub config: String,
+    pub shard: Shard,
     pub reach: Arc<Reach>,
     /// The parents' cluster, as the Reconciler's service account if it has one.
     pub connection: Arc<Connection>,
@@ -46,6 +51,8 @@ pub struct Setup {
 
 pub struct Controller {
     shared: Arc<Shared>,
+    /// Whether every parent from before the start has had a pass.
+    has_started: AtomicBool,
     _tasks: [Task; 2],
 }
 
@@ -53,11 +60,11 @@ pub(super) struct Shared {
     pub queue: Arc<Queue>,
     /// One, or one for each namespace that is named.
     pub parents: BTreeMap<String, Arc<Watch>>,
-    pub summaries: Mutex<HashMap<ParentKey, Summary>>,
+    pub summaries: Summaries,
     /// The Reconciler has been removed, so no parent is selected any more.
     pub retired: AtomicBool,
     pub holds_finalizers: AtomicBool,
-    setup: Mutex<Arc<Setup>>,
+    setups: Mutex<(Arc<Setup>, Option<Canary>)>,
     workers: Arc<Semaphore>,
     /// Whether every parent from before the start has been queued.
     listed: AtomicBool,
@@ -65,14 +72,6 @@ pub(super) struct Shared {
     on_child: Listener,
     /// By address, which the weak pointer keeps from being reused.
     child_watches: Mutex<HashMap<usize, Weak<Watch>>>,
-}
-
-/// How a parent's last pass went.
-#[derive(Clone, Default)]
-pub(super) struct Summary {
-    pub ready: bool,
-    pub failed: bool,
-    pub pending: Vec<String>,
 }
 
 impl Setup {
@@ -108,14 +107,16 @@ fn parent_trigger(change: Change) -> Trigger {
 pub fn watch_parents(
     connection: &Arc<Connection>,
     resource: &Arc<Resource>,
-    target: &Target,
+    setup: &Setup,
 ) -> BTreeMap<String, Arc<Watch>> {
+    let (target, shard) = (&setup.spec.target, setup.shard);
     let namespaces =
         target.exact_namespaces().filter(|_| resource.namespaced).map_or_else(|| vec![String::new()], <[_]>::to_vec);
     let watch = |namespace: String| {
         (
             namespace.clone(),
-            connection.watch(resource, Filter { namespace, labels: target.label_selector(), ..Filter::default() }),
+            connection
+                .watch(resource, Filter { namespace, labels: target.label_selector(), shard, ..Filter::default() }),
         )
     };
     namespaces.into_iter().map(watch).collect()
@@ -123,17 +124,36 @@ pub fn watch_parents(
 
 impl Controller {
     /// `connection` is the host's own: parents are read and written with it.
-    pub fn start(connection: &Arc<Connection>, resource: &Arc<Resource>, setup: Arc<Setup>) -> Self {
-        let parents = watch_parents(connection, resource, &setup.spec.target);
-        let shared = Arc::new(Shared::new(parents, resource.kind.clone(), setup));
+    pub fn start(
+        connection: &Arc<Connection>,
+        resource: &Arc<Resource>,
+        setup: Arc<Setup>,
+        canary: Option<Canary>,
+    ) -> Self {
+        let shared = Arc::new(Shared::new(watch_parents(connection, resource, &setup), resource.kind.clone(), setup));
+        shared.setups.lock().1 = canary;
         shared.parents.values().for_each(|watch| watch.listen(&shared.on_parent));
-        Self { _tasks: [Task::spawn(shared.clone().find_parents()), Task::spawn(shared.clone().dispatch())], shared }
+        let tasks = [Task::spawn(shared.clone().find_parents()), Task::spawn(shared.clone().dispatch())];
+        Self { shared, has_started: AtomicBool::new(false), _tasks: tasks }
     }
 
     /// Passes under way finish as they began, and every parent is reconciled anew.
-    pub fn replace(&self, setup: Arc<Setup>) {
-        *self.shared.setup.lock() = setup;
+    pub fn replace(&self, setup: Arc<Setup>, canary: Option<Canary>) {
+        *self.shared.setups.lock() = (setup, canary);
         self.reconcile_all();
+    }
+
+    /// Reconciles the parents that this moves from one plugin to the other.
+    pub fn move_cut(&self, cut: u64) {
+        let Some(old) = self.shared.setups.lock().1.as_mut().map(|canary| std::mem::replace(&mut canary.cut, cut))
+        else {
+            return;
+        };
+        if old != cut {
+            let moved = old.min(cut)..old.max(cut);
+            let keys = self.shared.keys().filter(|key| moved.contains(&rank(key).into()));
+            keys.for_each(|key| self.shared.queue.add(&key, Trigger::Reload));
+        }
     }
 
     pub fn reconcile_all(&self) {
@@ -149,23 +169,33 @@ impl Controller {
         self.shared.holds_finalizers.load(Ordering::Relaxed)
     }
 
-    /// The counts and, in `observe` mode, the first pending writes. None until every parent has had its first pass.
-    pub fn summary(&self) -> Option<(ParentCounts, Vec<String>)> {
-        if !self.shared.listed.load(Ordering::Relaxed) || self.shared.queue.has_work_from(Trigger::Start) {
-            return None;
-        }
-        let summaries = self.shared.summaries.lock();
-        let count = |counted: fn(&Summary) -> bool| {
-            summaries.values().filter(|summary| counted(summary)).count().try_into().unwrap_or(u32::MAX)
-        };
-        let mut pending: Vec<_> = summaries.values().flat_map(|summary| &summary.pending).collect();
-        pending.sort();
-        let counts = ParentCounts {
-            total: count(|_| true),
-            ready: count(|summary| summary.ready),
-            failed: count(|summary| summary.failed),
-        };
-        Some((counts, pending.into_iter().take(MAX_PENDING_SHOWN).cloned().collect()))
+    /// None until every parent has had its first pass.
+    pub fn tally(&self) -> Option<Tally> {
+        self.has_started().then(|| self.shared.summaries.tally())
+    }
+
+    pub fn standing(&self) -> Standing {
+        self.shared.summaries.tally().standing(self.shared.queue.depth())
+    }
+
+    /// How the parents are doing, for the rollout of a digest.
+    pub fn census(&self, digest: &str) -> Census {
+        let is_complete = self.has_started() && !self.shared.queue.has_work_from(Trigger::Reload);
+        Census { is_complete, parents: self.shared.summaries.examine(digest) }
+    }
+
+    /// Of all the parents, sorted.
+    pub fn ranks(&self) -> Vec<u32> {
+        let mut ranks: Vec<_> = self.shared.summaries.examine("").iter().map(|parent| parent.rank).collect();
+        ranks.sort_unstable();
+        ranks
+    }
+
+    fn has_started(&self) -> bool {
+        let has_started = self.has_started.load(Ordering::Relaxed)
+            || self.shared.listed.load(Ordering::Relaxed) && !self.shared.queue.has_work_from(Trigger::Start);
+        self.has_started.store(has_started, Ordering::Relaxed);
+        has_started
     }
 
     /// Takes the host's finalizers off every parent, and stops. False if some may be left.
@@ -187,7 +217,7 @@ impl Controller {
 
     /// Starts no more passes, and waits for those under way.
     pub async fn stop(self) {
-        let Self { shared, _tasks: tasks } = self;
+        let Self { shared, _tasks: tasks, .. } = self;
         drop(tasks);
         tokio::time::timeout(GRACE, shared.workers.acquire_many(WORKERS)).await.ok();
     }
@@ -200,10 +230,10 @@ impl Shared {
         Self {
             queue,
             parents,
-            summaries: Mutex::default(),
+            summaries: Summaries::default(),
             retired: AtomicBool::new(false),
             holds_finalizers: AtomicBool::new(false),
-            setup: Mutex::new(setup),
+            setups: Mutex::new((setup, None)),
             workers: Arc::new(Semaphore::new(WORKERS as usize)),
             listed: AtomicBool::new(false),
             on_parent: Arc::new(move |change| {
@@ -235,18 +265,27 @@ impl Shared {
         }
     }
 
+    fn keys(&self) -> impl Iterator<Item = ParentKey> {
+        self.parents.values().flat_map(|watch| watch.all()).map(|parent| key_of(&parent))
+    }
+
     fn add_all(&self, trigger: Trigger) {
-        self.parents
-            .values()
-            .flat_map(|watch| watch.all())
-            .for_each(|parent| self.queue.add(&key_of(&parent), trigger));
+        self.keys().for_each(|key| self.queue.add(&key, trigger));
+    }
+
+    /// And whether it is a rollout's candidate.
+    fn setup_for(&self, parent: &ParentKey) -> (Arc<Setup>, bool) {
+        match &*self.setups.lock() {
+            (_, Some(canary)) if canary.serves(parent) => (canary.setup.clone(), true),
+            (stable, _) => (stable.clone(), false),
+        }
     }
 
     /// Queues the parents of a watch that was running already, and those that stopped matching
     /// while the host was down and still have its finalizer.
     async fn find_parents(self: Arc<Self>) {
         self.add_all(Trigger::Start);
-        let setup = self.setup.lock().clone();
+        let setup = self.setups.lock().0.clone();
         let ours = [marks::cleanup_finalizer(&setup.name), marks::plugin_finalizer(&setup.name)];
         for watch in self.parents.values() {
             while watch.synced(None).await.is_err() {
@@ -272,12 +311,13 @@ impl Shared {
         while let Ok(worker) = self.workers.clone().acquire_owned().await {
             let (mut job, shared) = (self.queue.next().await, self.clone());
             tokio::spawn(async move {
-                let setup = shared.setup.lock().clone();
+                let (setup, on_trial) = shared.setup_for(&job.key);
+                let pass = metrics::on_behalf_of(&setup.name, pass::run(&shared, &setup, on_trial, &mut job));
                 // A fault of ours in one pass must not leave its parent unserved for good.
-                let next = AssertUnwindSafe(pass::run(&shared, &setup, &mut job)).catch_unwind().await;
+                let next = AssertUnwindSafe(pass).catch_unwind().await;
                 let next = next.unwrap_or(Next::After(setup.spec.resync(), Trigger::Retry));
                 if next == Next::Never {
-                    shared.summaries.lock().remove(&job.key);
+                    shared.summaries.set(&job.key, None);
                 }
                 shared.queue.finish(job, next);
                 drop(worker);

@@ -17,6 +17,7 @@ use crate::cluster::marks;
 use crate::effects::{Admitted, Refusal};
 use crate::interface::options::{Action, ChildOptions, RequestOptions};
 use crate::interface::{self, Effect, Mode, Request, StatusWriter};
+use crate::metrics;
 
 /// What came of calling the plugin and acting on its answer.
 #[derive(Default)]
@@ -122,7 +123,9 @@ impl Pass<'_> {
         };
         let _instance = self.setup.instances.acquire().await;
         self.called = true;
-        call::ask(&plugin.loaded.component, &self.world, &seen.family, request, read_only).await
+        let answer = call::ask(&plugin.loaded.component, &self.world, &seen.family, request, read_only).await;
+        metrics::count_call(&self.setup.name, answer.cpu, answer.peak_memory);
+        answer
     }
 
     async fn accept(&self, answer: &mut Answer, seen: &Observation) -> Result<Admitted, Refusal> {
@@ -198,7 +201,11 @@ impl Pass<'_> {
             unserved: admitted.unserved.iter().map(|(key, draft)| (draft.options.wave, unserved(key, draft))).min(),
         };
         let family = seen.family.clone();
-        let steps = plan(&admitted.wanted, &family, &circumstances);
+        let steps = match &mut self.trial {
+            Some(held) => held.plan(&admitted.wanted, &family, circumstances),
+            None => plan(&admitted.wanted, &family, &circumstances),
+        };
+        self.note_waves(&steps);
         self.check_for_runaway(&steps)?;
         let mut done = self.take_steps(&steps, seen).await?;
         done.extend(admitted.unserved.iter().map(|(key, draft)| Done {

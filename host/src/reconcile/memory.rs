@@ -33,6 +33,7 @@ pub struct Memory {
     pub failures: u32,
     pub repeats: u32,
     pub orphaned: bool,
+    pub wave_waiting_since: Option<jiff::Timestamp>,
     pub past: BTreeMap<ChildKey, Past>,
     pub churn: BTreeMap<ChildKey, Churn>,
     /// Children whose write got no answer, and may exist although no cache shows them yet.

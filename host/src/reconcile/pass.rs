@@ -5,12 +5,15 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde_json::Value;
+use tokio::time::Instant;
 
-use super::controller::{Shared, Summary};
+use super::canary::Held;
+use super::controller::Shared;
 use super::journal::Journal;
 use super::memory::{Memory, jittered};
 use super::parent::Parent;
 use super::queue::{Job, Next, Trigger, Triggers};
+use super::summary::Summary;
 use super::verdict::{Outlook, Stop, Verdict};
 use super::{Setup, status};
 use crate::cluster::{Address, Object, marks, schema};
@@ -18,6 +21,7 @@ use crate::effects::{Dependencies, World};
 use crate::interface::{Event, StatusWriter};
 use crate::mapping::ReconcilerMode;
 use crate::message::shortened;
+use crate::{json, metrics};
 
 const CONDITION_BYTES: usize = 4000;
 const PAUSED_POLL: Duration = Duration::from_secs(10);
@@ -44,14 +48,20 @@ pub struct Pass<'a> {
     pub requeue: Option<Duration>,
     /// When a disputed child may be written again.
     pub retry_in: Option<Duration>,
+    /// Some if the plugin is a rollout's candidate.
+    pub trial: Option<Held>,
+    began: Instant,
 }
 
 /// With no verdict, the parent's conditions stay as they are.
 pub type Ending = Result<Option<Verdict>, Stop>;
 
-pub async fn run(controller: &Shared, setup: &Setup, job: &mut Job) -> Next {
+pub async fn run(controller: &Shared, setup: &Setup, on_trial: bool, job: &mut Job) -> Next {
     let Job { key, triggers, memory } = job;
-    let Some(watch) = controller.watch_of(&key.0) else { return Next::Never };
+    // A child with a wrong label can name another shard's parent.
+    let Some(watch) = controller.watch_of(&key.0).filter(|_| setup.shard.holds(&key.0, &key.1)) else {
+        return Next::Never;
+    };
     let retired = controller.retired.load(Ordering::Relaxed);
     let parent = match watch.get(&key.0, &key.1) {
         Some(object) if is_old_news(object.version, object.content, *triggers, memory) => return Next::AsPlanned,
@@ -82,10 +92,11 @@ pub async fn run(controller: &Shared, setup: &Setup, job: &mut Job) -> Next {
     let world = World::new(setup.reach.clone(), parent.id.clone(), dependencies);
     let mut pass = Pass::new(controller, setup, memory, parent, *triggers, world);
     pass.journal.observing &= !retired;
+    pass.trial = on_trial.then(Held::default);
     let ending = pass.proceed(selected, retired).await;
     let (next, summary) = pass.end(ending, selected).await;
     if let Some(summary) = summary.filter(|_| selected) {
-        controller.summaries.lock().insert(key.clone(), summary);
+        controller.summaries.set(key, Some(summary));
     }
     // Writing to a parent that has left the watch put it back in the cache, where no event would remove it.
     let has_left = |cached: &Arc<Object>| !selected && !setup.spec.target.matches_labels(&cached.value());
@@ -129,6 +140,8 @@ impl<'a> Pass<'a> {
             again: false,
             requeue: None,
             retry_in: None,
+            trial: None,
+            began: Instant::now(),
         }
     }
 
@@ -193,12 +206,20 @@ impl<'a> Pass<'a> {
         if !selected && verdict.is_none() && !self.again {
             return (Next::Never, None);
         }
+        let next = self.next(verdict.as_ref());
         let summary = (verdict.is_some() || !self.again).then(|| Summary {
             ready: verdict.as_ref().is_some_and(|verdict| verdict.outlook == Outlook::Ready),
             failed: verdict.as_ref().is_some_and(Verdict::is_failure),
+            wellness: self.wellness(verdict.as_ref()),
+            trial: self.trial_summary(verdict.as_ref()),
+            deleting_since: json::text(&self.parent.stored["metadata"]["deletionTimestamp"])
+                .parse()
+                .ok()
+                .filter(|_| verdict.is_some()),
+            wave_waiting_since: self.memory.wave_waiting_since.filter(|_| self.called),
             pending: std::mem::take(&mut self.journal.pending),
         });
-        (self.next(verdict.as_ref()), summary)
+        (next, summary)
     }
 
     /// Asks the server, and so brings the cache up to date.
@@ -212,7 +233,9 @@ impl<'a> Pass<'a> {
     fn log(&self, verdict: Option<&Verdict>) {
         let (reconciler, parent, trigger) =
             (&self.setup.name, self.parent.id.short(), tracing::field::display(self.triggers));
-        match verdict.filter(|verdict| verdict.is_failure()) {
+        let failure = verdict.filter(|verdict| verdict.is_failure());
+        metrics::count_pass(reconciler, self.began.elapsed(), failure.map(|failure| &*failure.reason));
+        match failure {
             Some(Verdict { reason, message, .. }) => {
                 tracing::warn!(reconciler, parent, trigger, reason, cause = message, "reconcile failed")
             }

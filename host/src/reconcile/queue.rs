@@ -220,6 +220,15 @@ impl Queue {
             .any(|slot| slot.triggers.has(trigger) || slot.running.is_some_and(|running| running.has(trigger)))
     }
 
+    /// How many parents are waiting for a pass.
+    pub fn depth(&self) -> usize {
+        let state = self.state.lock();
+        match state.lanes.iter().all(VecDeque::is_empty) {
+            true => 0,
+            false => state.slots.values().filter(|slot| slot.lane.is_some()).count(),
+        }
+    }
+
     /// How many parents it knows, idle ones included.
     pub fn len(&self) -> usize {
         self.state.lock().slots.len()

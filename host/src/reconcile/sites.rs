@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::Setup;
 use super::pass::Pass;
 use super::verdict::Stop;
 use crate::children::record::{Record, RecordedCluster};
@@ -36,10 +37,11 @@ fn place(server: &str, kind: &Kind, namespace: &str) -> ChildKey {
 pub async fn watch_children(
     connection: &Arc<Connection>,
     resource: &Arc<Resource>,
-    reconciler: &str,
+    setup: &Setup,
     namespace: &str,
 ) -> Arc<Watch> {
-    let labels = format!("{}={reconciler}", marks::RECONCILER_LABEL);
+    let terms = [Some(format!("{}={}", marks::RECONCILER_LABEL, setup.name)), setup.shard.child_selector()];
+    let labels = terms.into_iter().flatten().collect::<Vec<_>>().join(",");
     connection.widest_watch(resource, Filter { namespace: namespace.into(), labels, ..Filter::default() }).await
 }
 
@@ -179,7 +181,7 @@ impl Pass<'_> {
         resource: &Arc<Resource>,
         namespace: &str,
     ) -> Result<(), ApiError> {
-        let watch = watch_children(connection, resource, &self.setup.name, namespace).await;
+        let watch = watch_children(connection, resource, self.setup, namespace).await;
         self.controller.follow_children(&watch);
         self.world.dependencies.hold(watch.clone());
         watch.synced(Some(&self.world.dependencies.listener)).await?;

@@ -59,6 +59,15 @@ impl Pass<'_> {
         Err(Stop::Failed(Verdict::new(Outlook::Stalled, "InvalidResult", cause)))
     }
 
+    /// A wave is stalled while something wanted waits, and nothing new is being written.
+    pub fn note_waves(&mut self, steps: &[Step]) {
+        let wanted = || steps.iter().filter(|step| step.wanted.is_some() && !step.repair);
+        let is_stalled = wanted().any(|step| matches!(step.action, Action::Wait(_)))
+            && wanted().all(|step| matches!(step.action, Action::Wait(_) | Action::Nothing | Action::ReportLost));
+        let since = &mut self.memory.wave_waiting_since;
+        *since = is_stalled.then(|| since.unwrap_or_else(jiff::Timestamp::now));
+    }
+
     fn remember(&mut self, step: &Step, carried: &Carried, latest: Option<&Object>) {
         let acted = !matches!(step.action, Action::Nothing | Action::Leave);
         match carried {

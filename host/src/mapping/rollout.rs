@@ -1,0 +1,132 @@
+//! How a new digest reaches the parents, and how far it has got.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Span;
+use crate::json::is_default;
+
+/// Moves parents to a new digest in steps, while they stay healthy.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Rollout {
+    /// Rising percentages of the parents, such as [10, 50]. The last step is always 100.
+    pub steps: Vec<u8>,
+    /// How long a step's parents must stay healthy. 1m.
+    pause: Option<Span>,
+    /// How long they may take to get there. 10m.
+    timeout: Option<Span>,
+    /// The percentage of them that may be less healthy than before. 0.
+    #[serde(default)]
+    pub tolerate: u8,
+    /// `halt` leaves them on the new digest, and `rollback` returns them to the previous one.
+    #[serde(default)]
+    pub on_failure: OnFailure,
+    /// More deletions than this wait for `approved`. 0.
+    #[serde(default)]
+    pub prune_budget: u32,
+    /// The digest whose deletions may go ahead, however many they are.
+    pub approved: Option<String>,
+    /// Any other number starts the rollout again.
+    #[serde(default)]
+    pub attempt: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OnFailure {
+    #[default]
+    Halt,
+    Rollback,
+}
+
+/// The latest rollout.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RolloutStatus {
+    pub source: String,
+    pub digest: String,
+    pub attempt: u32,
+    pub phase: Phase,
+    pub message: String,
+    /// Of the step that it is at. 0 while the parents' health is being noted.
+    pub percent: u8,
+    /// The step's parents are those whose rank is below this.
+    pub cut: u64,
+    /// How many deletions are being held back.
+    pub prunes: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub excused: Excused,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Progressing,
+    AwaitingApproval,
+    Halted,
+    RolledBack,
+    Complete,
+}
+
+/// The ranks of the parents that were not healthy when it began.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Excused {
+    pub unready: Vec<u32>,
+    pub failing: Vec<u32>,
+}
+
+/// What one shard finds of a step.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Finding {
+    pub digest: String,
+    pub attempt: u32,
+    pub percent: u8,
+    pub passed: bool,
+    pub failure: Option<String>,
+    pub prunes: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub excused: Excused,
+}
+
+impl Rollout {
+    pub fn pause(&self) -> Duration {
+        self.pause.map_or(Duration::from_mins(1), |span| span.0)
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout.map_or(Duration::from_mins(10), |span| span.0)
+    }
+
+    pub(super) fn check(&self) -> Result<(), &'static str> {
+        if !self.steps.is_sorted_by(|one, next| one < next) || self.steps.iter().any(|step| !(1..=100).contains(step)) {
+            return Err("steps: give rising percentages from 1 to 100, such as [10, 50]");
+        }
+        if self.tolerate > 99 {
+            return Err("tolerate: give a percentage below 100");
+        }
+        let is_digest = |text: &String| text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64);
+        if !self.approved.as_ref().is_none_or(is_digest) {
+            return Err("approved: give the whole digest, as in status.rollout.digest");
+        }
+        Ok(())
+    }
+}
+
+impl RolloutStatus {
+    pub fn is_open(&self) -> bool {
+        self.phase != Phase::Complete
+    }
+
+    pub fn is_being_judged(&self) -> bool {
+        matches!(self.phase, Phase::Progressing | Phase::AwaitingApproval)
+    }
+
+    pub fn is_judged_by(&self, finding: &Finding) -> bool {
+        (&self.digest, self.attempt, self.percent) == (&finding.digest, finding.attempt, finding.percent)
+    }
+}

@@ -1,0 +1,192 @@
+//! Where a Reconciler's status is kept: on the Reconciler or, for one from a file, in a ConfigMap.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{Host, Source};
+use crate::cluster::{Address, ApiError, Connection, Kind, Patch, Resource, Watch};
+use crate::interface::options::Propagation;
+use crate::json;
+use crate::mapping::{REPORT_KEY, REPORT_LABEL, Record, Spec};
+
+pub const MANAGER: &str = "wasmop";
+/// How old a report may be that other shards write too.
+const SHARED_REPORT_AGE: Duration = Duration::from_secs(2);
+
+pub struct Ledger {
+    name: String,
+    place: Place,
+}
+
+enum Place {
+    Reconcilers(Arc<Watch>),
+    Report(Report),
+}
+
+struct Report {
+    connection: Arc<Connection>,
+    namespace: String,
+    is_shared: bool,
+    content: Value,
+    /// The ConfigMap's, if there is one.
+    metadata: Value,
+    read_at: Option<Instant>,
+    /// The host may not keep it in the cluster, so it lasts only as long as the process.
+    is_private: bool,
+}
+
+impl Ledger {
+    pub fn new(host: &Host, source: &Source, name: &str) -> Self {
+        let place = source.watch().map_or_else(
+            || {
+                Place::Report(Report {
+                    connection: host.connection.clone(),
+                    namespace: host.config.default_namespace.clone(),
+                    is_shared: !host.role.shard.is_whole(),
+                    content: Value::Null,
+                    metadata: Value::Null,
+                    read_at: None,
+                    is_private: false,
+                })
+            },
+            Place::Reconcilers,
+        );
+        Self { name: name.into(), place }
+    }
+
+    pub fn is_a_report(&self) -> bool {
+        matches!(self.place, Place::Report(_))
+    }
+
+    /// The Reconciler as it is stored. Null if it is not.
+    pub async fn read(&mut self) -> Result<Value, ApiError> {
+        match &mut self.place {
+            Place::Reconcilers(watch) => Ok(watch.get("", &self.name).map(|object| object.value()).unwrap_or_default()),
+            Place::Report(report) => report.read(&self.name).await,
+        }
+    }
+
+    /// What earlier processes left, as far as it can be believed for this spec.
+    pub async fn record(&mut self, spec: &Spec) -> Result<Record, ApiError> {
+        let stored = self.read().await?;
+        Ok(self.record_in(&stored, Some(spec)))
+    }
+
+    pub fn record_in(&self, stored: &Value, spec: Option<&Spec>) -> Record {
+        let mut record = Record::deserialize(&stored["status"]).unwrap_or_default();
+        let Some(spec) = spec else { return record };
+        // Far more people can write a ConfigMap than a Reconciler, and it must not let them choose code.
+        let believed = |source: &str| match &self.place {
+            Place::Reconcilers(_) => source.starts_with("oci://"),
+            Place::Report(_) => spec.plugin.is_beside(source),
+        };
+        record.last_good.take_if(|good| !believed(&good.source) || good.kind != spec.target.qualified_kind());
+        record.rollout.take_if(|rollout| !believed(&rollout.source));
+        if let (Some(good), true) = (&mut record.last_good, self.is_a_report()) {
+            good.config = None;
+        }
+        record
+    }
+
+    /// One write at a time, the finalizer before the status. A conflict is no error: the next turn sees what changed.
+    pub async fn save(&mut self, stored: &Value, wanted: &Value) -> Result<(), ApiError> {
+        let Some(mut patch) = json::merge_patch(stored, wanted) else { return Ok(()) };
+        let saved = match &mut self.place {
+            Place::Report(report) => {
+                let mut content = stored.clone();
+                json_patch::merge(&mut content, &patch);
+                report.save(&self.name, content).await
+            }
+            Place::Reconcilers(_) if stored.is_null() => Ok(()),
+            Place::Reconcilers(watch) => {
+                let how = if patch.get("metadata").is_some() { Patch::Merge } else { Patch::Status };
+                json::object_at(&mut patch, &["metadata"])
+                    .insert("resourceVersion".into(), stored["metadata"]["resourceVersion"].clone());
+                let address = Address::new(watch.resource(), "", &self.name);
+                watch.connection().patch(address, how, MANAGER, &patch).await.map(|answer| drop(watch.overlay(answer)))
+            }
+        };
+        saved.or_else(|error| if error.code() == 409 { Ok(()) } else { Err(error) })
+    }
+
+    /// Deletes the report of a Reconciler that was removed from its file.
+    pub async fn discard_report(&mut self) -> Result<(), ApiError> {
+        let Place::Report(report) = &mut self.place else { return Ok(()) };
+        report.read_at = None;
+        report.read(&self.name).await?;
+        if !report.metadata.is_null() {
+            let (resource, name) = (config_maps(), report_name(&self.name));
+            let address = Address::new(&resource, &report.namespace, &name);
+            report.connection.delete(address, &json!({"metadata": report.metadata}), Propagation::Background).await?;
+        }
+        Ok(())
+    }
+}
+
+fn config_maps() -> Resource {
+    Resource::guess(&Kind::new("v1", "ConfigMap"))
+}
+
+fn report_name(reconciler: &str) -> String {
+    format!("wasmop-report-{reconciler}")
+}
+
+impl Report {
+    async fn read(&mut self, reconciler: &str) -> Result<Value, ApiError> {
+        let is_stale = self.read_at.is_none_or(|at| self.is_shared && at.elapsed() > SHARED_REPORT_AGE);
+        if is_stale && !self.is_private {
+            let (resource, name) = (config_maps(), report_name(reconciler));
+            match self.connection.get(Address::new(&resource, &self.namespace, &name)).await {
+                Ok(found) => self.take(found.unwrap_or_default()),
+                Err(error) => self.do_without(reconciler, error)?,
+            }
+        }
+        Ok(self.content.clone())
+    }
+
+    async fn save(&mut self, reconciler: &str, content: Value) -> Result<(), ApiError> {
+        // A host that only observes leaves no trace, and a second one does not displace the first's report.
+        let is_wanted =
+            content["spec"]["mode"] == "active" || content["spec"]["mode"] == "suspended" && !self.metadata.is_null();
+        if is_wanted && !self.is_private {
+            let (resource, name) = (config_maps(), report_name(reconciler));
+            let version = self.metadata["resourceVersion"].as_str().unwrap_or("1");
+            let body = json!({
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": {"name": name, "resourceVersion": version, "labels": {REPORT_LABEL: reconciler}},
+                "data": {REPORT_KEY: content.to_string()},
+            });
+            let address = Address::new(&resource, &self.namespace, &name);
+            match self.connection.patch(address, Patch::Apply, MANAGER, &body).await {
+                Ok(answer) => self.take(answer),
+                Err(error) => {
+                    self.read_at = None;
+                    self.do_without(reconciler, error)?;
+                }
+            }
+        }
+        self.content = content;
+        Ok(())
+    }
+
+    fn take(&mut self, config_map: Value) {
+        let content = json::parse(json::text(&config_map["data"][REPORT_KEY])).ok();
+        self.content = content.filter(|content| content["status"].is_object()).unwrap_or_default();
+        (self.metadata, self.read_at) = (config_map["metadata"].clone(), Some(Instant::now()));
+    }
+
+    fn do_without(&mut self, reconciler: &str, error: ApiError) -> Result<(), ApiError> {
+        self.is_private = matches!(error.code(), 403 | 404 | 422);
+        if !self.is_private {
+            return Err(error);
+        }
+        let effect = "viewers will not see it, and a restart forgets its last good digest and any rollout";
+        tracing::info!(reconciler, cause = %error, effect, "its report is not kept in the cluster");
+        Ok(())
+    }
+}

@@ -1,0 +1,181 @@
+//! A rollout's next state, from what the shards find. The first shard alone decides it.
+
+use super::runner::Serving;
+use crate::cluster::Shard;
+use crate::mapping::{Excused, Finding, LastGood, OnFailure, Phase, ReconcilerMode, Record, Rollout, RolloutStatus};
+use crate::reconcile::{RANKS, Setup};
+
+/// Of each list. Parents past it are held to full health, which errs toward halting.
+const MAX_EXCUSED: usize = 2000;
+
+/// Brings the last good plugin and the rollout up to date.
+pub fn decide(record: &mut Record, serving: &Serving, shard: Shard) {
+    let stable = &serving.lineup.stable.setup;
+    if stable.plugin.is_none() || stable.spec.mode != ReconcilerMode::Active {
+        return;
+    }
+    let Some(candidate) = serving.lineup.candidate.as_ref().map(|candidate| &candidate.setup) else {
+        record.rollout.take_if(|state| state.is_open() || state.digest != stable.digest());
+        return record.last_good = Some(last_good(stable));
+    };
+    let is_promoted = record.last_good.as_ref().is_some_and(|good| good.digest == candidate.digest());
+    let Some(rollout) = candidate.spec.rollout.as_ref().filter(|_| candidate.plugin.is_some() && !is_promoted) else {
+        return;
+    };
+    let next = match serving.lineup.rollout(record).filter(|state| state.is_open() && state.attempt == rollout.attempt)
+    {
+        None => begin(rollout, &candidate.spec.plugin.source, candidate.digest()),
+        Some(state) => {
+            let finding = |shard: Shard| record.shards.get(&shard.to_string())?.rollout.as_ref();
+            let ranks = || if shard.is_whole() { serving.controller.ranks() } else { Vec::new() };
+            advance(rollout, state, &shard.siblings().map(finding).collect::<Vec<_>>(), ranks)
+        }
+    };
+    if !next.is_open() {
+        record.last_good = Some(last_good(candidate));
+    }
+    record.rollout = Some(next);
+}
+
+fn last_good(setup: &Setup) -> LastGood {
+    LastGood {
+        source: setup.spec.plugin.source.clone(),
+        digest: setup.digest().into(),
+        kind: setup.spec.target.qualified_kind(),
+        config: Some(setup.config.clone()),
+    }
+}
+
+fn begin(rollout: &Rollout, source: &str, digest: &str) -> RolloutStatus {
+    RolloutStatus {
+        source: source.into(),
+        digest: digest.into(),
+        attempt: rollout.attempt,
+        message: format!("noting the parents' health before any moves to {digest}"),
+        ..RolloutStatus::default()
+    }
+}
+
+/// `findings` has an entry for each shard. `ranks` is of all the parents, sorted, where one process has them all.
+fn advance(
+    rollout: &Rollout,
+    state: &RolloutStatus,
+    findings: &[Option<&Finding>],
+    ranks: impl Fn() -> Vec<u32>,
+) -> RolloutStatus {
+    let current: Vec<_> = findings.iter().flatten().filter(|finding| state.is_judged_by(finding)).collect();
+    let mut next = state.clone();
+    let (digest, rolls_back) = (&state.digest, rollout.on_failure == OnFailure::Rollback);
+    match state.phase {
+        Phase::Halted if rolls_back => return rolled_back(next),
+        Phase::Halted | Phase::RolledBack | Phase::Complete => return next,
+        Phase::Progressing | Phase::AwaitingApproval => {}
+    }
+    if let Some(failure) = current.iter().find_map(|finding| finding.failure.as_ref()) {
+        next.phase = Phase::Halted;
+        next.message = format!("{digest} failed at {}% of the parents: {failure}", state.percent);
+        return if rolls_back { rolled_back(next) } else { next };
+    }
+    if current.len() < findings.len() || current.iter().any(|finding| !finding.passed) {
+        return next;
+    }
+    next.prunes = current.iter().fold(0, |sum, finding| finding.prunes.saturating_add(sum));
+    if state.percent == 0 {
+        let gathered = |list: fn(&Excused) -> &Vec<u32>| {
+            current.iter().flat_map(|finding| list(&finding.excused)).copied().take(MAX_EXCUSED).collect()
+        };
+        next.excused = Excused { unready: gathered(|all| &all.unready), failing: gathered(|all| &all.failing) };
+    }
+    if state.percent < 100 {
+        next.percent = rollout.steps.iter().copied().find(|step| *step > state.percent).unwrap_or(100);
+        next.cut = cut(next.percent, &ranks()).max(state.cut);
+        next.message = format!("{}% of the parents run {digest}", next.percent);
+    } else if next.prunes <= rollout.prune_budget || rollout.approved.as_ref() == Some(digest) {
+        (next.phase, next.excused) = (Phase::Complete, Excused::default());
+        next.message = format!("all parents run {digest}");
+    } else {
+        next.phase = Phase::AwaitingApproval;
+        next.message = format!(
+            "the new digest would delete {} children, and pruneBudget is {}; `wasmop diff` lists them; \
+             to go ahead, set spec.rollout.approved to {digest}",
+            next.prunes, rollout.prune_budget
+        );
+    }
+    next
+}
+
+pub fn excusable(ranks: impl Iterator<Item = u32>) -> Vec<u32> {
+    let mut ranks: Vec<_> = ranks.collect();
+    ranks.sort_unstable();
+    ranks.truncate(MAX_EXCUSED);
+    ranks
+}
+
+fn rolled_back(state: RolloutStatus) -> RolloutStatus {
+    let message = format!("{}; they are back on the previous digest", state.message);
+    RolloutStatus { phase: Phase::RolledBack, cut: 0, prunes: 0, excused: Excused::default(), message, ..state }
+}
+
+/// Exactly that share, rounded up, if the ranks are known, and else that share of all possible ranks.
+fn cut(percent: u8, ranks: &[u32]) -> u64 {
+    let count = (ranks.len() * usize::from(percent)).div_ceil(100);
+    match count.checked_sub(1).and_then(|last| ranks.get(last)) {
+        Some(rank) if percent < 100 => u64::from(*rank) + 1,
+        _ => RANKS * u64::from(percent) / 100,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn spec(mut fields: Value) -> Rollout {
+        fields["steps"] = json!([10, 50]);
+        serde_json::from_value(fields).unwrap()
+    }
+
+    fn passed(state: &RolloutStatus, prunes: u32) -> Finding {
+        Finding { digest: state.digest.clone(), percent: state.percent, passed: true, prunes, ..Finding::default() }
+    }
+
+    fn at(percent: u8) -> RolloutStatus {
+        RolloutStatus { percent, cut: 7, ..begin(&spec(json!({})), "oci://r/p:2", "new") }
+    }
+
+    #[test]
+    fn each_step_takes_its_share_rounded_up_and_the_last_takes_all() {
+        let (rollout, ranks) = (spec(json!({})), [100, 200, 300]);
+        let next = |state: &RolloutStatus| Some(advance(&rollout, state, &[Some(&passed(state, 0))], || ranks.into()));
+        let states = std::iter::successors(Some(at(0)), next).skip(1).take(4);
+        let seen: Vec<_> = states.map(|state| (state.percent, state.cut, state.phase == Phase::Complete)).collect();
+        assert_eq!(seen, [(10, 101, false), (50, 201, false), (100, RANKS, false), (100, RANKS, true)]);
+    }
+
+    #[test]
+    fn a_step_waits_for_a_shard_that_is_silent_or_speaks_of_another_step() {
+        let (rollout, state) = (spec(json!({})), at(50));
+        for other in [None, Some(&passed(&at(10), 0))] {
+            assert_eq!(advance(&rollout, &state, &[Some(&passed(&state, 0)), other], Vec::new), state);
+        }
+    }
+
+    #[test]
+    fn one_shards_failure_halts_it_and_asking_later_rolls_it_back() {
+        let failed = Finding { failure: Some("ns/a: broken".into()), ..passed(&at(10), 0) };
+        let halted = advance(&spec(json!({})), &at(10), &[None, Some(&failed)], Vec::new);
+        assert_eq!((halted.phase, halted.cut), (Phase::Halted, 7));
+        let back = advance(&spec(json!({"onFailure": "rollback"})), &halted, &[None, None], Vec::new);
+        assert_eq!((back.phase, back.cut), (Phase::RolledBack, 0));
+        assert!(back.message.contains("ns/a: broken"), "{}", back.message);
+    }
+
+    #[test]
+    fn the_budget_counts_all_shards_and_only_this_digests_approval_lifts_it() {
+        let phase = |fields| advance(&spec(fields), &at(100), &[Some(&passed(&at(100), 2)); 2], Vec::new).phase;
+        assert_eq!(phase(json!({"pruneBudget": 4})), Phase::Complete);
+        assert_eq!(phase(json!({"pruneBudget": 3, "approved": "old"})), Phase::AwaitingApproval);
+        assert_eq!(phase(json!({"approved": "new"})), Phase::Complete);
+    }
+}

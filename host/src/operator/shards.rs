@@ -1,0 +1,70 @@
+//! One status for a Reconciler, from what each of its shards says.
+
+use std::collections::BTreeMap;
+
+use crate::cluster::Shard;
+use crate::mapping::{ParentCounts, ShardStatus};
+use crate::reconcile::MAX_PENDING_SHOWN;
+
+pub type Shards = BTreeMap<String, ShardStatus>;
+
+/// Takes out a shard's entry, and those of other counts whose parents it now has.
+pub fn withdraw(shards: &mut Shards, shard: Shard) {
+    shards.retain(|name, _| name.parse::<Shard>().is_ok_and(|other| !other.overlaps(shard)));
+}
+
+/// Every shard comes to the same sum, so none undoes another's write.
+pub fn sum(shards: &Shards, any: Shard) -> ShardStatus {
+    let reported = || any.siblings().filter_map(|shard| Some((shard, shards.get(&shard.to_string())?)));
+    let mut whole = match reported().min_by_key(|(_, status)| status.ready) {
+        Some((shard, worst)) if !worst.ready && reported().any(|(_, other)| other.message != worst.message) => {
+            ShardStatus { message: format!("shard {shard}: {}", worst.message), ..worst.clone() }
+        }
+        found => found.map(|(_, status)| status.clone()).unwrap_or_default(),
+    };
+    if let Some(absent) = any.siblings().find(|shard| whole.ready && !shards.contains_key(&shard.to_string())) {
+        (whole.ready, whole.reason) = (false, "ShardMissing".into());
+        whole.message = format!("no process has served the shard {absent} yet");
+    }
+    whole.observed_generation = reported().map(|(_, status)| status.observed_generation).min().flatten();
+    whole.parents = reported().filter_map(|(_, status)| status.parents).reduce(|sum, part| ParentCounts {
+        total: sum.total.saturating_add(part.total),
+        ready: sum.ready.saturating_add(part.ready),
+        failed: sum.failed.saturating_add(part.failed),
+    });
+    let mut pending: Vec<_> = reported().flat_map(|(_, status)| status.pending.iter().flatten()).cloned().collect();
+    pending.sort();
+    pending.truncate(MAX_PENDING_SHOWN);
+    ShardStatus { pending: Some(pending).filter(|pending| !pending.is_empty()), ..whole }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shards(entries: &[(&str, &str)]) -> Shards {
+        let status = |trouble: &str| ShardStatus {
+            ready: trouble.is_empty(),
+            message: trouble.into(),
+            parents: Some(ParentCounts { total: 2, ready: 1, failed: 0 }),
+            ..ShardStatus::default()
+        };
+        entries.iter().map(|(shard, trouble)| (shard.to_string(), status(trouble))).collect()
+    }
+
+    #[test]
+    fn the_whole_is_ready_only_if_every_shard_is_there_and_ready() {
+        let message = |entries| sum(&shards(entries), "0/2".parse().unwrap()).message;
+        assert_eq!(message(&[("0/2", ""), ("1/2", "")]), "");
+        assert_eq!(message(&[("0/2", ""), ("1/2", "broken")]), "shard 1/2: broken");
+        assert_eq!(message(&[("0/2", "broken"), ("1/2", "broken")]), "broken");
+        assert_eq!(message(&[("0/2", ""), ("1/4", "")]), "no process has served the shard 1/2 yet");
+    }
+
+    #[test]
+    fn a_shard_displaces_only_those_that_share_parents_with_it() {
+        let mut all = shards(&[("0/4", ""), ("1/4", ""), ("0/3", "")]);
+        withdraw(&mut all, "0/2".parse().unwrap());
+        assert_eq!(all.keys().collect::<Vec<_>>(), ["1/4"]);
+    }
+}
