@@ -1,0 +1,41 @@
+# Prometheus alert rules. For the Prometheus Operator, this is a PrometheusRule's `spec`.
+groups:
+  - name: wasmop
+    rules:
+      - alert: WasmopReconcilerNotReady
+        expr: min by (reconciler) (wasmop_reconciler_ready) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.reconciler }} is not served as its spec says; see `wasmop status`"
+      - alert: WasmopParentsFailing
+        expr: sum by (reconciler) (wasmop_parents{state="failed"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} parents of {{ $labels.reconciler }} keep failing; see `wasmop status`"
+      - alert: WasmopManyErrors
+        expr: |
+          sum by (reconciler) (rate(wasmop_reconcile_errors_total[10m])) > 0.1
+          and sum by (reconciler) (rate(wasmop_reconcile_errors_total[10m]))
+            > 0.25 * sum by (reconciler) (rate(wasmop_reconciles_total[10m]))
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Over a quarter of the passes of {{ $labels.reconciler }} fail"
+      - alert: WasmopDeletionStuck
+        expr: max by (reconciler) (wasmop_longest_deletion_seconds) > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "A parent of {{ $labels.reconciler }} has been deleting for over an hour"
+      - alert: WasmopWaveStalled
+        expr: max by (reconciler) (wasmop_longest_wave_wait_seconds) > 1800
+        labels: {severity: warning}
+        annotations:
+          summary: "A wave of {{ $labels.reconciler }} has been waiting for over 30 minutes"
+      - alert: WasmopNoLeader
+        expr: max by (lease, shard) (wasmop_leader) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No process serves the shard {{ $labels.shard }} of {{ $labels.lease }}"

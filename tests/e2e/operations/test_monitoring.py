@@ -1,0 +1,96 @@
+"""Probes, metrics, and the alert rules on them."""
+
+import json
+import re
+from urllib.parse import quote
+
+from testbed import eventually, load
+from testbed.fleet import fetch
+from testbed.paths import ROOT
+from testbed.scripted import child, config_map
+
+ALERTS = ROOT / "docs" / "alerts.yaml"
+
+
+def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
+    testbed, api, fleet, tmp_path
+):
+    health, metrics, port = (testbed.workspace.port() for _ in range(3))
+    addresses = ["--health-addr", f"127.0.0.1:{health}", "--metrics-addr", f"127.0.0.1:{metrics}"]
+    fleet.replica("--leader-elect", *addresses)
+    fleet.things.spec["permissions"]["manage"] = [
+        {"apiGroups": [""], "resources": ["configmaps", "persistentvolumeclaims"]}
+    ]
+    fleet.apply(config={**fleet.things.spec["config"], "finalizes": True})
+    fleet.wait("Serving")
+    fleet.populate(2, "well")
+    things, namespace = fleet.things, fleet.namespace
+    things.create(namespace, "broken", fail={"message": "no", "reason": "MadeUpByAPlugin"})
+    unbound = {
+        "apiVersion": "v1",
+        "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "data", "annotations": {"testbed.wasmop.dev/outcome": "unready"}},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    }
+    things.create(namespace, "stalled", objects=[unbound, child(config_map("late"), wave=1)])
+    api.delete(things.converge(namespace, "stuck", finalize={"done": False}))
+
+    target = {"job_name": "wasmop", "static_configs": [{"targets": [f"127.0.0.1:{metrics}"]}]}
+    settings = {"global": {"scrape_interval": "1s"}, "scrape_configs": [target]}
+    (tmp_path / "prometheus.yml").write_text(json.dumps(settings))
+    testbed.spawn("prometheus", f"--web.listen-address=127.0.0.1:{port}", cwd=tmp_path)
+
+    def query(expression):
+        code, body = fetch(port, f"/api/v1/query?query={quote(expression)}")
+        return code == 200 and json.loads(body)["data"]["result"]
+
+    ours = f'reconciler="{fleet.name}"'
+    for expression in [
+        f'wasmop_parents{{{ours},state="ready"}} == 2',
+        f'wasmop_parents{{{ours},state="failed"}} == 1',
+        f'wasmop_reconcile_errors_total{{{ours},reason="PluginFailed"}} > 0',
+        f'wasmop_api_requests_total{{{ours},method="PATCH",outcome="ok"}} > 0',
+        f'wasmop_pulls_total{{{ours},outcome="ok"}} > 0',
+        f"wasmop_reconcile_duration_seconds_count{{{ours}}} == wasmop_reconciles_total",
+        f"wasmop_plugin_cpu_seconds_sum{{{ours}}} > 0",
+        f"wasmop_plugin_memory_bytes_sum{{{ours}}} > 65536",
+        f"wasmop_queue_depth{{{ours}}} == 0",
+        f"wasmop_longest_deletion_seconds{{{ours}}} > 0",
+        f"wasmop_longest_wave_wait_seconds{{{ours}}} > 0",
+        f"wasmop_reconciler_ready{{{ours}}} == 1",
+        "wasmop_leader == 1",
+    ]:
+        eventually(lambda expression=expression: query(expression), expression)
+
+    text = fetch(metrics, "/metrics")[1]
+    testbed.workspace.run("promtool", "check", "metrics", stdin=text)
+    assert not re.search(f"{namespace}|well0|MadeUp", text)
+    [rules] = load(ALERTS)
+    named = set(re.findall(r"wasmop_\w+", json.dumps(rules)))
+    assert named and all(f"\n{series}{{" in text for series in named)
+    assert [fetch(health, path)[0] for path in ("/healthz", "/readyz", "/metrics")] == [
+        200,
+        200,
+        404,
+    ]
+
+    api.delete(fleet.reconciler)
+    eventually(lambda: ours not in fetch(metrics, "/metrics")[1], "its series going")
+
+
+def test_the_alerts_fire_when_they_should(testbed):
+    testbed.workspace.run("promtool", "test", "rules", ROOT / "tests/e2e/operations/alerts.yaml")
+
+
+def test_a_host_that_cannot_reach_its_cluster_is_alive_but_not_ready(testbed, fleet):
+    proxy, port = testbed.proxy(), testbed.workspace.port()
+    proxy.black_hole()
+    fleet.replica("--health-addr", f"127.0.0.1:{port}", access=proxy.access)
+    eventually(lambda: fetch(port, "/healthz")[0] == 200, "the probe")
+    assert fetch(port, "/readyz")[0] == 503
+
+
+def test_a_port_in_use_is_an_error_that_names_the_flag(testbed, cluster, registry):
+    flags = ["--metrics-addr", registry.address]
+    refused = testbed.wasmop("run", *flags, access=cluster.operator, check=False)
+    assert refused.returncode == 1 and f"--metrics-addr {registry.address}" in refused.stderr
