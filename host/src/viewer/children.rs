@@ -60,7 +60,7 @@ impl Look {
                 Err(cause) => self.note(Gap::unavailable("some children", cause)),
             }
         }
-        let labels = format!("{}={}", marks::BUCKET_LABEL, marks::bucket(&id));
+        let labels = format!("{}={}", marks::BUCKET_LABEL, marks::bucket(&id.namespace, &id.name));
         let filter =
             |site: &Site| Filter { namespace: site.namespace.clone(), labels: labels.clone(), ..Filter::default() };
         for site in &sites {
