@@ -9,7 +9,7 @@ use super::cluster_flags::ClusterFlags;
 use super::host_flags::HostFlags;
 use crate::cluster::{Connection, ExecPolicy};
 use crate::mapping::Reconciler;
-use crate::operator::Host;
+use crate::operator::{Host, Role};
 use crate::preview;
 
 const WATCH_TIMEOUT: Duration = Duration::from_mins(1);
@@ -43,6 +43,7 @@ impl RehearsalFlags {
             connection,
             config,
             watch_timeout: WATCH_TIMEOUT,
+            role: Role::default(),
             shutdown: CancellationToken::new(),
         };
         Ok((host, reconcilers))

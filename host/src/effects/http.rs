@@ -7,6 +7,7 @@ use url::Url;
 
 use super::World;
 use super::tape::forms::{self, HttpResponse};
+use crate::cluster::fence;
 use crate::interface::Error;
 use crate::mapping::UrlUse;
 
@@ -54,7 +55,8 @@ impl World {
             }
             let request =
                 self.client()?.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
-            let response = request.send().await.map_err(failed)?;
+            let sent = fence::guard(request.send()).await.map_err(|closed| HttpError::Failed(closed.to_string()))?;
+            let response = sent.map_err(failed)?;
             let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
             let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
                 return self.collect(response).await;

@@ -86,7 +86,7 @@ pub async fn preview(stage: &Stage, concurrency: usize) -> anyhow::Result<Report
 async fn rehearse_all(stage: &Stage, concurrency: usize, counts: &mut Counts) -> anyhow::Result<Vec<Group>> {
     let active = stage.activate().await?;
     let mut parents: Vec<(Arc<Watch>, Arc<Object>)> = Vec::new();
-    for watch in watch_parents(&stage.host.connection, &active.resource, &stage.spec.target).values() {
+    for watch in watch_parents(&stage.host.connection, &active.resource, &active.setup).values() {
         watch.synced(None).await.with_context(|| format!("cannot list {}", active.resource.plural))?;
         for parent in watch.all() {
             let value = parent.value();

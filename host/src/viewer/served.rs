@@ -10,9 +10,7 @@ use crate::cluster::{Filter, Kind};
 use crate::interface::options::{DeclaredAction, View};
 use crate::json;
 use crate::mapping::{API_VERSION, KIND, Permissions, Target};
-
-const REPORT_LABEL: &str = "wasmop.dev/report";
-const REPORT_KEY: &str = "reconciler.json";
+use crate::mapping::{REPORT_KEY, REPORT_LABEL};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Served {
