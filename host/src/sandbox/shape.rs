@@ -42,9 +42,7 @@ impl Shape {
         for payload in Parser::new(0).parse_all(wasm) {
             match payload.map_err(damaged)? {
                 Payload::Version { encoding: Encoding::Module, .. } if depth == 0 => {
-                    return Err(
-                        "it is a core WebAssembly module, not a component; wrap it with `wasmop build`".into()
-                    );
+                    return Err("it is a core WebAssembly module, not a component; wrap it with `wasmop build`".into());
                 }
                 Payload::Version { .. } => depth += 1,
                 Payload::End(_) => depth -= 1,
