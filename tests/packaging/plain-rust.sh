@@ -15,3 +15,6 @@ export CARGO_TARGET_DIR=$SCRATCH/target
 export CARGO_PROFILE_RELEASE_OPT_LEVEL=$OPT_LEVEL
 # As the workspace has it. A package has no profile, and would not share the compiled dependencies.
 export CARGO_PROFILE_RELEASE_STRIP=debuginfo
+
+# Cargo goes by file dates, and would take another copy's build of our crates for this one's.
+forget_our_crates() { rm -rf "$CARGO_TARGET_DIR"/release/.fingerprint/wasmop-*; }
