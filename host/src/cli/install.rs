@@ -2,12 +2,15 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow, ensure};
+use clap::Parser;
 use serde_json::Value;
 
 use super::output::Format;
+use crate::cluster::Selector;
 use crate::install::{self, Choices, Definitions, Installation, Needs, Workload};
-use crate::mapping::Size;
+use crate::json;
+use crate::mapping::{KIND, Size};
 
 /// Every cluster has these, and they hold others' Pods.
 const STOCK_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
@@ -101,11 +104,21 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         installation.name.len() <= LONGEST_NAME && installation.id().len() <= 63,
         "--name may have {LONGEST_NAME} characters, and 62 together with --namespace; shorten one"
     );
+    let selector = arguments.reconcilers.as_deref().unwrap_or_default().parse();
+    let selector: Selector = selector.map_err(|cause| anyhow!("--reconcilers: {cause}"))?;
     let (mut objects, mut warnings) = (Vec::new(), Vec::new());
     if !arguments.only_reconcilers {
         objects.extend(host(&arguments, &installation, &mut warnings)?);
     }
     objects.extend(reconcilers(&arguments, &installation, &mut warnings)?);
+    for metadata in objects.iter().filter(|object| object["kind"] == KIND).map(|object| &object["metadata"]) {
+        ensure!(
+            selector.matches(&metadata["labels"]),
+            "Reconciler {}: its labels do not match --reconcilers, so this installation would hold its rights and \
+             not serve it; label it, or leave it out",
+            json::text(&metadata["name"])
+        );
+    }
 
     let namespaces = objects.iter().filter_map(|object| object["metadata"]["namespace"].as_str());
     let others: BTreeSet<_> =
@@ -134,6 +147,7 @@ fn host(arguments: &Arguments, installation: &Installation, warnings: &mut Vec<S
         selector: arguments.reconcilers.clone(),
         flags: pods.flags.clone(),
     };
+    check_flags(&workload.arguments(installation, 0))?;
     if pods.image.is_none() {
         warnings
             .push(format!("no registry has {}; build the Dockerfile, push the image and give --image", workload.image));
@@ -148,6 +162,19 @@ fn host(arguments: &Arguments, installation: &Installation, warnings: &mut Vec<S
     Ok(namespace.into_iter().chain(installation.base()).chain(workload.objects(installation)).collect())
 }
 
+/// A mistake would otherwise show only as a Pod that keeps crashing.
+fn check_flags(arguments: &[String]) -> anyhow::Result<()> {
+    for flag in arguments.iter().filter_map(|argument| argument.split('=').next()) {
+        ensure!(!matches!(flag, "--config" | "--kubeconfig"), "{flag} after `--`: a Pod has no such file; remove it");
+    }
+    let program = std::iter::once("wasmop");
+    super::Arguments::try_parse_from(program.chain(arguments.iter().map(String::as_str))).map(drop).map_err(|error| {
+        let text = error.to_string();
+        let cause = text.trim_start_matches("error: ").split("\n\nUsage").next().unwrap_or_default();
+        anyhow!("`wasmop run` would refuse the flags after `--`: {cause}")
+    })
+}
+
 fn reconcilers(
     arguments: &Arguments,
     installation: &Installation,
@@ -159,6 +186,7 @@ fn reconcilers(
     let choices = Choices { crds: definitions.names(), escalation: *allow_escalation };
     let mut objects = Vec::new();
     for given in install::read_reconcilers(config)? {
+        installation.check_claim(&given.manifest).map_err(|cause| anyhow!("{}: {cause}", given.place))?;
         let parents = definitions.resource(&given.spec.target.kind());
         let needs = Needs::of(&given.name, &given.spec, &parents, &choices).context(given.place.clone())?;
         let mut about = install::warnings(&needs, *grant_accounts);

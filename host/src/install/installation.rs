@@ -62,6 +62,16 @@ impl Installation {
         objects
     }
 
+    /// A forgotten `--name` must not give one installation's rights to another.
+    pub fn check_claim(&self, manifest: &Value) -> Result<(), String> {
+        match manifest["metadata"]["labels"][LABEL].as_str() {
+            Some(other) if other != self.id() => Err(format!(
+                "it is labelled {LABEL}={other}; give that installation's --namespace and --name, or remove the label"
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// A Reconciler's roles and bindings, and then the Reconciler, so that the host meets it with its rights in place.
     pub fn reconciler(&self, manifest: &Value, needs: &Needs, account: Option<&NamespacedName>) -> Vec<Value> {
         let given = &manifest["metadata"];

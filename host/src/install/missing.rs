@@ -15,6 +15,7 @@ use crate::mapping::Spec;
 const AT_ONCE: usize = 8;
 /// So that the answer fits in a condition. The rest show once these have been granted.
 const MAX_MISSING: usize = 100;
+const MAX_TEXT: usize = 4000;
 /// A review of rules needs a namespace. No Role can be in this one, so only what holds everywhere is listed.
 const NO_NAMESPACE: &str = "no.namespace";
 
@@ -92,5 +93,11 @@ fn as_text(missing: &Rights) -> String {
             lines.push(format!("- {{{}}}", fields.join(", ")));
         }
     }
+    // Whole lines, since part of a rule cannot be pasted.
+    let mut length = 0;
+    lines.retain(|line| {
+        length += line.len() + 1;
+        length <= MAX_TEXT
+    });
     lines.join("\n")
 }
