@@ -19,7 +19,7 @@ const USER: u32 = 1000;
 
 /// Where Pulumi runs.
 pub enum Folder {
-    Checkout(Repository),
+    Checkout(Box<Repository>),
     /// With only a Pulumi.yaml, which is enough to destroy.
     Stub(Project),
 }

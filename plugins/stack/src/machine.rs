@@ -152,7 +152,7 @@ fn folder(stack: &Stack, spec: &Spec, operation: Operation, record: &Record) -> 
     };
     match record.project.clone().or_else(inherited) {
         Some(project) if operation == Operation::Destroy && !spec.run_program => Ok(Folder::Stub(project)),
-        _ => Repository::of(stack, spec).map(Folder::Checkout),
+        _ => Ok(Folder::Checkout(Box::new(Repository::of(stack, spec)?))),
     }
 }
 

@@ -60,8 +60,8 @@ def test_up_a_new_commit_a_failure_its_fix_and_destroy_without_the_repository(
     operator, api, cluster, namespace
 ):
     outputs = {"version": 1, "long": "é" * 20_000, "password": {"fn::secret": "hidden"}}
-    stack = operator.real_stack(namespace, program(outputs), destroyOnFinalize=True).create()
-    status = stack.wait()
+    stack = operator.real_stack(namespace, program(outputs), destroyOnFinalize=True, refresh=True)
+    status = stack.create().wait()
     assert status["outputs"] == outputs | {"password": "[secret]"}
     assert stack.resources() == [STACK]
 
@@ -113,6 +113,9 @@ def test_configuration_arrives_as_written_and_secrets_stay_out_of_sight(
         repoDir="-a b",
         shallow=True,
         refresh=True,
+        expectNoRefreshChanges=True,
+        targets=["urn:pulumi:dev::shop::**"],
+        targetDependents=True,
         secretsProvider="passphrase",
         config={"text": text, "size": 3, "zones": ["a", "b"]},
         secretsRef={"key": secret_ref("keys", "key"), "inline": literal("in-the-spec-42")},
@@ -142,9 +145,10 @@ def test_a_run_outlives_the_host_a_newer_commit_and_the_stacks_deletion(
     operator, api, namespace, tmp_path
 ):
     gate = Gate(tmp_path / "gate")
-    stack = operator.real_stack(namespace, gate.files, destroyOnFinalize=True).create()
+    stack = operator.real_stack(namespace, gate.files, destroyOnFinalize=True, runProgram=True)
+    stack.create()
     with gate.wait_for_reader():
-        [pod] = stack.running_pods()
+        [pod] = eventually(stack.running_pods)
         operator.host.kill()
         stack.repository.commit(program({}))
         operator.host.start()
@@ -199,9 +203,11 @@ def test_cancel_releases_the_lock_and_one_that_a_kill_leaves_holds_up_destroy_un
 @pytest.mark.parametrize("way", ["token", "basic", "ssh"])
 def test_the_host_and_the_job_both_log_in_to_git(operator, api, namespace, sshd, tmp_path, way):
     users = {"x-access-token": "a-token", "some one": "p@ss $word"}
-    with HttpGitServer(tmp_path, users=users) as http:
+    # Such an old server sends no commit but a branch's last.
+    with HttpGitServer(tmp_path, users=users, protocol=0 if way == "basic" else 2) as http:
         repository = (sshd if way == "ssh" else http).repository("private")
         commit = repository.commit(program({}))
+        repository.commit({"README.md": "later"})
         keys = {"token": "a-token\n", "user": "some one", "password": "p@ss $word"}
         keys["key"] = sshd.authorize("ed25519", keys["password"], "-a", "1")
         api.apply(manifest("v1", "Secret", "git", namespace, stringData=keys))
