@@ -9,7 +9,8 @@ from urllib.parse import urlencode
 import pytest
 
 from engine.manifests import deployment, encoded, job, secret
-from testbed import eventually, manifest, rule
+from testbed import eventually, manifest, plugin, rule
+from testbed.host import READY_TIMEOUT
 from testbed.node import OUTCOME
 from testbed.scripted import Scripted, child, config_map
 from testbed.ui import Ui
@@ -30,7 +31,10 @@ def things(bed):
         "read": [rule("", "secrets")],
         "clusters": [bed.remote.server],
     }
-    return Scripted(bed, permissions=permissions).serve()
+    things = Scripted(bed, source=bed.registry.push(plugin("scripted")), permissions=permissions)
+    bed.host()
+    bed.cluster.api.wait_condition(bed.cluster.api.apply(things.reconciler), timeout=READY_TIMEOUT)
+    return things
 
 
 @pytest.fixture
@@ -70,7 +74,7 @@ def test_status_lists_reconcilers_and_only_the_unhealthy_parents(bed, things, sp
         bed.cluster.api.wait_condition(parent, "False")
 
     text = wasmop("status").stdout
-    assert re.search(rf"{things.name} +Thing +Serving +2 +1 +scripted \S+ +sha256:\w{{12}} ", text)
+    assert re.search(rf"{things.name} +Thing +Serving +2 +1 +scripted \S+ +sha256:\w{{12}}\b", text)
     assert re.search(rf"{space} +Thing/ill +✗ Degraded +NoQuota: ask for more\n", text)
     assert "Thing/well" not in text
     assert "Thing/apart" not in text
@@ -78,6 +82,13 @@ def test_status_lists_reconcilers_and_only_the_unhealthy_parents(bed, things, sp
     found = {parent["name"]: parent["health"] for parent in everywhere["unhealthy"]}
     assert found.items() >= {"ill": "Degraded", "apart": "Degraded"}.items()
     assert everywhere["unseen"] == []
+
+
+def test_status_shows_a_reconciler_that_is_served_from_a_file(bed, space, wasmop):
+    filed = Scripted(bed, kind="Filed", namespaces=[space]).serve()
+    filed.converge(space)
+    row = rf"{filed.name} +Filed +Serving +1 +0 +scripted .* ConfigMap default/wasmop-report-"
+    eventually(lambda: re.search(row, wasmop("status").stdout), "its report")
 
 
 def test_a_tree_reaches_the_pods_and_gives_reasons(bed, things, space, wasmop):
@@ -217,8 +228,8 @@ def test_a_report_cannot_point_at_a_secrets_value_and_a_broken_one_is_named(bed,
     api, labels = bed.cluster.api, {"labels": {"space": space}}
     value = {"password": encoded("correct-horse")}
     api.create(manifest("v1", "Secret", "login", space, metadata=labels, data=value))
-    plugin = {"view": {"health": "/absent", "sync": "/data/password"}}
-    forged = api.create(report("forged", space, labelled("Secret", space=space), plugin=plugin))
+    declared = {"view": {"health": "/absent", "sync": "/data/password"}}
+    forged = api.create(report("forged", space, labelled("Secret", space=space), plugin=declared))
     assert re.search(r"Secret/login +\? Unknown +\[secret\]", wasmop("status").stdout)
     api.patch(forged, {"data": {"reconciler.json": "{"}})
     assert f"ConfigMap {space}/wasmop-report-forged" in wasmop("status").stderr

@@ -230,6 +230,15 @@ def test_the_keyboard_alone_is_enough_and_a_reload_keeps_the_place(browser, ui, 
     browser.wait(".toast", "accepted refresh")
 
 
+def test_a_filtered_tree_keeps_the_owners_of_what_it_finds(browser, ui, deploy):
+    visit(browser, ui, deploy(config_map("settings"), web()))
+    browser.wait_count(".node", 5)
+    browser.press("/", "replicaset")
+    browser.wait_count(".node", 3)
+    browser.click(".toggle", "Only unhealthy")
+    browser.wait_count(".node", 1)
+
+
 def test_the_choice_of_light_or_dark_is_kept(browser, ui):
     def background():
         browser.wait("h1")
