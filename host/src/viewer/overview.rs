@@ -14,14 +14,17 @@ use crate::mapping::Target;
 
 const MAX_EXPLAINED: usize = 10;
 
+/// An object and its summary, which is None if nothing serves it.
+type Reading = (Arc<Object>, Option<Arc<Summary>>);
+
 #[derive(Default)]
 pub struct Overview {
     pub reconcilers: Vec<Served>,
     /// By id.
     pub parents: BTreeMap<String, Arc<Summary>>,
     pub gaps: Vec<Gap>,
-    /// By UID, so that the next overview parses only what has changed. None if nothing serves it.
-    read: HashMap<Box<str>, (Arc<Object>, Option<Arc<Summary>>)>,
+    /// By UID, so that the next overview parses only what has changed.
+    read: HashMap<Box<str>, Reading>,
 }
 
 impl Look {
