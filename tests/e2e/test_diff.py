@@ -57,7 +57,8 @@ def settled(testbed, group, namespace, config, names=("a",), **spec):
 
 def test_a_dropped_child_is_listed_as_deletions_over_200_parents(testbed, api, group, namespace):
     kept, dropped = config_map("$NAME", owner="$NAMESPACE/$NAME"), config_map("$NAME-cache")
-    names = [f"p{number:03}" for number in range(200)]
+    # One is named like a word in its child's name, and one like its namespace.
+    names = [f"p{number:03}" for number in range(198)] + ["cache", namespace]
     things = settled(testbed, group, namespace, playing(kept, dropped), names)
 
     same = diff(testbed, things)
@@ -66,7 +67,7 @@ def test_a_dropped_child_is_listed_as_deletions_over_200_parents(testbed, api, g
     since = testbed.cluster.audit.mark()
     kept["data"]["owner"] = "$NAME.$NAMESPACE"
     changed = diff(testbed, things, config=playing(kept))
-    whose = f"(200 parents: {namespace}/p000, {namespace}/p001, {namespace}/p002, …)"
+    whose = f"(200 parents: {namespace}/cache, {namespace}/p000, {namespace}/p001, …)"
     assert changed.stdout.splitlines() == [
         f"delete ConfigMap {namespace}/$(name)-cache {whose}",
         "",

@@ -109,10 +109,11 @@ impl Grouping {
     /// The worst first, and then the most frequent.
     pub fn finish(self) -> Vec<Group> {
         let mut found: Vec<_> = self.0.into_iter().collect();
-        // Of equals, the pattern with the fewest variables is likeliest to have none by accident.
+        // First the patterns that are least likely to have a wrong variable.
         found.sort_by_cached_key(|(pattern, members)| {
             let text = serde_json::json!(pattern).to_string();
-            (std::cmp::Reverse(members.len()), text.matches("$(").count(), text)
+            let is_ambiguous = members.iter().all(|member| member.parent.values[0] == member.parent.values[1]);
+            (is_ambiguous, std::cmp::Reverse(members.len()), text.matches("$(").count(), text)
         });
         // A parent may be named like a constant, or like its namespace, and so have a pattern of its own.
         let mut merged: Vec<(Change, Vec<Member>)> = Vec::new();

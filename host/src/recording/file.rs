@@ -139,6 +139,10 @@ impl Recording {
     pub fn write(&self, path: &Path) -> anyhow::Result<()> {
         let (text, folder) = (self.text()?, path.parent().unwrap_or(path));
         let write = || {
+            // A pipe or device must not be replaced.
+            if path.metadata().is_ok_and(|found| !found.is_file()) {
+                return std::fs::write(path, &text);
+            }
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             file.write_all(text.as_bytes())?;
             file.persist(path).map(drop).map_err(|failed| failed.error)
