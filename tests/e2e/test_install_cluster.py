@@ -216,9 +216,11 @@ def test_with_a_service_account_the_host_holds_only_the_right_to_impersonate_it(
     home = strict.namespace()
     account = {"namespace": home, "name": "writer"}
     things = Scripted(testbed, source=scripted, cluster=strict, serviceAccount=account)
+    # All but the right that the admission plugin asks for.
+    strict.grant(strict.account(home, "writer"), [CONFIG_MAPS | {"verbs": ["*"]}], home)
     serve(installation, strict, things.reconciler)
     parent = things.create(home, objects=[config_map("settings")])
-    strict.api.wait_condition(parent, "False", "Forbidden")
+    strict.api.wait(parent, lambda live: "blockOwnerDeletion" in condition(live)["message"])
 
     installation.add(things.reconciler, "--grant-accounts")
     strict.api.wait_condition(parent)
@@ -267,7 +269,8 @@ def test_missing_rights_show_on_the_reconciler_as_rules_that_can_be_pasted(
     things.converge(home, objects=[config_map("near"), config_map("far", far)])
 
     since, reviews = strict.audit.mark(), {"user": access.user, "group": "authorization.k8s.io"}
-    consistently(lambda: not strict.audit.requests(since, **reviews), "no review when idle")
+    # Longer than the 10 s between reviews while something is missing.
+    consistently(lambda: not strict.audit.requests(since, **reviews), "no review when idle", 11)
 
 
 def test_the_documented_upgrade_and_uninstall_delete_no_workload(
@@ -314,7 +317,7 @@ def test_the_documented_upgrade_and_uninstall_delete_no_workload(
     follow_the_manual(testbed, strict, installation, "Uninstall")
     host.stop()
     assert api.refresh(thing)["metadata"]["finalizers"] == [f"finalize.wasmop.dev/{things.name}"]
-    names = {"stacks": f"things.{things.group}", "wasmop.dev/stack": f"wasmop.dev/{things.name}"}
+    names = {"databases": f"things.{things.group}", "/database": f"/{things.name}"}
     follow_the_manual(testbed, strict, installation, "Uninstall", 1, **names)
     assert not api.refresh(thing)["metadata"].get("finalizers")
     printed = list(yaml.safe_load_all(installation.print("--config", str(config))))
