@@ -10,8 +10,6 @@ from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from cryptography import x509
-
 from testbed import EXAMPLES, Json, Process, Testbed, load, unique
 from testbed.host import READY_TIMEOUT
 from testbed.installation import Installation
@@ -102,7 +100,7 @@ def test_the_image_adds_only_the_host_its_licence_and_ca_roots() -> None:
     roots = "etc/ssl/certs/ca-certificates.crt"
     added = {each for each in files if not each.startswith("lib")}
     assert added == {"usr/local/bin/wasmop", "usr/share/doc/wasmop/LICENSE", roots}
-    assert len(x509.load_pem_x509_certificates((root / roots).read_bytes())) > 100
+    assert (root / roots).read_text().count("BEGIN CERTIFICATE") > 100
 
 
 def test_the_image_serves_hello_as_the_installed_pod(testbed: Testbed) -> None:
