@@ -21,7 +21,10 @@ fn is_apply_of(entry: &Value, manager: &str) -> bool {
 impl Writer<'_, '_> {
     /// The name that a child should have is taken.
     pub async fn take_over(&mut self, wanted: &Wanted, live: Value) -> Result<Carried, Halt> {
-        let is_labelled = live["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.family.reconciler;
+        let label = |object: &'_ Value, key| object["metadata"]["labels"][key].clone();
+        let is_labelled = [marks::RECONCILER_LABEL, marks::BUCKET_LABEL]
+            .iter()
+            .all(|key| label(&live, key) == label(&wanted.manifest, key));
         let (ours, doomed) = (self.is_ours(&live), self.family.is_doomed(&live));
         if ours && is_labelled && !doomed && Mark::of(&live).is_some() {
             self.note(Some(live));
