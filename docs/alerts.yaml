@@ -34,7 +34,8 @@ groups:
         annotations:
           summary: "A wave of {{ $labels.reconciler }} has been waiting for over 30 minutes"
       - alert: WasmopNoLeader
-        expr: max by (lease, shard) (wasmop_leader) == 0
+        # Also when a shard's Pods have all gone, and so for an hour after a change of shards.
+        expr: max by (lease, shard) (max_over_time(wasmop_leader[1h])) unless on (lease, shard) wasmop_leader == 1
         for: 2m
         labels: {severity: critical}
         annotations:

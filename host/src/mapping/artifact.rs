@@ -57,14 +57,14 @@ impl Artifact {
     }
 
     /// A recorded source and digest, under this one's login and keys. A file's digest is for the caller to check.
-    pub fn at(&self, source: &str, digest: &str) -> Self {
+    /// None if it is in another repository or folder: whoever can write a status must not choose code.
+    pub fn at(&self, source: &str, digest: &str) -> Option<Self> {
         let unpinned = source.split_once('@').map_or(source, |(unpinned, _)| unpinned);
         let source = if source.starts_with("oci://") { format!("{unpinned}@{digest}") } else { source.into() };
-        Self { source, ..self.clone() }
+        self.is_beside(&source).then(|| Self { source, ..self.clone() })
     }
 
-    /// Whether another source is in the same repository, or the same folder.
-    pub fn is_beside(&self, source: &str) -> bool {
+    fn is_beside(&self, source: &str) -> bool {
         match (self.location(), Self { source: source.into(), ..Self::default() }.location()) {
             (Ok(Location::Registry(ours)), Ok(Location::Registry(theirs))) => {
                 (ours.registry(), ours.repository()) == (theirs.registry(), theirs.repository())

@@ -55,6 +55,8 @@ pub struct RolloutStatus {
     pub percent: u8,
     /// The step's parents are those whose rank is below this.
     pub cut: u64,
+    /// The highest cut since the last complete rollout. Ill health below it may be an earlier candidate's doing.
+    pub reached: u64,
     /// How many deletions are being held back.
     pub prunes: u32,
     #[serde(skip_serializing_if = "is_default")]
@@ -89,6 +91,10 @@ pub struct Finding {
     pub passed: bool,
     pub failure: Option<String>,
     pub prunes: u32,
+    /// No parent could show what the new digest would delete.
+    pub is_blind: bool,
+    /// The lowest rank of a healthy parent, which the first step must include.
+    pub witness: Option<u32>,
     #[serde(skip_serializing_if = "is_default")]
     pub excused: Excused,
 }

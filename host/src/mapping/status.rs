@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Finding, RolloutStatus};
+use super::{Finding, RolloutStatus, Target};
 use crate::interface::options::DescriptionOptions;
 
 /// The label and key of the ConfigMap that stands for a Reconciler from a file.
@@ -41,7 +41,7 @@ pub struct Record {
 
 /// The plugin that last served all the parents.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 pub struct LastGood {
     pub source: String,
     pub digest: String,
@@ -49,6 +49,8 @@ pub struct LastGood {
     pub kind: String,
     /// As JSON.
     pub config: Option<String>,
+    /// Whether the Reconciler has stopped being active since.
+    pub is_resting: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -84,6 +86,10 @@ pub struct ParentCounts {
 }
 
 impl Record {
+    pub fn last_good_for(&self, target: &Target) -> Option<&LastGood> {
+        self.last_good.as_ref().filter(|good| good.kind == target.qualified_kind())
+    }
+
     pub fn open_rollout(&self) -> Option<&RolloutStatus> {
         self.rollout.as_ref().filter(|rollout| rollout.is_open())
     }

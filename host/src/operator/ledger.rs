@@ -11,7 +11,7 @@ use super::{Host, Source};
 use crate::cluster::{Address, ApiError, Connection, Kind, Patch, Resource, Watch};
 use crate::interface::options::Propagation;
 use crate::json;
-use crate::mapping::{REPORT_KEY, REPORT_LABEL, Record, Spec};
+use crate::mapping::{REPORT_KEY, REPORT_LABEL, Record};
 
 pub const MANAGER: &str = "wasmop";
 /// How old a report may be that other shards write too.
@@ -70,25 +70,16 @@ impl Ledger {
         }
     }
 
-    /// What earlier processes left, as far as it can be believed for this spec.
-    pub async fn record(&mut self, spec: &Spec) -> Result<Record, ApiError> {
+    /// What earlier processes left.
+    pub async fn record(&mut self) -> Result<Record, ApiError> {
         let stored = self.read().await?;
-        Ok(self.record_in(&stored, Some(spec)))
+        Ok(self.record_in(&stored))
     }
 
-    pub fn record_in(&self, stored: &Value, spec: Option<&Spec>) -> Record {
+    pub fn record_in(&self, stored: &Value) -> Record {
         let mut record = Record::deserialize(&stored["status"]).unwrap_or_default();
-        let Some(spec) = spec else { return record };
-        // Far more people can write a ConfigMap than a Reconciler, and it must not let them choose code.
-        let believed = |source: &str| match &self.place {
-            Place::Reconcilers(_) => source.starts_with("oci://"),
-            Place::Report(_) => spec.plugin.is_beside(source),
-        };
-        record.last_good.take_if(|good| !believed(&good.source) || good.kind != spec.target.qualified_kind());
-        record.rollout.take_if(|rollout| !believed(&rollout.source));
-        if let (Some(good), true) = (&mut record.last_good, self.is_a_report()) {
-            good.config = None;
-        }
+        // None is ever written to a report, and far more people can write a ConfigMap than a status.
+        record.last_good.iter_mut().filter(|_| self.is_a_report()).for_each(|good| good.config = None);
         record
     }
 

@@ -18,14 +18,17 @@ pub struct Lineup {
 
 /// The digest from which a new one would be rolled out.
 pub fn baseline<'a>(spec: &Spec, record: &'a Record) -> Option<&'a LastGood> {
-    record.last_good.as_ref().filter(|_| spec.rollout.is_some() && spec.mode == ReconcilerMode::Active)
+    record.last_good_for(&spec.target).filter(|_| spec.rollout.is_some() && spec.mode == ReconcilerMode::Active)
 }
 
 impl Lineup {
     /// The recorded rollout, if it is of this candidate.
     pub fn rollout<'a>(&self, record: &'a Record) -> Option<&'a RolloutStatus> {
         let setup = &self.candidate.as_ref()?.setup;
-        let is_ours = |rollout: &&RolloutStatus| setup.plugin.is_none() || rollout.digest == setup.digest();
+        let attempt = setup.spec.rollout.as_ref()?.attempt;
+        let is_ours = |rollout: &&RolloutStatus| {
+            setup.plugin.is_none() || (&*rollout.digest, rollout.attempt) == (setup.digest(), attempt)
+        };
         record.rollout.as_ref().filter(is_ours)
     }
 
@@ -57,7 +60,10 @@ impl Casting<'_> {
         let Some(good) = baseline(spec, self.record).filter(|good| good.digest != new.setup.digest()) else {
             return Ok(Lineup { stable: new, candidate: None });
         };
-        let stable = match self.keep(spec, &good.digest).await? {
+        // Under its own source, so that becoming active is meant for it too.
+        let resumed =
+            Spec { plugin: Artifact { source: good.source.clone(), ..spec.plugin.clone() }, ..(**spec).clone() };
+        let stable = match self.keep(&resumed, &good.digest).await?.filter(|held| held.setup.spec.mode == spec.mode) {
             Some(held) => held,
             None => self.recall(spec, &good.source, &good.digest, good.config.as_deref()).await.map_err(|problem| {
                 let remedy = "remove spec.rollout to move all parents to the new one at once";
@@ -76,8 +82,11 @@ impl Casting<'_> {
         let baseline = baseline(spec, self.record);
         let digest = baseline.map(|good| &*good.digest).or(self.in_force.map(|lineup| lineup.stable.setup.digest()));
         let mut stable = self.keep(spec, digest.unwrap_or_default()).await?;
-        if let (None, Some(good), true) = (&stable, &self.record.last_good, may_pull) {
-            stable = self.recall(spec, &good.source, &good.digest, good.config.as_deref()).await.ok();
+        if let (None, Some(good), true) = (&stable, self.record.last_good_for(&spec.target), may_pull) {
+            // Becoming active together with a new plugin was meant for that plugin.
+            let rests = good.is_resting && spec.mode == ReconcilerMode::Active && good.source != spec.plugin.source;
+            let spec = Spec { mode: if rests { ReconcilerMode::Suspended } else { spec.mode }, ..(**spec).clone() };
+            stable = self.recall(&spec, &good.source, &good.digest, good.config.as_deref()).await.ok();
         }
         let stable = self.or_none(spec, stable).await?;
         let Some(rollout) = self.record.open_rollout().filter(|_| baseline.is_some()) else {
@@ -109,7 +118,13 @@ impl Casting<'_> {
 
     /// Loads a recorded digest under the spec's login and keys. Its CRDs are not installed: a later one's may be there.
     async fn recall(&self, spec: &Spec, source: &str, digest: &str, config: Option<&str>) -> Result<Active, Problem> {
-        let loaded = self.activation.host.loader.plugin(&spec.plugin.at(source, digest)).await?;
+        let elsewhere = || {
+            Problem::new(
+                "PluginUnavailable",
+                format!("{source} is not in the repository or folder of spec.plugin.source"),
+            )
+        };
+        let loaded = self.activation.host.loader.plugin(&spec.plugin.at(source, digest).ok_or_else(elsewhere)?).await?;
         if loaded.digest != digest {
             return Err(Problem::new("PluginUnavailable", format!("{source} is no longer {digest}")));
         }

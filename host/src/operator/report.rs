@@ -134,7 +134,7 @@ impl Situation<'_> {
         let mut record = self.record.clone();
         shards::withdraw(&mut record.shards, shard);
         record.shards.insert(shard.to_string(), own.clone());
-        let whole = shards::sum(&record.shards, shard);
+        let whole = shards::sum(&record.shards);
         let condition = |name, holds, reason: &str, message: &str| {
             status::condition(name, holds, reason, message, whole.observed_generation)
         };
@@ -278,7 +278,7 @@ impl Reporter {
             stored["metadata"]["deletionTimestamp"].is_string() && marks::has_finalizer(stored, FINALIZER)
         };
         while let Some(stored) = self.ledger.read().await.ok().filter(is_held) {
-            let (mut wanted, mut others) = (stored.clone(), self.ledger.record_in(&stored, None).shards);
+            let (mut wanted, mut others) = (stored.clone(), self.ledger.record_in(&stored).shards);
             shards::withdraw(&mut others, host.role.shard);
             match others.is_empty() {
                 true => marks::set_finalizer(&mut wanted, FINALIZER, false),

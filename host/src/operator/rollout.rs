@@ -11,7 +11,13 @@ const MAX_EXCUSED: usize = 2000;
 /// Brings the last good plugin and the rollout up to date.
 pub fn decide(record: &mut Record, serving: &Serving, shard: Shard) {
     let stable = &serving.lineup.stable.setup;
-    if stable.plugin.is_none() || stable.spec.mode != ReconcilerMode::Active {
+    let is_resting = stable.spec.mode != ReconcilerMode::Active;
+    record
+        .last_good
+        .iter_mut()
+        .filter(|_| stable.plugin.is_some() || is_resting)
+        .for_each(|good| good.is_resting = is_resting);
+    if stable.plugin.is_none() || is_resting {
         return;
     }
     let Some(candidate) = serving.lineup.candidate.as_ref().map(|candidate| &candidate.setup) else {
@@ -22,9 +28,8 @@ pub fn decide(record: &mut Record, serving: &Serving, shard: Shard) {
     let Some(rollout) = candidate.spec.rollout.as_ref().filter(|_| candidate.plugin.is_some() && !is_promoted) else {
         return;
     };
-    let next = match serving.lineup.rollout(record).filter(|state| state.is_open() && state.attempt == rollout.attempt)
-    {
-        None => begin(rollout, &candidate.spec.plugin.source, candidate.digest()),
+    let next = match serving.lineup.rollout(record).filter(|state| state.is_open()) {
+        None => begin(rollout, &candidate.spec.plugin.source, candidate.digest(), record.open_rollout()),
         Some(state) => {
             let finding = |shard: Shard| record.shards.get(&shard.to_string())?.rollout.as_ref();
             let ranks = || if shard.is_whole() { serving.controller.ranks() } else { Vec::new() };
@@ -43,11 +48,14 @@ fn last_good(setup: &Setup) -> LastGood {
         digest: setup.digest().into(),
         kind: setup.spec.target.qualified_kind(),
         config: Some(setup.config.clone()),
+        is_resting: false,
     }
 }
 
-fn begin(rollout: &Rollout, source: &str, digest: &str) -> RolloutStatus {
+fn begin(rollout: &Rollout, source: &str, digest: &str, unfinished: Option<&RolloutStatus>) -> RolloutStatus {
     RolloutStatus {
+        reached: unfinished.map_or(0, |earlier| earlier.reached),
+        excused: unfinished.map(|earlier| earlier.excused.clone()).unwrap_or_default(),
         source: source.into(),
         digest: digest.into(),
         attempt: rollout.attempt,
@@ -79,27 +87,36 @@ fn advance(
     if current.len() < findings.len() || current.iter().any(|finding| !finding.passed) {
         return next;
     }
-    next.prunes = current.iter().fold(0, |sum, finding| finding.prunes.saturating_add(sum));
+    // A count that falls may only mean that a parent failed to say.
+    next.prunes = current.iter().fold(0, |sum, finding| finding.prunes.saturating_add(sum)).max(state.prunes);
     if state.percent == 0 {
         let gathered = |list: fn(&Excused) -> &Vec<u32>| {
-            current.iter().flat_map(|finding| list(&finding.excused)).copied().take(MAX_EXCUSED).collect()
+            let was_reached = |rank: &&u32| u64::from(**rank) < state.reached;
+            let found = current.iter().flat_map(|finding| list(&finding.excused)).filter(|rank| !was_reached(rank));
+            excusable(list(&state.excused).iter().filter(was_reached).chain(found).copied())
         };
         next.excused = Excused { unready: gathered(|all| &all.unready), failing: gathered(|all| &all.failing) };
     }
+    let is_blind = current.iter().any(|finding| finding.is_blind);
     if state.percent < 100 {
+        let witness = current.iter().filter_map(|finding| finding.witness).min().map_or(0, |rank| u64::from(rank) + 1);
         next.percent = rollout.steps.iter().copied().find(|step| *step > state.percent).unwrap_or(100);
-        next.cut = cut(next.percent, &ranks()).max(state.cut);
+        next.cut = cut(next.percent, &ranks()).max(state.cut).max(witness);
+        next.reached = next.cut.max(state.reached);
         next.message = format!("{}% of the parents run {digest}", next.percent);
-    } else if next.prunes <= rollout.prune_budget || rollout.approved.as_ref() == Some(digest) {
+    } else if next.prunes <= rollout.prune_budget && !is_blind || rollout.approved.as_ref() == Some(digest) {
         (next.phase, next.excused) = (Phase::Complete, Excused::default());
         next.message = format!("all parents run {digest}");
     } else {
         next.phase = Phase::AwaitingApproval;
-        next.message = format!(
-            "the new digest would delete {} children, and pruneBudget is {}; `wasmop diff` lists them; \
-             to go ahead, set spec.rollout.approved to {digest}",
-            next.prunes, rollout.prune_budget
-        );
+        let cause = match next.prunes > rollout.prune_budget {
+            true => format!(
+                "the new digest would delete {} children, and pruneBudget is {}",
+                next.prunes, rollout.prune_budget
+            ),
+            false => "what the new digest would delete is unknown, as the parents are paused or failing".into(),
+        };
+        next.message = format!("{cause}; see `wasmop diff`, and to go ahead set spec.rollout.approved to {digest}");
     }
     next
 }
@@ -113,7 +130,7 @@ pub fn excusable(ranks: impl Iterator<Item = u32>) -> Vec<u32> {
 
 fn rolled_back(state: RolloutStatus) -> RolloutStatus {
     let message = format!("{}; they are back on the previous digest", state.message);
-    RolloutStatus { phase: Phase::RolledBack, cut: 0, prunes: 0, excused: Excused::default(), message, ..state }
+    RolloutStatus { phase: Phase::RolledBack, cut: 0, prunes: 0, message, ..state }
 }
 
 /// Exactly that share, rounded up, if the ranks are known, and else that share of all possible ranks.
@@ -141,7 +158,7 @@ mod tests {
     }
 
     fn at(percent: u8) -> RolloutStatus {
-        RolloutStatus { percent, cut: 7, ..begin(&spec(json!({})), "oci://r/p:2", "new") }
+        RolloutStatus { percent, cut: 7, ..begin(&spec(json!({})), "oci://r/p:2", "new", None) }
     }
 
     #[test]
@@ -151,6 +168,31 @@ mod tests {
         let states = std::iter::successors(Some(at(0)), next).skip(1).take(4);
         let seen: Vec<_> = states.map(|state| (state.percent, state.cut, state.phase == Phase::Complete)).collect();
         assert_eq!(seen, [(10, 101, false), (50, 201, false), (100, RANKS, false), (100, RANKS, true)]);
+    }
+
+    #[test]
+    fn a_second_attempt_does_not_excuse_what_the_first_may_have_broken() {
+        let excused = |unready: &[u32]| Excused { unready: unready.into(), failing: Vec::new() };
+        let (rollout, first) =
+            (spec(json!({})), RolloutStatus { reached: 100, excused: excused(&[10, 300]), ..at(10) });
+        let second = begin(&rollout, "oci://r/p:3", "newer", Some(&first));
+        let found = Finding { excused: excused(&[20, 200]), ..passed(&second, 0) };
+        assert_eq!(advance(&rollout, &second, &[Some(&found)], Vec::new).excused, excused(&[10, 200]));
+    }
+
+    #[test]
+    fn the_first_step_reaches_as_far_as_a_healthy_parent() {
+        let found = [u32::MAX, u32::MAX - 9].map(|rank| Finding { witness: Some(rank), ..passed(&at(0), 0) });
+        assert_eq!(advance(&spec(json!({})), &at(0), &found.each_ref().map(Some), Vec::new).cut, RANKS - 9);
+    }
+
+    #[test]
+    fn a_count_that_falls_or_is_unknown_does_not_stand_for_an_approval() {
+        let waiting = RolloutStatus { phase: Phase::AwaitingApproval, prunes: 1, ..at(100) };
+        let blind = Finding { is_blind: true, ..passed(&at(100), 0) };
+        for (state, finding) in [(&waiting, &passed(&waiting, 0)), (&at(100), &blind)] {
+            assert_eq!(advance(&spec(json!({})), state, &[Some(finding)], Vec::new).phase, Phase::AwaitingApproval);
+        }
     }
 
     #[test]

@@ -198,11 +198,14 @@ impl Runner {
         let followed = self.record.open_rollout().filter(|rollout| {
             baseline.is_some() && !self.host.role.shard.is_first() && rollout.source == spec.plugin.source
         });
-        Directions { baseline, candidate: followed.map(|rollout| spec.plugin.at(&rollout.source, &rollout.digest)) }
+        Directions {
+            baseline,
+            candidate: followed.and_then(|rollout| spec.plugin.at(&rollout.source, &rollout.digest)),
+        }
     }
 
     async fn activate(&mut self, spec: &Arc<Spec>) -> Result<Lineup, Problem> {
-        self.record = self.reporter.ledger.record(spec).await?;
+        self.record = self.reporter.ledger.record().await?;
         self.reloaded_for = self.directions(spec);
         let artifact = self.reloaded_for.candidate.clone().unwrap_or_else(|| spec.plugin.clone());
         let loaded = self.load(artifact).await?;
@@ -280,7 +283,7 @@ impl Runner {
             };
             let stored = self.reporter.ledger.read().await.ok();
             if let Some(stored) = &stored {
-                self.record = self.reporter.ledger.record_in(stored, entry.reconciler.spec.as_deref().ok());
+                self.record = self.reporter.ledger.record_in(stored);
             }
             let mut situation = Situation {
                 finding: self.follow_rollout(),
@@ -312,7 +315,9 @@ impl Runner {
         controller.move_cut(state.map_or(0, |state| state.cut));
         let state = state
             .filter(|state| state.is_being_judged() && lineup.digests().iter().all(|digest| !digest.is_empty()))?;
-        Some(self.trial.judge(candidate.spec.rollout.as_ref()?, state, &controller.census(&state.digest)))
+        let finding = self.trial.judge(candidate.spec.rollout.as_ref()?, state, &controller.census(&state.digest));
+        // A spec that cannot be served may have been meant to end the rollout.
+        Some(Finding { passed: finding.passed && self.trouble.is_none(), ..finding })
     }
 
     async fn is_outdated(&mut self, entry: &Entry) -> bool {

@@ -13,16 +13,18 @@ pub fn withdraw(shards: &mut Shards, shard: Shard) {
     shards.retain(|name, _| name.parse::<Shard>().is_ok_and(|other| !other.overlaps(shard)));
 }
 
-/// Every shard comes to the same sum, so none undoes another's write.
-pub fn sum(shards: &Shards, any: Shard) -> ShardStatus {
-    let reported = || any.siblings().filter_map(|shard| Some((shard, shards.get(&shard.to_string())?)));
+/// Every shard comes to the same sum, also while two counts run side by side, so none undoes another's write.
+pub fn sum(shards: &Shards) -> ShardStatus {
+    let reported = || shards.iter().filter_map(|(shard, status)| Some((shard.parse::<Shard>().ok()?, status)));
     let mut whole = match reported().min_by_key(|(_, status)| status.ready) {
         Some((shard, worst)) if !worst.ready && reported().any(|(_, other)| other.message != worst.message) => {
             ShardStatus { message: format!("shard {shard}: {}", worst.message), ..worst.clone() }
         }
         found => found.map(|(_, status)| status.clone()).unwrap_or_default(),
     };
-    if let Some(absent) = any.siblings().find(|shard| whole.ready && !shards.contains_key(&shard.to_string())) {
+    let finest = reported().map(|(shard, _)| shard).max_by_key(|shard| shard.siblings().count()).unwrap_or_default();
+    let absent = finest.siblings().find(|sibling| reported().all(|(shard, _)| !shard.overlaps(*sibling)));
+    if let Some(absent) = absent.filter(|_| whole.ready) {
         (whole.ready, whole.reason) = (false, "ShardMissing".into());
         whole.message = format!("no process has served the shard {absent} yet");
     }
@@ -54,11 +56,11 @@ mod tests {
 
     #[test]
     fn the_whole_is_ready_only_if_every_shard_is_there_and_ready() {
-        let message = |entries| sum(&shards(entries), "0/2".parse().unwrap()).message;
+        let message = |entries| sum(&shards(entries)).message;
         assert_eq!(message(&[("0/2", ""), ("1/2", "")]), "");
         assert_eq!(message(&[("0/2", ""), ("1/2", "broken")]), "shard 1/2: broken");
         assert_eq!(message(&[("0/2", "broken"), ("1/2", "broken")]), "broken");
-        assert_eq!(message(&[("0/2", ""), ("1/4", "")]), "no process has served the shard 1/2 yet");
+        assert_eq!(message(&[("0/2", ""), ("1/4", "")]), "no process has served the shard 3/4 yet");
     }
 
     #[test]

@@ -21,12 +21,16 @@ enum Component {
 fn components(spec: &Spec, record: &Record) -> Vec<Component> {
     let recorded = record.last_good.iter().map(|good| (&good.source, &good.digest));
     let recorded = recorded.chain(record.rollout.iter().map(|rollout| (&rollout.source, &rollout.digest)));
-    let plugins = recorded.map(|(source, digest)| spec.plugin.at(source, digest)).chain([spec.plugin.clone()]);
+    let plugins = recorded.filter_map(|(source, digest)| spec.plugin.at(source, digest)).chain([spec.plugin.clone()]);
     plugins.map(Component::Plugin).chain(spec.tools.values().cloned().map(Component::Tool)).collect()
 }
 
 /// Fills the disk cache, and never returns. Nothing stays in memory.
 pub async fn keep_warm(host: &Host, source: &mut Source) -> ! {
+    // One that could never lead must not look ready to replace one that does.
+    while host.connection.leases(&host.config.default_namespace).await.is_err() {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
     source.rewind();
     let mut entries = source.next(&host.role.reconcilers).await;
     // With the time of its failure, if it failed.
@@ -36,7 +40,7 @@ pub async fn keep_warm(host: &Host, source: &mut Source) -> ! {
         earlier.retain(|(_, failed)| failed.is_none_or(|at| at.elapsed() < RETRY));
         for entry in entries.iter().filter(|entry| entry.elsewhere.is_none() && !entry.deleting) {
             let (name, Ok(spec)) = (&entry.reconciler.name, &entry.reconciler.spec) else { continue };
-            let record = Ledger::new(host, source, name).record(spec).await.unwrap_or_default();
+            let record = Ledger::new(host, source, name).record().await.unwrap_or_default();
             for component in components(spec, &record) {
                 let failed = match earlier.iter().chain(&tried).find(|(known, _)| *known == component) {
                     Some((_, failed)) => *failed,

@@ -45,8 +45,20 @@ impl Trial {
                 unready: ranks(|wellness| wellness == Wellness::Unready),
                 failing: ranks(|wellness| wellness > Wellness::Unready),
             };
+            let lowest = |wanted| {
+                census.parents.iter().filter(|parent| parent.wellness == wanted).map(|parent| parent.rank).min()
+            };
+            self.finding.witness = lowest(Wellness::Healthy).or(lowest(Wellness::Unready));
             self.finding.passed = true;
         }
+    }
+
+    /// A parent that cannot say what it would lose is taken to lose as much as any other.
+    fn count_prunes(&mut self, moved: &[&Examined]) {
+        let most = moved.iter().filter_map(|parent| parent.held_prunes).max();
+        let sum = moved.iter().filter_map(|parent| parent.held_prunes.or(most)).fold(0, u32::saturating_add);
+        self.finding.prunes = self.finding.prunes.max(sum);
+        self.finding.is_blind = most.is_none() && !moved.is_empty();
     }
 
     fn follow_step(&mut self, rollout: &Rollout, state: &RolloutStatus, census: &Census) {
@@ -55,9 +67,9 @@ impl Trial {
         let moved: Vec<_> = census.parents.iter().filter(|parent| u64::from(parent.rank) < state.cut).collect();
         let mut worse: Vec<&Examined> = moved.iter().copied().filter(|parent| parent.on_trial == Some(true)).collect();
         let is_complete = census.is_complete && worse.len() == moved.len();
-        self.finding.prunes = worse.iter().fold(0, |sum, parent| parent.held_prunes.saturating_add(sum));
+        self.count_prunes(&worse);
         worse.retain(|parent| match parent.wellness {
-            Wellness::Healthy => false,
+            Wellness::Healthy | Wellness::Idle => false,
             Wellness::Unready => !unready.contains(&parent.rank) && !failing.contains(&parent.rank),
             Wellness::Faltering | Wellness::Failing => !failing.contains(&parent.rank),
         });
@@ -76,7 +88,7 @@ impl Trial {
         let is_healthy = is_complete && worse.len() <= tolerated;
         self.healthy_since = is_healthy.then(|| self.healthy_since.unwrap_or_else(Instant::now));
         self.finding.passed |=
-            self.healthy_since.is_some_and(|since| moved.is_empty() || since.elapsed() >= rollout.pause());
+            self.healthy_since.is_some_and(|since| census.parents.is_empty() || since.elapsed() >= rollout.pause());
     }
 }
 
@@ -98,7 +110,7 @@ mod tests {
             rank,
             wellness,
             on_trial: Some(true),
-            held_prunes: 0,
+            held_prunes: Some(0),
             account: format!("p{rank}"),
         };
         let census = Census { is_complete: true, parents: (0..).zip(parents).map(examined).collect() };

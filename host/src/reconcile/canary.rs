@@ -9,13 +9,14 @@ use super::queue::ParentKey;
 use super::summary::TrialSummary;
 use super::verdict::{Outlook, Verdict};
 use crate::children::{Action, Circumstances, Family, Pruning, Step, Wanted, plan};
+use crate::interface::HealthState;
 use crate::json;
 use crate::message::shortened;
 
 /// How many ranks there are.
 pub const RANKS: u64 = 1 << 32;
 /// Failures in a row that are more than a hiccup.
-const PERSISTENT: u32 = 3;
+const PERSISTENT: u32 = 5;
 const ACCOUNT_BYTES: usize = 500;
 
 #[derive(Clone)]
@@ -29,6 +30,8 @@ pub struct Canary {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wellness {
     Healthy,
+    /// Paused or going, so it says nothing of the plugin.
+    Idle,
     Unready,
     /// It failed, but that may pass.
     Faltering,
@@ -46,15 +49,16 @@ pub struct Examined {
     pub wellness: Wellness,
     /// None if the previous digest served it, and false if the candidate of an earlier rollout did.
     pub on_trial: Option<bool>,
-    pub held_prunes: u32,
+    /// None if its last pass made no plan.
+    pub held_prunes: Option<u32>,
     pub account: String,
 }
 
 /// The deletions that a pass on trial did not make.
 #[derive(Default)]
 pub struct Held {
-    prunes: u32,
-    /// The plugin waits for one, so the parent cannot get ready.
+    prunes: Option<u32>,
+    /// The plugin waits for one, and that is all that keeps the parent from being ready.
     is_awaited: bool,
 }
 
@@ -79,12 +83,15 @@ impl Held {
     ) -> Vec<Step<'a>> {
         let is_deletion = |step: &Step| step.action == Action::Delete;
         let everything = plan(wanted, family, &Circumstances { preview: true, unserved: None, ..circumstances });
-        self.prunes = everything.iter().filter(|step| is_deletion(step)).count().try_into().unwrap_or(u32::MAX);
+        self.prunes = everything.iter().filter(|step| is_deletion(step)).count().try_into().ok();
+        let mut staying =
+            everything.iter().filter(|step| !is_deletion(step)).filter_map(|step| step.child?.health.as_ref());
+        let is_otherwise_healthy = staying.all(|health| health.state == HealthState::Healthy);
         let mut steps = plan(wanted, family, &Circumstances { pruning: Pruning::None, ..circumstances });
         for step in steps.iter_mut().filter(|step| is_deletion(step)) {
             step.action =
                 Action::Wait(format!("the deletion of {} waits for the end of the Reconciler's rollout", step.key));
-            self.is_awaited = true;
+            self.is_awaited = is_otherwise_healthy;
         }
         steps
     }
@@ -92,9 +99,10 @@ impl Held {
 
 impl Pass<'_> {
     pub fn wellness(&self, verdict: Option<&Verdict>) -> Wellness {
-        let Some(Verdict { outlook, reason, .. }) = verdict else { return Wellness::Healthy };
+        let Some(Verdict { outlook, reason, .. }) = verdict else { return Wellness::Idle };
         match (outlook, reason.as_str()) {
-            (Outlook::Ready, _) | (Outlook::Unready, "Paused" | "Suspended" | "Deleting") => Wellness::Healthy,
+            (Outlook::Ready, _) | (Outlook::Unready, "Suspended") => Wellness::Healthy,
+            (Outlook::Unready, "Paused" | "Deleting") => Wellness::Idle,
             (Outlook::Stalled, _) | (Outlook::Unready, "Degraded") => Wellness::Failing,
             (Outlook::Unready, _) if self.trial.as_ref().is_some_and(|held| held.is_awaited) => Wellness::Healthy,
             (Outlook::Unready, _) => Wellness::Unready,
@@ -110,7 +118,7 @@ impl Pass<'_> {
                 shortened(&format!("{}: {reason}: {message}", self.parent.id), ACCOUNT_BYTES)
             });
         Some(Box::new(TrialSummary {
-            held_prunes: self.trial.as_ref()?.prunes,
+            held_prunes: self.trial.as_ref()?.prunes.or(self.parent.object.deleting.then_some(0)),
             digest: self.setup.digest().into(),
             account: account.unwrap_or_default(),
         }))

@@ -201,7 +201,7 @@ impl Pass<'_> {
             unserved: admitted.unserved.iter().map(|(key, draft)| (draft.options.wave, unserved(key, draft))).min(),
         };
         let family = seen.family.clone();
-        let steps = match &mut self.trial {
+        let steps = match self.trial.as_mut().filter(|_| !family.deleting) {
             Some(held) => held.plan(&admitted.wanted, &family, circumstances),
             None => plan(&admitted.wanted, &family, &circumstances),
         };

@@ -28,7 +28,7 @@ pub struct Summary {
 
 pub struct TrialSummary {
     pub digest: String,
-    pub held_prunes: u32,
+    pub held_prunes: Option<u32>,
     /// The verdict in words.
     pub account: String,
 }
@@ -74,7 +74,7 @@ impl Summaries {
                 rank: rank(key),
                 wellness: summary.wellness,
                 on_trial: trial.map(|trial| trial.digest == digest),
-                held_prunes: trial.map_or(0, |trial| trial.held_prunes),
+                held_prunes: trial.and_then(|trial| trial.held_prunes),
                 account: trial.map(|trial| trial.account.clone()).unwrap_or_default(),
             }
         };

@@ -66,7 +66,6 @@ def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
 
     text = fetch(metrics, "/metrics")[1]
     assert not query('ALERTS{alertname=~"WasmopNoLeader|WasmopDeletionStuck|WasmopWaveStalled"}')
-    open("/tmp/promtool/metrics.txt", "w").write(text)
     assert not re.search(f"{namespace}|well0|MadeUp", text)
     [rules] = load(ALERTS)
     named = set(re.findall(r"wasmop_\w+", json.dumps(rules)))

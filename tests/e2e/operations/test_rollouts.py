@@ -156,7 +156,9 @@ def test_with_a_config_file_the_progress_is_kept_in_a_config_map(
     api.wait_gone(report)
 
 
-def test_a_forged_report_cannot_choose_the_code(testbed, api, registry, group, namespace):
+def test_a_recorded_digest_from_another_repository_is_not_run(
+    testbed, api, registry, group, namespace
+):
     elsewhere = registry.push(plugin("scripted"))
     things = Scripted(testbed, group, source=elsewhere).serve()
     things.host.stop()
@@ -166,6 +168,41 @@ def test_a_forged_report_cannot_choose_the_code(testbed, api, registry, group, n
     assert "last good" not in things.host.wait_log("reconciler not ready")["cause"]
     things.create(namespace)
     consistently(lambda: not things.host.logs("scripted call"), "no plugin running")
+
+
+def test_resuming_with_a_new_source_rolls_it_out(fleet):
+    fleet.replica()
+    serving(fleet, parents=2)
+    fleet.apply(mode="suspended")
+    fleet.wait("Suspended")
+    fleet.things.spec["mode"] = "active"
+    upgrade(fleet, version("2", "main", "extra"))
+    assert fleet.wait("Serving")["rollout"]["phase"] == "Complete"
+
+
+def test_a_mistyped_source_stops_it_and_a_moved_parent_can_still_be_deleted(api, fleet):
+    fleet.replica()
+    old = serving(fleet, {**version("1"), "finalizes": True}, parents=2)
+    farewell = script([child(config_map("$NAME-main"), "delete")])
+    upgrade(fleet, {**version("2", finalize=farewell), "finalizes": True}, steps=[50], pause="1h")
+    [moved] = eventually(lambda: fleet.marked("2"), "the first step")
+    source = fleet.things.spec["plugin"]["source"]
+    fleet.apply(plugin={"source": f"{source}-typo"}, rollout=QUICK)
+    fleet.wait("PluginUnavailable")
+    consistently(lambda: fleet.status()["rollout"]["percent"] == 50, "the rollout standing still")
+
+    api.delete(fleet.parent(moved))
+    api.wait_gone(fleet.parent(moved))
+    assert fleet.status()["digest"] == old
+
+
+def test_a_fleet_that_cannot_try_it_does_not_approve_it(api, fleet):
+    fleet.replica()
+    serving(fleet, parents=1)
+    api.patch(fleet.parent("p0"), {"metadata": {"annotations": {"wasmop.dev/paused": "true"}}})
+    api.wait_condition(fleet.parent("p0"), "False", "Paused")
+    upgrade(fleet, version("2", "main"))
+    assert "is unknown" in fleet.wait("AwaitingApproval")["rollout"]["message"]
 
 
 def test_wrong_steps_are_named(fleet):
