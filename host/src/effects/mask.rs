@@ -1,8 +1,10 @@
 //! The values of the Secrets that a call read or returned, kept out of what the host writes.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::Regex;
 use serde_json::Value;
 
 use crate::json;
@@ -15,12 +17,17 @@ pub const SHORTEST_ELSEWHERE: usize = 12;
 const SEPARATORS: [char; 6] = ['=', ':', '@', ',', ';', '&'];
 /// Keys that say what a credential is for.
 pub const DESCRIPTIVE_KEYS: [&str; 6] = ["name", "namespace", "namespaces", "project", "server", "type"];
+/// In a URL or after a label, where even an ordinary word is one.
+static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"://[^\s:/@]*:([^\s/]+)@|(?i:password|passwd|pwd|token)["']? *[=:] *["']?([^\s"',;&]+)"#;
+    Regex::new(pattern).expect("a fixed pattern")
+});
 
 #[derive(Default)]
 pub struct Secrets {
     values: BTreeSet<String>,
     /// As the Secrets hold them.
-    plain: BTreeSet<String>,
+    plain: BTreeSet<Vec<u8>>,
     /// Text that the parent's readers can see anyway.
     public: String,
 }
@@ -39,7 +46,10 @@ impl Secrets {
         for encoded in values("data") {
             match BASE64_STANDARD.decode(encoded).map(String::from_utf8) {
                 Ok(Ok(plain)) => self.add(&plain),
-                _ => drop(self.values.insert(encoded.into())),
+                other => {
+                    self.values.insert(encoded.into());
+                    self.plain.extend(other.ok().and_then(Result::err).map(|binary| binary.into_bytes()));
+                }
             }
         }
         values("stringData").for_each(|plain| self.add(plain));
@@ -56,7 +66,7 @@ impl Secrets {
         self.plain.insert(plain.into());
     }
 
-    pub fn plain(&self) -> impl Iterator<Item = &String> {
+    pub fn plain(&self) -> impl Iterator<Item = &Vec<u8>> {
         self.plain.iter()
     }
 
@@ -110,6 +120,8 @@ pub fn parts(plain: &str) -> Vec<String> {
         let values = parts.filter(|part| !part.ends_with([':', '='])).map(|part| part.trim_end_matches(SEPARATORS));
         found.extend(values.filter(|value| looks_made_up(value)).map(Into::into));
     }
+    let passwords = PASSWORD.captures_iter(plain).filter_map(|place| place.get(1).or(place.get(2)));
+    found.extend(passwords.filter(|password| password.len() >= SHORTEST).map(|password| password.as_str().into()));
     found
 }
 
@@ -154,6 +166,12 @@ mod tests {
         }));
         let text = "DATABASE_PASSWORD Xk29fLq8Zr41Tt Pq77mmAa90zzKk client-certificate CorrectHorseBatteryStaple";
         assert_eq!(secrets.mask(text), "DATABASE_PASSWORD [secret] [secret] client-certificate [secret]");
+    }
+
+    #[test]
+    fn an_ordinary_word_is_masked_where_a_url_or_a_label_says_that_it_is_a_password() {
+        let secrets = knowing(json!({"url": "postgres://orders:sesame@db/x", "dsn": "user=orders password=swordfish"}));
+        assert_eq!(secrets.mask("postgres orders sesame swordfish"), "postgres orders [secret] [secret]");
     }
 
     #[test]

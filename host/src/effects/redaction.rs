@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::Secrets;
 use super::mask::{DESCRIPTIVE_KEYS, MASK, SHORTEST, SHORTEST_ELSEWHERE, parts};
+use crate::cluster::marks;
 use crate::{json, manifests};
 use substitution::Substitution;
 
@@ -93,13 +94,18 @@ impl Redaction {
     /// Starts with the Secrets that a call saw, and those that the host read for it.
     pub fn new(secrets: &Secrets) -> Self {
         let mut known = Self { public: secrets.public().into(), ..Self::default() };
-        secrets.plain().for_each(|value| drop(known.add(value.as_bytes())));
+        secrets.plain().for_each(|value| drop(known.add(value)));
         known
     }
 
     /// Takes note of every Secret anywhere in a value, and of credentials in HTTP headers.
     pub fn learn(&mut self, value: &Value) {
         self.learn_within(value, 0);
+    }
+
+    /// Takes note of what a plugin makes of a Secret, such as a hash, and of what it makes of the stand-in.
+    pub fn learn_derived(&mut self, value: &str, stand_in: &str) {
+        self.stand_ins.entry(value.into()).or_insert(stand_in.into());
     }
 
     fn learn_within(&mut self, value: &Value, depth: u8) {
@@ -201,6 +207,13 @@ impl Redactor<'_> {
         for (field, pointer) in secret_values(value).into_iter().filter(|_| self.way != Way::Restore) {
             let held = value.pointer(&pointer).and_then(|held| self.held_by_a_secret(field, held));
             redacted.pointer_mut(&pointer).zip(held).into_iter().for_each(|(place, held)| *place = held.into());
+        }
+        // With the rest of a child at hand, its hash would confirm a guess at what was taken out.
+        if self.way == Way::Replace
+            && value["metadata"]["annotations"][marks::APPLIED].is_string()
+            && redacted != *value
+        {
+            marks::set_annotation(&mut redacted, marks::APPLIED, Some(STAND_IN.into()));
         }
         redacted
     }

@@ -1,5 +1,5 @@
-//! Making a recording. The plugin is called twice: live, and then on what it saw with the Secret
-//! values replaced. Its own words are kept from the second call, so nothing that it derives from a
+//! Making a recording. The plugin is called live, and then again on what it saw with the Secret
+//! values replaced. Its own words are kept from the last call, so nothing that it derives from a
 //! Secret, such as a hash or a header, can reach the file.
 
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Recording;
 use super::file::{RecordedPlugin, recorded_limits};
-use crate::cluster::{Object, Watch};
+use crate::cluster::{Object, ObjectId, Watch};
 use crate::effects::tape::{Exchange, Matching, Take};
 use crate::effects::{Redaction, Redactor, Way, World};
 use crate::json;
@@ -41,30 +41,45 @@ pub async fn capture(
 
     let mut known = Redaction::new(&world.secrets.lock());
     known.learn(&json!([request, live.effects, live.result]));
+    let redacted = |replacing: &Redactor| {
+        let replaced = |effect: &Exchange| Exchange {
+            call: effect.call.clone(),
+            with: replacing.value(&effect.with),
+            answer: replacing.value(&effect.answer),
+            error: replacing.value(&effect.error),
+        };
+        anyhow::Ok(Recording {
+            reconciler: rehearsal.setup.name.clone(),
+            plugin: RecordedPlugin {
+                name: plugin.name.clone(),
+                version: plugin.version.clone(),
+                digest: plugin.loaded.digest.clone(),
+            },
+            inexact: Vec::new(),
+            time: world.now.try_into()?,
+            seed: hex::encode(seed),
+            limits: recorded_limits(world.reach.limits),
+            request: serde_json::from_value(replacing.value(&json!(request)))
+                .context("the request cannot be redacted")?,
+            effects: live.effects.iter().map(replaced).collect(),
+            result: Value::Null,
+        })
+    };
+    let (component, services) = (&plugin.loaded.component, &world.reach.services);
     let replacing = known.redactor(Way::Replace)?;
-    let replaced = |effect: &Exchange| Exchange {
-        call: effect.call.clone(),
-        with: replacing.value(&effect.with),
-        answer: replacing.value(&effect.answer),
-        error: replacing.value(&effect.error),
-    };
-    let mut recording = Recording {
-        reconciler: rehearsal.setup.name.clone(),
-        plugin: RecordedPlugin {
-            name: plugin.name.clone(),
-            version: plugin.version.clone(),
-            digest: plugin.loaded.digest.clone(),
-        },
-        inexact: Vec::new(),
-        time: world.now.try_into()?,
-        seed: hex::encode(seed),
-        limits: recorded_limits(world.reach.limits),
-        request: serde_json::from_value(replacing.value(&json!(request))).context("the request cannot be redacted")?,
-        effects: live.effects.iter().map(replaced).collect(),
-        result: Value::Null,
-    };
-    let again = recording.play(&plugin.loaded.component, world.reach.services.clone(), Matching::Loose).await?;
+    let mut recording = redacted(&replacing)?;
+    let mut again = recording.play(component, services.clone(), Matching::Loose).await?;
     let differences = differences(&live, &again, &replacing, &known.redactor(Way::Restore)?);
+
+    // An earlier pass has left the same in the children. What the user wrote is not the plugin's making.
+    let written = json!([request.parent["spec"], request.config]).to_string();
+    let mut derived = derived(&live, &again, &replacing);
+    derived.retain(|(value, _)| !written.contains(value));
+    if !derived.is_empty() {
+        derived.iter().for_each(|(value, stand_in)| known.learn_derived(value, stand_in));
+        recording = redacted(&known.redactor(Way::Replace)?)?;
+        again = recording.play(component, services.clone(), Matching::Loose).await?;
+    }
 
     // A plugin may also know a value by itself, or make one up.
     known.learn(&json!([again.effects, again.result]));
@@ -90,4 +105,21 @@ fn differences(live: &Take, again: &Take, replacing: &Redactor, restoring: &Reda
     }
     pointers.dedup();
     pointers.into_iter().map(|pointer| format!("/result{pointer}")).collect()
+}
+
+/// The texts in objects that follow from a Secret value, each with what follows from its stand-in.
+fn derived<'a>(live: &'a Take, again: &Take, replacing: &Redactor) -> Vec<(&'a str, String)> {
+    let mut found = Vec::new();
+    for real in json::items(&live.result["objects"]).iter().map(|object| &object["manifest"]) {
+        let mut others = json::items(&again.result["objects"]).iter().map(|object| &object["manifest"]);
+        let id = ObjectId::of(real);
+        let Some(other) = others.find(|other| ObjectId::of(other) == id) else { continue };
+        for pointer in json::changed_paths(real, other) {
+            let texts =
+                real.pointer(&pointer).and_then(Value::as_str).zip(other.pointer(&pointer).and_then(Value::as_str));
+            let pair = texts.map(|(value, stand_in)| (value, replacing.text(stand_in)));
+            found.extend(pair.filter(|(value, stand_in)| replacing.text(value) != *stand_in));
+        }
+    }
+    found
 }
