@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
+use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -67,7 +68,7 @@ pub fn recorded_limits(limits: Limits) -> Value {
 }
 
 fn checksum(content: &Value) -> String {
-    format!("sha256:{}", json::short_hash(&content.to_string()))
+    format!("sha256:{}", hex::encode(digest(&SHA256, content.to_string().as_bytes())))
 }
 
 impl Recording {

@@ -1,7 +1,7 @@
 apiVersion: wasmop.dev/v1alpha1
 kind: Recording
 version: 1
-checksum: sha256:86c2e22614b52181016a
+checksum: sha256:86c2e22614b52181016a91d2c6b37bc73967c182676392068da67c2f67d2e82e
 reconciler: r-f9bd4896
 plugin:
   name: scripted
