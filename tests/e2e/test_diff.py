@@ -1,5 +1,6 @@
 """`wasmop diff`: what a new plugin would do to live parents, with nothing written."""
 
+import base64
 import json
 import os
 import pty
@@ -78,7 +79,8 @@ def test_a_dropped_child_is_listed_as_deletions_over_200_parents(testbed, api, g
         "",
         "200 parents: 200 would change, 0 unchanged",
     ]
-    assert (changed.returncode, changed.stderr) == (1, "")
+    [said] = changed.stderr.splitlines()
+    assert changed.returncode == 1 and said.startswith(f"previewed {plugin('scripted')} (sha256:")
     assert len(testbed.cluster.audit.writes(since, dry_run=True)) == 200
     assert len(api.list("v1", "ConfigMap", namespace, labels="wasmop.dev/reconciler")) == 400
 
@@ -222,6 +224,59 @@ def test_secret_values_are_masked_old_and_new_and_wherever_they_go(testbed, grou
         assert not leaks(old, text) and not leaks(new, text) and "NDcxMQ" not in text
 
 
+def test_a_binary_value_and_a_password_cut_from_a_url_are_masked(testbed, api, group, namespace):
+    binary, dsn = base64.b64encode(bytes(range(240, 256))).decode(), "db://app:sesame@host/x"
+    api.create(secret("login", namespace, dsn=dsn) | {"data": {"key": binary}})
+    grants = {"manage": [CONFIG_MAPS], "read": [rule("", "secrets")]}
+    things = settled(testbed, group, namespace, playing(), permissions=grants)
+    read = {"get": {"apiVersion": "v1", "kind": "Secret", "name": "login", "pointer": "/data/key"}}
+    copy, cut = config_map("copy", key="$READ0", password="$CUT"), {"CUT": ["ses", "ame"]}
+    config = playing(copy, reads=[read], quietReads=True, variables=cut)
+    [change] = report(testbed, things, config=config)["changes"]
+    assert change["manifest"]["data"] == {"key": '"[secret]"', "password": "[secret]"}
+
+
+def test_a_service_account_is_impersonated_and_what_it_may_not_do_fails(
+    testbed, cluster, group, namespace
+):
+    account, verbs = (
+        cluster.account(namespace, "limited"),
+        ["get", "list", "watch", "create", "patch"],
+    )
+    cluster.grant(account, [rule("", "configmaps", verbs=verbs)])
+    spec = {
+        "serviceAccount": {"namespace": namespace, "name": "limited"},
+        "permissions": {"manage": [CONFIG_MAPS, rule("", "secrets")]},
+    }
+    things = settled(testbed, group, namespace, playing(config_map("a")), **spec)
+    since = cluster.audit.mark()
+    found = report(testbed, things, config=playing(config_map("a", key="new")))
+    assert summary(found) == [("update", "a", 1)]
+    assert [each.impersonated for each in cluster.audit.writes(since, dry_run=True)] == [
+        account.user
+    ]
+    refused = report(testbed, things, config=playing(config_map("a"), secret("s")))
+    assert refused["parents"]["failed"] == 1 and account.user in refused["changes"][0]["message"]
+
+
+def test_children_on_another_cluster_are_previewed_there(testbed, api, group, namespace):
+    remote = testbed.remote
+    remote.namespace(namespace)
+    api.create(secret("remote", namespace, kubeconfig=remote.operator.kubeconfig.read_text()))
+    place = {"secret": {"name": "remote"}, "kubeconfig": {"key": "kubeconfig"}}
+    grants = {"manage": [CONFIG_MAPS], "read": [rule("", "secrets")], "clusters": [remote.server]}
+
+    def far(*names, **data):
+        return playing(*(child(config_map(each, **data), cluster=place) for each in names))
+
+    things = settled(testbed, group, namespace, far("old", "kept"), permissions=grants)
+    since = remote.audit.mark()
+    found = report(testbed, things, config=far("kept", "new", key="1"))
+    assert summary(found) == [("delete", "old", 1), ("update", "kept", 1), ("create", "new", 1)]
+    assert {each["object"]["cluster"].rstrip("/") for each in found["changes"]} == {remote.server}
+    assert remote.audit.writes(since) == []
+
+
 @pytest.fixture
 def one_thing(testbed, group, namespace):
     return settled(testbed, group, namespace, playing(config_map("a")))
@@ -245,6 +300,12 @@ def test_what_the_caller_may_not_see_is_an_error_and_not_unchanged(
     assert all(
         f"unknown {kind}" in partial.stdout for kind in ["Thing", "CustomResourceDefinition"]
     )
+
+
+def test_a_lost_final_newline_can_be_seen(testbed, group, namespace):
+    things = settled(testbed, group, namespace, playing(config_map("a", file="x\ny\n")))
+    shown = diff(testbed, things, config=playing(config_map("a", file="x\ny"))).stdout
+    assert shown.splitlines()[1:4] == ["  /data/file", "    -|", "    +|-"]
 
 
 def test_a_terminal_gets_a_progress_bar(testbed, cluster, one_thing):

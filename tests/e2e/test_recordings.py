@@ -167,6 +167,42 @@ def test_a_value_that_cannot_be_searched_for_stays_out_of_the_result_too(
     assert_exact(testbed, path, plugin("scripted"))
 
 
+def test_what_an_earlier_pass_derived_from_a_secret_is_taken_out_of_the_children(
+    testbed, api, group, namespace, path
+):
+    # As with a hash, the plugin makes one text of the value and another of its stand-in.
+    derived, variables = marker()
+    api.create(secret("login", namespace, password="<$KEY>"))
+    things = Scripted(testbed, group, permissions={"manage": BOTH, "read": BOTH}).serve()
+    objects, reads = [config_map("a", checksum="<$KEY>")], [get("Secret", "login")]
+    script = {"objects": objects, "reads": reads, "quietReads": True, "variables": variables}
+    parent = things.converge(namespace, **script)
+    things.host.stop()
+    live = api.refresh(config_map("a", namespace))
+    assert derived in live["data"]["checksum"]
+
+    assert "inexact" in record(testbed, parent, things.reconciler, path).stderr
+    text = path.read_text()
+    assert derived not in text and live["metadata"]["annotations"]["wasmop.dev/applied"] not in text
+    assert replay(testbed, path, plugin("scripted")).returncode == 0
+
+
+def test_the_reconciler_and_the_plugin_can_be_chosen(testbed, things, namespace, path, tmp_path):
+    parent, config = things.create(namespace, fail={"message": "on fire"}), tmp_path / "two.json"
+    other = reconciler("other", things.api_version, things.kind, plugin("hello"))
+    config.write_text(json.dumps(manifest("v1", "List", "", items=[things.reconciler, other])))
+    command = ["record", f"thing.{things.group}/{parent['metadata']['name']}", "-n", namespace]
+    command += ["-o", path, "--config", config]
+    several = testbed.wasmop(*command, access=testbed.cluster.admin, check=False)
+    assert "choose one with --reconciler" in several.stderr
+
+    command += ["--reconciler", "other", "--plugin", plugin("scripted")]
+    said = testbed.wasmop(*command, access=testbed.cluster.admin).stderr
+    [recording] = load(path)
+    assert (recording["reconciler"], recording["plugin"]["name"]) == ("other", "scripted")
+    assert recording["plugin"]["digest"] in said and 'failed: "on fire"' in said
+
+
 def test_a_generated_password_is_not_stored(testbed, api, group, name, namespace, path):
     grants = {"manage": [rule("", "secrets", "services"), rule("apps", "*"), rule("batch", "*")]}
     served = reconciler(name, f"{group}/v1", "Database", plugin("database"), permissions=grants)

@@ -11,13 +11,14 @@ use crate::preview::{Stage, preview};
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 if nothing would change, 1 if something would, and 2 on an error.\n\n\
     Examples:\n  wasmop diff hello --plugin oci://registry.example.com/plugins/hello:2.0.0\n  \
-    wasmop diff hello --plugin hello.wasm --config reconciler.yaml -o json")]
+    wasmop diff hello --plugin hello.wasm --config reconciler.yaml -o json\n  \
+    wasmop diff hello    # what its own plugin has yet to do, such as the deletions that a rollout holds")]
 pub struct Arguments {
     /// The Reconciler's name
     reconciler: String,
-    /// The component to try, or a reference to one in a registry
+    /// The component to try, or a reference to one in a registry [default: the Reconciler's]
     #[arg(long, value_name = "FILE|REF")]
-    plugin: String,
+    plugin: Option<String>,
     /// Print the report for programs to read
     #[arg(short, long, value_enum, value_name = "FORMAT")]
     output: Option<Format>,
@@ -30,12 +31,13 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let (host, reconcilers) = arguments.rehearsal.connect().await?;
-    let stage = Stage::new(host, reconcilers, &arguments.reconciler, Some(&arguments.plugin)).await?;
+    let stage = Stage::new(host, reconcilers, &arguments.reconciler, arguments.plugin.as_deref()).await?;
     let report = preview(&stage, arguments.concurrency.into()).await?;
     output::even_if_unread(match arguments.output {
         Some(format) => format.print(&json!(report)),
         None => output::print(&report.to_string()),
     })?;
+    eprintln!("previewed {stage}; nothing was written");
     ensure!(report.is_complete(), "the preview is incomplete; see what it lists as unknown");
     Ok(u8::from(report.has_differences()).into())
 }

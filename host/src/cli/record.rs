@@ -60,7 +60,12 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         _ => recording.write(&arguments.output)?,
     }
     recording.warn_if_inexact();
-    eprintln!("recorded {id} with {} effects", recording.effects.len());
+    let effects = recording.effects.len();
+    eprintln!("recorded {id} under {stage}, with {effects} effect{}", if effects == 1 { "" } else { "s" });
+    let result = &recording.result;
+    if let Some(failure) = result["failure"]["message"].as_str().or(result["stopped"].as_str()) {
+        eprintln!("the recorded call failed: {failure:?}");
+    }
     Ok(ExitCode::SUCCESS)
 }
 

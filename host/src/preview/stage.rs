@@ -1,5 +1,6 @@
 //! A Reconciler and a plugin, ready to be rehearsed under the caller's own identity.
 
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -37,6 +38,13 @@ async fn describe(host: &Host, spec: &Spec, artifact: &Artifact) -> anyhow::Resu
     described.map_err(|cause| anyhow!("{}: {cause}", artifact.source))
 }
 
+/// Which plugin it is: a tag may have moved since the operator pulled it.
+impl fmt::Display for Stage {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} ({})", self.source, self.plugin.loaded.digest)
+    }
+}
+
 impl Stage {
     /// `plugin` is what a command line names in place of the Reconciler's own.
     pub async fn new(host: Host, all: Vec<Reconciler>, name: &str, plugin: Option<&str>) -> anyhow::Result<Self> {
@@ -44,7 +52,7 @@ impl Stage {
             let names: Vec<_> = all.iter().map(|reconciler| &*reconciler.name).collect();
             format!(
                 "there is no Reconciler {name}; there {}",
-                if names.is_empty() { "are none".into() } else { format!("is {}", names.join(", ")) }
+                if names.is_empty() { "are none".into() } else { format!("are only these: {}", names.join(", ")) }
             )
         })?;
         let spec = reconciler.spec.clone().map_err(anyhow::Error::msg)?;

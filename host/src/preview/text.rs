@@ -27,7 +27,10 @@ fn indented(out: &mut impl Write, depth: usize, text: &str) -> fmt::Result {
 /// The lines of a diff, without the heading of its first hunk.
 fn lines(before: &Value, after: &Value) -> String {
     let hunks = match (before.as_str(), after.as_str()) {
-        (Some(old), Some(new)) if old.contains('\n') || new.contains('\n') => {
+        // Only YAML shows a change in the last line's end.
+        (Some(old), Some(new))
+            if (old.contains('\n') || new.contains('\n')) && old.ends_with('\n') == new.ends_with('\n') =>
+        {
             difference::unified(&printable(old), &printable(new))
         }
         _ => difference::of_values(before, after),

@@ -85,7 +85,9 @@ def test_a_parent_that_was_failing_already_does_not_halt_it(api, fleet):
 
 
 @pytest.mark.parametrize("shards", [1, 2])
-def test_steps_survive_a_failover_and_prunes_wait_for_approval(cluster, fleet, shards, tmp_path):
+def test_steps_survive_a_failover_and_prunes_wait_for_approval(
+    testbed, cluster, fleet, shards, tmp_path
+):
     hosts = fleet.shards(shards)
     serving(fleet, version("1", "main", "extra", "doomed"))
     since = cluster.audit.mark()
@@ -111,6 +113,10 @@ def test_steps_survive_a_failover_and_prunes_wait_for_approval(cluster, fleet, s
     fleet.apply(rollout={**QUICK, "pruneBudget": 2 * PARENTS - 1})
     rollout = fleet.wait("AwaitingApproval")["rollout"]
     assert rollout["prunes"] == 2 * PARENTS and len(fleet.marked("2")) == PARENTS
+    held = testbed.wasmop("diff", fleet.name, "-o", "json", access=cluster.admin, check=False)
+    found = json.loads(held.stdout)
+    listed = [(each["action"], each["count"]) for each in found["changes"]]
+    assert (listed, found["plugin"]["digest"]) == ([("delete", PARENTS)] * 2, rollout["digest"])
     assert deletions(cluster, fleet, since) == []
 
     fleet.apply(rollout={**QUICK, "approved": rollout["digest"]})
