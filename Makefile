@@ -11,7 +11,8 @@ export GOTOOLCHAIN := local
 unexport GOROOT CARGO_TARGET_DIR
 
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
-WORKERS ?= 2
+# One more than two cores can keep busy, since many tests wait for a timeout or a Lease.
+WORKERS ?= 3
 
 MANIFESTS := $(wildcard plugins/*/Cargo.toml sdk/rust/examples/*/Cargo.toml tests/plugins/*/Cargo.toml)
 CDYLIBS := $(shell grep -l cdylib $(MANIFESTS) </dev/null)

@@ -101,7 +101,7 @@ def test_a_plugin_installs_only_crds_of_its_own_group(testbed, cluster, group, s
     things = Scripted(testbed, group, config={"crds": [crd(group, "Thing"), extra]})
     refusal = things.serve(wait=False).host.wait_log("reconciler not ready")
     assert refusal["reason"] in ("CrdRefused", "PluginInvalid")
-    assert cluster.audit.writes(since) == []
+    assert {each.name for each in cluster.audit.writes(since)} == {f"wasmop-report-{things.name}"}
 
 
 def test_a_plugin_cannot_rewrite_the_crd_that_another_brought(testbed, api, namespace, group):
