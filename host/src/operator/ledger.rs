@@ -140,6 +140,10 @@ impl Report {
     }
 
     async fn save(&mut self, reconciler: &str, content: Value) -> Result<(), ApiError> {
+        // What was made without seeing the report would wipe out the other shards' parts.
+        if self.read_at.is_none() && !self.is_private {
+            return Ok(());
+        }
         // A host that only observes leaves no trace, and a second one does not displace the first's report.
         let is_wanted =
             content["spec"]["mode"] == "active" || content["spec"]["mode"] == "suspended" && !self.metadata.is_null();
@@ -155,10 +159,7 @@ impl Report {
             let address = Address::new(&resource, &self.namespace, &name);
             match self.connection.patch(address, Patch::Apply, MANAGER, &body).await {
                 Ok(answer) => self.take(answer),
-                Err(error) => {
-                    self.read_at = None;
-                    self.do_without(reconciler, error)?;
-                }
+                Err(error) => self.do_without(reconciler, error)?,
             }
         }
         self.content = content;
@@ -172,7 +173,7 @@ impl Report {
     }
 
     fn do_without(&mut self, reconciler: &str, error: ApiError) -> Result<(), ApiError> {
-        self.is_private = matches!(error.code(), 403 | 404 | 422);
+        (self.is_private, self.read_at) = (matches!(error.code(), 403 | 404 | 422), None);
         if !self.is_private {
             return Err(error);
         }
