@@ -26,6 +26,10 @@ use crate::cluster::{Connection, ExecPolicy, Remotes};
 
 const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
 
+pub fn is_namespace_letter(letter: char) -> bool {
+    letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-'
+}
+
 pub struct Viewer {
     home: Arc<Connection>,
     url: String,

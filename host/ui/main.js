@@ -108,6 +108,8 @@ async function start() {
   }
   // An address with a new token, pasted into this tab, loads nothing by itself.
   addEventListener("hashchange", () => (chosen("token") ? location.reload() : draw()));
+  // Another tab has signed in.
+  addEventListener("storage", ({ key }) => key === "session" && location.reload());
   addEventListener("redraw", draw);
   addEventListener("resize", redraw);
   addEventListener("keydown", shortcut);

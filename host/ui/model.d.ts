@@ -78,6 +78,7 @@ interface Offer {
 interface Tree {
   nodes: TreeNode[];
   actions: Offer[];
+  warning: Remark | null;
   gaps: Gap[];
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 
 use super::cluster_flags::ClusterFlags;
-use super::output;
+use super::{output, view_flags};
 use crate::cluster::{Address, Catalog, Connection, Resource};
 use crate::mapping::Span;
 use crate::viewer::action;
@@ -24,7 +24,7 @@ pub struct Arguments {
     #[arg(value_name = "KEY=VALUE")]
     arguments: Vec<String>,
     /// The parent's namespace [default: the context's]
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = view_flags::namespace)]
     namespace: Option<String>,
     /// How long to wait for the answer, before withdrawing the request
     #[arg(long, default_value = "60s", value_name = "TIME")]

@@ -26,7 +26,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let mut look = Look::new(viewer);
     let mut overview = look.overview(&Default::default()).await;
     look.explain(&mut overview).await;
-    overview.gaps.iter().for_each(|gap| eprintln!("warning: {}", terminal::harmless(&gap.to_string())));
+    eprint!("{}", terminal::warnings(&overview.gaps));
     if overview.reconcilers.is_empty() && !overview.gaps.is_empty() {
         anyhow::bail!("no Reconciler can be seen; that takes list and watch on reconcilers.wasmop.dev");
     }

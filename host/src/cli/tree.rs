@@ -34,22 +34,23 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let (mut look, screen, mut last) = (Look::new(viewer), Term::stdout(), None);
     loop {
         let tree = look.tree(&id).await;
-        let drawn = match (&tree.nodes[..], tree.gaps.first()) {
-            ([], Some(gap)) if last.is_none() => bail!("{}", terminal::harmless(&gap.to_string())),
-            ([], None) if last.is_none() => bail!("{id} does not exist"),
-            ([], Some(_)) => String::new(),
-            ([], None) => format!("{id} does not exist\n"),
-            _ => terminal::tree(&tree),
+        let size = screen.size_checked().filter(|_| arguments.watch);
+        let now = match (&tree.nodes[..], tree.gaps.first(), size) {
+            ([], Some(gap), _) if last.is_none() => bail!("{}", terminal::harmless(&gap.to_string())),
+            ([], None, _) if last.is_none() => bail!("{id} does not exist"),
+            ([], Some(_), _) => (String::new(), terminal::warnings(&tree.gaps)),
+            ([], None, _) => (format!("{id} does not exist\n"), String::new()),
+            (_, _, Some((rows, columns))) => (terminal::screenful(&tree, rows.into(), columns.into()), String::new()),
+            _ => (terminal::tree(&tree), terminal::warnings(&tree.gaps)),
         };
-        let now = (drawn, tree.gaps);
         if last.as_ref() != Some(&now) {
-            if arguments.watch && screen.is_term() {
+            if size.is_some() {
                 screen.clear_screen()?;
             } else if last.is_some() {
                 output::print("\n")?;
             }
             output::print(&now.0)?;
-            now.1.iter().for_each(|gap| eprintln!("warning: {}", terminal::harmless(&gap.to_string())));
+            eprint!("{}", now.1);
         }
         if !arguments.watch {
             return Ok(ExitCode::SUCCESS);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Context;
 
 use super::cluster_flags::ClusterFlags;
-use crate::viewer::Viewer;
+use crate::viewer::{Viewer, is_namespace_letter};
 
 #[derive(clap::Args)]
 pub struct ViewFlags {
@@ -28,7 +28,6 @@ impl ViewFlags {
 }
 
 pub fn namespace(text: &str) -> Result<String, &'static str> {
-    let plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-';
-    let is_name = !text.is_empty() && text.chars().all(plain);
+    let is_name = !text.is_empty() && text.chars().all(is_namespace_letter);
     is_name.then(|| text.into()).ok_or("a namespace has only lower-case letters, digits and dashes")
 }

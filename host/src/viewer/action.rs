@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use serde_json::{Map, Value, json};
 
+use super::terminal::harmless;
 use crate::cluster::{Address, Connection, Patch, marks};
 use crate::interface::options::Action;
 use crate::json;
@@ -32,7 +33,9 @@ pub async fn ask(
         let result = serde_json::from_str::<ActionResult>(json::text(&annotations[marks::ACTION_RESULT])).ok();
         let late = tokio::time::Instant::now() > deadline;
         let wanted = match (result.filter(|result| result.id == action.id), annotations[marks::ACTION].as_str()) {
-            (Some(ActionResult { refused: Some(why), .. }), _) => bail!("{id} refuses {}: {why}", action.name),
+            (Some(ActionResult { refused: Some(why), .. }), _) => {
+                bail!("{id} refuses {}: {}", action.name, harmless(&why))
+            }
             (Some(_), _) => return Ok(()),
             (None, None) if !sent => Some(json!(request)),
             (None, Some(pending)) if pending == request => late.then_some(json!(null)),

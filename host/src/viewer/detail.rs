@@ -1,11 +1,13 @@
 //! One object of a tree: its YAML, conditions and Events.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 
 use super::masking::masked;
+use super::summary::condition;
 use super::{Gap, Look};
 use crate::cluster::{Connection, Filter, Kind, Object, ObjectId};
 use crate::{json, manifests};
@@ -24,14 +26,14 @@ pub struct Detail {
 }
 
 /// A condition or an Event.
-#[derive(Serialize)]
-struct Remark {
+#[derive(PartialEq, Serialize)]
+pub struct Remark {
     #[serde(rename = "type")]
     sort: String,
     status: String,
-    reason: String,
-    message: String,
-    time: String,
+    pub(super) reason: String,
+    pub(super) message: String,
+    pub(super) time: String,
     count: u64,
 }
 
@@ -70,6 +72,21 @@ impl Look {
             detail.events = self.events(&connection, &object).await;
         }
         Detail { gaps: self.gaps.clone(), ..detail }
+    }
+
+    /// The latest Warning that nothing has put right. An action that was accepted and then failed leaves one.
+    pub(super) async fn warning(&mut self, id: &ObjectId) -> Option<Remark> {
+        let home = self.viewer.home.clone();
+        let parent = self.get(&home, id).await?;
+        let gaps = self.gaps.len();
+        let events = self.events(&home, &parent).await;
+        self.excuse_since(gaps);
+        let ready = Remark::of(condition(&parent.value(), "Ready"));
+        let mut reasons = HashSet::new();
+        let mut latest_of_each = events.into_iter().filter(|event| reasons.insert(event.reason.clone()));
+        latest_of_each
+            .find(|event| event.sort == "Warning")
+            .filter(|event| ready.status != "True" || event.time >= ready.time)
     }
 
     async fn events(&mut self, connection: &Arc<Connection>, about: &Object) -> Vec<Remark> {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Viewer;
+use super::{Viewer, is_namespace_letter};
 use crate::cluster::{Address, ApiError, Connection, Filter, Kind, Listener, Object, ObjectId, Resource, Watch};
 
 /// Each is a connection.
@@ -149,8 +149,7 @@ impl Look {
         filter: Filter,
     ) -> Option<Arc<Watch>> {
         // It goes into a path as it is.
-        let plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-';
-        if !resource.watchable || !filter.namespace.chars().all(plain) {
+        if !resource.watchable || !filter.namespace.chars().all(is_namespace_letter) {
             return None;
         }
         if self.held.watches.len() >= MAX_WATCHES {

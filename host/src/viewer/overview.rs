@@ -60,7 +60,7 @@ impl Look {
     pub async fn explain(&self, overview: &mut Overview) {
         let silent = overview.unhealthy().into_iter().filter(|parent| parent.lacks_reason());
         let ids: Vec<_> = silent.take(MAX_EXPLAINED).filter_map(|parent| ObjectId::from_path(&parent.id)).collect();
-        let trees = ids.iter().map(|id| async { Look::new(self.viewer.clone()).tree(id).await });
+        let trees = ids.iter().map(|id| async { Look::new(self.viewer.clone()).family(id).await });
         for tree in futures::future::join_all(trees).await {
             let root = tree.nodes.into_iter().next().map(|root| root.summary);
             overview.parents.extend(root.map(|root| (root.id.clone(), Arc::new(root))));

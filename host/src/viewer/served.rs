@@ -36,6 +36,7 @@ pub struct Served {
 pub struct Declared {
     pub target: Option<Target>,
     pub permissions: Permissions,
+    pub writes_status: bool,
     pub view: View,
     pub actions: Vec<DeclaredAction>,
 }
@@ -73,6 +74,7 @@ impl Served {
             declared: Declared {
                 target,
                 permissions: part(&spec["permissions"]).unwrap_or_default(),
+                writes_status: plugin["writesStatus"] == true,
                 view: part(&plugin["view"]).unwrap_or_default(),
                 actions: part(&plugin["actions"]).unwrap_or_default(),
             },

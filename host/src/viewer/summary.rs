@@ -56,7 +56,11 @@ impl Summary {
     pub(super) fn of(object: &Value, serving: &[&Served]) -> Self {
         let id = ObjectId::of(object);
         let view = serving.first().map(|served| &served.declared.view);
+        let awaits_status = is_custom(&id.group)
+            && object["status"].is_null()
+            && serving.iter().any(|served| served.declared.writes_status);
         let (health, message) = match view {
+            Some(_) if awaits_status => (Some(Unknown), "no host has written its status yet".into()),
             Some(view) => of_parent(object, view, is_custom(&id.group)),
             None => by_the_rules(object),
         };
@@ -84,7 +88,24 @@ impl Summary {
 }
 
 fn by_the_rules(object: &Value) -> (Option<HealthState>, String) {
-    health::of(object).map_or((None, String::new()), |health| (Some(health.state), health.message))
+    let Some(health) = health::of(object) else { return (None, String::new()) };
+    let is_pending_pod =
+        object["apiVersion"] == "v1" && object["kind"] == "Pod" && object["status"]["phase"] == "Pending";
+    let obstacle = (is_pending_pod && health.state == Progressing).then(|| obstacle(object)).flatten();
+    (Some(health.state), obstacle.unwrap_or(health.message))
+}
+
+/// What keeps a Pod from starting. The host's rules leave it out, as each new message costs them a write.
+fn obstacle(pod: &Value) -> Option<String> {
+    let containers =
+        ["initContainerStatuses", "containerStatuses"].iter().flat_map(|list| json::items(&pod["status"][list]));
+    let unscheduled = Some(condition(pod, "PodScheduled")).filter(|scheduled| scheduled["status"] == "False");
+    let mut causes = unscheduled.into_iter().chain(containers.map(|container| &container["state"]["waiting"]));
+    causes.find(|cause| cause["reason"].is_string()).map(reason_and_message)
+}
+
+fn reason_and_message(cause: &Value) -> String {
+    format!("{}: {}", json::text(&cause["reason"]), json::text(&cause["message"])).trim_end_matches([':', ' ']).into()
 }
 
 fn of_parent(parent: &Value, view: &View, is_custom: bool) -> (Option<HealthState>, String) {
@@ -102,7 +123,7 @@ fn of_parent(parent: &Value, view: &View, is_custom: bool) -> (Option<HealthStat
         && state_called(reason).is_none()
         && !matches!(reason, "" | "Paused");
     if has_failed {
-        return (Some(Degraded), format!("{reason}: {said}").trim_end_matches([':', ' ']).into());
+        return (Some(Degraded), reason_and_message(ready));
     }
     let Some(pointer) = &view.health else { return (state, message) };
     let at = |pointer: &str| parent.pointer(pointer).map_or("", json::text);

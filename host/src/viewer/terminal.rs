@@ -1,13 +1,16 @@
 //! The overview and the tree as text.
 
-use console::{Alignment, Style, measure_text_width, pad_str, style};
+use console::{Alignment, Style, measure_text_width, pad_str, style, truncate_str};
 
+use super::Gap;
 use super::overview::Overview;
 use super::summary::Summary;
 use super::tree::{Node, Tree};
 use crate::interface::HealthState;
 
 const DIGEST_CHARACTERS: usize = "sha256:".len() + 12;
+/// On a screen that is too small, a longer line is cut.
+const MAX_WRAPS: usize = 2;
 
 /// One line, with nothing that a terminal would act on.
 pub fn harmless(text: &str) -> String {
@@ -81,7 +84,64 @@ fn name(object: &Summary) -> String {
     harmless(&format!("{}/{}", object.kind, object.name))
 }
 
+pub fn warnings(gaps: &[Gap]) -> String {
+    gaps.iter().map(|gap| format!("warning: {}\n", harmless(&gap.to_string()))).collect()
+}
+
 pub fn tree(tree: &Tree) -> String {
+    nodes(&tree.nodes.iter().collect::<Vec<_>>()) + &event(tree)
+}
+
+fn event(tree: &Tree) -> String {
+    let Some(event) = &tree.warning else { return String::new() };
+    let text = harmless(&format!("Warning Event at {}: {}: {}", event.time, event.reason, event.message));
+    format!("{}\n", style(text).yellow())
+}
+
+/// The tree and its warnings, with the parent kept on the screen. What is healthy is the first to go.
+pub fn screenful(tree: &Tree, rows: usize, columns: usize) -> String {
+    let columns = columns.max(1);
+    let height = |line: &str| measure_text_width(line).div_ceil(columns).max(1);
+    // The cursor takes a row.
+    let fits = |text: &str| text.lines().map(height).sum::<usize>() < rows;
+    let whole = self::tree(tree) + &warnings(&tree.gaps);
+    if fits(&whole) {
+        return whole;
+    }
+    let cut = |text: String| -> String {
+        text.lines().map(|line| format!("{}\n", truncate_str(line, MAX_WRAPS * columns, "…"))).collect()
+    };
+    let notes = cut(event(tree) + &warnings(&tree.gaps));
+    let drawn = |shown: &[&Node]| {
+        let left_out = match tree.nodes.len() - shown.len() {
+            0 => String::new(),
+            count => format!("{}\n", style(format!("… and {count} more; without --watch all are drawn")).dim()),
+        };
+        cut(nodes(shown)) + &left_out + &notes
+    };
+    let is_troubled = troubled(&tree.nodes);
+    let mut ranked: Vec<_> = (0..tree.nodes.len()).collect();
+    ranked.sort_by_key(|&at| !is_troubled[at]);
+    let first = |count: usize| {
+        let mut chosen = ranked[..count].to_vec();
+        chosen.sort_unstable();
+        drawn(&chosen.into_iter().map(|at| &tree.nodes[at]).collect::<Vec<_>>())
+    };
+    (1..=rows.min(ranked.len())).rev().map(first).find(|text| fits(text)).unwrap_or_else(|| first(ranked.len().min(1)))
+}
+
+/// Whether each node, or any below it, needs attention.
+fn troubled(nodes: &[Node]) -> Vec<bool> {
+    let (mut marks, mut marked_depth) = (vec![false; nodes.len()], 0);
+    for (mark, node) in marks.iter_mut().zip(nodes).rev() {
+        if node.summary.needs_attention() || node.depth < marked_depth {
+            (*mark, marked_depth) = (true, node.depth);
+        }
+    }
+    marks
+}
+
+fn nodes(nodes: &[&Node]) -> String {
     let row = |(node, branch): (&Node, String)| {
         let summary = &node.summary;
         [
@@ -94,8 +154,8 @@ pub fn tree(tree: &Tree) -> String {
             harmless(&summary.message),
         ]
     };
-    let depths: Vec<_> = tree.nodes.iter().map(|node| node.depth).collect();
-    let rows = tree.nodes.iter().zip(branches(&depths)).map(row).collect();
+    let depths: Vec<_> = nodes.iter().map(|node| node.depth).collect();
+    let rows = nodes.iter().copied().zip(branches(&depths)).map(row).collect();
     table(["NAME", "NAMESPACE", "CLUSTER", "READY", "HEALTH", "SYNC", "REASON"], rows)
 }
 

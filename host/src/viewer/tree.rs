@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::children::Located;
+use super::detail::Remark;
 use super::masking::masked;
 use super::offers::Offer;
 use super::served::serving;
@@ -23,6 +24,8 @@ pub struct Tree {
     /// Each comes before what it owns. Empty if the parent is not there, or cannot be seen.
     pub nodes: Vec<Node>,
     pub actions: Vec<Offer>,
+    /// An Event of the parent.
+    pub warning: Option<Remark>,
     pub gaps: Vec<Gap>,
 }
 
@@ -77,6 +80,14 @@ fn makes(id: &ObjectId) -> &'static [(&'static str, &'static str)] {
 
 impl Look {
     pub async fn tree(&mut self, id: &ObjectId) -> Tree {
+        let tree = self.family(id).await;
+        let Some(root) = tree.nodes.first() else { return tree };
+        let warning = self.warning(id).await.filter(|event| !root.summary.message.contains(&event.message));
+        Tree { warning, gaps: self.gaps.clone(), ..tree }
+    }
+
+    /// A tree with no warning, which spares listing the Events.
+    pub(super) async fn family(&mut self, id: &ObjectId) -> Tree {
         let home = self.viewer.home.clone();
         let mut tree = Tree::default();
         let Some(root) = self.get(&home, id).await else { return Tree { gaps: self.gaps.clone(), ..tree } };

@@ -4,9 +4,9 @@ import { h } from "../dom.js";
 import { Feed, jsonLines } from "../feed.js";
 import { age, healthBadge, syncBadge, titled } from "../parts/badges.js";
 import { chosenTab, searchBox, tabs, toggle } from "../parts/controls.js";
-import { kindIcon } from "../parts/icons.js";
+import { icon, kindIcon } from "../parts/icons.js";
 import { absent, blank, gapNotices, loading } from "../parts/notices.js";
-import { chosen } from "../route.js";
+import { chosen, link } from "../route.js";
 import { actionButton, choiceTable } from "./actions.js";
 import { panel } from "./panel.js";
 import { isPod, podsByNode } from "./pods.js";
@@ -28,7 +28,7 @@ export function parentPage() {
  * @param {TreeNode} root
  * @param {Tree} tree
  */
-function body(root, { nodes, actions, gaps }) {
+function body(root, { nodes, actions, warning, gaps }) {
   const lists = actions.flatMap((action) =>
     action.lists.map((list) => ({
       id: `${action.name}.${list.argument}`,
@@ -50,6 +50,7 @@ function body(root, { nodes, actions, gaps }) {
     {},
     heading(root, actions),
     root.message && h("p.remark", { "data-health": root.health === "Healthy" ? "Missing" : root.health }, root.message),
+    warning && warningLine(root, warning),
     gapNotices(gaps),
     h("div.view-bar", {}, tabs("view", "Views", views), filters),
     h("div.canvas", { "data-key": view.id }, view.draw()),
@@ -74,4 +75,14 @@ function heading(root, actions) {
       actions.map((action) => actionButton(root, action)),
     ),
   );
+}
+
+/**
+ * @param {TreeNode} root
+ * @param {Remark} event
+ */
+function warningLine(root, { reason, message, time }) {
+  const href = link({ object: root.id, server: null, tab: "events" });
+  const text = h("span.grow", {}, h("strong", {}, reason), " ", message);
+  return h("a.remark.warning", { href, "data-health": "Missing" }, icon("Degraded"), text, age(time, " ago"));
 }

@@ -5,6 +5,14 @@ import { counted, healthBadge, WORST_FIRST } from "../parts/badges.js";
 import { chosen, link } from "../route.js";
 
 const DIGEST_CHARACTERS = "sha256:".length + 12;
+/** @type {Map<string, Health>} */
+const STATES = new Map([
+  ["Pending", "Unknown"],
+  ["Suspended", "Suspended"],
+  ["Observing", "Suspended"],
+  ["RollingOut", "Progressing"],
+  ["AwaitingApproval", "Suspended"],
+]);
 
 /** @param {Overview} overview */
 export function reconcilerList({ reconcilers, parents }) {
@@ -18,8 +26,7 @@ export function reconcilerList({ reconcilers, parents }) {
  * @returns {Health}
  */
 function state({ ready, reason }) {
-  if (!ready) return reason === "Pending" ? "Unknown" : "Degraded";
-  return reason === "Suspended" || reason === "Observing" ? "Suspended" : "Healthy";
+  return STATES.get(reason) ?? (ready ? "Healthy" : "Degraded");
 }
 
 /**
@@ -29,9 +36,15 @@ function state({ ready, reason }) {
 function card(served, parents) {
   const isChosen = chosen("reconciler") === served.name;
   const byHealth = Map.groupBy(parents, (parent) => parent.health);
-  const shares = WORST_FIRST.map((health) => {
+  const shares = [...WORST_FIRST, null].map((health) => {
     const count = byHealth.get(health)?.length;
-    return count ? h("span", { "data-health": health, "--share": count, title: `${count} ${health}` }) : null;
+    return count
+      ? h("span", {
+          "data-health": health ?? "None",
+          "--share": count,
+          title: `${count} ${health ?? "with no status"}`,
+        })
+      : null;
   });
   return h(
     "a.card.reconciler",
@@ -51,7 +64,7 @@ function card(served, parents) {
     served.plugin && h("p", {}, served.plugin),
     served.digest && h("p", {}, h("samp", { title: served.digest }, served.digest.slice(0, DIGEST_CHARACTERS))),
     served.report && h("p.origin", {}, `From a file, as last reported in ConfigMap ${served.report}`),
-    served.rollout && h("p.remark", { "data-health": "Progressing" }, `Rollout: ${served.rollout}`),
+    served.rollout && h("p.remark", { "data-health": state(served) }, `Rollout: ${served.rollout}`),
     served.remarks.map((remark) => h("p.remark", { "data-health": served.ready ? "Missing" : "Degraded" }, remark)),
   );
 }

@@ -4,15 +4,17 @@ import { find, h } from "../dom.js";
 import { healthBadge, longName, needsAttention, syncBadge } from "../parts/badges.js";
 import { searched } from "../parts/controls.js";
 import { kindIcon } from "../parts/icons.js";
-import { chosen, isOpen, objectLink } from "../route.js";
+import { chosen, isOpen, link, objectLink } from "../route.js";
 
 const [HEIGHT, ROW, GAP, MARGIN] = [66, 78, 36, 24];
 const [NARROWEST, WIDEST] = [200, 290];
 const MAX_DRAWN = 1000;
 /** In a taller tree an owner stays beside its first child, where it can be seen without scrolling. */
 const MAX_CENTRED_ROWS = 9;
+const MAX_ALIKE = 8;
 
-/** @typedef {{ node: TreeNode, owner: Branch | undefined, below: Branch[], row: number }} Branch */
+/** @typedef {TreeNode & { count?: number }} Drawn With a count, it stands for that many like it. */
+/** @typedef {{ node: Drawn, owner: Branch | undefined, below: Branch[], row: number }} Branch */
 
 /**
  * Those that the filters choose, and their owners.
@@ -30,7 +32,25 @@ function filtered(nodes) {
   return nodes.toReversed().filter(isKept).reverse();
 }
 
-/** @param {TreeNode[]} nodes */
+/**
+ * Many siblings of one kind with nothing to tell become one card, so that they bury nothing that has.
+ * @param {TreeNode[]} nodes
+ * @returns {Drawn[]}
+ */
+function stacked(nodes) {
+  const quiet = arrange(nodes).branches.filter(
+    ({ node, below }) => !below.length && !needsAttention(node) && !node.sync && !isOpen(node),
+  );
+  const alike = Map.groupBy(quiet, ({ node, owner }) => `${owner?.node.id} ${node.server} ${node.kind} ${node.health}`);
+  const stacks = [...alike.values()].filter((stack) => stack.length > MAX_ALIKE);
+  const counts = new Map(stacks.flatMap((stack) => stack.map(({ node }, at) => [node, at ? 0 : stack.length])));
+  return nodes.flatMap((node) => {
+    const count = counts.get(node);
+    return count === undefined ? [node] : count ? [{ ...node, count }] : [];
+  });
+}
+
+/** @param {Drawn[]} nodes */
 function arrange(nodes) {
   /** @type {Branch[]} */
   const lastAtDepth = [];
@@ -64,20 +84,26 @@ function line({ node, owner, row }, width) {
 
 /** @param {TreeNode[]} nodes */
 export function drawing(nodes) {
-  const kept = filtered(nodes);
+  const kept = chosen("q") ? filtered(nodes) : stacked(filtered(nodes));
+  const namespaces = new Set(nodes.slice(1).map((node) => node.namespace));
+  namespaces.delete("");
   const { branches, rows, columns } = arrange(kept.slice(0, MAX_DRAWN));
   const room = (find(".canvas")?.clientWidth ?? innerWidth) - 2 * MARGIN;
   const width = Math.max(NARROWEST, Math.min(WIDEST, Math.floor((room + GAP) / columns) - GAP));
   const stop = branches.find((branch) => isOpen(branch.node)) ?? branches[0];
-  const item = (/** @type {Branch} */ branch) =>
-    card(branch.node, {
+  const item = (/** @type {Branch} */ branch) => {
+    const { node } = branch;
+    /** @type {import("../dom.js").Attributes} */
+    const place = {
       role: "treeitem",
-      "aria-level": branch.node.depth + 1,
+      "aria-level": node.depth + 1,
       tabindex: branch === stop ? 0 : -1,
-      "--x": `${branch.node.depth * (width + GAP)}px`,
+      "--x": `${node.depth * (width + GAP)}px`,
       "--y": `${branch.row * ROW}px`,
       onkeydown: (event) => step(event, branch, branches),
-    });
+    };
+    return node.count ? stackCard(node, place) : card(node, place, namespaces.size > 1 && node.depth === 1);
+  };
   const size = {
     "--width": `${width}px`,
     "--across": `${columns * (width + GAP) - GAP}px`,
@@ -120,16 +146,24 @@ function step(event, from, branches) {
 /**
  * @param {TreeNode} node
  * @param {import("../dom.js").Attributes} attributes
+ * @param {boolean} withNamespace
  */
-export function card(node, attributes = {}) {
-  const facts = [node.kind, node.ready, node.server && `on ${new URL(node.server).host}`];
+export function card(node, attributes = {}, withNamespace = false) {
+  const facts = [
+    node.kind,
+    withNamespace && node.namespace,
+    node.ready,
+    node.server && `on ${new URL(node.server).host}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
   // A failure's reason says more than its name, which the icon gives. Progress is told by the count.
   const word = (node.health !== "Progressing" && node.depth > 0 && node.message) || node.health;
   return h(
     "a.card.node",
     {
       href: objectLink(node),
-      title: [node.name, node.health, node.message].filter(Boolean).join("\n"),
+      title: [node.name, facts, node.health, node.message].filter(Boolean).join("\n"),
       "aria-current": isOpen(node) && "true",
       "data-health": node.health ?? "None",
       "data-kind": node.kind,
@@ -141,8 +175,25 @@ export function card(node, attributes = {}) {
       "span.grow",
       {},
       longName(node.name),
-      h("small", {}, facts.filter(Boolean).join(" · ")),
+      h("small", {}, facts),
       node.health && h("span.state", {}, healthBadge(node.health, word), node.depth > 0 && syncBadge(node.sync)),
     ),
   );
+}
+
+/**
+ * @param {Drawn} node
+ * @param {import("../dom.js").Attributes} attributes
+ */
+function stackCard(node, attributes) {
+  const own = {
+    href: link({ q: node.kind }),
+    "data-health": node.health ?? "None",
+    "data-count": node.count,
+    // The card goes, and the box is where the choice is undone.
+    onclick: () => find("input[type=search]")?.focus(),
+  };
+  const text = [h("strong", {}, `${node.count} × ${node.kind}`), h("small", {}, "Show them")];
+  const state = node.health && h("span.state", {}, healthBadge(node.health));
+  return h("a.card.node", { ...own, ...attributes }, kindIcon(node), h("span.grow", {}, text, state));
 }

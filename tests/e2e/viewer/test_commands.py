@@ -1,17 +1,23 @@
 """`wasmop status` and `wasmop tree`, and what the server of `wasmop ui` lets in."""
 
 import json
+import os
+import pty
 import re
+import select
+import subprocess
+import termios
 from contextlib import closing
 from http.client import HTTPConnection
 from urllib.parse import urlencode
 
 import pytest
 
-from engine.manifests import deployment, encoded, job, secret
+from engine.manifests import deployment, encoded, job, pod_spec, secret
 from testbed import eventually, manifest, plugin, rule
 from testbed.host import READY_TIMEOUT
 from testbed.node import OUTCOME
+from testbed.paths import SEARCH_PATH
 from testbed.scripted import Scripted, child, config_map
 from testbed.ui import Ui
 from viewer.reports import labelled, report
@@ -31,7 +37,9 @@ def things(bed):
         "read": [rule("", "secrets")],
         "clusters": [bed.remote.server],
     }
-    things = Scripted(bed, source=bed.registry.push(plugin("scripted")), permissions=permissions)
+    config = {"options": {"actions": [{"name": "restart", "description": "Start again"}]}}
+    source = bed.registry.push(plugin("scripted"))
+    things = Scripted(bed, source=source, permissions=permissions, config=config)
     bed.host()
     bed.cluster.api.wait_condition(bed.cluster.api.apply(things.reconciler), timeout=READY_TIMEOUT)
     return things
@@ -126,11 +134,64 @@ def test_a_watched_tree_is_drawn_again_on_each_change(bed, things, space):
     watch.wait_until(lambda: "does not exist" in watch.output(), "the deletion")
 
 
+def test_a_watched_tree_keeps_the_parent_and_its_trouble_on_a_small_screen(bed, things, space):
+    maps = [config_map(f"map-{number}") for number in range(20)]
+    things.create(space, objects=[*maps, deployment("web", space, "app:fail")])
+    screen, line = pty.openpty()
+    termios.tcsetwinsize(line, (12, 200))
+    command = ["wasmop", "tree", "thing/a", "-n", space, "--watch"]
+    env = {"KUBECONFIG": bed.cluster.admin.kubeconfig, "PATH": SEARCH_PATH}
+    written = bytearray()
+
+    def last_frame():
+        while select.select([screen], [], [], 0)[0]:
+            written.extend(os.read(screen, 65536))
+        frame = written.decode(errors="replace").rpartition("\x1b[H")[2]
+        return re.search(r"(?s)CrashLoopBackOff.*more;.*\n", frame) and frame
+
+    with subprocess.Popen(command, stdout=line, stderr=line, env=env) as watch:
+        try:
+            frame = eventually(last_frame, "the failure")
+        finally:
+            watch.kill()
+            os.close(screen)
+            os.close(line)
+    assert frame.count("\n") == 11
+    assert "Thing/a" in frame.splitlines()[1]
+    assert "and 15 more" in frame
+
+
+def test_a_pod_that_cannot_start_says_why(bed, space):
+    api, admin = bed.remote.api, bed.remote.admin
+    bed.remote.namespace(space)
+    api.apply(manifest("v1", "ServiceAccount", "default", space))
+    pod = api.create(manifest("v1", "Pod", "web", space, spec=pod_spec()))
+
+    def drawn(**status):
+        api.patch(pod, {"status": status}, subresource="status")
+        return bed.wasmop("tree", "pod/web", "-n", space, access=admin).stdout
+
+    waiting = {"name": "main", "state": {"waiting": {"reason": "ContainerCreating"}}}
+    assert "ContainerCreating\n" in drawn(containerStatuses=[waiting])
+    full = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "full"}
+    assert "Unschedulable: full\n" in drawn(conditions=[full])
+
+
+def test_a_parent_that_no_host_has_reached_is_not_passed_as_healthy(bed, space, wasmop):
+    idle = Scripted(bed, kind="Idle", namespaces=[space]).serve()
+    eventually(lambda: re.search(rf"{idle.name} +Idle +Serving", wasmop("status").stdout))
+    idle.host.kill()
+    idle.create(space)
+    assert re.search(r"Idle/a +\? Unknown +no host has written", wasmop("status").stdout)
+
+
 def test_a_message_cannot_steer_the_terminal(bed, things, space, wasmop):
-    parent = things.create(space, health={"state": "degraded", "message": "a\x1b[2Jb"})
+    text = "a\x1b[2Jb"
+    parent = things.create(space, health={"state": "degraded", "message": text}, refuseAction=text)
     bed.cluster.api.wait_condition(parent, "False")
     for words in (["status"], ["tree", "thing/a"]):
         assert "a\ufffd[2Jb" in wasmop(*words).stdout
+    assert "a\ufffd[2Jb" in wasmop("action", "thing/a", "restart", check=False).stderr
 
 
 def test_a_tenant_sees_a_tree_with_no_right_outside_the_namespace(bed, things, space, wasmop):

@@ -123,6 +123,36 @@ def test_a_user_watches_a_pod_fail_reads_about_it_and_rolls_back(bed, browser, u
     assert app.status()["operationState"]["operation"]["sync"]["prune"] is True
 
 
+def test_an_action_that_is_accepted_and_then_fails_is_shown_until_one_succeeds(
+    bed, argo, browser, ui
+):
+    invalid = config_map("settings") | {"data": {"no spaces": "1"}}
+    app = argo.app(bed.cluster.namespace(), invalid).create()
+    app.wait("OutOfSync", None, None)
+    visit(browser, ui, app)
+    browser.click(".actions button", "Sync")
+    browser.click("dialog [type=submit]")
+    browser.click(".warning", "no spaces")
+    browser.wait(".panel li", "OperationStarted")
+    tree = ["tree", f"application/{app.name}", "-n", "argocd"]
+    assert "no spaces" in bed.wasmop(*tree, access=bed.cluster.admin).stdout
+
+    app.push(config_map("settings"))
+    app.act("sync")
+    browser.wait(".title", "HealthySynced")
+    browser.wait_count(".warning", 0)
+
+
+def test_many_quiet_siblings_are_one_card_and_other_namespaces_are_named(bed, browser, ui, deploy):
+    other = bed.cluster.namespace()
+    account = manifest("v1", "ServiceAccount", "robot", other)
+    visit(browser, ui, deploy(*(config_map(f"map-{n}") for n in range(12)), account, web()))
+    browser.wait_count(".node", 6)
+    browser.wait(".node", f"ServiceAccount · {other}")
+    browser.click(".node", "12 × ConfigMap")  # noqa: RUF001
+    browser.wait_count(".node[data-kind=ConfigMap]", 12)
+
+
 def test_markup_in_names_annotations_messages_and_logs_stays_text(bed, browser, ui, deploy):
     role = manifest(f"{RBAC}/v1", "Role", MARKUP, metadata={"annotations": {"note": MARKUP}})
     api, app = bed.cluster.api, deploy(role, web(log=MARKUP))
@@ -260,7 +290,13 @@ def test_a_used_address_signs_nobody_in_and_the_session_is_no_cookie(bed, browse
     browser.run("localStorage.clear()")
     browser.driver.get(used)
     browser.wait(".blank", "Not signed in")
+
+    first = browser.driver.current_window_handle
+    browser.driver.switch_to.new_window("tab")
     browser.sign_in(ui)
+    browser.driver.close()
+    browser.driver.switch_to.window(first)
+    browser.wait(".pulse", "Live")
 
 
 def test_each_part_that_is_forbidden_says_so_and_the_rest_is_shown(bed, browser, deploy):
@@ -298,9 +334,14 @@ def test_an_empty_cluster_fills_and_outlasts_an_outage(bed, browser):
     browser.sign_in(ui)
     browser.wait(".blank", "No Reconcilers yet")
     rollout = {"phase": "Progressing", "message": "step 1 of 3"}
-    api.create(report("maps", "default", labelled("ConfigMap", many="yes"), rollout=rollout))
+    maps = labelled("ConfigMap", many="yes")
+    api.apply(report("maps", "default", maps, rollout=rollout))
     browser.wait(".blank", "No parents to show")
     browser.wait(".reconciler", "Rollout: step 1 of 3")
+    halted = {"type": "Ready", "status": "False", "reason": "RolloutHalted", "message": "on fire"}
+    rollout = {"phase": "Halted", "message": "on fire"}
+    api.apply(report("maps", "default", maps, rollout=rollout, conditions=[halted]))
+    browser.wait(".reconciler .remark[data-health=Degraded]", "Rollout: on fire")
 
     def parent(number):
         labels = {"labels": {"many": "yes"}}
