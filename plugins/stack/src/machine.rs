@@ -133,6 +133,11 @@ fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, folder: &Folder, goal: G
     if is_update && reply.record.last.as_ref().is_none_or(|last| last.goal.commit != run.goal.commit) {
         reply.event(Event::normal("StackUpdateDetected", format!("New commit detected: {}", run.goal.commit)));
     }
+    if spec.loses_its_state() {
+        let message = "spec.backend is a folder of the Pod, so each run starts with no state; \
+                       mount a PersistentVolumeClaim there with spec.workspaceTemplate";
+        reply.event(Event::warning("StackConfigInvalid", message));
+    }
     reply.record.begin(run.clone());
     Ok(create(reply, &run, manifests))
 }

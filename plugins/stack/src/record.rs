@@ -140,9 +140,6 @@ impl Record {
             |last: &&Past| (last.goal.generation, &last.goal.request) == (run.goal.generation, &run.goal.request);
         let before = self.last.as_ref().filter(is_same_wish).map_or(0, |last| last.failures);
         let failures = if succeeded { 0 } else { before.saturating_add(1) };
-        if run.project.is_some() && (succeeded || self.project.is_none()) {
-            self.project = run.project;
-        }
         self.last = Some(Past { goal: run.goal, ended: now, failures, cancelled: run.cancelled && !succeeded });
         self.current = None;
         failures

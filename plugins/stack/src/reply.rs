@@ -65,6 +65,11 @@ impl Reply {
             result => result.map(Some),
         };
         let succeeded = result.is_ok();
+        // Until one has succeeded, the only resources are those that a failed update left.
+        let is_partial = successful_commit.is_empty() && matches!(&result, Err(it) if it.kind == FaultKind::Update);
+        if run.project.is_some() && (succeeded || is_partial || self.record.project.is_none()) {
+            self.record.project.clone_from(&run.project);
+        }
         let message = match result {
             Ok(None) => None,
             Ok(Some(Success::Updated(outputs))) => {

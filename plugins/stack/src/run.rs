@@ -152,11 +152,12 @@ fn without_job(stack: &Stack, run: &Run) -> Progress {
 /// The error says why there is none, and for how many seconds it is worth asking again.
 fn read_log(stack: &Stack, job: &Value, pod: Option<&Value>) -> Result<Log, (String, u32)> {
     let pod = pod.ok_or(("its Pod is gone".to_owned(), POD_PATIENCE_SECONDS))?;
-    needs::read_secrets(stack, &job["spec"]["template"]["spec"])
+    let lost_secret = needs::read_secrets(stack, &job["spec"]["template"]["spec"])
         .map_err(|trouble| (format!("its Secrets cannot be read: {}", trouble.message()), LOG_PATIENCE_SECONDS))?;
     let mut part = PodLog::default();
     (part.container, part.tail_lines) = (Some(CONTAINER.into()), Some(LOG_LINES));
-    stack.context.cluster().pod_log(text(&pod["metadata"]["name"]), &part).map(Log).map_err(|error| {
+    let printed = stack.context.cluster().pod_log(text(&pod["metadata"]["name"]), &part);
+    printed.map(|printed| Log { printed, lost_secret }).map_err(|error| {
         let patience = if error.kind == ErrorKind::Unavailable { LOG_PATIENCE_SECONDS } else { 0 };
         (format!("its log cannot be read: {}", error.message), patience)
     })
@@ -182,7 +183,8 @@ fn fault(run: &Run, log: Result<Log, String>, pod: Option<&Value>) -> Fault {
         None => (FaultKind::Update, "it ended unexpectedly".into()),
     };
     let cause = pod.and_then(termination).map(|cause| format!(" ({cause})")).unwrap_or_default();
-    Fault { kind, message: format!("Job {}: {what}{cause}\n{excerpt}", run.name).trim_end().into() }
+    let quotation = log.as_ref().map_or_else(Clone::clone, Log::quotation);
+    Fault { kind, message: format!("Job {}: {what}{cause}\n{quotation}", run.name).trim_end().into() }
 }
 
 /// What Kubernetes knows beyond an exit code, such as OOMKilled or Evicted.

@@ -40,12 +40,17 @@ pub fn require_all(stack: &Stack, pod: &Value, own_secret: &str) -> Result<(), T
     needed.try_for_each(|need| require(stack, &need.user, need.kind, need.name, need.key).map(drop))
 }
 
-/// Before anything that the Pod printed is repeated.
-pub fn read_secrets(stack: &Stack, pod: &Value) -> Result<(), Trouble> {
+/// Before anything that the Pod printed is repeated. Names a Secret that has lost a value which the
+/// Pod had, since the host cannot mask that.
+pub fn read_secrets(stack: &Stack, pod: &Value) -> Result<Option<String>, Trouble> {
+    let mut lost = None;
     for need in of(pod).into_iter().filter(|need| need.kind == "Secret") {
-        stack.context.cluster().get_kind::<Value>("v1", need.kind, need.name)?;
+        let secret = stack.context.cluster().get_kind::<Value>("v1", need.kind, need.name)?;
+        if !need.optional && !secret.is_some_and(|secret| need.key.is_none_or(|key| has_key(&secret, key))) {
+            lost = Some(need.name.to_owned());
+        }
     }
-    Ok(())
+    Ok(lost)
 }
 
 fn of(pod: &Value) -> Vec<Need<'_>> {

@@ -126,7 +126,8 @@ step select
 if [[ ${PULUMI_BACKEND_URL-} =~ ^file://(/[^?]*) ]]; then mkdir -p "${BASH_REMATCH[1]}"; fi
 pulumi stack select --non-interactive "$_stack" ${_in[create]:+--create} \
   ${_in[secrets-provider]:+"--secrets-provider=${_in[secrets-provider]}"}
-[[ -z ${_in[unlock]-} ]] || pulumi cancel --non-interactive --yes "$_stack"
+# Pulumi Cloud refuses if there is nothing to cancel. A lock that stays fails the update.
+[[ -z ${_in[unlock]-} ]] || pulumi cancel --non-interactive --yes "$_stack" || true
 
 step config
 configure

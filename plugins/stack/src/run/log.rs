@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 const MARK: &str = "[wasmop/1] ";
+const SECRET: &str = "[secret]";
 /// The Stack must fit in etcd, with each output's name again in `managedFields`.
 const LARGEST_OUTPUTS: usize = 256 << 10;
 const DEEPEST_OUTPUTS: usize = 32;
@@ -10,11 +11,15 @@ const EXCERPT_LINES: usize = 20;
 /// With its heading, it fits in an Event.
 const EXCERPT_BYTES: usize = 800;
 
-pub struct Log(pub String);
+pub struct Log {
+    pub printed: String,
+    /// One whose values the run had, and the host can no longer mask.
+    pub lost_secret: Option<String>,
+}
 
 impl Log {
     fn said(&self, word: &str) -> Option<&str> {
-        self.0.lines().rev().find_map(|line| line.strip_prefix(MARK)?.strip_prefix(word)?.strip_prefix(' '))
+        self.printed.lines().rev().find_map(|line| line.strip_prefix(MARK)?.strip_prefix(word)?.strip_prefix(' '))
     }
 
     pub fn failed_step(&self) -> Option<&str> {
@@ -28,7 +33,7 @@ impl Log {
     pub fn outputs(&self) -> Result<Map<String, Value>, String> {
         let json = self
             .said("outputs")
-            .ok_or_else(|| format!("its log has none\n{}", self.excerpt()).trim_end().to_owned())?;
+            .ok_or_else(|| format!("its log has none\n{}", self.quotation()).trim_end().to_owned())?;
         if json.len() > LARGEST_OUTPUTS {
             return Err("they are over 256 KiB; export less".into());
         }
@@ -37,7 +42,18 @@ impl Log {
         if outputs.values().any(|value| depth(value) > DEEPEST_OUTPUTS) {
             return Err(format!("they are nested more than {DEEPEST_OUTPUTS} deep; export them as text"));
         }
-        Ok(outputs)
+        Ok(outputs
+            .into_iter()
+            .map(|(name, value)| (name, if has_secret(&value) { SECRET.into() } else { value }))
+            .collect())
+    }
+
+    /// The excerpt, if it is safe to show.
+    pub fn quotation(&self) -> String {
+        match &self.lost_secret {
+            Some(name) => format!("see the Job's log, which may hold values that the Secret {name} no longer has"),
+            None => self.excerpt(),
+        }
     }
 
     /// The end of what the last step printed: of an update, its diagnostics.
@@ -45,7 +61,7 @@ impl Log {
         let begins = |line: &str| {
             line == "Diagnostics:" || line.strip_prefix(MARK).is_some_and(|said| said.starts_with("step "))
         };
-        let lines = self.0.lines().rev().map(str::trim_end).take_while(|line| !begins(line));
+        let lines = self.printed.lines().rev().map(str::trim_end).take_while(|line| !begins(line));
         let mut lines: Vec<_> =
             lines.filter(|line| !line.is_empty() && !line.starts_with(MARK)).take(EXCERPT_LINES).collect();
         lines.reverse();
@@ -56,6 +72,15 @@ impl Log {
         // Only between words, since the host cannot recognise half of a secret.
         let end = &text[text.ceil_char_boundary(text.len() - EXCERPT_BYTES)..];
         format!("… {}", end.split_once(char::is_whitespace).map_or("", |(_, words)| words))
+    }
+}
+
+/// The CLI hides only the secret parts of an output. The original hides all of it.
+fn has_secret(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_secret),
+        Value::Object(fields) => fields.values().any(has_secret),
+        _ => value == SECRET,
     }
 }
 

@@ -141,7 +141,13 @@ impl Template {
     }
 
     pub fn pod_fields(&self) -> impl Iterator<Item = (String, Value)> {
-        self.spec.pod_template.spec.other.only(&POD_FIELDS)
+        // Here `false` says something.
+        self.spec
+            .pod_template
+            .spec
+            .other
+            .only(&POD_FIELDS)
+            .filter(|(_, value)| value == false || !super::is_unset(value))
     }
 
     pub fn container_fields(&self) -> impl Iterator<Item = (String, Value)> {

@@ -78,3 +78,14 @@ fn run_program_checks_out_and_configures_to_destroy() {
     assert!(["option=--run-program=true", &commit, "config=a=b"].iter().all(|each| arguments.contains(each)));
     assert!(!arguments.contains(&"target=x"));
 }
+
+#[test]
+fn without_a_success_destroy_is_for_the_project_whose_update_got_under_way() {
+    let mut world = World::new(json!({"destroyOnFinalize": true}));
+    for (file, step) in [("name: typo", "install"), ("name: shop", "up"), ("name: other", "checkout")] {
+        world.files = vec![("Pulumi.yaml", file)];
+        world.push();
+        world.fail(step, "error: no");
+    }
+    assert_eq!(world.delete().arguments()[2], r#"project={"name":"shop"}"#);
+}

@@ -110,3 +110,28 @@ fn long_names_that_differ_only_at_the_end_give_different_and_valid_job_names() {
     });
     assert!(first != second && first.len() <= 56 && !first.contains('.'));
 }
+
+#[test]
+fn pod_fields_that_a_template_left_empty_keep_the_account_and_the_grace_period() {
+    let mut world = World::new(json!({"serviceAccountName": "deployer"}));
+    world.stack["spec"]["workspaceTemplate"]["spec"]["podTemplate"]["spec"] =
+        json!({"serviceAccountName": "", "terminationGracePeriodSeconds": null, "automountServiceAccountToken": false});
+    let pod = &world.settle().job()["spec"]["template"]["spec"];
+    assert_eq!(pod["serviceAccountName"], "deployer");
+    assert_eq!(pod["terminationGracePeriodSeconds"], 600);
+    assert_eq!(pod["automountServiceAccountToken"], false);
+}
+
+#[test]
+fn a_file_backend_without_a_lasting_volume_gets_a_warning() {
+    for (backend, kind, is_warned) in [
+        ("file:///state", "emptyDir", true),
+        ("file:///state", "persistentVolumeClaim", false),
+        ("s3://a", "emptyDir", false),
+    ] {
+        let pod = json!({"spec": {"volumes": [{"name": "state", kind: {"claimName": "state"}}]}});
+        let mut world = World::new(json!({"backend": backend, "workspaceTemplate": {"spec": {"podTemplate": pod}}}));
+        assert_eq!(world.settle().reasons().contains(&"StackConfigInvalid"), is_warned, "{backend} {kind}");
+        assert_eq!(world.made.len(), 1);
+    }
+}

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::world::World;
+use super::world::{World, reference, secret};
 use crate::stack::text;
 
 fn running() -> World {
@@ -86,4 +86,25 @@ fn what_kubernetes_knows_of_a_run_is_shown() {
     );
 
     assert!(world.wait(30).end("Failed", "DeadlineExceeded", "").settle().message().contains("stopped after 3600 s"));
+}
+
+#[test]
+fn an_output_that_holds_a_secret_is_hidden_as_a_whole() {
+    let mut world = running();
+    let log = r#"[wasmop/1] outputs {"database": {"host": "a", "users": ["[secret]"]}, "ports": [80]}"#;
+    world.end("Complete", "", log).settle();
+    assert_eq!(world.stack["status"]["outputs"], json!({"database": "[secret]", "ports": [80]}));
+}
+
+#[test]
+fn the_log_is_not_quoted_once_a_secret_of_the_run_is_gone() {
+    for left in [vec![], vec![secret("cloud", json!({"renamed": ""}))]] {
+        let mut world = World::new(json!({"envRefs": {"KEY": reference("cloud", "key")}}));
+        world.others = vec![secret("cloud", json!({"key": ""}))];
+        world.settle().others = left;
+        world.fail("up", "error: [409] Conflict for hunter22");
+        let shown = format!("{} {:?}", world.stack, world.events);
+        assert!(!shown.contains("hunter22") && shown.contains("the Secret cloud no longer has"), "{shown}");
+        assert!(world.reasons().contains(&"StackUpdateConflictDetected"));
+    }
 }
