@@ -113,6 +113,8 @@ class Container:
         home.mkdir()
         # Pulumi ignores HOME, and would use the real user's folder.
         env = {"HOME": str(home), "PULUMI_HOME": f"{home}/.pulumi", BACKEND: f"file://{self._root}"}
+        # A fifth of a short Pulumi command's time would go on collecting garbage.
+        env["GOGC"] = "1000"
         for kind, field in [("ConfigMap", "configMapRef"), ("Secret", "secretRef")]:
             for source in (each[field] for each in spec.get("envFrom", []) if field in each):
                 env |= self._data(kind, source["name"], source.get("optional", False))

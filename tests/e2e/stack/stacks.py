@@ -137,7 +137,6 @@ class Operator:
         passphrase = {"PULUMI_CONFIG_PASSPHRASE": secret_ref("state", "key")}
         spec = {
             "backend": "file:///state/pulumi",
-            "resyncFrequencySeconds": 1,
             "workspaceTemplate": {
                 "spec": {"image": "pulumi:execute", "podTemplate": {"spec": pod}}
             },

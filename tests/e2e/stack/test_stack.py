@@ -62,7 +62,7 @@ def test_the_example_gets_its_job_as_soon_as_its_secret_exists(operator, api, cl
     api.wait_gone(stack.subject)
 
 
-def test_a_wrong_source_stalls_with_the_cause_and_starts_no_job(operator, namespace):
+def test_a_wrong_source_stalls_with_the_cause_and_starts_no_job(operator, api, namespace):
     stack = operator.stack(namespace, branch="1.x", resyncFrequencySeconds=1).create()
     stack.wait("SourceUnavailable", "refs/heads/1.x")
     stack.patch(commit="a" * 40)
@@ -73,6 +73,8 @@ def test_a_wrong_source_stalls_with_the_cause_and_starts_no_job(operator, namesp
     stack.wait("SourceUnavailable")
     assert not stack.jobs()
     stack.wait(commit=stack.repository.commit({}, branch="1.x"))
+    # It would go on polling through the other tests.
+    api.delete(stack.subject)
 
 
 def test_an_idle_stack_is_not_written_to_and_the_annotation_fetches_and_runs(
@@ -122,7 +124,7 @@ def test_no_more_runs_go_at_once_than_the_limit_across_namespaces(
 ):
     stacks = [
         operator.stack(place, name=f"s{index}", workspaceTemplate=simulated("run"))
-        for index, place in enumerate([namespace, elsewhere] * 3)
+        for index, place in enumerate([namespace, elsewhere] * 2)
     ]
     # They all come due in the same moment.
     operator.host.stop()

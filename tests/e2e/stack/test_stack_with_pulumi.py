@@ -59,10 +59,13 @@ class Gate:
 def test_up_a_new_commit_a_failure_its_fix_and_destroy_without_the_repository(
     operator, api, cluster, namespace
 ):
-    outputs = {"version": 1, "long": "é" * 20_000, "password": {"fn::secret": "hidden"}}
-    stack = operator.real_stack(namespace, program(outputs), destroyOnFinalize=True, refresh=True)
+    secret = {"fn::secret": "hidden"}
+    outputs = {"version": 1, "long": "é" * 20_000, "password": secret, "login": {"key": secret}}
+    stack = operator.real_stack(
+        namespace, program(outputs), destroyOnFinalize=True, refresh=True, resyncFrequencySeconds=1
+    )
     status = stack.create().wait()
-    assert status["outputs"] == outputs | {"password": "[secret]"}
+    assert status["outputs"] == outputs | {"password": "[secret]", "login": "[secret]"}
     assert stack.resources() == [STACK]
 
     second = stack.repository.commit(program({"version": 2}))
@@ -145,8 +148,9 @@ def test_a_run_outlives_the_host_a_newer_commit_and_the_stacks_deletion(
     operator, api, namespace, tmp_path
 ):
     gate = Gate(tmp_path / "gate")
-    stack = operator.real_stack(namespace, gate.files, destroyOnFinalize=True, runProgram=True)
-    stack.create()
+    stack = operator.real_stack(
+        namespace, gate.files, destroyOnFinalize=True, runProgram=True, resyncFrequencySeconds=1
+    ).create()
     with gate.wait_for_reader():
         [pod] = eventually(stack.running_pods)
         operator.host.kill()

@@ -16,6 +16,7 @@ def test_a_commit_takes_nginx_from_one_replica_to_three(testbed, api, cluster, n
             envRefs={"KUBECONFIG": literal(str(account.kubeconfig))},
             config={"kubernetes:namespace": namespace},
             destroyOnFinalize=True,
+            resyncFrequencySeconds=1,
         ).create()
         nginx = manifest("apps/v1", "Deployment", "nginx", namespace)
         assert stack.wait()["outputs"] == {"replicas": 1}
