@@ -1,5 +1,6 @@
 //! Installing the host in a cluster: its manifests, and the RBAC rights that a Reconciler needs.
 
+mod confinement;
 mod inputs;
 mod installation;
 mod missing;

@@ -19,7 +19,7 @@ from testbed import (
     rule,
     unique,
 )
-from testbed.api import identity
+from testbed.api import ApiError, identity
 from testbed.git import HttpGitServer
 from testbed.installation import IMAGE, Installation
 from testbed.node import LOG
@@ -45,6 +45,32 @@ def strict(testbed):
     cluster.close()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def groups(testbed, strict):
+    """API groups that have Things and Hellos already, one for each test that has parents.
+
+    The admission plugin looks for new kinds only every 30 s, and until then refuses their children.
+    """
+    groups = [f"{unique('g')}.example.com" for _ in range(6)]
+    hellos = testbed.wasmop("inspect", plugin("hello"), "--crds").stdout
+    for group in groups:
+        text = hellos.replace("mygroup.example.com", group)
+        strict.api.create(yaml.safe_load(text))
+        things = yaml.safe_load(text.replace("Hello", "Thing").replace("hello", "thing"))
+        anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        things["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": anything}
+        strict.api.create(things)
+    for group in groups:
+        for kind in ("Hello", "Thing"):
+            strict.api.wait_for_kind(f"{group}/v1", kind)
+    return groups
+
+
+@pytest.fixture
+def group(groups):
+    return groups.pop()
+
+
 @pytest.fixture
 def installation(testbed, strict):
     installation = Installation(testbed, strict)
@@ -66,10 +92,10 @@ def serve(installation, cluster, reconciler, *flags):
     return host
 
 
-def hello_reconciler(registry):
+def hello_reconciler(registry, group):
     hello = registry.publish_example("hello")
     hello["metadata"]["name"] = unique("hello")
-    hello["spec"]["for"]["apiVersion"] = f"{unique('g')}.example.com/v1"
+    hello["spec"]["for"]["apiVersion"] = f"{group}/v1"
     return hello
 
 
@@ -99,39 +125,40 @@ def follow_the_manual(testbed, cluster, installation, heading, block=0, **replac
     testbed.workspace.run("bash", "-euo", "pipefail", "-c", commands, env=env)
 
 
-def test_it_installs_on_an_empty_cluster_and_its_pod_is_restricted(testbed):
-    cluster = testbed.new_cluster()
+def test_it_installs_on_an_empty_cluster_and_its_pod_is_restricted(testbed, strict):
+    """First in this file: the Reconcilers that other tests leave would hold the CRD."""
     for name, apply in [("client", ["apply"]), ("server", ["apply", "--server-side"])]:
         flags = ["install", "--image", IMAGE, "--namespace", name]
         bare = testbed.wasmop(*flags).stdout
         full = testbed.wasmop(*flags, "--config", HELLO).stdout
-        assert cluster.kubectl(*apply, "-f", "-", stdin=bare).stderr == ""
-        cluster.kubectl("delete", RECONCILERS)
+        assert strict.kubectl(*apply, "-f", "-", stdin=bare).stderr == ""
+        strict.kubectl("delete", RECONCILERS)
 
         # kubectl looks up every kind before it writes anything.
-        first = cluster.kubectl(*apply, "-f", "-", stdin=full, check=False)
+        first = strict.kubectl(*apply, "-f", "-", stdin=full, check=False)
         assert re.findall(r'no matches for kind "(\w+)"', first.stderr) == ["Reconciler"]
-        cluster.kubectl("wait", "--for=condition=Established", RECONCILERS)
-        assert cluster.kubectl(*apply, "-f", "-", stdin=full).stderr == ""
-        cluster.kubectl("diff", *apply[1:], "-f", "-", stdin=full)
-        cluster.kubectl("delete", RECONCILERS)
+        strict.kubectl("wait", "--for=condition=Established", RECONCILERS)
+        assert strict.kubectl(*apply, "-f", "-", stdin=full).stderr == ""
+        strict.kubectl("diff", *apply[1:], "-f", "-", stdin=full)
+        strict.kubectl("delete", RECONCILERS)
 
-    pod = cluster.api.get("apps/v1", "Deployment", "wasmop", "server")["spec"]["template"]["spec"]
-    cluster.api.create(manifest("v1", "Pod", "as-printed", "server", spec=pod))
+    pod = strict.api.get("apps/v1", "Deployment", "wasmop", "server")["spec"]["template"]["spec"]
+    strict.api.create(manifest("v1", "Pod", "as-printed", "server", spec=pod))
     del pod["securityContext"]
     laxer = json.dumps(manifest("v1", "Pod", "laxer", "server", spec=pod))
-    refusal = cluster.kubectl("create", "-f", "-", stdin=laxer, check=False).stderr
+    refusal = strict.kubectl("create", "-f", "-", stdin=laxer, check=False).stderr
     assert 'violates PodSecurity "restricted' in refusal
 
 
 def test_hello_and_application_run_side_by_side_each_under_its_own_rights(
-    testbed, registry, strict, installation
+    testbed, registry, strict, installation, group
 ):
     api, control_plane, target = strict.api, strict.namespace(), strict.namespace()
     wide = Installation(testbed, strict, "wide")
     wide.namespace = installation.namespace
     wide.apply()
-    hellos, applications = hello_reconciler(registry), registry.publish_example("application")
+    hellos = hello_reconciler(registry, group)
+    applications = registry.publish_example("application")
     applications["spec"]["config"] = {"controlPlaneNamespace": control_plane}
     narrow_host = serve(installation, strict, hellos)
     wide_host = serve(wide, strict, applications)
@@ -160,10 +187,20 @@ def test_hello_and_application_run_side_by_side_each_under_its_own_rights(
     assert not narrow_host.logs(reconciler="application")
     assert not wide_host.logs(reconciler=hellos["metadata"]["name"])
     assert len(api.list("coordination.k8s.io/v1", "Lease", wide.namespace)) == 2
-    for question in [("list", "secrets"), ("patch", "reconcilers/application")]:
+    patch = ("patch", "reconcilers/application")
+    for question in [("list", "secrets"), patch, (*patch, "--subresource=status")]:
         assert (may(strict, installation, *question), may(strict, wide, *question)) == (False, True)
     for reconciler in (hellos, applications):
         assert condition(api.refresh(reconciler), "RightsComplete").get("status") != "False"
+
+    # Either would choose the code that the wide installation runs.
+    own = installation.access().api
+    handed_over = {"labels": dict([wide.selector.split("=")])}
+    for change in [{"metadata": handed_over}, {"spec": {"config": {"other": True}}}]:
+        with pytest.raises(ApiError, match="may not change a Reconciler's spec or labels"):
+            own.patch(hellos, change)
+    # A plugin that manages Reconcilers still can.
+    wide.access().api.patch(hellos, {"metadata": {"labels": {"team": "a"}}})
 
 
 def binding(role):
@@ -173,7 +210,7 @@ def binding(role):
 
 
 def test_a_finalizing_plugin_works_with_rights_in_named_namespaces_and_on_named_objects(
-    testbed, registry, strict, installation, scripted
+    testbed, registry, strict, installation, scripted, group
 ):
     api, home, far = strict.api, strict.namespace(), strict.namespace()
     manage = [
@@ -182,7 +219,7 @@ def test_a_finalizing_plugin_works_with_rights_in_named_namespaces_and_on_named_
     ]
     read = [rule("", "secrets", namespaces=[far], resourceNames=["token"]), rule("", "pods/log")]
     spec = {"permissions": {"manage": manage, "read": read}, "config": {"finalizes": True}}
-    things = Scripted(testbed, source=scripted, cluster=strict, namespaces=[home], **spec)
+    things = Scripted(testbed, group, source=scripted, cluster=strict, namespaces=[home], **spec)
     things.spec["plugin"]["pullSecret"] = {"namespace": far, "name": "login"}
     login = [f"--docker-server={registry.address}", "--docker-username=a", "--docker-password=b"]
     strict.kubectl("create", "secret", "docker-registry", "login", "-n", far, *login)
@@ -211,11 +248,11 @@ def test_a_finalizing_plugin_works_with_rights_in_named_namespaces_and_on_named_
 
 
 def test_with_a_service_account_the_host_holds_only_the_right_to_impersonate_it(
-    testbed, strict, installation, scripted
+    testbed, strict, installation, scripted, group
 ):
     home = strict.namespace()
     account = {"namespace": home, "name": "writer"}
-    things = Scripted(testbed, source=scripted, cluster=strict, serviceAccount=account)
+    things = Scripted(testbed, group, source=scripted, cluster=strict, serviceAccount=account)
     # All but the right that the admission plugin asks for.
     strict.grant(strict.account(home, "writer"), [CONFIG_MAPS | {"verbs": ["*"]}], home)
     serve(installation, strict, things.reconciler)
@@ -229,11 +266,11 @@ def test_with_a_service_account_the_host_holds_only_the_right_to_impersonate_it(
 
 
 def test_a_plugin_gives_rights_that_the_host_lacks_only_where_escalation_is_allowed(
-    testbed, strict, installation, scripted
+    testbed, strict, installation, scripted, group
 ):
     home, permissions = strict.namespace(), {"manage": [rule(RBAC, "roles", "rolebindings")]}
     spec = {"namespaces": [home], "permissions": permissions}
-    things = Scripted(testbed, source=scripted, cluster=strict, **spec)
+    things = Scripted(testbed, group, source=scripted, cluster=strict, **spec)
     serve(installation, strict, things.reconciler)
     role = manifest(f"{RBAC}/v1", "Role", "reader", rules=[rule("", "secrets", verbs=["get"])])
     parent = things.create(home, objects=[role, binding("edit")])
@@ -245,16 +282,17 @@ def test_a_plugin_gives_rights_that_the_host_lacks_only_where_escalation_is_allo
 
 
 def test_missing_rights_show_on_the_reconciler_as_rules_that_can_be_pasted(
-    testbed, strict, installation, scripted
+    testbed, strict, installation, scripted, group
 ):
     api, home, far = strict.api, strict.namespace(), strict.namespace()
     permissions = {"manage": [rule("", "configmaps", namespaces=[far])]}
     spec = {"namespaces": [home], "permissions": permissions}
-    things = Scripted(testbed, source=scripted, cluster=strict, **spec)
+    things = Scripted(testbed, group, source=scripted, cluster=strict, **spec)
     things.reconciler["metadata"]["labels"] = dict([installation.selector.split("=")])
-    # By hand, with none of its rights.
+    # By hand, with only the right that an installation without a selector has on every Reconciler.
     api.create(things.reconciler)
     access = installation.access()
+    strict.grant(access, [rule("wasmop.dev", "reconcilers/status", verbs=["patch"])])
     installation.host()
 
     message = api.wait_condition(things.reconciler, "False", type="RightsComplete")["message"]
@@ -274,18 +312,18 @@ def test_missing_rights_show_on_the_reconciler_as_rules_that_can_be_pasted(
 
 
 def test_the_documented_upgrade_and_uninstall_delete_no_workload(
-    testbed, registry, strict, installation, scripted
+    testbed, registry, strict, installation, scripted, group
 ):
     api, home, far = strict.api, strict.namespace(), strict.namespace()
     neighbour = Installation(testbed, strict)
     neighbour.apply()
-    neighbour.add(foreign := hello_reconciler(registry))
+    neighbour.add(foreign := hello_reconciler(registry, "foreign.example.com"))
     installation.apply("--shards=3")
     installation.apply()
     permissions = {"manage": [CONFIG_MAPS | {"namespaces": [far]}]}
     spec = {"permissions": permissions, "config": {"finalizes": True}}
-    things = Scripted(testbed, source=scripted, cluster=strict, **spec)
-    installation.add(hellos := hello_reconciler(registry))
+    things = Scripted(testbed, group, source=scripted, cluster=strict, **spec)
+    installation.add(hellos := hello_reconciler(registry, group))
     host = serve(installation, strict, things.reconciler)
     host.wait_ready(hellos["metadata"]["name"])
     api.wait_condition(hello := new_hello(strict, hellos))

@@ -66,6 +66,7 @@ def test_hello_gets_these_rights_and_no_others(install):
         (EVERYWHERE, "/events"): {"create"},
         (EVERYWHERE, CRDS, "hellos.mygroup.example.com"): {*read, "create", "patch"},
         (EVERYWHERE, "wasmop.dev/reconcilers", "hello"): {"patch"},
+        (EVERYWHERE, "wasmop.dev/reconcilers/status", "hello"): {"patch"},
     }
     assert kinds(done) == ["ClusterRole", "ClusterRoleBinding", "Reconciler"]
     assert done.stderr == ""
@@ -102,6 +103,7 @@ def test_a_built_in_parent_gives_no_right_on_its_status_or_on_crds(install):
     assert set(granted) == {
         (EVERYWHERE, "/namespaces"),
         (EVERYWHERE, "wasmop.dev/reconcilers", "thing"),
+        (EVERYWHERE, "wasmop.dev/reconcilers/status", "thing"),
     }
 
 
@@ -145,6 +147,12 @@ def test_two_installations_share_only_the_crd_and_perhaps_the_namespace(install,
         {identity(each) for each in install(*flags, "--shards=2").objects} for flags in ([], other)
     )
     assert {kind for kind, _, _ in first & second} <= {"CustomResourceDefinition", "Namespace"}
+
+
+def test_only_an_installation_that_serves_every_reconciler_may_write_every_status(install):
+    statuses = (EVERYWHERE, "wasmop.dev/reconcilers/status")
+    assert rights(install())[statuses] == {"patch"}
+    assert statuses not in rights(install("--reconcilers=rights!=wide"))
 
 
 def test_each_shard_has_its_own_pods_and_budget(install):

@@ -159,7 +159,8 @@ fn host(arguments: &Arguments, installation: &Installation, warnings: &mut Vec<S
     }
     let is_shared = arguments.existing_namespace || STOCK_NAMESPACES.contains(&&*installation.namespace);
     let namespace = (!is_shared).then(|| installation.namespace_object());
-    Ok(namespace.into_iter().chain(installation.base()).chain(workload.objects(installation)).collect())
+    let base = installation.base(arguments.reconcilers.is_none());
+    Ok(namespace.into_iter().chain(base).chain(workload.objects(installation)).collect())
 }
 
 /// A mistake would otherwise show only as a Pod that keeps crashing.

@@ -41,12 +41,16 @@ impl Installation {
     }
 
     /// The CRD, the account, and the rights of a host with no Reconciler.
-    pub fn base(&self) -> Vec<Value> {
+    pub fn base(&self, serves_all: bool) -> Vec<Value> {
         let crd = mapping::crd();
         let mut rights = Rights::default();
         rights.grant(CLUSTER, CRD_GROUP, CRDS, &[json::text(&crd["metadata"]["name"]).into()], &["get"]);
         rights.grant(CLUSTER, "wasmop.dev", "reconcilers", &[], &["get", "list", "watch"]);
-        rights.grant(CLUSTER, "wasmop.dev", "reconcilers/status", &[], &["patch"]);
+        // So that a Reconciler with no rights yet can say so. A status names the last good plugin, which a host
+        // may run, so the status of another installation's Reconciler must stay out of reach.
+        if serves_all {
+            rights.grant(CLUSTER, "wasmop.dev", "reconcilers/status", &[], &["patch"]);
+        }
         // Where Events about cluster-scoped objects go.
         rights.grant(&[Some("default".into())], "", "events", &[], &["create"]);
         rights.grant(
@@ -59,6 +63,9 @@ impl Installation {
         let metadata = json!({"name": self.name, "namespace": self.namespace, "labels": self.labels()});
         let mut objects = vec![crd, json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})];
         objects.extend(roles(&self.role_name(), &self.labels(), &rights, &self.account()));
+        if !serves_all {
+            objects.extend(self.confinement());
+        }
         objects
     }
 

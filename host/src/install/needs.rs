@@ -68,8 +68,10 @@ impl Needs {
             return Err(Error::TooMany);
         }
         let mut derived = Derivation { spec, parents, homes, host: Rights::default(), worker: Rights::default() };
-        // For the finalizer that holds it. A right to patch any Reconciler would reach other installations.
-        derived.host.grant(CLUSTER, "wasmop.dev", "reconcilers", &[name.into()], &["patch"]);
+        // For its finalizer and its status. A right to patch any Reconciler would reach other installations.
+        for resource in ["reconcilers", "reconcilers/status"] {
+            derived.host.grant(CLUSTER, "wasmop.dev", resource, &[name.into()], &["patch"]);
+        }
         derived.serve_parents();
         derived.install_crds(&choices.crds);
         derived.log_in()?;
