@@ -201,7 +201,10 @@ pub async fn read_file(path: &std::path::Path) -> Result<Loaded<Vec<u8>>, LoadEr
             crate::mapping::Size(MAX_ARTIFACT_BYTES)
         )));
     }
-    let wasm = tokio::fs::read(path).await.map_err(|error| failed(error.to_string()))?;
+    let wasm = tokio::fs::read(path).await.map_err(|error| match error.kind() {
+        std::io::ErrorKind::NotFound => failed(format!("{error}; correct the path, or make it with `wasmop build`")),
+        _ => failed(error.to_string()),
+    })?;
     Ok(Loaded { digest: wasmop_registry::sha256(&wasm), component: wasm, origin: Origin::file(stamp) })
 }
 

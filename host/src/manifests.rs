@@ -50,7 +50,7 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
         _ => Box::new(std::fs::File::open(path).map_err(|error| Error::of(path, error))?),
     };
     let text = std::io::read_to_string(reader.take(MAX_FILE_BYTES + 1))
-        .map_err(|error| Error::of(path, format!("cannot be read as UTF-8 text: {error}")))?;
+        .map_err(|error| Error::of(path, format!("cannot be read as UTF-8 text: {error}; save it as UTF-8")))?;
     if text.len() as u64 > MAX_FILE_BYTES {
         return Err(Error::of(path, "is larger than the limit of 16Mi; split it"));
     }
@@ -65,7 +65,8 @@ pub fn documents(text: &str) -> Result<Vec<Value>, String> {
         legacy_octal_numbers: true,
         budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000, max_depth: 100 },
     };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| error.to_string())
+    let for_users = |message: String| message.replace("set DuplicateKeyPolicy in Options if acceptable", "remove one");
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| for_users(error.to_string()))
 }
 
 pub fn parse(text: &str) -> Result<Vec<Value>, String> {

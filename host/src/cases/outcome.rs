@@ -44,7 +44,7 @@ pub struct Outcome {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Failure {
-    reason: String,
+    pub reason: String,
     pub message: String,
     #[serde(default, skip_serializing_if = "is_default")]
     permanent: bool,

@@ -58,12 +58,17 @@ pub async fn check(file: &Path, subject: &Subject, update: bool) -> anyhow::Resu
     }
     ensure!(
         Case::is_one(&document),
-        "it holds a {}, not a wasmop.dev Case or Recording; keep other files in a subfolder",
+        "its kind is {}, and not a wasmop.dev Case or Recording; keep other files in a subfolder",
         Kind::of(&document)
     );
     let case = Case::parse(document, file)?;
     let outcome = subject.call(&case).await?;
-    let mut report = outcome.differences(case.expect.as_ref().unwrap_or(&Default::default()));
+    let surprise =
+        outcome.failure.as_ref().filter(|_| case.expect.as_ref().is_some_and(|expect| expect.failure.is_none()));
+    let mut report = match surprise {
+        Some(failure) => format!("the plugin failed: {}: {}\n", failure.reason, failure.message),
+        None => outcome.differences(case.expect.as_ref().unwrap_or(&Default::default())),
+    };
     match case.expect {
         Some(_) if report.is_empty() => return Ok(None),
         None if !update => report += "note: the case has no `expect`; --update writes it\n",
@@ -73,6 +78,7 @@ pub async fn check(file: &Path, subject: &Subject, update: bool) -> anyhow::Resu
         report += &format!("note: {missed}\n");
     }
     if update {
+        ensure!(surprise.is_none(), "{report}if it should fail, remove its `expect` and update again");
         std::fs::write(file, rewrite::with_expectation(&text, &outcome)?).context("it cannot be written")?;
     }
     Ok(Some(report))

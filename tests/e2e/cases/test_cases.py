@@ -68,6 +68,15 @@ def test_a_difference_fails_with_a_diff_and_update_keeps_the_authors_text(projec
         assert "1 passed, 0 failed" in project.wasmop("test", path)
 
 
+def test_a_new_failure_is_shown_first_and_is_not_accepted_by_update(project):
+    project.outcome({"objects": [{"manifest": SETTINGS}]})
+    golden = project.file.read_text()
+    project.configure(manage=[])
+    assert "cases/a.yaml\n    the plugin failed: Forbidden" in project.wasmop("test", code=1)
+    assert "remove its `expect`" in project.wasmop("test", "--update", code=1)
+    assert project.file.read_text() == golden
+
+
 def test_every_part_of_an_answer_is_expected_and_compared(project):
     created = {"mode": "create", "options": {"wave": 1, "whenDropped": "leave"}}
     script = {
