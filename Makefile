@@ -23,7 +23,7 @@ TEST_PLUGINS := $(call packages,$(filter-out plugins/%,$(CDYLIBS)))
 GUESTS := $(addprefix -p ,$(call packages,$(MANIFESTS)))
 MODULES := target/wasm32-unknown-unknown/plugin
 
-.PHONY: build toolchain host plugins lint test demo bench clean
+.PHONY: build toolchain host plugins lint test demo clean
 
 build: host plugins tools
 
@@ -69,6 +69,7 @@ include sdk/c/c.mk
 include sdk/python/python.mk
 include sdk/typescript/typescript.mk
 include tests/conformance/conformance.mk
+include tests/bench/bench.mk
 include host/ui.mk
 tools-lint: | toolchain
 
@@ -95,9 +96,6 @@ test: build .toolchain/bin/distribution
 # KEEP=1 leaves the cluster running until Ctrl-C.
 demo: build
 	@python tests/demo.py $(if $(filter-out 0,$(KEEP)),--keep)
-
-bench: build
-	for script in $(wildcard tests/bench/[!_]*.py); do PYTHONPATH=tests python $$script; done
 
 clean:
 	rm -rf dist target

@@ -58,12 +58,12 @@ class Request:
 
 class Audit:
     def __init__(self, log: Path, api: Api) -> None:
-        self._log = log
+        self.log = log
         self._api = api
 
     def mark(self) -> int:
         """The present end of the log, to pass as `since`."""
-        start = self._log.stat().st_size
+        start = self.log.stat().st_size
         # The log trails the answers. A request of our own shows how far it has come.
         marker = unique("mark")
         self._api.request("GET", "/version", mark=marker)
@@ -87,6 +87,6 @@ class Audit:
         return [each for each in requests if each.verb in WRITE_VERBS]
 
     def _read(self, start: int, end: int | None = None) -> bytes:
-        with self._log.open("rb") as log:
+        with self.log.open("rb") as log:
             log.seek(start)
             return log.read(-1 if end is None else end - start)

@@ -1,0 +1,1 @@
+"""The Hello job through wasmop, controller-runtime and the floor. side_by_side.py runs it."""
