@@ -1,6 +1,9 @@
 //! Reading, comparing and patching JSON.
 
+use std::collections::BTreeMap;
+
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// Deeper JSON from a plugin is refused.
@@ -24,6 +27,20 @@ pub fn parse(text: &str) -> Result<Value, ParseError> {
         Bulk { parsed_bytes, .. } if parsed_bytes > MAX_PARSED_BYTES => Err(ParseError::TooDense),
         _ => serde_json::from_str(text).map_err(ParseError::Malformed),
     }
+}
+
+/// The fields of an object, less those that are nested too deeply to be read.
+pub fn shallow_fields(text: &str) -> Value {
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).unwrap_or_default();
+    fields
+        .into_iter()
+        .filter_map(|(key, field)| Some((key, serde_json::from_str::<Value>(field.get()).ok()?)))
+        .collect()
+}
+
+/// As `to_string`, which takes twice as long by going through `Display`.
+pub fn to_text(value: &Value) -> String {
+    serde_json::to_string(value).unwrap_or_default()
 }
 
 #[derive(Default)]

@@ -1,6 +1,7 @@
 //! Running components: compiled in a child process, called off the async runtime, within limits.
 
 mod compile;
+mod engine;
 mod guest;
 mod http;
 mod imports;
@@ -49,20 +50,9 @@ struct Shared {
     instances: Arc<Semaphore>,
 }
 
-/// The same in the host and its compiling child, or the host could not load what that makes.
-fn engine() -> wasmtime::Result<Engine> {
-    let mut config = wasmtime::Config::new();
-    // Imports are polled on the guest's stack, so it has room beyond the guest's share.
-    config
-        .epoch_interruption(true)
-        .max_wasm_stack(meter::STACK.bytes())
-        .async_stack_size(meter::STACK.bytes() + (3 << 20));
-    Engine::new(&config)
-}
-
 impl Sandbox {
     pub fn new(cache: Cache, compile_timeout: Duration) -> anyhow::Result<Self> {
-        let engine = engine()?;
+        let engine = engine::for_running()?;
         Ok(Self(Arc::new(Shared {
             linker: guest::linker(&engine)?,
             compiler: Compiler::new(engine.clone(), cache, compile_timeout),

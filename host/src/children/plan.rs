@@ -1,6 +1,6 @@
 //! From what is wanted and what is there to the steps of one pass.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use super::record::Created;
 use super::{Child, ChildKey, Currency, Family, Wanted, currency};
@@ -59,7 +59,7 @@ pub struct Past {
 pub struct Circumstances<'a> {
     pub pruning: Pruning,
     pub created: &'a Created,
-    pub past: &'a BTreeMap<ChildKey, Past>,
+    pub past: &'a HashMap<ChildKey, Past>,
     /// The lowest wave with an object whose kind is not served yet, and its name.
     pub unserved: Option<(i32, String)>,
     /// To show all that would be done, as if no step had to wait for another.

@@ -206,7 +206,7 @@ impl Wanted {
                     self.options.hold
                 )
             }
-            None => self.compared().to_string(),
+            None => json::to_text(&self.compared()),
         });
         marks::set_annotation(&mut self.manifest, marks::APPLIED, Some(self.hash.clone()));
     }

@@ -104,8 +104,15 @@ impl Connection {
     }
 
     pub(super) async fn send_json(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Value, ApiError> {
-        let text = self.send(request, body).await?;
-        serde_json::from_str(&text).map_err(|error| self.unavailable(format!("its answer is not JSON: {error}")))
+        self.parse(&self.send(request, body).await?)
+    }
+
+    pub(super) fn parse(&self, answer: &str) -> Result<Value, ApiError> {
+        serde_json::from_str(answer).map_err(|error| self.unreadable(&error))
+    }
+
+    pub(super) fn unreadable(&self, error: &serde_json::Error) -> ApiError {
+        self.unavailable(format!("its answer is not JSON: {error}"))
     }
 
     pub(super) async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, ApiError> {

@@ -4,7 +4,7 @@ use http::Request;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{ApiError, Connection, Resource, fence};
+use super::{ApiError, Connection, Received, Resource, fence};
 use crate::interface::options::Propagation;
 use crate::json;
 
@@ -97,6 +97,17 @@ impl Connection {
         manager: &str,
         body: &Value,
     ) -> Result<Value, ApiError> {
+        self.parse(&self.patch_unparsed(address, how, manager, body).await?.text)
+    }
+
+    /// For an answer that goes straight into a cache.
+    pub async fn patch_unparsed(
+        &self,
+        address: Address<'_>,
+        how: Patch,
+        manager: &str,
+        body: &Value,
+    ) -> Result<Received, ApiError> {
         let query = [("fieldManager", manager), ("force", "true"), ("dryRun", "All")];
         let (url, format) = match how {
             Patch::Apply => (address.url("", &query[..2]), "application/apply-patch+yaml"),
@@ -104,14 +115,15 @@ impl Connection {
             Patch::Merge => (address.url("", &query[..1]), "application/merge-patch+json"),
             Patch::Status => (address.url("status", &query[..1]), "application/merge-patch+json"),
         };
-        let body = if matches!(how, Patch::Apply | Patch::DryRun) { as_yaml_text(body) } else { body.to_string() };
-        self.write(Request::patch(url).header("content-type", format), body.into()).await
+        let body = if matches!(how, Patch::Apply | Patch::DryRun) { as_yaml_text(body) } else { json::to_text(body) };
+        let answer = self.write(Request::patch(url).header("content-type", format), body).await?;
+        Received::new(answer.into()).map_err(|error| self.unreadable(&error))
     }
 
     /// Never for a child: a POST leaves an entry in `managedFields` that later applies conflict with.
     pub async fn post(&self, address: Address<'_>, body: &Value, dry_run: bool) -> Result<Value, ApiError> {
         let url = Address { name: "", ..address }.url("", if dry_run { &[("dryRun", "All")] } else { &[] });
-        self.write(Request::post(url).header("content-type", "application/json"), body.to_string().into()).await
+        self.parse(&self.write(Request::post(url).header("content-type", "application/json"), body.to_string()).await?)
     }
 
     /// Deletes the object only as it was seen. Gives it back if it lingers, being finalized.
@@ -126,12 +138,12 @@ impl Connection {
             "propagationPolicy": format!("{propagation:?}"),
         });
         let request = Request::delete(address.url("", &[])).header("content-type", "application/json");
-        let answer = absent_as_none(self.write(request, options.to_string().into()).await)?;
+        let answer = absent_as_none(self.write(request, options.to_string()).await.and_then(|text| self.parse(&text)))?;
         Ok(answer.filter(|object| object["metadata"]["deletionTimestamp"].is_string()))
     }
 
-    async fn write(&self, request: http::request::Builder, body: Vec<u8>) -> Result<Value, ApiError> {
-        let answer = fence::guard(self.send_json(request, body)).await;
+    async fn write(&self, request: http::request::Builder, body: String) -> Result<String, ApiError> {
+        let answer = fence::guard(self.send(request, body.into())).await;
         answer.map_err(|closed| ApiError::Answered { code: 503, message: closed.to_string() })?
     }
 
@@ -142,7 +154,7 @@ impl Connection {
 
 /// The server reads an apply as YAML, which forbids or folds a few characters that JSON leaves bare.
 fn as_yaml_text(body: &Value) -> String {
-    let text = body.to_string();
+    let text = json::to_text(body);
     let troublesome = |letter: char| {
         matches!(letter, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
     };

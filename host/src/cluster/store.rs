@@ -39,6 +39,15 @@ impl Store {
         children.filter_map(|(_, key)| self.objects.get(key).cloned()).collect()
     }
 
+    /// Passes over the event of a version that is held already, or gives false.
+    pub fn pass_echo(&mut self, namespace: &str, name: &str, version: u64) -> bool {
+        let is_echo = version != 0 && self.get(namespace, name).is_some_and(|known| known.version >= version);
+        if is_echo {
+            self.delivered = self.delivered.max(version);
+        }
+        is_echo
+    }
+
     /// Takes an event. It changes nothing if a write's response was ahead of it.
     pub fn event(&mut self, object: Arc<Object>, gone: bool) -> Option<Difference> {
         self.delivered = self.delivered.max(object.version);

@@ -1,20 +1,19 @@
 //! Watches: shared, filtered, started on demand and stopped when the last user lets go.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use kube::core::{ApiResource, DynamicResourceScope, ObjectMeta};
+use kube::core::ApiResource;
 use kube::runtime::watcher::{self, Event};
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::listeners::Listeners;
 use super::store::{Difference, Store};
-use super::{ApiError, Change, Connection, Listener, Object, Resource, Shard};
+use super::untyped::Untyped;
+use super::{ApiError, Change, Connection, Listener, Object, Received, Resource, Shard};
 use crate::metrics;
 use crate::task::Task;
 
@@ -134,11 +133,25 @@ impl Watch {
         self.cache.store.lock().children(parent, namespace)
     }
 
+    /// An answer as this cache would hold it, and its value.
+    pub fn read(&self, answer: &Received) -> (Arc<Object>, Value) {
+        // Its event may have been quicker.
+        match self.get(&answer.namespace, &answer.name) {
+            Some(known) if known.version != 0 && known.version == answer.version() => (known.clone(), known.value()),
+            _ => self.cache.read(answer),
+        }
+    }
+
     /// Lets the next reader see what the server just answered. Listeners hear of it now, as its event will be no news.
-    pub fn overlay(&self, answer: Value) -> Arc<Object> {
-        let object = self.cache.compact(answer);
+    pub fn show(&self, object: &Arc<Object>) {
         let difference = self.cache.store.lock().overlay(object.clone());
         difference.inspect(|difference| self.cache.announce(difference, false));
+    }
+
+    /// As `show`, for an answer that has been parsed.
+    pub fn overlay(&self, answer: Value) -> Arc<Object> {
+        let object = Arc::new(Object::new(&self.cache.resource.kind, answer, self.cache.filter.managed_fields));
+        self.show(&object);
         object
     }
 
@@ -149,13 +162,18 @@ impl Watch {
 }
 
 impl Cache {
-    fn compact(&self, value: Value) -> Arc<Object> {
-        Arc::new(Object::new(&self.resource.kind, value, self.filter.managed_fields))
+    fn read(&self, received: &Received) -> (Arc<Object>, Value) {
+        let (object, value) = Object::read(&self.resource.kind, received, self.filter.managed_fields);
+        (Arc::new(object), value)
     }
 
-    fn keeps(&self, object: &Value) -> bool {
-        let [namespace, name] = ["namespace", "name"].map(|field| crate::json::text(&object["metadata"][field]));
-        self.filter.shard.holds(namespace, name)
+    fn take_event(&self, received: &Received, gone: bool) {
+        if !gone && self.store.lock().pass_echo(&received.namespace, &received.name, received.version()) {
+            return;
+        }
+        let object = self.read(received).0;
+        let difference = self.store.lock().event(object, gone);
+        difference.inspect(|difference| self.announce(difference, false));
     }
 
     async fn follow(self: Arc<Self>) {
@@ -193,8 +211,8 @@ impl Cache {
                     self.state.send_if_modified(|state| state.take_if(|state| state.is_ok()).is_some());
                 }
                 Ok(Event::InitApply(object) | Event::Apply(object) | Event::Delete(object))
-                    if !self.keeps(&object.value) => {}
-                Ok(Event::InitApply(object)) => listed.get_or_insert_default().push(self.compact(object.value)),
+                    if !self.filter.shard.holds(&object.received.namespace, &object.received.name) => {}
+                Ok(Event::InitApply(object)) => listed.get_or_insert_default().push(self.read(&object.received).0),
                 Ok(Event::InitDone) => {
                     let differences = self.store.lock().replace(listed.take().unwrap_or_default());
                     differences.iter().for_each(|difference| self.announce(difference, !*has_listed));
@@ -203,11 +221,7 @@ impl Cache {
                     self.state.send_replace(Some(Ok(())));
                     self.awaiting_sync.notify_once();
                 }
-                Ok(Event::Apply(object) | Event::Delete(object)) => {
-                    let object = self.compact(object.value);
-                    let difference = self.store.lock().event(object, gone);
-                    difference.inspect(|difference| self.announce(difference, false));
-                }
+                Ok(Event::Apply(object) | Event::Delete(object)) => self.take_event(&object.received, gone),
                 // The watcher lists again by itself.
                 Err(watcher::Error::WatchError(status)) if status.code == 410 => {}
                 Err(watcher::Error::WatchFailed(_)) if last_break.is_none_or(|at| at.elapsed() > HICCUP) => {
@@ -251,49 +265,5 @@ impl Cache {
             ..watcher::Config::default()
         };
         watcher::watcher(api, config)
-    }
-}
-
-/// Any object, with no more typing than the watcher needs.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(from = "Value")]
-struct Untyped {
-    value: Value,
-    metadata: ObjectMeta,
-}
-
-impl From<Value> for Untyped {
-    fn from(value: Value) -> Self {
-        let resource_version = value["metadata"]["resourceVersion"].as_str().map(Into::into);
-        Self { value, metadata: ObjectMeta { resource_version, ..ObjectMeta::default() } }
-    }
-}
-
-impl kube::Resource for Untyped {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        (&resource.kind).into()
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        (&resource.group).into()
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        (&resource.version).into()
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        (&resource.plural).into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
     }
 }

@@ -85,7 +85,6 @@ impl Pass<'_> {
             Err(Stop::Stale(_)) if self.has_parent_moved().await => {
                 self.again = true;
             }
-
             saved => saved?,
         }
         self.release_held(seen).await?;

@@ -1,6 +1,6 @@
 //! What the host remembers of a parent between passes. Losing it is safe: a restart does.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,8 +34,8 @@ pub struct Memory {
     pub repeats: u32,
     pub orphaned: bool,
     pub wave_waiting_since: Option<jiff::Timestamp>,
-    pub past: BTreeMap<ChildKey, Past>,
-    pub churn: BTreeMap<ChildKey, Churn>,
+    pub past: HashMap<ChildKey, Past>,
+    pub churn: HashMap<ChildKey, Churn>,
     /// Children whose write got no answer, and may exist although no cache shows them yet.
     pub uncertain: Vec<ChildKey>,
     pub last_pass: Option<Vec<Outcome>>,
@@ -126,6 +126,7 @@ impl Memory {
 
     pub fn forget_quiet_children(&mut self) {
         self.churn.retain(|_, churn| churn.last.elapsed() < QUIET + churn.gap() * 2);
+        self.churn.shrink_to_fit();
     }
 }
 

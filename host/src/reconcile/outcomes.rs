@@ -68,12 +68,13 @@ impl Pass<'_> {
     }
 
     /// The plugin hears of what is waiting or refused at once, and then again only if that changes.
-    fn tell_plugin(&mut self, outcomes: Vec<Outcome>) {
+    fn tell_plugin(&mut self, mut outcomes: Vec<Outcome>) {
         fn unfinished(outcomes: &[Outcome]) -> impl Iterator<Item = (&ObjectName, Effect)> {
             let effects = outcomes.iter().map(|outcome| (&outcome.name, outcome.effect));
             effects.filter(|(_, effect)| matches!(effect, Effect::Waiting | Effect::Refused))
         }
         self.again |= unfinished(&outcomes).ne(unfinished(self.memory.last_pass.as_deref().unwrap_or_default()));
+        outcomes.shrink_to_fit();
         self.memory.last_pass = Some(outcomes);
     }
 }

@@ -20,6 +20,10 @@ pub struct Parent {
 impl Parent {
     pub fn new(watch: &Arc<Watch>, object: Arc<Object>) -> Self {
         let stored = object.value();
+        Self::parsed(watch, object, stored)
+    }
+
+    fn parsed(watch: &Arc<Watch>, object: Arc<Object>, stored: Value) -> Self {
         Self { id: ObjectId::of(&stored), draft: stored.clone(), stored, object, watch: watch.clone() }
     }
 
@@ -51,6 +55,9 @@ impl Parent {
     /// Writes the status, then the rest, each only if the parent is still as it was read. So no
     /// other writer's change is lost, and a deleted parent is not brought back.
     pub async fn save(&mut self, journal: &mut Journal) -> Result<(), ApiError> {
+        if self.draft == self.stored {
+            return Ok(());
+        }
         // The server stores no empty map or list in metadata.
         json::object_at(&mut self.draft, &["metadata"]).retain(|field, value| {
             json::fields(value).next().is_some()
@@ -85,8 +92,10 @@ impl Parent {
         json::object_at(&mut patch, &["metadata"])
             .insert("resourceVersion".into(), self.stored["metadata"]["resourceVersion"].clone());
         let address = Address::new(self.watch.resource(), &self.id.namespace, &self.id.name);
-        let answer = self.watch.connection().patch(address, how, &journal.manager, &patch).await?;
-        let saved = Self::new(&self.watch, self.watch.overlay(answer));
+        let answer = self.watch.connection().patch_unparsed(address, how, &journal.manager, &patch).await?;
+        let (object, stored) = self.watch.read(&answer);
+        self.watch.show(&object);
+        let saved = Self::parsed(&self.watch, object, stored);
         let mut paths = json::changed_paths(&self.stored, &saved.stored);
         paths.retain(|path| !matches!(path.as_str(), "/metadata/resourceVersion" | "/metadata/generation"));
         journal.wrote(verb, &self.id, &paths);

@@ -6,7 +6,7 @@ use super::queue::Trigger;
 use super::sites::Observation;
 use super::verdict::{Outlook, Stop, Verdict};
 use super::writer::{Halt, Writer};
-use crate::children::{Action, Child, Past, Step, health};
+use crate::children::{Action, Child, Past, Step};
 use crate::cluster::{Object, marks};
 use crate::interface::Mode;
 use crate::interface::options::ChildOptions;
@@ -26,11 +26,8 @@ impl Pass<'_> {
                 Err(Halt::Parent(stop)) => return Err(stop),
             };
             let latest = writer.latest.take();
-            self.remember(step, &carried, latest.as_deref());
-            let health = latest.map_or_else(
-                || step.child.and_then(|child| child.health.clone()),
-                |object| health::of(&object.value()),
-            );
+            self.remember(step, &carried, latest.as_ref().map(|(object, _)| &**object));
+            let health = latest.map_or_else(|| step.child.and_then(|child| child.health.clone()), |(_, health)| health);
             let wave = step.wanted.map(|wanted| wanted.options.wave).or(step.child.map(|child| child.mark.wave));
             done.push(Done {
                 key: step.key.clone(),

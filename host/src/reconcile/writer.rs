@@ -1,5 +1,7 @@
 //! The writes to one child. Each is conditional on the object being as it was seen.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::outcomes::Carried;
@@ -7,8 +9,9 @@ use super::pass::Pass;
 use super::queue::Trigger;
 use super::sites::Site;
 use super::verdict::{Outlook, Stop, Verdict};
-use crate::children::{Action, ChildKey, Family, Step, Wanted};
+use crate::children::{Action, ChildKey, Family, Step, Wanted, health};
 use crate::cluster::{Address, ApiError, Object, Patch, marks};
+use crate::interface::Health;
 use crate::interface::options::Propagation;
 use crate::json;
 use crate::message::shortened;
@@ -29,7 +32,7 @@ pub struct Writer<'a, 'p> {
     pub site: &'a Site,
     pub key: &'a ChildKey,
     /// The object as the last answer showed it.
-    pub latest: Option<std::sync::Arc<Object>>,
+    pub latest: Option<(Arc<Object>, Option<Health>)>,
 }
 
 impl From<ApiError> for Halt {
@@ -87,12 +90,33 @@ impl Writer<'_, '_> {
 
     /// Puts the server's word on the object into the cache, which holds only what has our label.
     pub fn note(&mut self, answer: Option<Value>) {
-        match answer.filter(|object| object["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.family.reconciler) {
-            Some(object) => self.latest = Some(self.site.watch.overlay(object)),
+        match answer.filter(|object| self.is_labelled(object)) {
+            Some(object) => {
+                let health = health::of(&object);
+                self.latest = Some((self.site.watch.overlay(object), health));
+            }
             None => {
                 self.family.children.get(self.key).into_iter().for_each(|child| self.site.watch.forget(&child.object))
             }
         }
+    }
+
+    fn is_labelled(&self, object: &Value) -> bool {
+        object["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.family.reconciler
+    }
+
+    /// Applies a manifest, and notes and gives the answer, less its `managedFields`.
+    async fn apply(&mut self, manifest: &Value) -> Result<Value, ApiError> {
+        let (watch, manager) = (&self.site.watch, self.family.manager());
+        let answer = watch.connection().patch_unparsed(self.address(), Patch::Apply, &manager, manifest).await?;
+        let (object, value) = watch.read(&answer);
+        if self.is_labelled(&value) {
+            watch.show(&object);
+            self.latest = Some((object, health::of(&value)));
+        } else {
+            self.note(None);
+        }
+        Ok(value)
     }
 
     /// Logs a write. In `observe` mode, logs that it would be made and ends the step.
@@ -178,8 +202,8 @@ impl Writer<'_, '_> {
                 self.journal("create", &[])?;
             }
         }
-        match self.send(Patch::Apply, &self.family.manager(), &wanted.for_create()).await {
-            Ok(created) => self.note(Some(created)),
+        match self.apply(&wanted.for_create()).await {
+            Ok(_) => {}
             Err(error) if error.code() == 409 => {
                 return self.take_over(wanted, self.fetch().await?.ok_or(error)?).await;
             }
@@ -232,12 +256,8 @@ impl Writer<'_, '_> {
             live = self.hand_over_replicas(&live).await?;
         }
         manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
-        match self.send(Patch::Apply, &self.family.manager(), &manifest).await {
-            Ok(after) => {
-                let paths = Object::changes(&before, &after);
-                self.note(Some(after));
-                self.journal(verb, &paths).map(|()| Carried::Applied)
-            }
+        match self.apply(&manifest).await {
+            Ok(after) => self.journal(verb, &Object::changes(&before, &after)).map(|()| Carried::Applied),
             Err(error) if wanted.options.recreate && is_about_immutability(&error) => {
                 self.make_way(wanted, &live["metadata"]["uid"]).await
             }

@@ -141,5 +141,5 @@ pub fn compile_standard_input() -> anyhow::Result<()> {
     )?;
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
-    Ok(std::io::stdout().write_all(&super::engine()?.precompile_component(&wasm)?)?)
+    Ok(std::io::stdout().write_all(&super::engine::for_compiling()?.precompile_component(&wasm)?)?)
 }

@@ -9,8 +9,9 @@ use crate::mapping::{Limits, Size};
 
 pub(super) const STACK: Size = Size(1 << 20);
 /// Each memory reserves gigabytes of address space, however small it is.
-const MAX_MEMORIES: usize = 8;
-const MAX_CORE_INSTANCES: usize = 200;
+pub(super) const MAX_MEMORIES: u32 = 8;
+pub(super) const MAX_TABLES: u32 = 16;
+pub(super) const MAX_CORE_INSTANCES: u32 = 200;
 const TABLE_ELEMENT_BYTES: usize = 8;
 
 /// Why a call gave no result.
@@ -135,10 +136,14 @@ impl ResourceLimiter for Meter {
     }
 
     fn memories(&self) -> usize {
-        MAX_MEMORIES
+        MAX_MEMORIES as usize
+    }
+
+    fn tables(&self) -> usize {
+        MAX_TABLES as usize
     }
 
     fn instances(&self) -> usize {
-        MAX_CORE_INSTANCES
+        MAX_CORE_INSTANCES as usize
     }
 }

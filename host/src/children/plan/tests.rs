@@ -10,7 +10,7 @@ use crate::interface;
 /// A cluster that does as it is told.
 struct World {
     family: Family,
-    past: BTreeMap<ChildKey, Past>,
+    past: HashMap<ChildKey, Past>,
 }
 
 fn field_set(value: &Value) -> Value {
@@ -21,7 +21,7 @@ impl World {
     fn new() -> Self {
         let parent =
             json!({"apiVersion": "a.test/v1", "kind": "A", "metadata": {"namespace": "ns", "name": "p", "uid": "u"}});
-        Self { family: Family::new("r", &parent), past: BTreeMap::new() }
+        Self { family: Family::new("r", &parent), past: HashMap::new() }
     }
 
     fn want(&self, name: &str, content: u8, mode: Mode, options: Value) -> Wanted {
