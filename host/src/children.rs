@@ -8,6 +8,6 @@ pub mod record;
 mod wanted;
 
 pub use currency::{Currency, currency, differences};
-pub use family::{Child, ChildKey, Family};
+pub use family::{Child, ChildKey, ChildTag, Family};
 pub use plan::{Action, Circumstances, Past, Pruning, Step, plan};
 pub use wanted::{Draft, DraftError, Wanted, encode_string_data};

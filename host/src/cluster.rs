@@ -12,6 +12,7 @@ mod logs;
 pub mod marks;
 mod names;
 mod object;
+mod packed;
 mod received;
 mod remote;
 mod requests;

@@ -83,7 +83,7 @@ pub async fn observe(case: &Case, world: &World, family: &mut Family) -> anyhow:
             format!("children: {id} has an owner reference to an earlier parent of this name; remove it")
         })?;
         let shown = interface::Child {
-            object: child.object.json.to_string(),
+            object: child.object.json(),
             health: child.health.clone(),
             options: json!(ChildOptions { cluster: wanted.options.cluster, wave: child.mark.wave }).to_string(),
         };
@@ -168,7 +168,7 @@ pub fn request(
         }
     };
     Request {
-        parent: Object::new(&Kind::of(parent), parent.clone(), false).json.into(),
+        parent: Object::new(&Kind::of(parent), parent.clone(), false).json(),
         config,
         children,
         last_pass: case.last_pass.as_ref().map(|outcomes| outcomes.iter().map(outcome).collect()),

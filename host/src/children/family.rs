@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -19,6 +20,10 @@ pub struct ChildKey {
     pub server: String,
     pub id: ObjectId,
 }
+
+/// Stands for a key in what is remembered of one parent's children, in a thirtieth of the room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ChildTag(u64);
 
 #[derive(Clone, Debug)]
 pub struct Child {
@@ -131,6 +136,12 @@ impl Family {
     /// Whether the garbage collector has taken an owner reference off a child: `--cascade=orphan`.
     pub fn shows_orphaning(&self) -> bool {
         self.children.values().any(|child| self.has_lost(child))
+    }
+}
+
+impl ChildKey {
+    pub fn tag(&self) -> ChildTag {
+        ChildTag(BuildHasherDefault::<DefaultHasher>::new().hash_one(self))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::record::Created;
-use super::{Child, ChildKey, Currency, Family, Wanted, currency};
+use super::{Child, ChildKey, ChildTag, Currency, Family, Wanted, currency};
 use crate::interface::{HealthState, Mode};
 use crate::json;
 
@@ -59,7 +59,7 @@ pub struct Past {
 pub struct Circumstances<'a> {
     pub pruning: Pruning,
     pub created: &'a Created,
-    pub past: &'a HashMap<ChildKey, Past>,
+    pub past: &'a HashMap<ChildTag, Past>,
     /// The lowest wave with an object whose kind is not served yet, and its name.
     pub unserved: Option<(i32, String)>,
     /// To show all that would be done, as if no step had to wait for another.
@@ -99,7 +99,7 @@ pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circum
 
 fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumstances) -> Step<'a> {
     let child = family.children.get(&wanted.key);
-    let past = circumstances.past.get(&wanted.key).filter(|past| past.hash == wanted.hash);
+    let past = circumstances.past.get(&wanted.key.tag()).filter(|past| past.hash == wanted.hash);
     let is_settled = |child: &Child| past.is_some_and(|past| past.settled == Some(child.object.content));
     let (action, repair) = match (wanted.mode, child) {
         (Mode::Keep, Some(child)) if needs_reowning(family, child) => (Action::Reown, true),

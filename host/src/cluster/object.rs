@@ -1,21 +1,22 @@
 //! An object as the cache holds it: JSON text, and the few facts that are needed without parsing.
 
+use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::marks::{MANAGER_PREFIX, Mark};
+use super::packed::{Packed, Packer};
 use super::{Kind, Received};
 use crate::json;
 
 #[derive(Debug)]
 pub struct Object {
-    /// As plugins see it.
-    pub json: Box<str>,
-    pub namespace: Box<str>,
-    pub name: Box<str>,
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
     pub uid: Box<str>,
     /// Zero where a server's versions are not numbers.
     pub version: u64,
@@ -23,72 +24,71 @@ pub struct Object {
     /// Changes with everything but the status and the server's bookkeeping.
     pub content: u64,
     /// The path of the parent that its mark names.
-    pub parent: Option<Box<str>>,
-    ours: Box<[OwnedFields]>,
+    pub parent: Option<Arc<str>>,
+    /// Its JSON, and then a list of wasmop's entries in its `managedFields`.
+    text: Packed,
+    json_length: usize,
 }
 
-/// One of wasmop's entries in `managedFields`.
-#[derive(Debug)]
-struct OwnedFields {
-    manager: Box<str>,
-    applied: bool,
-    fields: Box<str>,
-}
-
-#[derive(Deserialize)]
+#[derive(Deserialize, Serialize)]
 struct FieldsEntry<'a> {
-    #[serde(default)]
-    manager: String,
-    #[serde(default)]
-    operation: String,
+    #[serde(default, borrow)]
+    manager: Cow<'a, str>,
+    #[serde(default, borrow)]
+    operation: Cow<'a, str>,
     #[serde(borrow, rename = "fieldsV1")]
     fields: Option<&'a RawValue>,
 }
 
-fn our_entries(managed_fields: &str) -> Box<[OwnedFields]> {
-    let entries: Vec<FieldsEntry> = serde_json::from_str(managed_fields).unwrap_or_default();
-    let ours = entries.into_iter().filter(|entry| entry.manager.starts_with(MANAGER_PREFIX));
-    ours.map(|entry| OwnedFields {
-        manager: entry.manager.into(),
-        applied: entry.operation == "Apply",
-        fields: entry.fields.map_or("null", RawValue::get).into(),
-    })
-    .collect()
+fn entries(managed_fields: &str) -> Vec<FieldsEntry<'_>> {
+    serde_json::from_str(managed_fields).unwrap_or_default()
+}
+
+/// Makes a value what plugins see, and gives its text.
+fn normalize(kind: &Kind, value: &mut Value, keep_managed_fields: bool) -> String {
+    // The items of a list of a built-in kind do not say what they are.
+    let top = json::object_at(value, &[]);
+    top.insert("apiVersion".into(), kind.api_version.clone().into());
+    top.insert("kind".into(), kind.kind.clone().into());
+    if !keep_managed_fields {
+        json::object_at(value, &["metadata"]).remove("managedFields");
+    }
+    json::to_text(value)
 }
 
 impl Object {
-    pub fn new(kind: &Kind, mut value: Value, keep_managed_fields: bool) -> Self {
-        let ours = our_entries(&value["metadata"]["managedFields"].to_string());
-        Self::compact(kind, &mut value, ours, keep_managed_fields)
+    pub fn new(kind: &Kind, value: Value, keep_managed_fields: bool) -> Self {
+        Self::of_value(kind, value, keep_managed_fields, &Packer::default())
+    }
+
+    pub(super) fn of_value(kind: &Kind, mut value: Value, keep_managed_fields: bool, packer: &Packer) -> Self {
+        let managed_fields = json::to_text(&value["metadata"]["managedFields"]);
+        let json = normalize(kind, &mut value, keep_managed_fields);
+        Self::assemble(&value, json, &managed_fields, packer)
     }
 
     /// Gives its `value()` too, which had to be built anyway.
-    pub fn read(kind: &Kind, received: &Received, keep_managed_fields: bool) -> (Self, Value) {
+    pub(super) fn read(kind: &Kind, received: &Received, keep_managed_fields: bool, packer: &Packer) -> (Self, Value) {
         let text = if keep_managed_fields { received.text.to_string() } else { received.lean() };
-        let ours = our_entries(received.managed_fields());
         match serde_json::from_str(&text) {
-            Ok(mut value) => (Self::compact(kind, &mut value, ours, keep_managed_fields), value),
+            Ok(mut value) => {
+                let json = normalize(kind, &mut value, keep_managed_fields);
+                (Self::assemble(&value, json, received.managed_fields(), packer), value)
+            }
             // One object that is too deep for a tree must not break the watch of all the others.
             Err(_) => {
-                let mut value = json::shallow_fields(&text);
-                let partial = Self::compact(kind, &mut value, ours, keep_managed_fields);
-                (Self { json: text.into(), content: partial.version, ..partial }, value)
+                let value = json::shallow_fields(&text);
+                let partial = Self::assemble(&value, text, received.managed_fields(), packer);
+                (Self { content: partial.version, ..partial }, value)
             }
         }
     }
 
-    fn compact(kind: &Kind, value: &mut Value, ours: Box<[OwnedFields]>, keep_managed_fields: bool) -> Self {
-        // The items of a list of a built-in kind do not say what they are.
-        let top = json::object_at(value, &[]);
-        top.insert("apiVersion".into(), kind.api_version.clone().into());
-        top.insert("kind".into(), kind.kind.clone().into());
-        if !keep_managed_fields {
-            json::remove(value, "/metadata/managedFields");
-        }
+    fn assemble(value: &Value, json: String, managed_fields: &str, packer: &Packer) -> Self {
+        let mut ours = entries(managed_fields);
+        ours.retain(|entry| entry.manager.starts_with(MANAGER_PREFIX));
         let metadata = &value["metadata"];
         Self {
-            // A copy of the exact size, as shrinking in place would leave the allocator a gap.
-            json: json::to_text(value).as_str().into(),
             namespace: json::text(&metadata["namespace"]).into(),
             name: json::text(&metadata["name"]).into(),
             uid: json::text(&metadata["uid"]).into(),
@@ -96,27 +96,38 @@ impl Object {
             deleting: metadata["deletionTimestamp"].is_string(),
             parent: Mark::of(value).map(|mark| mark.parent.into()),
             content: content_hash(value),
-            ours,
+            json_length: json.len(),
+            text: packer.pack(&(json + &serde_json::to_string(&ours).unwrap_or_default())),
         }
     }
 
+    /// As plugins see it.
+    pub fn json(&self) -> String {
+        let mut text = self.text.text().into_owned();
+        text.truncate(self.json_length);
+        text
+    }
+
     pub fn value(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_else(|_| json::shallow_fields(&self.json))
+        let json = &self.text.text()[..self.json_length];
+        serde_json::from_str(json).unwrap_or_else(|_| json::shallow_fields(json))
     }
 
     /// The fields that this manager's last apply still owns.
     pub fn applied_fields(&self, manager: &str) -> Option<Value> {
-        self.fields(manager, true).next()
+        self.fields(manager, true).into_iter().next()
     }
 
     /// The fields that this manager's patches own, in each of its entries.
-    pub fn patched_fields(&self, manager: &str) -> impl Iterator<Item = Value> {
+    pub fn patched_fields(&self, manager: &str) -> Vec<Value> {
         self.fields(manager, false)
     }
 
-    fn fields(&self, manager: &str, applied: bool) -> impl Iterator<Item = Value> {
-        let entries = self.ours.iter().filter(move |entry| &*entry.manager == manager && entry.applied == applied);
-        entries.filter_map(|entry| serde_json::from_str(&entry.fields).ok())
+    fn fields(&self, manager: &str, applied: bool) -> Vec<Value> {
+        let text = self.text.text();
+        let mut ours = entries(&text[self.json_length..]);
+        ours.retain(|entry| entry.manager == manager && (entry.operation == "Apply") == applied);
+        ours.iter().filter_map(|entry| serde_json::from_str(entry.fields?.get()).ok()).collect()
     }
 
     /// The JSON pointers at which two states of an object differ, status and bookkeeping aside.
@@ -153,7 +164,12 @@ mod tests {
         {"manager":"wasmop/x","operation":"Apply","fieldsV1":{"f:spec":{"f:z":{}}}}],"uid":"1"}}"#;
 
     fn read(text: &str, keep_managed_fields: bool) -> (Object, Value) {
-        Object::read(&Kind::new("v1", "A"), &Received::new(text.into()).unwrap(), keep_managed_fields)
+        Object::read(
+            &Kind::new("v1", "A"),
+            &Received::new(text.into()).unwrap(),
+            keep_managed_fields,
+            &Packer::default(),
+        )
     }
 
     #[test]
@@ -163,7 +179,7 @@ mod tests {
             let of_tree = Object::new(&Kind::new("v1", "A"), serde_json::from_str(SENT).unwrap(), keep);
             assert_eq!(format!("{of_text:?}"), format!("{of_tree:?}"));
             assert_eq!(value, of_text.value());
-            assert_eq!(of_text.json.contains("managedFields"), keep);
+            assert_eq!(of_text.json().contains("managedFields"), keep);
             assert_eq!(of_text.applied_fields("wasmop/x").unwrap().to_string(), r#"{"f:spec":{"f:z":{}}}"#);
         }
     }
@@ -172,7 +188,7 @@ mod tests {
     fn an_object_too_deep_for_a_tree_keeps_its_name_and_its_text() {
         let deep = format!("{}{}", "[".repeat(500), "]".repeat(500));
         let (object, _) = read(&SENT.replace(r#""a":1"#, &format!(r#""a":{deep}"#)), false);
-        assert!(object.json.contains(&deep));
+        assert!(object.json().contains(&deep));
         assert_eq!((&*object.name, &object.value()["metadata"]["uid"]), ("a", &Value::from("1")));
     }
 }

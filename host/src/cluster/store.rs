@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Object;
 
 /// Namespace and name.
-type Key = (Box<str>, Box<str>);
+type Key = (Arc<str>, Arc<str>);
 
 /// What an object was, and what it is.
 pub type Difference = (Option<Arc<Object>>, Option<Arc<Object>>);
@@ -14,7 +14,7 @@ pub type Difference = (Option<Arc<Object>>, Option<Arc<Object>>);
 #[derive(Default)]
 pub struct Store {
     objects: BTreeMap<Key, Arc<Object>>,
-    by_parent: BTreeSet<(Box<str>, Key)>,
+    by_parent: BTreeSet<(Arc<str>, Key)>,
     /// The watch has delivered everything up to this version.
     delivered: u64,
 }
@@ -81,7 +81,7 @@ impl Store {
         for object in listed {
             self.delivered = self.delivered.max(object.version);
             let old = before.remove(&key(&object));
-            if old.as_ref().is_none_or(|old| old.json != object.json) {
+            if old.as_ref().is_none_or(|old| old.json() != object.json()) {
                 differences.push((old, Some(object.clone())));
             }
             self.insert(object);

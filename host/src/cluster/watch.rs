@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::listeners::Listeners;
+use super::packed::Packer;
 use super::store::{Difference, Store};
 use super::untyped::Untyped;
 use super::{ApiError, Change, Connection, Listener, Object, Received, Resource, Shard};
@@ -46,6 +47,7 @@ struct Cache {
     resource: Arc<Resource>,
     filter: Filter,
     store: Mutex<Store>,
+    packer: Packer,
     /// None during a list, unless the one before it failed.
     state: tokio::sync::watch::Sender<Option<Result<(), ApiError>>>,
     listeners: Listeners,
@@ -64,6 +66,7 @@ impl Connection {
             resource: resource.clone(),
             filter: key.1.clone(),
             store: Mutex::default(),
+            packer: Packer::default(),
             state: tokio::sync::watch::Sender::new(None),
             listeners: Listeners::default(),
             awaiting_sync: Listeners::default(),
@@ -150,7 +153,8 @@ impl Watch {
 
     /// As `show`, for an answer that has been parsed.
     pub fn overlay(&self, answer: Value) -> Arc<Object> {
-        let object = Arc::new(Object::new(&self.cache.resource.kind, answer, self.cache.filter.managed_fields));
+        let Cache { resource, filter, packer, .. } = &*self.cache;
+        let object = Arc::new(Object::of_value(&resource.kind, answer, filter.managed_fields, packer));
         self.show(&object);
         object
     }
@@ -163,7 +167,7 @@ impl Watch {
 
 impl Cache {
     fn read(&self, received: &Received) -> (Arc<Object>, Value) {
-        let (object, value) = Object::read(&self.resource.kind, received, self.filter.managed_fields);
+        let (object, value) = Object::read(&self.resource.kind, received, self.filter.managed_fields, &self.packer);
         (Arc::new(object), value)
     }
 

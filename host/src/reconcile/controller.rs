@@ -89,7 +89,7 @@ impl Setup {
 }
 
 fn key_of(parent: &Object) -> ParentKey {
-    ((*parent.namespace).into(), (*parent.name).into())
+    (parent.namespace.clone(), parent.name.clone())
 }
 
 fn parent_trigger(change: Change) -> Trigger {

@@ -1,6 +1,6 @@
 //! The heart of a pass: call the plugin, note where children will be, and carry out the plan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde_json::json;
 
@@ -106,7 +106,7 @@ impl Pass<'_> {
         let children = seen.family.children.iter().map(|(key, child)| {
             let cluster = seen.site(key).and_then(|site| site.cluster.clone());
             interface::Child {
-                object: child.object.json.to_string(),
+                object: child.object.json(),
                 health: child.health.clone(),
                 options: json!(ChildOptions { cluster, wave: child.mark.wave }).to_string(),
             }
@@ -114,7 +114,7 @@ impl Pass<'_> {
         let unobserved = seen.unobserved.as_ref().map(|refusal| refusal.message.clone());
         let read_only = self.journal.observing || unobserved.is_some();
         let request = Request {
-            parent: self.parent.object.json.to_string(),
+            parent: self.parent.object.json(),
             config: self.setup.config.clone(),
             children: children.collect(),
             last_pass: self.memory.last_pass.clone(),
@@ -214,7 +214,7 @@ impl Pass<'_> {
             carried: Carried::Waiting(format!("waiting for {}", unserved(key, draft))),
             health: None,
         }));
-        let listed: BTreeSet<_> = admitted.wanted.iter().map(|wanted| &wanted.key).collect();
+        let listed: HashSet<_> = admitted.wanted.iter().map(|wanted| wanted.key.tag()).collect();
         self.memory.past.retain(|key, _| listed.contains(key));
         created_by_now(&created, admitted, &family, &done).write(&mut self.parent.draft, &self.setup.name);
 

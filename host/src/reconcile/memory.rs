@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::children::{ChildKey, Past};
+use crate::children::{ChildKey, ChildTag, Past};
 use crate::cluster::{Connection, ObjectId};
 use crate::effects::Dependencies;
 use crate::interface::options::Cluster;
@@ -34,8 +34,8 @@ pub struct Memory {
     pub repeats: u32,
     pub orphaned: bool,
     pub wave_waiting_since: Option<jiff::Timestamp>,
-    pub past: HashMap<ChildKey, Past>,
-    pub churn: HashMap<ChildKey, Churn>,
+    pub past: HashMap<ChildTag, Past>,
+    pub churn: HashMap<ChildTag, Churn>,
     /// Children whose write got no answer, and may exist although no cache shows them yet.
     pub uncertain: Vec<ChildKey>,
     pub last_pass: Option<Vec<Outcome>>,
@@ -120,7 +120,7 @@ impl Memory {
     }
 
     pub fn note_write(&mut self, child: &ChildKey) {
-        let churn = self.churn.entry(child.clone()).or_insert(Churn { writes: 0, last: Instant::now(), dispute: None });
+        let churn = self.churn.entry(child.tag()).or_insert(Churn { writes: 0, last: Instant::now(), dispute: None });
         *churn = Churn { writes: churn.writes.saturating_add(1), last: Instant::now(), dispute: None };
     }
 

@@ -316,7 +316,7 @@ impl<'a> Pass<'a> {
             let mut status = self.parent.stored["status"].clone();
             let mut condition_types = self.memory.conditions.clone();
             if let Some(given) = &self.status {
-                let written: Vec<_> = self.parent.object.patched_fields(&self.journal.manager).collect();
+                let written = self.parent.object.patched_fields(&self.journal.manager);
                 status::set_plugin_fields(&mut status, given.clone(), &written, &mut condition_types);
             }
             verdict.inspect(|verdict| status::set_verdict(&mut status, verdict, self.generation));

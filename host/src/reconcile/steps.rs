@@ -84,7 +84,7 @@ impl Pass<'_> {
             settled: object.map(|object| object.content),
             uid: object.map(|object| object.uid.clone()).unwrap_or_default(),
         };
-        self.memory.past.insert(step.key.clone(), past);
+        self.memory.past.insert(step.key.tag(), past);
     }
 
     /// Takes the hold finalizer off some of the children. False if one had changed, and still has it.

@@ -47,7 +47,8 @@ impl Writer<'_, '_> {
     /// A child stays ours when somebody takes our marks off it, as `kubectl replace` does.
     fn is_ours(&self, live: &Value) -> bool {
         let applied_by_us = entries(live).iter().any(|entry| is_apply_of(entry, &self.family.manager()));
-        let remembered = self.pass.memory.past.get(self.key).is_some_and(|past| live["metadata"]["uid"] == *past.uid);
+        let remembered =
+            self.pass.memory.past.get(&self.key.tag()).is_some_and(|past| live["metadata"]["uid"] == *past.uid);
         match Mark::of(live) {
             Some(mark) => self.family.claims(&self.key.server, &mark, if applied_by_us { &Value::Null } else { live }),
             None if self.family.other_controller(live).is_some() => false,

@@ -157,13 +157,18 @@ impl Writer<'_, '_> {
     /// Slows writes to a child that is written again and again with nothing new to go on.
     async fn hold_back_if_disputed(&mut self, step: &Step<'_>) -> Result<(), Halt> {
         let has_news = !step.repair && self.pass.triggers.has(Trigger::Read);
-        let Some(churn) = self.pass.memory.churn.get(self.key).filter(|_| !has_news) else { return Ok(()) };
+        let Some(churn) = self.pass.memory.churn.get(&self.key.tag()).filter(|_| !has_news) else { return Ok(()) };
         let Some(wait) = churn.wait() else { return Ok(()) };
         let dispute = match churn.dispute.clone() {
             Some(dispute) => dispute,
             None => self.describe_dispute(step).await?,
         };
-        self.pass.memory.churn.get_mut(self.key).into_iter().for_each(|churn| churn.dispute = Some(dispute.clone()));
+        self.pass
+            .memory
+            .churn
+            .get_mut(&self.key.tag())
+            .into_iter()
+            .for_each(|churn| churn.dispute = Some(dispute.clone()));
         self.pass.retry_in = Some(self.pass.retry_in.map_or(wait, |other| other.min(wait)));
         Err(Halt::At(Carried::Disputed(dispute)))
     }

@@ -51,7 +51,7 @@ impl cluster::Host for Guest {
             self.question("get", || forms::read(&name.kind, &name.namespace, ("name", &name.name), &options));
         let found = self.cross(question, async move |world| {
             let found = world.get(&name.kind.into(), name.namespace.as_deref(), &name.name, parsed(&options)?).await?;
-            Ok(found.map(|object| Json(object.json.to_string())))
+            Ok(found.map(|object| Json(object.json())))
         });
         Ok(found.await?.map(|found| found.map(|object| object.0)))
     }
@@ -66,7 +66,7 @@ impl cluster::Host for Guest {
         let question = self.question("list", || forms::read(&kind, &namespace, ("selector", &selector), &options));
         let found = self.cross(question, async move |world| {
             let found = world.list(&kind.into(), namespace.as_deref(), &selector, parsed(&options)?).await?;
-            Ok(found.iter().map(|object| Json(object.json.to_string())).collect::<Vec<_>>())
+            Ok(found.iter().map(|object| Json(object.json())).collect::<Vec<_>>())
         });
         Ok(found.await?.map(|found| found.into_iter().map(|object| object.0).collect()))
     }

@@ -94,7 +94,7 @@ impl Look {
         let namespace = if about.namespace.is_empty() { "default" } else { &about.namespace };
         let all = self.list(connection, &resource, Filter { namespace: namespace.into(), ..Filter::default() }).await;
         let likely =
-            all.iter().filter(|event| event.json.contains(&*about.uid)).map(|event| (event.version, event.value()));
+            all.iter().filter(|event| event.json().contains(&*about.uid)).map(|event| (event.version, event.value()));
         let own = likely.filter(|(_, event)| event["involvedObject"]["uid"] == *about.uid);
         let mut events: Vec<_> = own.map(|(version, event)| (Remark::of(&event), version)).collect();
         events.sort_by(|(one, first), (other, second)| (&other.time, second).cmp(&(&one.time, first)));

@@ -172,7 +172,7 @@ impl Tree {
 fn by_owner(objects: Vec<Arc<Object>>) -> HashMap<String, Vec<Arc<Object>>> {
     let mut by_owner = HashMap::<_, Vec<_>>::new();
     for object in objects {
-        let ownership: Ownership = serde_json::from_str(&object.json).unwrap_or_default();
+        let ownership: Ownership = serde_json::from_str(&object.json()).unwrap_or_default();
         for owner in &ownership.metadata.owner_references {
             by_owner.entry(json::text(&owner["uid"]).to_owned()).or_default().push(object.clone());
         }

@@ -10,7 +10,7 @@ use crate::interface;
 /// A cluster that does as it is told.
 struct World {
     family: Family,
-    past: HashMap<ChildKey, Past>,
+    past: HashMap<ChildTag, Past>,
 }
 
 fn field_set(value: &Value) -> Value {
