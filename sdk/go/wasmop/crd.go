@@ -22,7 +22,7 @@ type CRD struct {
 	Scale Scale
 }
 
-// Column is a printer column, such as {"Size", "integer", ".spec.size"}.
+// Column is a printer column, such as {Name: "Size", Type: "integer", JSONPath: ".spec.size"}.
 type Column struct {
 	Name     string `json:"name"`
 	Type     string `json:"type"`

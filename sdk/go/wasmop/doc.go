@@ -1,7 +1,7 @@
 // Package wasmop writes a wasmop plugin: a typed spec, a typed status and one function.
 //
 // Fill in a [Plugin] and [Export] it from init. Every call runs in a fresh instance, so keep state
-// in the parent's status or in its children.
+// in the parent's status or in its children. Structs may gain fields, so name them in literals.
 //
 // # The CRD
 //
@@ -15,6 +15,8 @@
 //	default                         a string as it stands, anything else as JSON
 //	enum                            such values, between commas
 //	rule                            a CEL expression, such as self == oldSelf
+//
+// The API server enforces the tags. The SDK checks only that the spec fits the Go type.
 //
 // # Errors
 //

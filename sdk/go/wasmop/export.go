@@ -85,8 +85,8 @@ func serve[Spec, Status, T any](
 		if err != nil {
 			return none, err
 		}
-		parent, err := ParseParent[Spec, Status](ctx.Parent)
-		if err != nil {
+		parent := new(Parent[Spec, Status])
+		if err := parent.parse(ctx.Parent); err != nil {
 			return none, err
 		}
 		return call(ctx, parent)

@@ -71,9 +71,10 @@ func TestASpecThatDoesNotFitFailsForGoodAndNamesTheField(t *testing.T) {
 
 func TestAStatusThatDoesNotFitIsEmpty(t *testing.T) {
 	for text, want := range map[string]int{`{"count": 2}`: 2, `{"count": "2"}`: 0, `null`: 0} {
-		parsed, err := ParseParent[spec, status](JSON(`{"metadata": {"name": "a"}, "status": ` + text + `}`))
+		var parsed parent
+		err := parsed.parse(JSON(`{"metadata": {"name": "a"}, "status": ` + text + `}`))
 		expect(t, err, nil)
-		expect(t, *parsed, parent{Metadata: Metadata{Name: "a"}, Status: status{want}})
+		expect(t, parsed, parent{Metadata: Metadata{Name: "a"}, Status: status{want}})
 	}
 }
 

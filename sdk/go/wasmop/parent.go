@@ -3,11 +3,14 @@ package wasmop
 import (
 	"encoding/json"
 	"time"
+
+	"wasmop.dev/sdk/internal/wire"
 )
 
 // Parent is the object being reconciled. [Context.Parent] has all of it.
 type Parent[Spec, Status any] struct {
 	Metadata
+	// Spec that does not fit the type is a permanent failure that names the field.
 	Spec Spec
 	// Status is the zero value if there is none yet, or it does not fit the type.
 	Status Status
@@ -27,26 +30,31 @@ type Metadata struct {
 	DeletionTimestamp time.Time         `json:"deletionTimestamp,omitzero"`
 }
 
-// ParseParent reads a parent as the SDK does before each call. A spec that does not fit the type
-// is a permanent [Failure] that names the field.
-func ParseParent[Spec, Status any](object JSON) (*Parent[Spec, Status], error) {
+func init() {
+	wire.ParseParent = func(object wire.JSON, into any) error {
+		return into.(interface{ parse(JSON) error }).parse(JSON(object))
+	}
+}
+
+// parse fails permanently, and names the field, if the spec does not fit the type.
+func (p *Parent[Spec, Status]) parse(object JSON) error {
 	var parts struct {
 		Metadata Metadata `json:"metadata"`
 		Spec     excerpt  `json:"spec"`
 		Status   excerpt  `json:"status"`
 	}
 	if err := json.Unmarshal(object, &parts); err != nil {
-		return nil, Permanentf("%s", misfit("parent", err))
+		return Permanentf("%s", misfit("parent", err))
 	}
-	parent := &Parent[Spec, Status]{Metadata: parts.Metadata}
-	if err := JSON(parts.Spec).Decode(&parent.Spec); err != nil {
-		return nil, &Failure{Message: misfit("spec", err), Permanent: true, Reason: "InvalidSpec"}
+	p.Metadata = parts.Metadata
+	if err := JSON(parts.Spec).Decode(&p.Spec); err != nil {
+		return &Failure{Message: misfit("spec", err), Permanent: true, Reason: "InvalidSpec"}
 	}
 	var status Status
 	if JSON(parts.Status).Decode(&status) == nil {
-		parent.Status = status
+		p.Status = status
 	}
-	return parent, nil
+	return nil
 }
 
 // excerpt is part of the text given to json.Unmarshal, which unlike a JSON is not a copy.

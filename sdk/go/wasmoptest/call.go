@@ -35,7 +35,7 @@ type Call struct {
 	Discovery wasmop.Discovery
 	// PodLogs has the log of each Pod, by name.
 	PodLogs map[string]string
-	Sources []Source
+	Sources []Revision
 	Tools   map[string]Tool
 	// HTTP stands in for every server.
 	HTTP http.Handler
@@ -43,8 +43,8 @@ type Call struct {
 	Now time.Time
 }
 
-// Source is one revision of a git repository, chart or artifact.
-type Source struct {
+// Revision is one state of a git repository, chart or artifact.
+type Revision struct {
 	URL string
 	// Revision, such as a branch, resolves to Resolved, such as a commit.
 	Revision, Resolved string
@@ -128,8 +128,8 @@ func prepare[Spec, Status any](
 		fillDefaults(t, wasmop.Map{"properties": wasmop.Map{"spec": spec}}, object)
 	}
 	whole := encode(t, object)
-	parent, err := wasmop.ParseParent[Spec, Status](whole)
-	if err != nil {
+	parent := new(wasmop.Parent[Spec, Status])
+	if err := wire.ParseParent(wire.JSON(whole), parent); err != nil {
 		return nil, nil, err
 	}
 

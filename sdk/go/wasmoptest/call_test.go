@@ -116,7 +116,7 @@ func TestAComparisonNamesTheFieldsThatWouldChange(t *testing.T) {
 
 func TestASourceIsReadAndShownToATool(t *testing.T) {
 	call := wasmoptest.Call{
-		Sources: []wasmoptest.Source{{URL: "u", Revision: "main", Resolved: "c1", Files: map[string]string{"a/b/c": "1", "a/d": "2"}}},
+		Sources: []wasmoptest.Revision{{URL: "u", Revision: "main", Resolved: "c1", Files: map[string]string{"a/b/c": "1", "a/d": "2"}}},
 		Tools: map[string]wasmoptest.Tool{
 			"show": func(files map[string]string, arguments wasmop.JSON) ([]byte, error) {
 				return fmt.Appendf(nil, "%v %s", files, arguments), nil

@@ -27,6 +27,9 @@ type Host interface {
 	RandomBytes(count uint32) []byte
 }
 
+// ParseParent fills a *wasmop.Parent. Package wasmop sets it, to share that with wasmoptest alone.
+var ParseParent func(object JSON, into any) error
+
 type hostKey struct{}
 
 // WithHost gives a context that carries the host.
