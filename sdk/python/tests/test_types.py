@@ -185,7 +185,9 @@ def test_the_crd_has_the_names_columns_and_scale_it_was_given() -> None:
 
 
 def test_a_plugin_for_an_existing_kind_brings_no_crd_and_writes_no_status() -> None:
-    description = echoing(dict, crd=None, reads=[Rule("", "secrets", names=["a"])]).describe()
+    description = echoing(
+        dict, crd=None, reads=[Rule("", "secrets", resource_names=["a"])]
+    ).describe()
     assert (description.crds, description.status_writer) == ([], "nobody")
     assert description.permissions["read"] == [
         {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["a"]}

@@ -5,29 +5,17 @@ A plugin is a function from a parent to all the objects that the parent should h
 keep state in the parent's status or in its children.
 """
 
-from ._context import (
-    Action,
-    Child,
-    Comparison,
-    Context,
-    Discovery,
-    Entry,
-    HttpRequest,
-    HttpResponse,
-    Outcome,
-    ServedKind,
-    Tree,
-)
+from ._context import Action, Child, Context, Outcome
 from ._crd import Column, Crd, Scale
 from ._failure import Failure, HostError, ToolError
-from ._plugin import ActionArgument, DeclaredAction, Description, Parent, Plugin, Rule
+from ._host import Comparison, Discovery, Entry, HttpRequest, HttpResponse, ServedKind, Tree
+from ._plugin import DeclaredAction, DeclaredArgument, Description, Parent, Plugin, Rule
 from ._references import Cluster, SecretName, SecretValue, Source, SourceCredentials
 from ._response import Event, Finalization, Health, Json, Object, Response
 from ._shapes import Field
 
 __all__ = [
     "Action",
-    "ActionArgument",
     "Child",
     "Cluster",
     "Column",
@@ -35,6 +23,7 @@ __all__ = [
     "Context",
     "Crd",
     "DeclaredAction",
+    "DeclaredArgument",
     "Description",
     "Discovery",
     "Entry",

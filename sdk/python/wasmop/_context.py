@@ -1,17 +1,15 @@
 """What a call was given, and its way to everything outside the sandbox."""
 
 import builtins
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal
 
+from ._host import Comparison, Discovery, Host, HttpRequest, HttpResponse, Level, Scope, Tree
 from ._references import Cluster, Source
 from ._response import Health, Json, Object, as_object
 from ._shapes import decode
-
-type Level = Literal["debug", "info", "warn", "error"]
 
 # 32 symbols divide 256, so none is more likely than another.
 SYMBOLS = "abcdefghijkmnpqrstuvwxyz23456789"
@@ -56,107 +54,11 @@ class Action:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """What applying an object would do."""
-
-    exists: bool
-    changed: list[str]
-    """JSON pointers to the fields that would change."""
-    health: Health | None = None
-
-
-@dataclass(frozen=True)
-class ServedKind:
-    """A kind that a cluster serves."""
-
-    api_version: str
-    kind: str
-    plural: str
-    namespaced: bool
-
-
-@dataclass(frozen=True)
-class Discovery:
-    """What a cluster is and serves."""
-
-    version: str
-    kinds: Sequence[ServedKind] = ()
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A file or folder, by its path from the folder that was listed."""
-
-    path: str
-    kind: Literal["file", "directory", "outside-link", "broken-link", "submodule"]
-
-
-class Tree(ABC):
-    """An opened commit, chart or artifact."""
-
-    @abstractmethod
-    def entries(self, folder: str = "", *, recursive: bool = False) -> list[Entry]:
-        """What a folder holds, sorted by path."""
-
-    @abstractmethod
-    def read(self, path: str) -> bytes:
-        """A file's content."""
-
-
-@dataclass(frozen=True)
-class HttpRequest:
-    """A request to a URL of the Reconciler's `http` grant."""
-
-    method: str
-    url: str
-    _: KW_ONLY
-    headers: Mapping[str, str] = field(default_factory=dict)
-    body: bytes = b""
-
-
-@dataclass(frozen=True)
-class HttpResponse:
-    """A whole response, after redirects."""
-
-    status: int
-    _: KW_ONLY
-    headers: Mapping[str, str] = field(default_factory=dict)
-    """By lower-case name. Repeated ones are joined with commas."""
-    body: bytes = b""
-
-
-@dataclass(frozen=True)
-class Scope:
-    """Where a read looks."""
-
-    namespace: str | None
-    cluster: Cluster | None
-    managed_fields: bool = False
-
-
-class Host(Protocol):
-    """The imports: the real ones in the sandbox, and made-up ones in a test."""
-
-    def get(self, api_version: str, kind: str, name: str, scope: Scope) -> Json | None: ...
-    def select(self, api_version: str, kind: str, selector: str, scope: Scope) -> list[Json]: ...
-    def discover(self, on: Cluster | None, /) -> Discovery: ...
-    def compare(self, wanted: Object) -> Comparison: ...
-    def pod_log(self, pod: str, namespace: str | None, options: Json) -> str: ...
-    def resolve(self, source: Source, revision: str) -> str: ...
-    def open(self, source: Source, resolved: str) -> Tree: ...
-    def run_tool(self, name: str, mounts: Mapping[str, Tree | bytes], arguments: Json) -> bytes: ...
-    def http(self, request: HttpRequest) -> HttpResponse: ...
-    def log(self, level: Level, message: str, fields: dict[str, str]) -> None: ...
-    def now(self) -> datetime: ...
-    def random_bytes(self, count: int) -> bytes: ...
-
-
-@dataclass(frozen=True)
 class Context:
     """One call. A method that reaches outside raises `HostError` when it gets no answer.
 
     Reads need a `read` grant, and look in the parent's namespace and cluster unless told otherwise.
-    Whatever is read, found or not, is watched.
+    Whatever is read, found or not, is watched. Only the SDK makes one; in a test, use `Call`.
     """
 
     _host: Host
@@ -265,7 +167,7 @@ class Context:
         return self._host.now()
 
     def random_bytes(self, count: int) -> bytes:
-        """Secure random bytes."""
+        """Secure random bytes, at most 1 MiB of them."""
         return self._host.random_bytes(count)
 
     def random_text(self, length: int) -> str:

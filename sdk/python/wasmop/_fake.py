@@ -9,8 +9,8 @@ from datetime import datetime
 from random import Random
 from typing import Any
 
-from ._context import Comparison, Discovery, Entry, HttpRequest, HttpResponse, Level, Scope, Tree
 from ._failure import HostError
+from ._host import Comparison, Discovery, Entry, HttpRequest, HttpResponse, Level, Scope, Tree
 from ._references import Cluster, Source
 from ._response import Json, Object
 from ._shapes import encode

@@ -17,7 +17,7 @@ Spec_co = TypeVar("Spec_co", covariant=True)
 Status_co = TypeVar("Status_co", covariant=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Parent(Generic[Spec_co, Status_co]):  # noqa: UP046
     """The object being reconciled."""
 
@@ -43,14 +43,14 @@ class Rule:
     _: KW_ONLY
     namespaces: Sequence[str] = ()
     """Globs for further namespaces."""
-    names: Sequence[str] = ()
+    resource_names: Sequence[str] = ()
     """Only objects of these names."""
     cluster_scoped: bool = False
     """Also cluster-scoped objects."""
 
 
 @dataclass(frozen=True)
-class ActionArgument:
+class DeclaredArgument:
     """An argument of an action. The host checks it before the plugin sees it."""
 
     name: str
@@ -66,7 +66,7 @@ class DeclaredAction:
 
     name: str
     description: str = ""
-    arguments: Sequence[ActionArgument] = ()
+    arguments: Sequence[DeclaredArgument] = ()
 
 
 @dataclass(kw_only=True)
@@ -172,7 +172,7 @@ def _grants(rules: Sequence[Rule]) -> list[Json]:
             "apiGroups": [rule.group],
             "resources": [rule.resource],
             "namespaces": rule.namespaces,
-            "resourceNames": rule.names,
+            "resourceNames": rule.resource_names,
             "clusterScoped": rule.cluster_scoped,
         }
         grants.append(encode({key: value for key, value in grant.items() if value}))

@@ -5,8 +5,9 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from ._context import Action, Child, Context, Discovery, HttpRequest, HttpResponse, Outcome
+from ._context import Action, Child, Context, Outcome
 from ._fake import FakeHost, Revision, Tool
+from ._host import Discovery, HttpRequest, HttpResponse
 from ._plugin import Plugin, call_finalize, call_reconcile
 from ._response import Finalization, Json, Response, as_object
 from ._shapes import encode

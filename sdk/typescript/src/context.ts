@@ -122,7 +122,7 @@ export interface Host {
   ): void;
   /** When the call began. */
   now(): Date;
-  /** Secure random bytes. */
+  /** Secure random bytes, at most 1 MiB of them. */
   randomBytes(count: number): Uint8Array;
 }
 

@@ -14,6 +14,7 @@ export interface Crd {
   scale?: { specReplicasPath: string; statusReplicasPath: string; labelSelectorPath?: string };
 }
 
+/** A kind of Kubernetes object, such as `apps/v1` `Deployment`. */
 export interface Kind {
   apiVersion: string;
   kind: string;

@@ -15,11 +15,12 @@ export type {
   Entry,
   HttpRequest,
   HttpResponse,
+  Mounts,
   Outcome,
   ReadOptions,
   Tree,
 } from "./context.ts";
-export type { Crd } from "./crd.ts";
+export type { Crd, Kind } from "./crd.ts";
 export { Failure, HostError, ToolError } from "./failure.ts";
 export { parseJson, stringifyJson } from "./json.ts";
 export type { DeclaredAction, Definition, Description, Parent, Plugin, Rule } from "./plugin.ts";

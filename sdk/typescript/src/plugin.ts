@@ -38,7 +38,7 @@ export interface Rule {
   /** Globs for further namespaces. */
   namespaces?: string[];
   /** Only objects of these names. */
-  names?: string[];
+  resourceNames?: string[];
   /** Also cluster-scoped objects. */
   clusterScoped?: boolean;
 }
@@ -92,9 +92,12 @@ export interface Definition<Spec, Status, Config> extends Kind {
   amend?: (description: Description, config: NoInfer<Config>) => void;
 }
 
+/** A key that the package does not export, so that what is behind it can change. */
+export const DEFINITION = Symbol("definition");
+
 /** What `definePlugin` gives. */
 export interface Plugin<Spec = Json, Status = Json, Config = Json> {
-  readonly definition: Definition<Spec, Status, Config>;
+  readonly [DEFINITION]: Definition<Spec, Status, Config>;
   /** What the plugin says when mapped to this kind, or to its own. */
   describe(target?: Kind, config?: Json): Description;
 }
@@ -108,7 +111,7 @@ export function definePlugin<Spec = Json, Status = Json, Config = Json>(
   definition: Definition<Spec, Status, Config>,
 ): Plugin<Spec, Status, Config> {
   return {
-    definition,
+    [DEFINITION]: definition,
     describe({ apiVersion, kind } = definition, config = {}) {
       const { crd = {}, spec, status, manages = [], reads = [], actions } = definition;
       const statusWriter = definition.statusWriter ?? (crd ? "host" : "nobody");
@@ -129,7 +132,7 @@ export function definePlugin<Spec = Json, Status = Json, Config = Json>(
 }
 
 export async function callReconcile<Spec, Status, Config>(
-  { definition }: Plugin<Spec, Status, Config>,
+  { [DEFINITION]: definition }: Plugin<Spec, Status, Config>,
   request: Request,
   host: Host,
 ): Promise<FullResponse<Status>> {
@@ -140,7 +143,7 @@ export async function callReconcile<Spec, Status, Config>(
 }
 
 export async function callFinalize<Spec, Status, Config>(
-  { definition }: Plugin<Spec, Status, Config>,
+  { [DEFINITION]: definition }: Plugin<Spec, Status, Config>,
   request: Request,
   host: Host,
 ): Promise<FullResponse<Status> & { done: boolean }> {
@@ -154,8 +157,8 @@ function orAnything<T>(given: Schema<T> | undefined): Schema<T> {
   return given ?? (schema.json() as Schema<T>);
 }
 
-function grant({ group, resource, namespaces, names, clusterScoped }: Rule): Json {
-  return { apiGroups: [group], resources: [resource], namespaces, resourceNames: names, clusterScoped };
+function grant({ group, resource, namespaces, resourceNames, clusterScoped }: Rule): Json {
+  return { apiGroups: [group], resources: [resource], namespaces, resourceNames, clusterScoped };
 }
 
 function prepare<Spec, Status, Config>(

@@ -89,7 +89,7 @@ test("the CRD follows the Reconciler's kind", () => {
 });
 
 test("a plugin for an existing kind brings no CRD and writes no status", () => {
-  const reads = [{ group: "", resource: "secrets", names: ["a"] }];
+  const reads = [{ group: "", resource: "secrets", resourceNames: ["a"] }];
   const { crds, statusWriter, permissions } = echoing(port, { crd: false, reads }).describe();
   assert.deepEqual([crds, statusWriter], [[], "nobody"]);
   assert.deepEqual(permissions.read, [{ apiGroups: [""], resources: ["secrets"], resourceNames: ["a"] }]);

@@ -3,11 +3,11 @@
 from typing import Any
 
 from wasmop import (
-    ActionArgument,
     Column,
     Context,
     Crd,
     DeclaredAction,
+    DeclaredArgument,
     Event,
     Failure,
     Finalization,
@@ -59,5 +59,5 @@ plugin = Plugin(
     manages=[Rule("apps", "deployments"), Rule("", "services"), Rule("", "configmaps")],
     reads=[Rule("apps", "deployments")],
     finalize=finalize,
-    actions=[DeclaredAction("greet", "Say hello", [ActionArgument("who", required=True)])],
+    actions=[DeclaredAction("greet", "Say hello", [DeclaredArgument("who", required=True)])],
 )

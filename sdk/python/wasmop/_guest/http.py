@@ -6,8 +6,8 @@ from componentize_py_types import Err, Ok
 from wit_world.imports import outgoing_handler, streams
 from wit_world.imports import wasi_http_types as types
 
-from .._context import HttpRequest, HttpResponse
 from .._failure import ErrorKind, HostError
+from .._host import HttpRequest, HttpResponse
 from .values import text
 
 # The most that `blocking-write-and-flush` takes.

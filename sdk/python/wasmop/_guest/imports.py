@@ -8,7 +8,8 @@ from componentize_py_types import Err, Ok
 from wit_world.imports import clock, cluster, log, random, sources, tools
 from wit_world.imports import wasmop_plugin_types as types
 
-from .._context import (
+from .._failure import HostError, ToolError
+from .._host import (
     Comparison,
     Discovery,
     Entry,
@@ -19,7 +20,6 @@ from .._context import (
     ServedKind,
     Tree,
 )
-from .._failure import HostError, ToolError
 from .._references import Cluster, Source
 from .._response import Json, Object
 from . import http

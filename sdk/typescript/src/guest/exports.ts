@@ -4,7 +4,7 @@ import type { Outcome } from "../context.ts";
 import type { Kind } from "../crd.ts";
 import { Failure } from "../failure.ts";
 import { parseJson, stringifyJson } from "../json.ts";
-import { callFinalize, callReconcile, type Plugin, type Request } from "../plugin.ts";
+import { callFinalize, callReconcile, DEFINITION, type Plugin, type Request } from "../plugin.ts";
 import type { Event, FullResponse, Health, Json, Manifest } from "../response.ts";
 import { explain, type Places } from "../stack.ts";
 import { beginCall } from "./chance.ts";
@@ -95,7 +95,7 @@ async function guarded<T>(run: () => Promise<T>): Promise<T> {
 }
 
 export function exportPlugin(plugin: Plugin, name: string, version: string) {
-  if (!plugin?.definition) throw new TypeError("plugin.ts must have `export default definePlugin({ ... })`");
+  if (!plugin?.[DEFINITION]) throw new TypeError("plugin.ts must have `export default definePlugin({ ... })`");
   return {
     describe(target: Kind | undefined, config: string) {
       beginCall();
