@@ -128,7 +128,7 @@ fn discover<'a>(app: &App, known: &'a OnceCell<Discovery>) -> Result<&'a Discove
 
 impl Checkout<'_> {
     fn render(mut self, rendered: &mut Rendered) -> Result<(), Trouble> {
-        let listing = self.tree.entries(self.app.context, &self.path(""), false);
+        let listing = self.tree.entries(&self.path(""), false);
         let listing = listing.map_err(|error| Trouble::from(error).about(format!("path {:?}", self.source.path)))?;
         self.apply_overrides(&listing)?;
         let holds = |name: &str| listing.iter().any(|entry| entry.path == name && entry.kind != EntryKind::Directory);
@@ -163,7 +163,7 @@ impl Checkout<'_> {
             let path = self.path(&name);
             let wrong = |why| Trouble::content(why).about(&path);
             let mut merged = json!(self.source);
-            let patches = documents::all(&self.tree.read(self.app.context, &path)?).map_err(wrong)?;
+            let patches = documents::all(&self.tree.read(&path)?).map_err(wrong)?;
             patches.iter().for_each(|patch| merge_patch::apply(&mut merged, patch));
             let Source { directory, kustomize, helm, unknown, .. } = api::parse("source", &merged).map_err(wrong)?;
             self.source = Source { directory, kustomize, helm, unknown, ..self.source.clone() }.normalized();

@@ -1,7 +1,7 @@
 //! Hello: a web server behind a NodePort Service.
 
 use wasmop_sdk::prelude::*;
-use wasmop_sdk::workload::{Scale, live_deployment, pod_labels};
+use workload::{Deployment, Scale};
 
 const DEFAULT_IMAGE: &str = "registry.k8s.io/e2e-test-images/agnhost:2.53";
 
@@ -27,8 +27,8 @@ struct Config {
 
 fn reconcile(hello: &Parent<Spec, Scale>, context: &Context) -> Result<Response<Scale>> {
     let (name, config) = (hello.name(), context.config::<Config>()?);
-    let live = live_deployment(context, name, config.adopt)?;
-    let labels = pod_labels("echoservice", name, live.as_ref());
+    let live = Deployment::observe(context, name, config.adopt)?;
+    let labels = live.pod_labels("echoservice", name);
     let container = match hello.spec.image.as_ref().or(config.image.as_ref()) {
         Some(image) => json!({"name": "echoservice", "image": image}),
         None => json!({"name": "echoservice", "image": DEFAULT_IMAGE, "args": ["netexec", "--http-port=8395"]}),
@@ -52,7 +52,7 @@ fn reconcile(hello: &Parent<Spec, Scale>, context: &Context) -> Result<Response<
     Ok(Response::new()
         .with(Object::apply(service).adopt(config.adopt))
         .with(Object::apply(deployment).adopt(config.adopt))
-        .status(Scale::of(live.as_ref(), &labels)))
+        .status(live.scale(&labels)))
 }
 
 wasmop_sdk::plugin!(

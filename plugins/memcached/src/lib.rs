@@ -1,7 +1,7 @@
 //! Memcached: a Deployment of memcached.
 
 use wasmop_sdk::prelude::*;
-use wasmop_sdk::workload::{Scale, live_deployment, pod_labels};
+use workload::{Deployment, Scale};
 
 const DEFAULT_IMAGE: &str = "docker.io/memcached:1.4.36-alpine";
 
@@ -30,8 +30,8 @@ struct Config {
 fn reconcile(memcached: &Parent<Spec, Scale>, context: &Context) -> Result<Response<Scale>> {
     let config = context.config::<Config>()?;
     let name = format!("{}-memcached", memcached.name());
-    let live = live_deployment(context, &name, config.adopt)?;
-    let labels = pod_labels("memcached", memcached.name(), live.as_ref());
+    let live = Deployment::observe(context, &name, config.adopt)?;
+    let labels = live.pod_labels("memcached", memcached.name());
     let container = json!({
         "name": "memcached",
         "image": memcached.spec.image.as_deref().or(config.image.as_deref()).unwrap_or(DEFAULT_IMAGE),
@@ -46,7 +46,7 @@ fn reconcile(memcached: &Parent<Spec, Scale>, context: &Context) -> Result<Respo
             "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
         },
     });
-    Ok(Response::new().with(Object::apply(deployment).adopt(config.adopt)).status(Scale::of(live.as_ref(), &labels)))
+    Ok(Response::new().with(Object::apply(deployment).adopt(config.adopt)).status(live.scale(&labels)))
 }
 
 wasmop_sdk::plugin!(

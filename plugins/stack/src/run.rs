@@ -4,7 +4,7 @@ mod log;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
-use wasmop_sdk::{Effect, ErrorKind, PodLog};
+use wasmop_sdk::{Effect, ErrorKind, PodLogOptions};
 
 use crate::job::needs;
 use crate::record::{Operation, Run};
@@ -154,7 +154,7 @@ fn read_log(stack: &Stack, job: &Value, pod: Option<&Value>) -> Result<Log, (Str
     let pod = pod.ok_or(("its Pod is gone".to_owned(), POD_PATIENCE_SECONDS))?;
     let lost_secret = needs::read_secrets(stack, &job["spec"]["template"]["spec"])
         .map_err(|trouble| (format!("its Secrets cannot be read: {}", trouble.message()), LOG_PATIENCE_SECONDS))?;
-    let mut part = PodLog::default();
+    let mut part = PodLogOptions::default();
     (part.container, part.tail_lines) = (Some(CONTAINER.into()), Some(LOG_LINES));
     let printed = stack.context.cluster().pod_log(text(&pod["metadata"]["name"]), &part);
     printed.map(|printed| Log { printed, lost_secret }).map_err(|error| {

@@ -94,7 +94,7 @@ impl Repository {
     pub fn project(&self, stack: &Stack, commit: &str) -> Result<Option<Project>, Trouble> {
         let tree = stack.context.open(&self.source, commit).map_err(unavailable)?;
         for file in PROJECT_FILES {
-            match tree.read(stack.context, format!("{}/{file}", self.folder).trim_start_matches('/')) {
+            match tree.read(format!("{}/{file}", self.folder).trim_start_matches('/')) {
                 Ok(content) => return Ok(parse_project(&content)),
                 Err(error) if error.kind == ErrorKind::NotFound => {}
                 Err(error) => return Err(unavailable(error)),

@@ -5,12 +5,12 @@ use serde::Serialize;
 pub struct DeclaredAction {
     name: &'static str,
     description: &'static str,
-    arguments: Vec<ActionArgument>,
+    arguments: Vec<DeclaredArgument>,
 }
 
 /// An argument of an action. The host checks it before the plugin sees it.
 #[derive(Clone, Debug, Serialize)]
-pub struct ActionArgument {
+pub struct DeclaredArgument {
     name: &'static str,
     description: &'static str,
     #[serde(rename = "type")]
@@ -25,13 +25,13 @@ impl DeclaredAction {
     }
 
     /// Adds an argument.
-    pub fn argument(mut self, argument: ActionArgument) -> Self {
+    pub fn argument(mut self, argument: DeclaredArgument) -> Self {
         self.arguments.push(argument);
         self
     }
 }
 
-impl ActionArgument {
+impl DeclaredArgument {
     /// An optional string.
     pub fn string(name: &'static str, description: &'static str) -> Self {
         Self { name, description, value_type: "string", required: false }

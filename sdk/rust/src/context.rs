@@ -1,3 +1,4 @@
+use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 #[cfg(feature = "k8s-openapi")]
@@ -5,33 +6,20 @@ use k8s_openapi::Resource;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
+use crate::children::Children;
 use crate::failure::typed;
 use crate::host::Host;
-use crate::{Cluster, Effect, Health, Level, Result};
+use crate::{Child, Cluster, Effect, Level, Result};
 
 /// What a call was given, and its way to everything outside the sandbox.
 pub struct Context {
     pub(crate) parent: Value,
     pub(crate) config: Value,
-    pub(crate) children: Vec<Child>,
+    pub(crate) children: Children,
     pub(crate) last_pass: Option<Vec<Outcome>>,
     pub(crate) action: Option<Action>,
     pub(crate) unobserved: Option<String>,
-    pub(crate) host: Box<dyn Host>,
-}
-
-/// A child as it is now.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Child {
-    /// The live object, without `managedFields`.
-    pub object: Value,
-    /// None if its kind has no notion of health.
-    pub health: Option<Health>,
-    /// None for the parent's cluster.
-    pub cluster: Option<Cluster>,
-    /// The wave it was applied in.
-    pub wave: i32,
+    pub(crate) host: Rc<dyn Host>,
 }
 
 /// What the last pass did about one object.
@@ -63,13 +51,6 @@ pub struct Action {
     pub arguments: serde_json::Map<String, Value>,
 }
 
-impl Child {
-    /// A child on the parent's cluster, for tests.
-    pub fn new(object: Value, health: Option<Health>) -> Self {
-        Self { object, health, cluster: None, wave: 0 }
-    }
-}
-
 impl Context {
     /// The whole parent.
     pub fn parent_json(&self) -> &Value {
@@ -83,7 +64,7 @@ impl Context {
 
     /// Every child that exists, wherever it is.
     pub fn children(&self) -> &[Child] {
-        &self.children
+        self.children.all()
     }
 
     /// Why some children are missing from [`children`](Self::children), such as an unreachable
@@ -98,13 +79,10 @@ impl Context {
         self.child_of_kind(Kind::API_VERSION, Kind::KIND, name)
     }
 
-    /// The first child of this kind and name, as any type that fits it.
+    /// The first child of this kind and name, as any type that fits it. Only the type's own fields
+    /// are built, which is cheaper than [`children`](Self::children).
     pub fn child_of_kind<T: DeserializeOwned>(&self, api_version: &str, kind: &str, name: &str) -> Result<Option<T>> {
-        let mut objects = self.children.iter().map(|child| &child.object);
-        let found = objects.find(|object| {
-            object["apiVersion"] == api_version && object["kind"] == kind && object["metadata"]["name"] == name
-        });
-        found.map(|object| typed(kind, object)).transpose()
+        self.children.find(api_version, kind, name)
     }
 
     /// What the last pass did to each object; None in the first call after the host starts.
@@ -127,7 +105,7 @@ impl Context {
         SystemTime::UNIX_EPOCH + Duration::from_millis(self.host.now_millis())
     }
 
-    /// Secure random bytes.
+    /// Secure random bytes, at most 1 MiB of them.
     pub fn random_bytes(&self, count: u32) -> Vec<u8> {
         self.host.random_bytes(count)
     }

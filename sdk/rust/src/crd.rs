@@ -59,7 +59,7 @@ impl Crd {
         Self { scale: Some([wanted, actual, selector]), ..self }
     }
 
-    /// The manifest, for this `apiVersion` and `kind`.
+    /// The manifest, for a plugin that adds a CRD to its [`Description`](crate::Description) by itself.
     pub fn manifest(&self, api_version: &str, kind: &str, status_writer: StatusWriter) -> Value {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let plural = self.plural.map_or_else(|| plural_of(kind), Into::into);

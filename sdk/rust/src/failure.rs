@@ -1,6 +1,6 @@
 use std::fmt;
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{Error, ErrorKind, Event, ToolError};
@@ -53,7 +53,7 @@ impl Failure {
 }
 
 /// Reads a user's value, or fails permanently with the path of the field that is wrong.
-pub(crate) fn typed<T: DeserializeOwned>(root: &str, value: &Value) -> Result<T> {
+pub(crate) fn typed<'de, T: DeserializeOwned>(root: &str, value: impl Deserializer<'de>) -> Result<T> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = error.path().to_string();
         let field = if path == "." { root.to_owned() } else { format!("{root}.{path}") };

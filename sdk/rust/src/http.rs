@@ -15,7 +15,8 @@ pub struct HttpRequest {
 }
 
 /// A whole response, after redirects.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct HttpResponse {
     /// Such as 200.
     pub status: u16,
@@ -40,6 +41,13 @@ impl HttpRequest {
     /// Sets the body.
     pub fn body(self, body: impl Into<Vec<u8>>) -> Self {
         Self { body: body.into(), ..self }
+    }
+}
+
+impl HttpResponse {
+    /// A response with no headers, for tests.
+    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self { status, headers: Vec::new(), body: body.into() }
     }
 }
 

@@ -37,6 +37,9 @@
 #![deny(missing_docs)]
 
 mod action;
+#[cfg(any(test, target_arch = "wasm32"))]
+mod allocator;
+mod children;
 mod cluster;
 mod context;
 mod crd;
@@ -46,17 +49,18 @@ mod http;
 mod object;
 mod parent;
 mod plugin;
+mod references;
 mod response;
 mod schema;
 mod sources;
 pub mod testing;
 #[doc(hidden)]
 pub mod wit;
-pub mod workload;
 
-pub use action::{ActionArgument, DeclaredAction};
-pub use cluster::{Cluster, Comparison, Discovery, PodLog, Reader, SecretName, SecretValue, ServedKind};
-pub use context::{Action, Child, Context, Outcome};
+pub use action::{DeclaredAction, DeclaredArgument};
+pub use children::Child;
+pub use cluster::{Comparison, Discovery, PodLogOptions, Reader, ServedKind};
+pub use context::{Action, Context, Outcome};
 pub use crd::Crd;
 pub use failure::{Failure, Result};
 pub use http::{HttpRequest, HttpResponse};
@@ -65,6 +69,7 @@ pub use k8s_openapi;
 pub use object::{Fate, Object, ObjectOptions, Propagation};
 pub use parent::{Metadata, Parent};
 pub use plugin::{Description, Plugin, Rule};
+pub use references::{Cluster, SecretName, SecretValue};
 pub use response::{Finalization, Response};
 pub use sources::{Mount, Source, SourceCredentials, SourceOptions, Tree};
 pub use wit::exports::wasmop::plugin::reconciler::{Effect, Event, StatusWriter};

@@ -124,15 +124,15 @@ impl Object {
         self
     }
 
-    /// Deletes it and makes it again when an immutable field changes.
-    pub fn recreate(mut self) -> Self {
-        self.options.recreate = true;
+    /// Whether to delete it and make it again when an immutable field changes.
+    pub fn recreate(mut self, recreate: bool) -> Self {
+        self.options.recreate = recreate;
         self
     }
 
-    /// Holds it with a finalizer, so that one call sees it being deleted before it goes.
-    pub fn hold(mut self) -> Self {
-        self.options.hold = true;
+    /// Whether to hold it with a finalizer, so that one call sees it being deleted before it goes.
+    pub fn hold(mut self, hold: bool) -> Self {
+        self.options.hold = hold;
         self
     }
 

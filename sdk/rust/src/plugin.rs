@@ -3,7 +3,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::failure::typed;
-use crate::{Context, Crd, DeclaredAction, Failure, Finalization, Parent, Response, Result, StatusWriter};
+use crate::{Context, Crd, DeclaredAction, Finalization, Parent, Response, Result, StatusWriter};
 
 type Function<Output> = Box<dyn Fn(&Context) -> Result<Output>>;
 type Amendment = Box<dyn Fn(&mut Description, &Value) -> Result<()>>;
@@ -76,8 +76,8 @@ impl Rule {
         self
     }
 
-    /// Only objects of this name, and of others so given.
-    pub fn name(mut self, name: &'static str) -> Self {
+    /// Only objects of this name. Repeat it for several.
+    pub fn resource_name(mut self, name: &'static str) -> Self {
         self.resource_names.push(name);
         self
     }
@@ -133,7 +133,7 @@ impl Plugin {
         }
     }
 
-    /// Adjusts the CRD: printer columns, scaling, scope, names.
+    /// Adjusts the CRD, if the plugin brings one: printer columns, scaling, scope, names.
     pub fn crd(self, adjust: impl FnOnce(Crd) -> Crd) -> Self {
         Self { crd: self.crd.map(adjust), ..self }
     }
@@ -225,11 +225,13 @@ impl Plugin {
         Ok(description)
     }
 
-    pub(crate) fn call_reconcile(&self, context: &Context) -> Result<Response, Failure> {
-        (self.reconcile)(context)
+    pub(crate) fn call_reconcile(&self, context: &Context) -> Result<Response> {
+        let response = (self.reconcile)(context);
+        context.children.check().and(response)
     }
 
-    pub(crate) fn call_finalize(&self, context: &Context) -> Result<Finalization, Failure> {
-        self.finalize.as_ref().map_or_else(|| Ok(Finalization::done()), |finalize| finalize(context))
+    pub(crate) fn call_finalize(&self, context: &Context) -> Result<Finalization> {
+        let step = self.finalize.as_ref().map_or_else(|| Ok(Finalization::done()), |finalize| finalize(context));
+        context.children.check().and(step)
     }
 }

@@ -91,7 +91,7 @@ impl<Status> Response<Status> {
     }
 
     /// Changes the parent with a JSON merge patch.
-    pub fn patch_parent(self, patch: Value) -> Self {
+    pub fn parent_patch(self, patch: Value) -> Self {
         Self { parent_patch: Some(patch), ..self }
     }
 

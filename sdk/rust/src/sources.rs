@@ -1,6 +1,10 @@
+use std::fmt;
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::host::Host;
 use crate::object::is_default;
 use crate::{Context, Entry, Error, SecretName, SecretValue, SourceKind, ToolError};
 
@@ -65,13 +69,14 @@ pub struct SourceCredentials {
 }
 
 /// An opened commit, chart or artifact.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Tree {
+    host: Rc<dyn Host>,
     pub(crate) handle: String,
 }
 
 /// What a tool sees at an absolute path. Of mounts that overlap, the longer path wins.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum Mount {
     Tree { path: String, tree: Tree },
@@ -106,18 +111,24 @@ impl SourceCredentials {
 
 impl Tree {
     /// What a folder holds, sorted by path. `""` is the root.
-    pub fn entries(&self, context: &Context, folder: &str, recursive: bool) -> Result<Vec<Entry>, Error> {
-        context.host.entries(&self.handle, folder, recursive)
+    pub fn entries(&self, folder: &str, recursive: bool) -> Result<Vec<Entry>, Error> {
+        self.host.entries(&self.handle, folder, recursive)
     }
 
     /// A file's content.
-    pub fn read(&self, context: &Context, path: &str) -> Result<Vec<u8>, Error> {
-        context.host.read(&self.handle, path)
+    pub fn read(&self, path: &str) -> Result<Vec<u8>, Error> {
+        self.host.read(&self.handle, path)
     }
 
     /// Shows the tree to a tool at this path.
     pub fn at(&self, path: impl Into<String>) -> Mount {
         Mount::Tree { path: path.into(), tree: self.clone() }
+    }
+}
+
+impl fmt::Debug for Tree {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Tree").field(&self.handle).finish()
     }
 }
 
@@ -130,7 +141,7 @@ impl Context {
 
     /// Opens what [`resolve`](Self::resolve) gave.
     pub fn open(&self, source: &Source, resolved: &str) -> Result<Tree, Error> {
-        self.host.open(source, resolved).map(|handle| Tree { handle })
+        self.host.open(source, resolved).map(|handle| Tree { host: self.host.clone(), handle })
     }
 
     /// Runs one of the Reconciler's `tools`. The outer error says that it could not be run; the

@@ -3,11 +3,13 @@
 mod world;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::SystemTime;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::children::Children;
 use crate::{
     Action, Child, Context, Discovery, Finalization, HttpRequest, HttpResponse, Mount, Outcome, Plugin, Response,
     Result, ToolError,
@@ -19,9 +21,10 @@ pub struct Call {
     plugin: Plugin,
     parent: Value,
     config: Value,
-    children: Vec<Child>,
+    children: Children,
     last_pass: Option<Vec<Outcome>>,
     action: Option<Action>,
+    unobserved: Option<String>,
     world: FakeWorld,
 }
 
@@ -32,7 +35,16 @@ impl Call {
         let own = if parent["kind"] == "Namespace" { "name" } else { "namespace" };
         let world =
             FakeWorld { own_namespace: parent["metadata"][own].as_str().map(Into::into), ..FakeWorld::default() };
-        Self { plugin, parent, config: json!({}), children: Vec::new(), last_pass: None, action: None, world }
+        Self {
+            plugin,
+            parent,
+            config: json!({}),
+            children: Children::default(),
+            last_pass: None,
+            action: None,
+            unobserved: None,
+            world,
+        }
     }
 
     /// Sets the Reconciler's `config`.
@@ -42,9 +54,13 @@ impl Call {
 
     /// Adds an existing child, which can also be read.
     pub fn child(mut self, child: Child) -> Self {
-        self.world.objects.push(child.object.clone());
-        self.children.push(child);
-        self
+        self.children.push(child.object.to_string(), child.health, child.cluster, child.wave);
+        self.readable(child.object)
+    }
+
+    /// Says why some children are missing, as [`Context::unobserved`] then does.
+    pub fn unobserved(self, why: &str) -> Self {
+        Self { unobserved: Some(why.into()), ..self }
     }
 
     /// Adds an object that can be read.
@@ -111,7 +127,7 @@ impl Call {
     }
 
     /// Sets the time, which is otherwise the start of 1970.
-    pub fn at(mut self, time: SystemTime) -> Self {
+    pub fn now(mut self, time: SystemTime) -> Self {
         let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         self.world.now_millis = since_1970.as_millis().try_into().unwrap_or(u64::MAX);
         self
@@ -128,10 +144,7 @@ impl Call {
     }
 
     fn run<T>(self, function: fn(&Plugin, &Context) -> T) -> T {
-        let Self { plugin, parent, config, children, last_pass, action, world } = self;
-        function(
-            &plugin,
-            &Context { parent, config, children, last_pass, action, unobserved: None, host: Box::new(world) },
-        )
+        let Self { plugin, parent, config, children, last_pass, action, unobserved, world } = self;
+        function(&plugin, &Context { parent, config, children, last_pass, action, unobserved, host: Rc::new(world) })
     }
 }

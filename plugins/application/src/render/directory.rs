@@ -18,9 +18,9 @@ enum Content {
 }
 
 pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Trouble> {
-    let (context, Directory { recurse, include, exclude, .. }) = (checkout.app.context, &checkout.source.directory);
+    let Directory { recurse, include, exclude, .. } = &checkout.source.directory;
     let (include, exclude) = (filter("include", include)?, filter("exclude", exclude)?);
-    let listing = checkout.tree.entries(context, &checkout.path(""), *recurse)?;
+    let listing = checkout.tree.entries(&checkout.path(""), *recurse)?;
     if *recurse {
         refuse_submodules(checkout, &listing, exclude.as_ref())?;
     }
@@ -39,7 +39,7 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
             (EntryKind::File, Some("json")) => true,
             _ => continue,
         };
-        match read(&checkout.tree.read(context, &path)?, is_json).map_err(|why| wrong(&why))? {
+        match read(&checkout.tree.read(&path)?, is_json).map_err(|why| wrong(&why))? {
             Content::Manifests(bodies) => rendered.extend(bodies),
             Content::Unreadable(why) => {
                 let warning = format!("{path}: {why}; nothing is pruned until it is mended or excluded");
@@ -54,7 +54,7 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
 fn refuse_submodules(checkout: &Checkout, listing: &[Entry], exclude: Option<&Glob>) -> Result<(), Trouble> {
     for Entry { path, .. } in listing.iter().filter(|entry| entry.kind == EntryKind::Submodule) {
         if !exclude.is_some_and(|glob| glob.matches(path) || glob.matches(&format!("{path}/"))) {
-            checkout.tree.entries(checkout.app.context, &checkout.path(path), false)?;
+            checkout.tree.entries(&checkout.path(path), false)?;
         }
     }
     Ok(())

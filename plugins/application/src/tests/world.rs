@@ -234,7 +234,7 @@ impl World {
         let mut call = Call::new(crate::plugin(), &self.app)
             .config(self.config.clone())
             .discovery(Discovery { version: "v1.34.3-eks-1".into(), kinds: kinds.collect() })
-            .at(SystemTime::UNIX_EPOCH + Duration::from_secs(self.seconds));
+            .now(SystemTime::UNIX_EPOCH + Duration::from_secs(self.seconds));
         for (index, files) in self.commits.iter().enumerate().rev() {
             let files: Vec<_> = files.iter().map(|(path, text)| (&**path, &**text)).collect();
             call = call.source(URL, "HEAD", &format!("c0ffee{}", index + 1), &files);

@@ -81,7 +81,7 @@ impl Git {
         for file in paths::files(&self.files, &checkout.entries)? {
             let (folder, name) = file.path.rsplit_once('/').unwrap_or((".", &file.path));
             let path = self.path_parameters(folder, Some(name), generators);
-            let content = checkout.tree.read(generators.repositories.context, &file.path).map_err(Problem::from);
+            let content = checkout.tree.read(&file.path).map_err(Problem::from);
             for parameters in content.and_then(|content| parse(&content)).map_err(|problem| problem.at(&file.path))? {
                 let mut parameters = generators.shaped(parameters);
                 parameters.extend(path.clone());
@@ -135,7 +135,7 @@ impl<'a> Repositories<'a> {
         source.options.poll_seconds = git.requeue_after_seconds;
         source.options.refresh = self.refresh;
         let tree = self.context.open(&source, &self.context.resolve(&source, revision)?)?;
-        let checkout = Rc::new(Checkout { entries: tree.entries(self.context, "", true)?, tree });
+        let checkout = Rc::new(Checkout { entries: tree.entries("", true)?, tree });
         self.opened.insert(key, checkout.clone());
         Ok(checkout)
     }

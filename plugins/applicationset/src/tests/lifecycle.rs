@@ -31,7 +31,7 @@ fn the_status_lists_the_applications_and_an_idle_call_repeats_it() {
         (["False", "True", "True", "True"].map(Value::from), &json!("Healthy"))
     );
 
-    let later = call(&with_status(set, &status)).at(SystemTime::UNIX_EPOCH + Duration::from_secs(60));
+    let later = call(&with_status(set, &status)).now(SystemTime::UNIX_EPOCH + Duration::from_secs(60));
     assert_eq!(later.child(live()).reconcile().unwrap().status, Some(status));
 }
 

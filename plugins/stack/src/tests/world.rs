@@ -94,7 +94,7 @@ impl World {
     pub fn call(&self) -> Call {
         let mut call = Call::new(crate::plugin(), &self.stack)
             .config(self.config.clone())
-            .at(SystemTime::UNIX_EPOCH + Duration::from_secs(self.now));
+            .now(SystemTime::UNIX_EPOCH + Duration::from_secs(self.now));
         for commit in self.commits.iter().rev() {
             call = call.source(URL, "refs/heads/main", commit, &self.files);
         }

@@ -1,11 +1,15 @@
 //! Turns the host's calls into calls of a `Plugin`, and the results back.
 
-use serde_json::{Value, json};
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::json;
 
 use super::exports::wasmop::plugin::reconciler as wit;
 use super::imported::Imports;
 use super::wasmop::plugin::{log, types};
-use crate::{Child, Context, Description, Failure, Outcome, Plugin, Response};
+use crate::children::Children;
+use crate::{Action, Cluster, Context, Description, Failure, Outcome, Plugin, Response};
 
 pub trait Definition {
     fn plugin() -> Plugin;
@@ -21,14 +25,34 @@ impl<T: Definition> wit::Guest for T {
 
     fn reconcile(request: wit::Request) -> Result<wit::Response, wit::Failure> {
         report_panics();
-        Ok(T::plugin().call_reconcile(&context(request)?)?.into())
+        Ok(T::plugin().call_reconcile(context(request)?)?.into())
     }
 
     fn finalize(request: wit::Request) -> Result<wit::Finalization, wit::Failure> {
         report_panics();
-        let step = T::plugin().call_finalize(&context(request)?)?;
+        let step = T::plugin().call_finalize(context(request)?)?;
         Ok(wit::Finalization { response: step.response.into(), done: step.done })
     }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ChildOptions {
+    cluster: Option<Cluster>,
+    wave: i32,
+}
+
+#[derive(Deserialize)]
+struct RequestOptions {
+    action: Option<Action>,
+    unobserved: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ResponseOptions {
+    prune: bool,
+    refuse_action: Option<String>,
 }
 
 /// The host puts the last error line into the message of a trap.
@@ -36,42 +60,44 @@ fn report_panics() {
     std::panic::set_hook(Box::new(|panic| log::write(log::Level::Error, &panic.to_string(), &[])));
 }
 
-fn parse(text: &str) -> crate::Result<Value> {
-    if text.is_empty() { Ok(json!({})) } else { Ok(serde_json::from_str(text)?) }
+fn parse<T: DeserializeOwned>(text: &str) -> crate::Result<T> {
+    Ok(serde_json::from_str(if text.is_empty() { "{}" } else { text })?)
 }
 
-fn context(request: wit::Request) -> crate::Result<Context> {
-    let children = request.children.into_iter().map(|child| {
-        let options = parse(&child.options)?;
-        Ok(Child {
-            object: parse(&child.object)?,
-            health: child.health,
-            cluster: serde_json::from_value(options["cluster"].clone())?,
-            wave: serde_json::from_value::<Option<_>>(options["wave"].clone())?.unwrap_or(0),
-        })
-    });
+/// Faster than a `Value`'s own `to_string`, which goes through `fmt`.
+fn text(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("JSON values and the SDK's options are valid JSON")
+}
+
+/// It is never dropped: the instance ends with the call.
+fn context(request: wit::Request) -> crate::Result<&'static Context> {
+    let mut children = Children::default();
+    for child in request.children {
+        let ChildOptions { cluster, wave } = parse(&child.options)?;
+        children.push(child.object, child.health, cluster, wave);
+    }
     let outcome = |outcome: wit::Outcome| {
         Ok(Outcome {
             api_version: outcome.name.kind.api_version,
             kind: outcome.name.kind.kind,
             namespace: outcome.name.namespace,
             name: outcome.name.name,
-            cluster: serde_json::from_value(parse(&outcome.options)?["cluster"].take())?,
+            cluster: parse::<ChildOptions>(&outcome.options)?.cluster,
             effect: outcome.effect,
             message: outcome.message,
         })
     };
     let last_pass = request.last_pass.map(|pass| pass.into_iter().map(outcome).collect::<crate::Result<_>>());
-    let mut options = parse(&request.options)?;
-    Ok(Context {
+    let RequestOptions { action, unobserved } = parse(&request.options)?;
+    Ok(Box::leak(Box::new(Context {
         parent: parse(&request.parent)?,
         config: parse(&request.config)?,
-        children: children.collect::<crate::Result<_>>()?,
+        children,
         last_pass: last_pass.transpose()?,
-        action: serde_json::from_value(options["action"].take())?,
-        unobserved: options["unobserved"].as_str().map(Into::into),
-        host: Box::new(Imports),
-    })
+        action,
+        unobserved,
+        host: Rc::new(Imports),
+    })))
 }
 
 impl From<Description> for wit::Description {
@@ -79,11 +105,11 @@ impl From<Description> for wit::Description {
         Self {
             name: description.name,
             version: description.version,
-            crds: description.crds.iter().map(Value::to_string).collect(),
-            permissions: description.permissions.to_string(),
+            crds: description.crds.iter().map(text).collect(),
+            permissions: text(&description.permissions),
             finalizes: description.finalizes,
             status_writer: description.status_writer,
-            options: description.options.to_string(),
+            options: text(&description.options),
         }
     }
 }
@@ -92,19 +118,19 @@ impl From<Response> for wit::Response {
     fn from(response: Response) -> Self {
         Self {
             objects: response.objects.iter().map(Into::into).collect(),
-            status: response.status.map(|status| status.to_string()),
+            status: response.status.as_ref().map(text),
             health: response.health,
             events: response.events,
             requeue_after_millis: response.requeue_after.map(|after| after.as_millis().try_into().unwrap_or(u64::MAX)),
-            parent_patch: response.parent_patch.map(|patch| patch.to_string()),
-            options: json!({"prune": response.prune, "refuseAction": response.refuse_action}).to_string(),
+            parent_patch: response.parent_patch.as_ref().map(text),
+            options: text(&ResponseOptions { prune: response.prune, refuse_action: response.refuse_action }),
         }
     }
 }
 
 impl From<&crate::Object> for types::Object {
     fn from(object: &crate::Object) -> Self {
-        Self { manifest: object.manifest.to_string(), mode: object.mode, options: json!(object.options).to_string() }
+        Self { manifest: text(&object.manifest), mode: object.mode, options: text(&object.options) }
     }
 }
 
@@ -113,9 +139,9 @@ impl From<Failure> for wit::Failure {
         Self {
             message: failure.message,
             permanent: failure.permanent,
-            status: failure.status.map(|status| status.to_string()),
+            status: failure.status.as_deref().map(text),
             events: failure.events,
-            options: json!({"reason": failure.reason}).to_string(),
+            options: text(&json!({"reason": failure.reason})),
         }
     }
 }

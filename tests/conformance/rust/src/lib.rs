@@ -1,12 +1,10 @@
 //! The conformance plugin, as `../README.md` specifies it.
 
+mod hello;
 mod probes;
 
 use wasmop_sdk::prelude::*;
-use wasmop_sdk::workload::{Scale, live_deployment, pod_labels};
-use wasmop_sdk::{ActionArgument, DeclaredAction, Event};
-
-const DEFAULT_IMAGE: &str = "registry.k8s.io/e2e-test-images/agnhost:2.53";
+use wasmop_sdk::{DeclaredAction, DeclaredArgument, Event};
 
 type Hello = Parent<Spec, Status>;
 
@@ -27,7 +25,7 @@ struct Spec {
 #[derive(Serialize, Deserialize, JsonSchema)]
 struct Status {
     #[serde(flatten)]
-    scale: Option<Scale>,
+    scale: Option<hello::Scale>,
     #[serde(skip_serializing_if = "Option::is_none")]
     big: Option<i64>,
 }
@@ -43,36 +41,12 @@ fn reconcile(hello: &Hello, context: &Context) -> Result<Response<Status>> {
     if let Some(probe) = &hello.spec.probe {
         return probes::run(probe, hello, context);
     }
-    let response = serve(hello, context)?;
+    let response = hello::serve(hello, context)?;
     Ok(match context.action().and_then(|action| action.arguments["who"].as_str()) {
         None => response,
         Some("nobody") => response.refuse_action("nobody is not here"),
         Some(who) => response.event(Event::normal("Greeted", format!("Hello, {who}"))),
     })
-}
-
-fn serve(hello: &Hello, context: &Context) -> Result<Response<Status>> {
-    let (name, config) = (hello.name(), context.config::<Config>()?);
-    let live = live_deployment(context, name, config.adopt)?;
-    let labels = pod_labels("echoservice", name, live.as_ref());
-    let mut container = json!({"name": "echoservice", "image": DEFAULT_IMAGE});
-    match hello.spec.image.clone().or(config.image) {
-        Some(image) => container["image"] = json!(image),
-        None => container["args"] = json!(["netexec", "--http-port=8395"]),
-    }
-    let mut service = probes::named("v1", "Service", name);
-    service["spec"] = json!({"type": "NodePort", "selector": labels, "ports": [{"protocol": "TCP", "port": 8375, "targetPort": 8395}]});
-    if let Some(node_port) = hello.spec.node_port {
-        service["spec"]["ports"][0]["nodePort"] = json!(node_port);
-    }
-    let mut deployment = probes::named("apps/v1", "Deployment", name);
-    let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
-    deployment["spec"] = json!({"replicas": hello.spec.size, "selector": {"matchLabels": labels}, "template": pod});
-    let response = Response::new().status(Status { scale: Some(Scale::of(live.as_ref(), &labels)), big: None });
-    Ok([service, deployment]
-        .map(|child| Object::apply(child).adopt(config.adopt))
-        .into_iter()
-        .fold(response, Response::with))
 }
 
 fn finalize(hello: &Hello, _: &Context) -> Result<Finalization<Status>> {
@@ -84,10 +58,11 @@ fn finalize(hello: &Hello, _: &Context) -> Result<Finalization<Status>> {
 
 wasmop_sdk::plugin!(
     Plugin::new("mygroup.example.com/v1", "Hello", reconcile)
-        .crd(Scale::declare)
+        .crd(|crd| crd.scale(".spec.size", ".status.replicas", ".status.selector"))
+        .crd(|crd| crd.column("Size", "integer", ".spec.size").column("Ready", "integer", ".status.readyReplicas"))
         .config::<Config>()
         .finalize(finalize)
-        .action(DeclaredAction::new("greet", "Say hello").argument(ActionArgument::string("who", "").required()))
+        .action(DeclaredAction::new("greet", "Say hello").argument(DeclaredArgument::string("who", "").required()))
         .manages("apps", "deployments")
         .manages("", "services")
         .manages("", "configmaps")

@@ -2,8 +2,8 @@ use std::time::{Duration, SystemTime};
 
 use wasmop_sdk::prelude::*;
 use wasmop_sdk::{
-    Cluster, Error, Event, Fate, HealthState, HttpRequest, Level, Mount, PodLog, Propagation, SecretName, SecretValue,
-    Source, ToolError,
+    Cluster, Error, Event, Fate, HealthState, HttpRequest, Level, Mount, PodLogOptions, Propagation, SecretName,
+    SecretValue, Source, ToolError,
 };
 
 use crate::{Hello, Status};
@@ -46,7 +46,7 @@ pub fn run(probe: &str, hello: &Hello, context: &Context) -> Result<Response<Sta
             .event(Event::normal("Probed", text))
             .event(Event::warning("Warned", text))
             .requeue_after(Duration::from_secs(3600))
-            .patch_parent(json!({"metadata": {"labels": {"probed": "yes"}}}))
+            .parent_patch(json!({"metadata": {"labels": {"probed": "yes"}}}))
             .without_pruning(),
         "request" => {
             let name = format!("{name}-child");
@@ -72,7 +72,7 @@ fn reads(context: &Context) -> Value {
     let (here, remote) = (context.cluster(), remote());
     let data = |found: Option<Value>| found.map(|mut found| found["data"].take());
     let names = |all: Vec<Value>| all.iter().map(|one| one["metadata"]["name"].clone()).collect::<Vec<_>>();
-    let mut part = PodLog::default();
+    let mut part = PodLogOptions::default();
     (part.container, part.tail_lines) = (Some("main".into()), Some(1));
     let discovery = here.discover().map(|found| {
         let served = found.kinds.iter().find(|served| served.api_version == "apps/v1" && served.kind == "Deployment");
@@ -96,10 +96,10 @@ fn sources(context: &Context, url: &str) -> Result<Value> {
     source.options.poll_seconds = Some(0);
     let resolved = context.resolve(&source, "main")?;
     let tree = context.open(&source, &resolved)?;
-    let entries = tree.entries(context, "", true);
+    let entries = tree.entries("", true);
     let entries =
         entries.map(|all| all.into_iter().map(|entry| [entry.path, wit_name(entry.kind)]).collect::<Vec<_>>());
-    let read = |path| attempt(tree.read(context, path).map(|bytes| json!(String::from_utf8_lossy(&bytes))));
+    let read = |path| attempt(tree.read(path).map(|bytes| json!(String::from_utf8_lossy(&bytes))));
     let file = Mount::File { path: "/source/work/kustomization.yaml".into(), content: "resources: [../base]\n".into() };
     let mounts = [tree.at("/source"), file];
     let build = |path| {
@@ -126,8 +126,8 @@ fn modes(name: &str, text: &str, also_remote: bool) -> Vec<Object> {
         Object::apply(full("apply"))
             .wave(1)
             .adopt(true)
-            .recreate()
-            .hold()
+            .recreate(true)
+            .hold(true)
             .when_dropped(Fate::Leave)
             .when_parent_deleted(Fate::Delete)
             .keep_live("/data/kept")

@@ -1,5 +1,5 @@
 use wasmop_sdk::prelude::*;
-use wasmop_sdk::{Cluster, Error, ErrorKind, HttpRequest, PodLog, Source, SourceKind, ToolError, Tree};
+use wasmop_sdk::{Cluster, Error, ErrorKind, HttpRequest, PodLogOptions, Source, SourceKind, ToolError, Tree};
 
 use crate::{object, text, wit_name};
 
@@ -37,18 +37,18 @@ pub fn perform(read: &Value, context: &Context) -> Result<Result<Value, Error>> 
         }
         "resolve" => context.resolve(&source(query)?, text(&query["revision"])).map(Value::from),
         "entries" => open(query, context)?
-            .and_then(|tree| tree.entries(context, text(&query["path"]), query["recursive"] == true))
+            .and_then(|tree| tree.entries(text(&query["path"]), query["recursive"] == true))
             .map(|entries| {
                 entries.iter().map(|entry| json!({"path": entry.path, "kind": wit_name(entry.kind)})).collect()
             }),
-        "file" => open(query, context)?.and_then(|tree| tree.read(context, text(&query["path"]))).map(lossy),
+        "file" => open(query, context)?.and_then(|tree| tree.read(text(&query["path"]))).map(lossy),
         "tool" => run_tool(query, context)?.map(lossy),
         other => return Err(Failure::permanent(format!("there is no read called {other}"))),
     })
 }
 
-fn log_part(options: &Value) -> Result<PodLog> {
-    let mut part = PodLog::default();
+fn log_part(options: &Value) -> Result<PodLogOptions> {
+    let mut part = PodLogOptions::default();
     part.container = Option::deserialize(&options["container"])?;
     part.tail_lines = Option::deserialize(&options["tailLines"])?;
     Ok(part)
