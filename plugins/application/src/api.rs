@@ -2,6 +2,8 @@
 //! which would prune any other field.
 
 mod operation;
+mod operation_state;
+mod retry;
 mod source;
 mod spec;
 mod status;
@@ -9,8 +11,9 @@ mod status;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub use operation::{Info, Initiator, Operation, OperationState, Phase, Retry, Selection, SyncRequest, SyncResult};
-pub use operation::{Strategy, StrategyOptions, SyncPhase, TaskResult, TaskStatus};
+pub use operation::{Info, Initiator, Operation, Selection, Strategy, StrategyOptions, SyncRequest};
+pub use operation_state::{OperationState, Phase, SyncPhase, SyncResult, TaskResult, TaskStatus};
+pub use retry::Retry;
 pub use source::{Directory, Source, SourceType, Target};
 pub use spec::{Automated, Destination, IgnoreRule, NamespaceMetadata, Spec};
 pub use status::{AppHealth, ComparedTo, Condition, ConditionType, Deployment, HealthStatus, ResourceStatus};
@@ -23,10 +26,7 @@ pub type Unknown = Map<String, Value>;
 pub fn parse<T: DeserializeOwned>(root: &str, value: &Value) -> Result<T, String> {
     let mut value = value.clone();
     drop_nulls(&mut value);
-    serde_path_to_error::deserialize(value).map_err(|error| match error.path().to_string().as_str() {
-        "." => format!("{root}: {}", error.inner()),
-        path => format!("{root}.{path}: {}", error.inner()),
-    })
+    argo_settings::typed(root, value)
 }
 
 /// A null means absent, except to Helm, where it removes a default.

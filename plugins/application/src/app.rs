@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use argo_settings::names::REFRESH;
 use argo_settings::{Project, Settings};
 use serde_json::Value;
 use wasmop_sdk::{Child, Cluster, Context, Effect, Error, ErrorKind, Fate, Mode, Object, Outcome, Reader};
@@ -44,11 +45,11 @@ impl<'a> App<'a> {
     pub fn open(context: &'a Context, config: &'a Config) -> Result<Self, Unusable> {
         let object = context.parent_json();
         let Key { namespace, name, .. } = object.key();
-        if !config.serves(&namespace) {
+        if !config.served().contains(&namespace) {
             return Err(Unusable::Nowhere(Trouble::spec(format!(
                 "Applications in the namespace {namespace} are not served; move it to {}, or add {namespace} to the \
                  Reconciler's config.namespaces",
-                config.namespaces().join(" or ")
+                config.served().patterns().join(" or ")
             ))));
         }
         let spec: Spec = api::parse("spec", &object["spec"]).map_err(|why| Unusable::Broken(Trouble::spec(why)))?;
@@ -127,7 +128,7 @@ impl<'a> App<'a> {
     }
 
     pub fn wants_refresh(&self) -> bool {
-        self.object["metadata"]["annotations"].get(crate::reconcile::REFRESH).is_some()
+        self.object["metadata"]["annotations"].get(REFRESH).is_some()
             || self.context.action().is_some_and(|action| action.name == "refresh")
     }
 

@@ -1,8 +1,7 @@
 //! The Reconciler's `config`, which stands in for `argocd-cm`.
 
-use argo_settings::Glob;
+use argo_settings::Served;
 use serde::Deserialize;
-use wasmop_sdk::{Failure, Result};
 
 use crate::tracking::Method;
 
@@ -34,18 +33,7 @@ impl Default for Config {
 }
 
 impl Config {
-    pub fn namespaces(&self) -> &[String] {
-        self.namespaces.as_deref().unwrap_or(std::slice::from_ref(&self.control_plane_namespace))
-    }
-
-    pub fn serves(&self, namespace: &str) -> bool {
-        self.namespaces().iter().any(|pattern| Glob::new(pattern).is_ok_and(|glob| glob.matches(namespace)))
-    }
-
-    pub fn check(&self) -> Result<()> {
-        match self.namespaces().iter().find_map(|pattern| Glob::new(pattern).err()) {
-            Some(error) => Err(Failure::permanent(format!("config.namespaces: {}", error.message))),
-            None => Ok(()),
-        }
+    pub fn served(&self) -> Served<'_> {
+        Served::new(self.namespaces.as_deref(), &self.control_plane_namespace)
     }
 }

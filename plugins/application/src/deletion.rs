@@ -1,6 +1,7 @@
 //! Deleting an Application: PreDelete hooks, its objects from the highest wave down, PostDelete hooks.
 //! Each part runs only if its finalizer is there. It is recorded like a sync, in `operationState`.
 
+use argo_settings::names::{POST_DELETE_FINALIZER, PRE_DELETE_FINALIZER, RESOURCES_FINALIZER};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use wasmop_sdk::{Context, Event, Finalization, Mode, Object, Parent, Propagation, Response, Result};
@@ -18,19 +19,17 @@ use crate::sync::run::{self, Progress};
 use crate::sync::task::{self, Task, Work};
 use crate::trouble::Trouble;
 
-const RESOURCES: &str = "resources-finalizer.argocd.argoproj.io";
 const FOREGROUND: &str = "resources-finalizer.argocd.argoproj.io/foreground";
 const BACKGROUND: &str = "resources-finalizer.argocd.argoproj.io/background";
-const PRE_DELETE: &str = "pre-delete-finalizer.argocd.argoproj.io";
-const POST_DELETE: &str = "post-delete-finalizer.argocd.argoproj.io";
-const HOOKS: [(SyncPhase, &str); 2] = [(SyncPhase::PreDelete, PRE_DELETE), (SyncPhase::PostDelete, POST_DELETE)];
+const HOOKS: [(SyncPhase, &str); 2] =
+    [(SyncPhase::PreDelete, PRE_DELETE_FINALIZER), (SyncPhase::PostDelete, POST_DELETE_FINALIZER)];
 
 pub const FINALIZERS: [&str; 7] = [
-    RESOURCES,
+    RESOURCES_FINALIZER,
     FOREGROUND,
     BACKGROUND,
-    PRE_DELETE,
-    POST_DELETE,
+    PRE_DELETE_FINALIZER,
+    POST_DELETE_FINALIZER,
     "pre-delete-finalizer.argocd.argoproj.io/cleanup",
     "post-delete-finalizer.argocd.argoproj.io/cleanup",
 ];
@@ -172,7 +171,7 @@ fn is_spared(app: &App, live: &Live, listed: &[ResourceStatus]) -> bool {
 }
 
 fn cascades(app: &App) -> bool {
-    [RESOURCES, FOREGROUND, BACKGROUND].iter().any(|name| holds(app, name))
+    [RESOURCES_FINALIZER, FOREGROUND, BACKGROUND].iter().any(|name| holds(app, name))
 }
 
 fn holds(app: &App, finalizer: &str) -> bool {

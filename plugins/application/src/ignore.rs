@@ -2,7 +2,7 @@
 
 mod managers;
 
-use argo_settings::{Glob, JqPath};
+use argo_settings::{Glob, JqPath, pointer};
 use serde_json::Value;
 
 use crate::api::IgnoreRule;
@@ -45,7 +45,7 @@ impl<'a> Rules<'a> {
         let paths = |object| self.matching(key).flat_map(move |rule| rule.paths(object, live));
         let mut differing: Vec<_> = paths(desired)
             .filter_map(|path| {
-                let (wanted, actual) = (desired.pointer(&pointer(&path))?, counterpart(desired, live, &path));
+                let (wanted, actual) = (desired.pointer(&pointer::of(&path))?, counterpart(desired, live, &path));
                 (Some(wanted) != actual && !names_the_object(&path)).then_some((path, actual))
             })
             .collect();
@@ -56,7 +56,7 @@ impl<'a> Rules<'a> {
         for (path, actual) in differing {
             set(manifest.get_or_insert_with(|| desired.clone()), &path, actual);
         }
-        Ignored { manifest, pointers: paths(live).map(|path| pointer(&path)).collect() }
+        Ignored { manifest, pointers: paths(live).map(|path| pointer::of(&path)).collect() }
     }
 
     fn matching(&self, key: &Key) -> impl Iterator<Item = &Rule<'a>> {
@@ -90,17 +90,12 @@ impl<'a> Rule<'a> {
 impl Ignored {
     /// Whether a change at this JSON pointer does not count.
     pub fn covers(&self, changed: &str) -> bool {
-        let mut remainders = self.pointers.iter().filter_map(|pointer| changed.strip_prefix(pointer));
-        remainders.any(|rest| rest.is_empty() || rest.starts_with('/'))
+        self.pointers.iter().any(|ignored| pointer::is_within(changed, ignored))
     }
 }
 
-fn pointer(path: &[String]) -> String {
-    path.iter().flat_map(|segment| ["/".into(), segment.replace('~', "~0").replace('/', "~1")]).collect()
-}
-
 fn names_the_object(path: &[String]) -> bool {
-    matches!(pointer(path).as_str(), "" | "/metadata")
+    matches!(pointer::of(path).as_str(), "" | "/metadata")
 }
 
 /// The live value for a path of the manifest. Items are matched by name, as a webhook may have added some.
@@ -125,7 +120,7 @@ fn counterpart<'a>(mut desired: &Value, mut live: &'a Value, path: &[String]) ->
 
 fn set(manifest: &mut Value, path: &[String], value: Option<&Value>) {
     let Some((last, parents)) = path.split_last() else { return };
-    match (value, manifest.pointer_mut(&pointer(if value.is_some() { path } else { parents }))) {
+    match (value, manifest.pointer_mut(&pointer::of(if value.is_some() { path } else { parents }))) {
         (Some(value), Some(place)) => place.clone_from(value),
         (None, Some(Value::Object(fields))) => drop(fields.remove(last)),
         (None, Some(Value::Array(items))) => {

@@ -24,15 +24,14 @@ mod sync;
 mod tracking;
 mod trouble;
 
+use argo_settings::names::API_VERSION;
 use serde_json::json;
 use wasmop_sdk::{Description, Plugin, Result, StatusWriter};
 
 use crate::config::Config;
 
-const API_VERSION: &str = "argoproj.io/v1alpha1";
-
 fn describe(description: &mut Description, config: Config) -> Result<()> {
-    config.check()?;
+    config.served().check()?;
     let anything = json!([{"apiGroups": ["*"], "resources": ["*"], "namespaces": ["*"], "clusterScoped": true}]);
     description.permissions = json!({"manage": anything, "read": anything, "sources": ["*"], "clusters": ["*"]});
     description.crds = crds::all();

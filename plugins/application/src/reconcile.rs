@@ -1,5 +1,6 @@
 //! One call for an Application that is not being deleted.
 
+use argo_settings::names::REFRESH;
 use serde_json::json;
 use wasmop_sdk::{Context, Mode, Object, Parent, Response, Result};
 
@@ -12,7 +13,6 @@ use crate::survey::{Survey, Verdict};
 use crate::trouble::Trouble;
 use crate::{actions, deletion, render, report, sync};
 
-pub const REFRESH: &str = "argocd.argoproj.io/refresh";
 const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
 
 /// The spec is parsed further in, so that what is wrong with it can be put in a condition.

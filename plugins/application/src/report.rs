@@ -1,15 +1,15 @@
 //! Writes down what was found: sync status, health, resources and summary.
 
-use std::collections::BTreeSet;
+mod summary;
 
 use serde_json::Value;
 use wasmop_sdk::Event;
 
-use crate::api::{AppHealth, ComparedTo, HealthStatus, ResourceStatus, Summary, SyncState, SyncStatus, Target};
+use crate::api::{AppHealth, ComparedTo, HealthStatus, ResourceStatus, SyncState, SyncStatus, Target};
 use crate::app::App;
 use crate::live::Live;
 use crate::reply::Reply;
-use crate::resource::{Key, Resource, images, items};
+use crate::resource::{Key, Resource};
 use crate::survey::{Survey, Verdict};
 use crate::trouble::Trouble;
 
@@ -25,7 +25,7 @@ pub fn surveyed(app: &App, survey: &Survey, reply: &mut Reply) {
     };
     status.resources = resources(app, survey);
     let existing: Vec<_> = survey.items.iter().filter_map(|item| item.live.found()).chain(&survey.extras).collect();
-    status.summary = summary(&existing);
+    status.summary = summary::of(&existing);
     status.health = if existing.is_empty() && !survey.items.is_empty() {
         AppHealth { status: HealthStatus::Missing, ..AppHealth::default() }
     } else {
@@ -112,25 +112,4 @@ fn worst<'a>(objects: impl IntoIterator<Item = &'a Live<'a>>) -> AppHealth {
         Some((_, health)) if health.status < HealthStatus::Degraded => AppHealth { message: String::new(), ..health },
         Some((live, health)) => AppHealth { message: format!("{}: {}", live.object.key(), health.message), ..health },
     }
-}
-
-fn summary(objects: &[&Live]) -> Summary {
-    let images: BTreeSet<_> = objects.iter().flat_map(|live| images(&live.object)).map(String::from).collect();
-    let urls: BTreeSet<_> = objects.iter().flat_map(|live| urls(&live.object)).collect();
-    Summary { images: images.into_iter().collect(), external_urls: urls.into_iter().collect() }
-}
-
-fn urls(object: &Value) -> Vec<String> {
-    let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
-    let links = annotations.filter(|(name, _)| name.starts_with("link.argocd.argoproj.io/"));
-    let mut urls: Vec<String> = links.filter_map(|(_, url)| url.as_str()).map(Into::into).collect();
-    if object.key().is("networking.k8s.io", "Ingress") {
-        for rule in items(&object["spec"]["rules"]).filter(|rule| rule["host"].is_string()) {
-            let secure =
-                items(&object["spec"]["tls"]).any(|tls| items(&tls["hosts"]).any(|host| *host == rule["host"]));
-            let (scheme, host) = (if secure { "https" } else { "http" }, rule.text("/host"));
-            urls.extend(items(&rule["http"]["paths"]).map(|path| format!("{scheme}://{host}{}", path.text("/path"))));
-        }
-    }
-    urls
 }

@@ -16,6 +16,7 @@ mod plan;
 mod preflight;
 mod records;
 pub mod run;
+mod stage;
 pub mod task;
 
 use std::time::Duration;
@@ -32,43 +33,12 @@ use crate::reply::{Reply, shortened};
 use crate::survey::Survey;
 use crate::trouble::Trouble;
 use run::Progress;
+use stage::Stage;
 
 const DEFAULT_HISTORY: usize = 10;
 
 /// The survey of the spec's own revision, which an operation need not share.
 type Current<'a> = Result<&'a Survey<'a>, &'a Trouble>;
-
-enum Stage {
-    Idle,
-    Requested(Result<Operation, String>),
-    Attempting(OperationState),
-    Backoff(OperationState),
-    /// Its phase was set to Terminating, or `operation` was removed or replaced.
-    Aborted {
-        state: OperationState,
-        replaced: bool,
-    },
-}
-
-impl Stage {
-    fn of(parent: &Value, status: &Status) -> Self {
-        let requested = parent.get("operation").filter(|operation| !operation.is_null());
-        let requested = requested.map(|operation| api::parse("operation", operation).map(Operation::normalized));
-        let Some(state) = status.operation_state.clone().filter(|state| !state.is_over()) else {
-            return requested.map_or(Self::Idle, Self::Requested);
-        };
-        match requested {
-            Some(Ok(operation)) if operation == state.operation.clone().normalized() => {
-                match (state.phase, state.finished_at) {
-                    (Phase::Terminating, _) => Self::Aborted { state, replaced: false },
-                    (_, Some(_)) => Self::Backoff(state),
-                    (_, None) => Self::Attempting(state),
-                }
-            }
-            other => Self::Aborted { state, replaced: other.is_some() },
-        }
-    }
-}
 
 /// A sync that a person asks for starts from the newest revision, not the last poll's.
 pub fn is_starting(app: &App, by_action: Option<&Operation>, status: &Status) -> bool {

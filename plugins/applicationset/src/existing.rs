@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use argo_settings::names::API_VERSION;
 use serde_json::{Value, json};
 use wasmop_sdk::Context;
 
+use crate::ApplicationSet;
 use crate::problem::{Problem, Reason};
-use crate::{API_VERSION, ApplicationSet};
 
 pub struct Existing<'a> {
     set: &'a ApplicationSet,

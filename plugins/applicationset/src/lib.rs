@@ -16,7 +16,8 @@ mod status;
 mod template;
 mod validate;
 
-use argo_settings::{DEFAULT_NAMESPACE, Glob, Settings};
+use argo_settings::names::{API_VERSION, RESOURCES_FINALIZER};
+use argo_settings::{DEFAULT_NAMESPACE, Served, Settings};
 use wasmop_sdk::prelude::*;
 use wasmop_sdk::{Crd, Description, Event, StatusWriter};
 
@@ -26,8 +27,6 @@ use problem::{Problem, Reason};
 use spec::{ApplicationsSync, Spec};
 use status::Status;
 
-const API_VERSION: &str = "argoproj.io/v1alpha1";
-const RESOURCES_FINALIZER: &str = "resources-finalizer.argocd.argoproj.io";
 const REFRESH: &str = "argocd.argoproj.io/application-set-refresh";
 
 /// The spec stays JSON here, so that one that does not fit is reported in the status too.
@@ -46,15 +45,19 @@ impl Config {
         self.control_plane_namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)
     }
 
+    fn served(&self) -> Served<'_> {
+        Served::new(self.namespaces.as_deref(), self.control_plane())
+    }
+
     fn check_served(&self, namespace: &str) -> Result<(), Problem> {
-        let served = self.namespaces.clone().unwrap_or_else(|| vec![self.control_plane().into()]);
-        if served.iter().any(|pattern| Glob::new(pattern).is_ok_and(|glob| glob.matches(namespace))) {
+        let served = self.served();
+        if served.contains(namespace) {
             return Ok(());
         }
         let message = format!(
             "ApplicationSets are served only in the namespaces [{}], and this one is in {namespace}; apply it there, \
              or add {namespace} to config.namespaces of the ApplicationSet and Application Reconcilers",
-            served.join(", ")
+            served.patterns().join(", ")
         );
         Err(Problem::new(Reason::NamespaceNotServed, message))
     }
@@ -112,9 +115,7 @@ fn finalize(set: &ApplicationSet, context: &Context) -> Result<Finalization<Stat
 }
 
 fn describe(description: &mut Description, config: Config) -> Result<()> {
-    for pattern in config.namespaces.iter().flatten() {
-        Glob::new(pattern).map_err(|error| Failure::permanent(format!("config.namespaces: {}", error.message)))?;
-    }
+    config.served().check()?;
     let crd = Crd::of::<Spec, Status>()
         .short_name("appset")
         .short_name("appsets")

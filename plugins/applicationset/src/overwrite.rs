@@ -3,25 +3,21 @@
 use std::collections::BTreeSet;
 
 use argo_settings::JqPath;
+use argo_settings::names::{self, RESOURCES_FINALIZER};
+use argo_settings::pointer::{self, below, is_within};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wasmop_sdk::Object;
 
-use crate::RESOURCES_FINALIZER;
 use crate::plan::manifest;
 use crate::problem::{Problem, Reason};
 use crate::render::Application;
 use crate::spec::Spec;
 
 /// Requests to the Application's own controller, and other controllers' notes.
-const KEPT_ANNOTATIONS: [&str; 4] = [
-    "argocd.argoproj.io/refresh",
-    "argocd.argoproj.io/hydrate",
-    "argocd.argoproj.io/deletion-approved",
-    "notified.notifications.argoproj.io",
-];
-const KEPT_FINALIZERS: [&str; 2] =
-    ["pre-delete-finalizer.argocd.argoproj.io", "post-delete-finalizer.argocd.argoproj.io"];
+const KEPT_ANNOTATIONS: [&str; 4] =
+    [names::REFRESH, "argocd.argoproj.io/hydrate", names::DELETION_APPROVED, "notified.notifications.argoproj.io"];
+const KEPT_FINALIZERS: [&str; 2] = [names::PRE_DELETE_FINALIZER, names::POST_DELETE_FINALIZER];
 
 pub fn apply(spec: &Spec, application: &Application, live: Option<&Value>) -> Result<Object, Problem> {
     let mut object = Object::apply(manifest(application));
@@ -119,9 +115,7 @@ fn ignored(spec: &Spec, name: &str, object: &Value) -> Result<Vec<String>, Probl
         }
         for expression in rule.jq_path_expressions.iter().flatten() {
             let path = JqPath::new(expression).map_err(|message| invalid("jqPathExpressions", message))?;
-            let found = path.paths(object);
-            pointers
-                .extend(found.iter().map(|keys| keys.iter().fold(String::new(), |pointer, key| below(&pointer, key))));
+            pointers.extend(path.paths(object).iter().map(|keys| pointer::of(keys)));
         }
     }
     Ok(pointers)
@@ -185,14 +179,6 @@ impl Comparison<'_> {
     }
 }
 
-fn is_within(pointer: &str, outer: &str) -> bool {
-    pointer.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
 fn is_wasmops(key: &str) -> bool {
     key.split_once('/').is_some_and(|(domain, _)| domain == "wasmop.dev" || domain.ends_with(".wasmop.dev"))
-}
-
-fn below(pointer: &str, key: &str) -> String {
-    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use argo_settings::names::RESOURCES_FINALIZER;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use wasmop_sdk::{Mode, Object};
 
-use crate::RESOURCES_FINALIZER;
 use crate::existing::{Existing, named};
 use crate::overwrite;
 use crate::problem::Problem;

@@ -1,10 +1,11 @@
+//! What stops a whole set, and the reason that its status gives.
+
 use std::fmt::Display;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmop_sdk::{Error, ErrorKind, Failure};
 
-/// What stops a whole set.
 #[derive(Debug)]
 pub struct Problem {
     pub reason: Reason,
@@ -71,13 +72,6 @@ impl From<Error> for Problem {
     }
 }
 
-/// Reads a user's value, which is at `place`, or names the field that does not fit.
 pub fn typed<T: DeserializeOwned>(reason: Reason, place: &str, value: Value) -> Result<T, Problem> {
-    serde_path_to_error::deserialize(value).map_err(|error| {
-        let problem = Problem::new(reason, error.inner().to_string());
-        match error.path().to_string().as_str() {
-            "." => problem.at(place),
-            path => problem.at(format!("{place}.{path}")),
-        }
-    })
+    argo_settings::typed(place, value).map_err(|message| Problem::new(reason, message))
 }

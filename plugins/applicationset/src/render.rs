@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use argo_settings::names::RESOURCES_FINALIZER;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::RESOURCES_FINALIZER;
 use crate::generate::{Generated, Generators, check_count};
 use crate::parameters::parse_yaml;
 use crate::problem::{Problem, Reason, typed};

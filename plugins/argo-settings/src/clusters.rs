@@ -1,3 +1,5 @@
+//! Cluster Secrets: the destinations, and how the host reaches them.
+
 use std::collections::BTreeMap;
 
 use serde_json::Value;
@@ -20,14 +22,14 @@ pub struct Cluster {
     pub labels: BTreeMap<String, String>,
     /// Its Secret's, without kubectl's copy of the Secret.
     pub annotations: BTreeMap<String, String>,
-    /// If there are any, objects are confined to them.
-    pub namespaces: Vec<String>,
-    /// Whether cluster-scoped objects are allowed despite `namespaces`.
-    pub cluster_resources: bool,
     /// The project it is scoped to; empty if none.
     pub project: String,
     /// False only for the built-in `in-cluster`.
     pub has_secret: bool,
+    /// If there are any, objects are confined to them.
+    pub(crate) namespaces: Vec<String>,
+    /// Whether cluster-scoped objects are allowed despite `namespaces`.
+    cluster_resources: bool,
     // Kept as a result, so that one bad Secret troubles only its own Applications.
     connection: Result<Option<wasmop_sdk::Cluster>, Error>,
 }

@@ -1,6 +1,6 @@
 //! What the Application and ApplicationSet plugins read from the control-plane namespace:
-//! repositories, clusters and projects, in the forms that Argo CD keeps them. Also the globs and
-//! jq paths that both kinds use.
+//! repositories, clusters and projects, in the forms that Argo CD keeps them. Also the names,
+//! globs, pointers and jq paths that both kinds use.
 //!
 //! Errors are the SDK's: `NotFound` for an unknown cluster or project, `Invalid` for a setting
 //! that is wrong or not supported, and `Denied` for what a project forbids. A failed read keeps
@@ -11,9 +11,13 @@
 mod clusters;
 mod glob;
 mod jq;
+pub mod names;
+pub mod pointer;
 mod project;
 mod repositories;
 mod secret;
+mod served;
+mod typed;
 
 use std::cell::OnceCell;
 
@@ -24,6 +28,8 @@ pub use glob::Glob;
 pub use jq::JqPath;
 pub use project::Project;
 pub use repositories::CONFIG_MAPS;
+pub use served::Served;
+pub use typed::typed;
 
 /// Where Argo CD keeps its settings unless told otherwise.
 pub const DEFAULT_NAMESPACE: &str = "argocd";

@@ -1,3 +1,5 @@
+//! AppProjects: which sources, destinations and kinds an Application may use.
+
 use std::collections::BTreeMap;
 
 use regex_lite::Regex;
@@ -72,7 +74,7 @@ impl Settings<'_> {
     /// The project of this name. An empty name means `default`, which permits all when absent.
     pub fn project(&self, name: &str) -> Result<Project, Error> {
         let name = if name.is_empty() { "default" } else { name };
-        let found = match self.reader.get_kind::<AppProject>("argoproj.io/v1alpha1", "AppProject", name) {
+        let found = match self.reader.get_kind::<AppProject>(crate::names::API_VERSION, "AppProject", name) {
             // The CRD is not installed, so there is no project.
             Err(error) if error.kind == ErrorKind::NotFound => None,
             found => found?,
@@ -135,11 +137,6 @@ impl Spec {
 }
 
 impl Project {
-    /// Never empty.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     /// Fails, naming the field, if the project asks for something that would not be enforced.
     pub fn check_supported(&self) -> Result<(), Error> {
         let is_set = |value: &Value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty());

@@ -1,3 +1,5 @@
+//! Repository Secrets and credential templates: from a `repoURL` to a source.
+
 use wasmop_sdk::k8s_openapi::api::core::v1::ConfigMap;
 use wasmop_sdk::{Error, ErrorKind, SecretValue, Source, SourceCredentials, SourceKind};
 

@@ -1,7 +1,8 @@
-use jiff::{SignedDuration, Timestamp};
+//! What is asked of one sync.
+
 use serde::{Deserialize, Serialize};
 
-use super::{NamespaceMetadata, Target, Unknown, is_default, refuse_unknown};
+use super::{Retry, Target, Unknown, is_default, refuse_unknown};
 use crate::resource::Key;
 
 /// The top-level `operation`: a request for one sync.
@@ -88,111 +89,6 @@ pub struct Info {
     pub value: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Retry {
-    /// Negative for no limit.
-    #[serde(skip_serializing_if = "is_default")]
-    pub limit: i64,
-    #[serde(skip_serializing_if = "is_default")]
-    pub backoff: Backoff,
-    #[serde(skip_serializing_if = "is_default")]
-    pub refresh: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-pub struct Backoff {
-    #[serde(skip_serializing_if = "is_default")]
-    duration: String,
-    #[serde(skip_serializing_if = "is_default")]
-    factor: Option<u32>,
-    #[serde(skip_serializing_if = "is_default")]
-    max_duration: String,
-}
-
-/// All that is known of an operation between calls.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct OperationState {
-    pub operation: Operation,
-    pub phase: Phase,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub message: String,
-    pub started_at: Timestamp,
-    /// While the phase is `Running`, when the last attempt failed.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub finished_at: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub retry_count: u32,
-    /// None until the revisions are resolved.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub sync_result: Option<SyncResult>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Phase {
-    #[default]
-    Running,
-    Terminating,
-    Succeeded,
-    Failed,
-    Error,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct SyncResult {
-    #[serde(flatten)]
-    pub target: Target,
-    #[serde(skip_serializing_if = "is_default")]
-    pub resources: Vec<TaskResult>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub managed_namespace_metadata: Option<NamespaceMetadata>,
-}
-
-/// How far one object has got. It is written before the object is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct TaskResult {
-    #[serde(flatten)]
-    pub key: Key,
-    pub version: String,
-    /// None until the write is known to have happened.
-    #[serde(skip_serializing_if = "is_default")]
-    pub status: Option<TaskStatus>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub message: String,
-    #[serde(skip_serializing_if = "is_default")]
-    pub hook_type: Option<SyncPhase>,
-    /// The task's phase, whether or not it is a hook.
-    #[serde(rename = "hookPhase")]
-    pub phase: Phase,
-    pub sync_phase: SyncPhase,
-    #[serde(skip_serializing_if = "is_default")]
-    pub images: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum TaskStatus {
-    Synced,
-    SyncFailed,
-    Pruned,
-    PruneSkipped,
-}
-
-/// In the order in which they run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum SyncPhase {
-    PreDelete,
-    PreSync,
-    #[default]
-    Sync,
-    PostSync,
-    PostDelete,
-    SyncFail,
-}
-
 impl Operation {
     /// In the form that comes back unchanged from the status.
     pub fn normalized(mut self) -> Self {
@@ -235,55 +131,5 @@ impl From<&Key> for Selection {
     fn from(key: &Key) -> Self {
         let Key { group, kind, namespace, name } = key.clone();
         Self { group, kind, name, namespace }
-    }
-}
-
-impl Retry {
-    pub fn allows(&self, retries_so_far: u32) -> bool {
-        self.limit < 0 || i64::from(retries_so_far) < self.limit
-    }
-
-    /// How long to wait after this many earlier retries.
-    pub fn delay(&self, retries_so_far: u32) -> SignedDuration {
-        let Backoff { duration, factor, max_duration } = &self.backoff;
-        let first = parse_duration(duration).unwrap_or(SignedDuration::from_secs(5));
-        let longest = parse_duration(max_duration).unwrap_or(SignedDuration::from_mins(3));
-        let growth = factor.unwrap_or(2).saturating_pow(retries_so_far);
-        first.saturating_mul(growth.try_into().unwrap_or(i32::MAX)).min(longest)
-    }
-
-    pub fn check(&self, field: &str) -> Result<(), String> {
-        let durations = [("duration", &self.backoff.duration), ("maxDuration", &self.backoff.max_duration)];
-        match durations.iter().find(|(_, text)| !text.is_empty() && parse_duration(text).is_none()) {
-            Some((name, text)) => Err(format!("{field}.backoff.{name}: {text:?} is not a duration such as 5s or 2m")),
-            None => Ok(()),
-        }
-    }
-}
-
-fn parse_duration(text: &str) -> Option<SignedDuration> {
-    let duration = text.parse().map(SignedDuration::from_secs).ok().or_else(|| text.parse().ok());
-    duration.filter(|duration| !duration.is_negative())
-}
-
-impl OperationState {
-    pub fn begin(operation: Operation, now: Timestamp) -> Self {
-        let (phase, message) = (Phase::Running, String::new());
-        Self { operation, phase, message, started_at: now, finished_at: None, retry_count: 0, sync_result: None }
-    }
-
-    pub fn is_over(&self) -> bool {
-        !matches!(self.phase, Phase::Running | Phase::Terminating)
-    }
-
-    pub fn results(&self) -> &[TaskResult] {
-        self.sync_result.as_ref().map_or(&[], |result| &result.resources)
-    }
-
-    /// When the next attempt is due, if one is being waited for.
-    pub fn retry_at(&self) -> Option<Timestamp> {
-        let failed_at = self.finished_at.filter(|_| !self.is_over())?;
-        let delay = self.operation.retry.delay(self.retry_count.saturating_sub(1));
-        Some(failed_at.checked_add(delay).unwrap_or(Timestamp::MAX))
     }
 }

@@ -1,3 +1,5 @@
+//! Where manifests come from, and at which revisions.
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 

@@ -1,3 +1,5 @@
+//! The `spec`: what to deploy, where and when.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! The `status`, which the plugin writes whole.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;

@@ -6,10 +6,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use argo_settings::names::DELETION_APPROVED;
 use wasmop_sdk::{Effect, HealthState, Mode, Object, Outcome};
 
 use super::records::Records;
-use super::task::{APPROVAL, Task, Work};
+use super::task::{Task, Work};
 use crate::api::{Phase, SyncPhase, TaskResult, TaskStatus};
 use crate::app::App;
 use crate::reply::Reply;
@@ -155,7 +156,8 @@ impl Run<'_> {
             return gate.then(|| Progress::Blocked(format!("waiting for deletion of {key}")));
         }
         if !approved {
-            return Some(Progress::Blocked(format!("to confirm deleting {key}, set {APPROVAL} to the current time")));
+            let remedy = format!("to confirm deleting {key}, set {DELETION_APPROVED} to the current time");
+            return Some(Progress::Blocked(remedy));
         }
         self.records.put(task.result(Some(TaskStatus::Pruned), Phase::Running, "pruned"));
         self.objects.push(task.object.clone());

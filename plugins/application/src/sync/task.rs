@@ -1,5 +1,6 @@
 //! One thing that an operation does to one object.
 
+use argo_settings::names::DELETION_APPROVED;
 use jiff::Timestamp;
 use wasmop_sdk::{Mode, Object, Propagation};
 
@@ -7,8 +8,6 @@ use crate::api::{Phase, SyncPhase, TaskResult, TaskStatus};
 use crate::app::App;
 use crate::live::{Live, Lookup};
 use crate::resource::{Key, Resource, images};
-
-pub const APPROVAL: &str = "argocd.argoproj.io/deletion-approved";
 
 const KIND_ORDER: [&str; 30] = [
     "Namespace",
@@ -124,5 +123,5 @@ pub fn sort(tasks: &mut [Task]) {
 
 /// Whether the user has approved deletions at or after this time.
 pub fn is_approved(app: &App, since: Timestamp) -> bool {
-    app.object.annotation(APPROVAL).parse::<Timestamp>().is_ok_and(|approved| approved >= since)
+    app.object.annotation(DELETION_APPROVED).parse::<Timestamp>().is_ok_and(|approved| approved >= since)
 }

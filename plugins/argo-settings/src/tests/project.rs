@@ -13,7 +13,6 @@ fn project(name: &str, spec: Value) -> Value {
 fn only_the_default_project_may_be_absent_and_then_it_permits_all() {
     with_settings(&[], |settings| {
         let project = settings.project("").unwrap();
-        assert_eq!(project.name(), "default");
         project.check_repository("git@host:a/b").unwrap();
         project.check_destination(&settings.clusters().unwrap()[0], "any").unwrap();
         project.check_kind("", "Namespace", "any", false).unwrap();
