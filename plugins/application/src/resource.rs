@@ -33,6 +33,7 @@ pub enum HookDeletion {
 
 /// Reads a manifest or a live object. What is absent reads as empty.
 pub trait Resource {
+    /// The pointer's keys hold no `/` or `~`.
     fn text(&self, pointer: &str) -> &str;
     fn annotation(&self, name: &str) -> &str;
 
@@ -104,7 +105,12 @@ pub trait Resource {
 
 impl Resource for Value {
     fn text(&self, pointer: &str) -> &str {
-        self.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+        // `Value::pointer` allocates twice for each key, and a call reads hundreds of these.
+        let found = pointer.split('/').skip(1).try_fold(self, |value, key| match value {
+            Value::Array(items) => items.get(key.parse::<usize>().ok()?),
+            _ => value.get(key),
+        });
+        found.and_then(Value::as_str).unwrap_or_default()
     }
 
     fn annotation(&self, name: &str) -> &str {

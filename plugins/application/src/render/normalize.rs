@@ -1,6 +1,6 @@
 //! What happens to manifests after rendering, whatever made them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
@@ -108,12 +108,14 @@ fn flatten(mut manifest: Manifest, flat: &mut Vec<Manifest>) {
     }
 }
 
-/// Whether each group and kind is namespaced, including those whose CRD is yet to be applied.
+/// Whether each rendered group and kind is namespaced, including those whose CRD is yet to be applied.
 fn scopes(discovery: &Discovery, manifests: &[Manifest]) -> BTreeMap<(String, String), bool> {
     let crds = manifests.iter().map(|manifest| &manifest.body).filter(|body| body.key().is_crd());
     let coming =
         crds.map(|crd| (crd.text("/spec/group"), crd.text("/spec/names/kind"), crd.text("/spec/scope") != "Cluster"));
-    let served = discovery.kinds.iter().map(|kind| (group_of(&kind.api_version), &*kind.kind, kind.namespaced));
+    let rendered: BTreeSet<_> = manifests.iter().map(|manifest| manifest.body.text("/kind")).collect();
+    let served = discovery.kinds.iter().filter(|kind| rendered.contains(&*kind.kind));
+    let served = served.map(|kind| (group_of(&kind.api_version), &*kind.kind, kind.namespaced));
     coming.chain(served).map(|(group, kind, namespaced)| ((group.into(), kind.into()), namespaced)).collect()
 }
 
