@@ -20,6 +20,7 @@ fn main() -> io::Result<()> {
 }
 
 /// Only files are watched: cargo would watch a folder with all its caches, and a test run would rebuild the host.
+/// So a new file is noticed only once another has changed; touch this one if none has.
 fn collect(folder: &str, paths: &mut Vec<String>) -> io::Result<()> {
     for entry in std::fs::read_dir(folder)? {
         let name = entry?.file_name().to_string_lossy().into_owned();

@@ -2,6 +2,7 @@
 
 mod component;
 mod embedded;
+mod freshness;
 mod go;
 mod language;
 mod names;
@@ -13,6 +14,7 @@ mod script;
 
 use std::path::{Path, PathBuf};
 
+pub use freshness::warn_if_stale;
 pub use language::Language;
 pub use names::Names;
 pub use project::build;

@@ -1,6 +1,7 @@
 //! Calling a plugin with no cluster, for `render` and for the golden cases of `test`.
 
 mod admission;
+mod built_in;
 mod case;
 mod outcome;
 mod rewrite;

@@ -5,12 +5,16 @@ mod build;
 mod cluster_flags;
 mod completions;
 mod diff;
+mod exec_flags;
 mod host_flags;
 mod inspect;
 mod install;
 mod logging;
 mod new;
 mod output;
+mod parent_flags;
+mod process;
+mod progress;
 mod pull;
 mod push;
 mod record;
@@ -98,22 +102,22 @@ fn perform(verb: Verb) -> anyhow::Result<ExitCode> {
     let code = runtime.block_on(async {
         match verb {
             Verb::Run(arguments) => run::run(arguments).await?,
+            Verb::Install(arguments) => install::run(arguments)?,
+            Verb::Status(arguments) => status::run(arguments).await?,
+            Verb::Tree(arguments) => tree::run(arguments).await?,
+            Verb::Ui(arguments) => ui::run(arguments).await?,
+            Verb::Action(arguments) => action::run(arguments).await?,
+            Verb::New(arguments) => new::run(arguments)?,
+            Verb::Build(arguments) => build::run(arguments).await?,
             Verb::Render(arguments) => render::run(arguments).await?,
-            Verb::Inspect(arguments) => inspect::run(arguments).await?,
             Verb::Push(arguments) => push::run(arguments).await?,
             Verb::Pull(arguments) => pull::run(arguments).await?,
-            Verb::Action(arguments) => action::run(arguments).await?,
-            Verb::New(arguments) => return new::run(arguments).await,
-            Verb::Build(arguments) => return build::run(arguments).await,
+            Verb::Inspect(arguments) => inspect::run(arguments).await?,
+            Verb::Record(arguments) => record::run(arguments).await?,
+            Verb::Completions(arguments) => completions::run(arguments)?,
             Verb::Test(arguments) => return test::run(arguments).await,
-            Verb::Install(arguments) => return install::run(arguments).await,
-            Verb::Status(arguments) => return status::run(arguments).await,
-            Verb::Tree(arguments) => return tree::run(arguments).await,
-            Verb::Ui(arguments) => return ui::run(arguments).await,
             Verb::Diff(arguments) => return diff::run(arguments).await,
-            Verb::Record(arguments) => return record::run(arguments).await,
             Verb::Replay(arguments) => return replay::run(arguments).await,
-            Verb::Completions(arguments) => return completions::run(arguments).await,
             Verb::RunTool(arguments) => return run_tool::run(arguments).await,
             Verb::Compile => crate::sandbox::compile_standard_input()?,
         }

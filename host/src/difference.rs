@@ -7,6 +7,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use crate::manifests;
+use crate::message::printable;
 
 /// The hunks of a unified diff, coloured if standard output is a terminal. Empty if the texts are equal.
 pub fn unified(old: &str, new: &str) -> String {
@@ -19,7 +20,8 @@ pub fn unified(old: &str, new: &str) -> String {
                 ChangeTag::Insert => ('+', Style::new().green()),
                 ChangeTag::Equal => (' ', Style::new()),
             };
-            writeln!(text, "{}", style.apply_to(format!("{sign}{}", change.value().trim_end_matches('\n')))).ok();
+            let line = printable(change.value().trim_end_matches('\n'));
+            writeln!(text, "{}", style.apply_to(format!("{sign}{line}"))).ok();
         }
     }
     text

@@ -9,6 +9,7 @@ mod children;
 mod cli;
 mod cluster;
 mod difference;
+mod disk;
 mod effects;
 mod install;
 mod interface;
@@ -26,4 +27,5 @@ mod sandbox;
 mod task;
 mod viewer;
 
+#[doc(hidden)]
 pub use cli::main;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::json;
+use crate::{disk, json};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
@@ -45,10 +45,7 @@ pub fn make_whole_numbers_integers(value: &mut Value) {
 }
 
 pub fn read_text(path: &Path) -> Result<String, Error> {
-    let reader: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(std::io::stdin()),
-        _ => Box::new(std::fs::File::open(path).map_err(|error| Error::of(path, error))?),
-    };
+    let reader = disk::open(path).map_err(|error| Error::of(path, error))?;
     let text = std::io::read_to_string(reader.take(MAX_FILE_BYTES + 1))
         .map_err(|error| Error::of(path, format!("cannot be read as UTF-8 text: {error}; save it as UTF-8")))?;
     if text.len() as u64 > MAX_FILE_BYTES {

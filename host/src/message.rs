@@ -1,4 +1,24 @@
-//! Fitting messages into conditions and Events.
+//! Fitting messages for where they are shown, and the wording that several places share.
+
+use crate::cluster::Kind;
+
+/// With nothing that a terminal would act on, other than line ends and tabs.
+pub fn printable(text: &str) -> String {
+    let steers = |letter: char| match letter {
+        '\n' | '\t' => false,
+        // These change the order in which text is drawn.
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        _ => letter.is_control(),
+    };
+    text.replace("\r\n", "\n").replace(steers, "\u{fffd}")
+}
+
+/// `place` is where the kind is named.
+pub fn not_served(kind: &Kind, place: &str) -> String {
+    // The group of a CRD has a dot.
+    let remedy = if kind.group().contains('.') { "install its CRD, or correct" } else { "correct" };
+    format!("the cluster does not serve {kind}; {remedy} {place}")
+}
 
 /// Cuts the middle out of a long text: a server's complaint names the field first and the cause last.
 pub fn shortened(text: &str, limit: usize) -> String {

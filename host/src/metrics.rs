@@ -77,7 +77,7 @@ impl Metrics {
             pulls: counter("pulls_total", "Pulls of a plugin or tool.", &[RECONCILER, "outcome"])?,
             duration: histogram("reconcile_duration_seconds", "How long a pass took.", &SECONDS)?,
             plugin_cpu: histogram("plugin_cpu_seconds", "The plugin's own time in a call.", &SECONDS)?,
-            plugin_memory: histogram("plugin_memory_bytes", "The plugin's memory at the end of a call.", &bytes)?,
+            plugin_memory: histogram("plugin_memory_bytes", "The plugin's peak memory in a call.", &bytes)?,
             ready: gauge("reconciler_ready", "1 if the Reconciler is served as its spec says.", &[RECONCILER][..])?,
             parents: gauge("parents", "Parents, by how their last pass went.", &[RECONCILER, "state"])?,
             queue_depth: gauge("queue_depth", "Parents waiting for a pass.", &[RECONCILER])?,

@@ -11,6 +11,7 @@ mod masking;
 mod offers;
 mod overview;
 mod remote;
+mod report;
 mod served;
 pub mod server;
 mod summary;

@@ -147,6 +147,12 @@ def test_new_overwrites_nothing(author, tmp_path):
     assert "go.mod exists already" in fails(author, "wasmop new . --lang python", folder)
 
 
+def test_new_adds_to_a_repositorys_own_gitignore(author, tmp_path):
+    (tmp_path / ".gitignore").write_text("/target/\nmine")
+    author.shell("wasmop new . --lang rust", tmp_path)
+    assert (tmp_path / ".gitignore").read_text() == "/target/\nmine\n/.wasmop/\n/plugin.wasm\n"
+
+
 def test_new_prints_commands_that_a_shell_can_take(author, tmp_path):
     printed = author.shell('wasmop new "Ann\'s shop" --lang go', tmp_path).stdout
     [enter] = [line for line in printed.splitlines() if line.startswith("  cd ")]

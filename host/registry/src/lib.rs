@@ -3,6 +3,8 @@
 //! [`Registry`] is the entry point. Each of its operations opens its own connection with the
 //! credentials it is given, so a rotated password takes effect at once and nothing stays in memory
 //! between operations. Every manifest and blob is checked against its digest and a size limit.
+//!
+//! This crate is part of the `wasmop` command, and has no stable API.
 
 #![deny(missing_docs)]
 

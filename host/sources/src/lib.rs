@@ -3,6 +3,8 @@
 //! [`Sources`] is the entry point. It turns a revision into fixed content, from a listing that all
 //! callers with the same credentials share and poll together, and opens that content as a [`Tree`].
 //! It runs no program and reads no git or SSH configuration.
+//!
+//! This crate is part of the `wasmop` command, and has no stable API.
 
 #![deny(missing_docs)]
 

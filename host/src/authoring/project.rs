@@ -1,11 +1,10 @@
 use std::ffi::OsStr;
-use std::fs::{File, Permissions};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Error, Language, component, embedded, go, rust, script};
+use crate::disk::{self, Readers};
 
 /// A plugin's folder, with this binary's SDK in `.wasmop/`.
 pub struct Project {
@@ -45,7 +44,8 @@ pub fn build(input: &Path, output: Option<&Path>) -> Result<(PathBuf, usize), Er
         return Err(Error::unfit(&output, "it is a folder; give -o the name of a file"));
     }
     let component = if is_project { compile(input)? } else { component::wrap(input, None)? };
-    replace(&output, &component).map_err(Error::at(&output))?;
+    let folder = output.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder.and_then(|()| disk::replace(&output, &component, Readers::Anyone)).map_err(Error::at(&output))?;
     Ok((output, component.len()))
 }
 
@@ -58,18 +58,4 @@ fn compile(folder: &Path) -> Result<Vec<u8>, Error> {
         Language::Python => script::PYTHON.compile(&project),
         Language::TypeScript => script::TYPESCRIPT.compile(&project),
     }
-}
-
-/// In one step, so that a running host never reads half a plugin.
-fn replace(path: &Path, content: &[u8]) -> std::io::Result<()> {
-    // Renaming would put a file in the place of a device, such as /dev/stdout.
-    if path.metadata().is_ok_and(|found| !found.is_file()) {
-        return std::fs::write(path, content);
-    }
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)?;
-    let mut draft = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    draft.write_all(content)?;
-    Ok(draft.persist(&path).map(drop)?)
 }

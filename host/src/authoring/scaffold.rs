@@ -1,3 +1,4 @@
+use std::io::Write;
 use std::path::Path;
 
 use super::project::Project;
@@ -17,9 +18,26 @@ pub fn create(folder: &Path, language: Language, names: &Names) -> Result<Vec<&'
     }
     files.sort();
     files.iter().try_for_each(|(path, text)| embedded::write(&folder.join(path), text.as_bytes()))?;
+    ignore_builds(&folder.join(".gitignore"), language)?;
     // So that an editor finds the SDK before the first build.
     Project::prepare(folder, language)?;
     Ok(files.into_iter().map(|(path, _)| path).collect())
+}
+
+/// Adds to a repository's own file the lines that it lacks. A link is left alone, since git follows none.
+fn ignore_builds(path: &Path, language: Language) -> Result<(), Error> {
+    if !path.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        return Ok(());
+    }
+    let (own, wanted) = (std::fs::read(path).map_err(Error::at(path))?, language.gitignore());
+    let own = String::from_utf8_lossy(&own);
+    let lacking: Vec<_> = wanted.lines().filter(|line| !own.lines().any(|present| present == *line)).collect();
+    if lacking.is_empty() {
+        return Ok(());
+    }
+    let gap = if own.is_empty() || own.ends_with('\n') { "" } else { "\n" };
+    let file = std::fs::File::options().append(true).open(path);
+    file.and_then(|mut file| writeln!(file, "{gap}{}", lacking.join("\n"))).map_err(Error::at(path))
 }
 
 /// A link to nothing counts, since writing would follow it.

@@ -12,6 +12,7 @@ use crate::effects::{Secrets, SentRequest};
 use crate::interface::Mode;
 use crate::interface::options::ObjectOptions;
 use crate::json::{self, is_default};
+use crate::message::printable;
 use crate::reconcile::{Answer, Outlook};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -146,7 +147,7 @@ impl Outcome {
                 (_, Value::Null) => "is missing",
                 _ => "differs",
             };
-            format!("{name} {how}\n{}", difference::of_values(old, new))
+            format!("{} {how}\n{}", printable(name), difference::of_values(old, new))
         };
         names.into_iter().map(compare).collect()
     }

@@ -6,13 +6,14 @@ use anyhow::{Context, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::outcome::Outcome;
-use super::{Case, admission, scene};
+use super::{Case, admission, built_in, scene};
 use crate::children::Family;
 use crate::cluster::{Kind, ObjectId};
 use crate::effects::{Dependencies, Fixture, Reach, Refusal, Services, Toolbox, View, World};
 use crate::json;
 use crate::loader::Loaded;
 use crate::mapping::{Limits, Permissions, Spec};
+use crate::message::printable;
 use crate::reconcile::{Answer, Described, ask, check_patch};
 use crate::sandbox::Plugin;
 
@@ -79,6 +80,12 @@ impl Subject {
         if let Some((status, crd)) = answer.status.as_ref().zip(known.crd_of(&kind)) {
             for field in admission::undeclared(json!({"status": status}), crd, kind.version()) {
                 tracing::warn!("{id}: the plugin sets {field}, which the CRD lacks, so the API server would drop it");
+            }
+        }
+        for draft in &answer.drafts {
+            if let Some(remedy) = built_in::correction(&draft.kind) {
+                let kind = printable(&draft.kind.to_string());
+                tracing::warn!("{id}: the plugin returns a {kind}, which Kubernetes does not have; {remedy}");
             }
         }
 

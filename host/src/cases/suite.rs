@@ -8,10 +8,11 @@ use super::{Case, Subject, rewrite};
 use crate::cluster::Kind;
 use crate::manifests;
 use crate::mapping::files;
+use crate::message::printable;
 use crate::recording::{self, Recording};
 
 const FOLDER: &str = "cases";
-const RECONCILER: &str = "reconciler.yaml";
+pub const RECONCILER: &str = "reconciler.yaml";
 
 /// The cases in one place.
 pub struct Suite {
@@ -39,10 +40,14 @@ impl Suite {
         );
 
         let folder = if place.is_dir() { &place } else { place.parent().unwrap_or(&place) };
-        let above = folder.file_name().and(folder.parent()).map_or_else(|| folder.join(".."), Into::into);
-        let reconciler = [folder, &above].map(|folder| folder.join(RECONCILER)).into_iter().find(|file| file.exists());
-        Ok(Self { files, reconciler })
+        Ok(Self { files, reconciler: reconciler_near(folder) })
     }
+}
+
+/// The Reconciler in a folder, or one folder up.
+pub fn reconciler_near(folder: &Path) -> Option<PathBuf> {
+    let above = folder.file_name().and(folder.parent()).map_or_else(|| folder.join(".."), Into::into);
+    [folder, &above].map(|folder| folder.join(RECONCILER)).into_iter().find(|file| file.exists())
 }
 
 /// None if the plugin answers as the file expects, and otherwise how it differs. `update` then rewrites the file.
@@ -66,7 +71,7 @@ pub async fn check(file: &Path, subject: &Subject, update: bool) -> anyhow::Resu
     let surprise =
         outcome.failure.as_ref().filter(|_| case.expect.as_ref().is_some_and(|expect| expect.failure.is_none()));
     let mut report = match surprise {
-        Some(failure) => format!("the plugin failed: {}: {}\n", failure.reason, failure.message),
+        Some(failure) => printable(&format!("the plugin failed: {}: {}\n", failure.reason, failure.message)),
         None => outcome.differences(case.expect.as_ref().unwrap_or(&Default::default())),
     };
     match case.expect {
@@ -75,7 +80,7 @@ pub async fn check(file: &Path, subject: &Subject, update: bool) -> anyhow::Resu
         _ => {}
     }
     for missed in case.seal.iter().flat_map(|seal| seal.stand_ins.missed.lock().clone()) {
-        report += &format!("note: {missed}\n");
+        report += &printable(&format!("note: {missed}\n"));
     }
     if update {
         ensure!(surprise.is_none(), "{report}if it should fail, remove its `expect` and update again");

@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use crate::authoring;
 
@@ -16,8 +15,8 @@ pub struct Arguments {
     output: Option<PathBuf>,
 }
 
-pub async fn run(Arguments { input, output }: Arguments) -> anyhow::Result<ExitCode> {
+pub async fn run(Arguments { input, output }: Arguments) -> anyhow::Result<()> {
     let (path, size) = tokio::task::spawn_blocking(move || authoring::build(&input, output.as_deref())).await??;
     eprintln!("Built {} ({})", path.display(), indicatif::HumanBytes(size as u64));
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,5 +1,3 @@
-use std::process::ExitCode;
-
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
@@ -16,7 +14,7 @@ pub struct Arguments {
     shell: Shell,
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let whole = super::Arguments::command();
     // The generators would offer hidden verbs too.
     let mut visible = Command::new("wasmop")
@@ -25,6 +23,5 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         .subcommands(whole.get_subcommands().filter(|verb| !verb.is_hide_set()).cloned());
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut visible, "wasmop", &mut script);
-    print(&String::from_utf8_lossy(&script))?;
-    Ok(ExitCode::SUCCESS)
+    print(&String::from_utf8_lossy(&script))
 }

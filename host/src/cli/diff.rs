@@ -23,7 +23,7 @@ pub struct Arguments {
     #[arg(short, long, value_enum, value_name = "FORMAT")]
     output: Option<Format>,
     /// How many parents are previewed at once
-    #[arg(long, default_value = "8", value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=64))]
+    #[arg(long, default_value = "8", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=64))]
     concurrency: u16,
     #[command(flatten)]
     rehearsal: RehearsalFlags,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use wasmop_registry::Cache;
 use wasmop_sources::Sources;
 
+use super::progress::progress;
 use super::registry_flags::RegistryFlags;
 use crate::cluster::{ExecPolicy, Remotes};
 use crate::effects::Services;
@@ -30,7 +31,7 @@ impl HostFlags {
 
     /// For a command that a person runs, with their own registry logins.
     pub fn users_loader(&self) -> anyhow::Result<Arc<Loader>> {
-        self.loader(Policy::default(), Login::User(super::registry_flags::progress("Pulling")))
+        self.loader(Policy::default(), Login::User(progress("Pulling")))
     }
 
     pub fn services(&self, exec: ExecPolicy, watch_timeout: Duration) -> anyhow::Result<Arc<Services>> {

@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::host_flags::HostFlags;
 use super::output::Format;
-use super::render::read_reconciler;
 use crate::interface::StatusWriter;
 use crate::loader::Loaded;
 use crate::mapping::{self, Artifact, Limits, Location};
@@ -38,7 +37,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let loader = arguments.host.users_loader()?;
-    let spec = arguments.config.as_deref().map(read_reconciler).transpose()?.map(|(_, spec)| spec);
+    let spec = arguments.config.as_deref().map(mapping::files::read_one).transpose()?.map(|(_, spec)| spec);
     let verify = spec.as_ref().and_then(|spec| spec.plugin.verify.clone());
     let artifact = Artifact { verify, ..Artifact::from_argument(&arguments.plugin) };
     let about = |cause: &dyn std::fmt::Display| anyhow!("{}: {cause}", arguments.plugin);

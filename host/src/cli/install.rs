@@ -1,6 +1,5 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, ensure};
 use clap::Parser;
@@ -23,7 +22,7 @@ const LONGEST_NAME: usize = 54;
     wasmop install --image registry.example.com/wasmop:0.1.0 | kubectl apply -f -\n  \
     wasmop install --config hello.yaml --only-reconcilers | kubectl apply -f -\n\n\
     kubectl cannot create a CRD and objects of its kind in one run. On a cluster that has\n\
-    never had wasmop, apply the output without --config first.")]
+    never had wasmop, apply the output twice, or first without --config.")]
 pub struct Arguments {
     /// A file or folder of Reconcilers, to print with the RBAC rights that they need
     #[arg(long, value_name = "FILE|DIR")]
@@ -73,7 +72,7 @@ struct PodFlags {
     #[arg(long, value_parser = image)]
     image: Option<String>,
     /// A Secret in the installation's namespace to pull it with
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = secret_name)]
     image_pull_secret: Option<String>,
     /// Pods for each shard: one leads, and the others stand by
     #[arg(long, default_value_t = 2, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=100))]
@@ -93,12 +92,17 @@ fn label(text: &str) -> Result<String, &'static str> {
     install::is_label(text).then(|| text.into()).ok_or("use 1 to 63 lower-case letters, digits and inner dashes")
 }
 
+fn secret_name(text: &str) -> Result<String, &'static str> {
+    let sound = text.split('.').all(install::is_label);
+    sound.then(|| text.into()).ok_or("give the Secret's name alone; it must be in the installation's namespace")
+}
+
 fn image(text: &str) -> Result<String, &'static str> {
     let sound = !text.is_empty() && !text.contains("://") && text.chars().all(|letter| letter.is_ascii_graphic());
     sound.then(|| text.into()).ok_or("write it as REGISTRY/REPOSITORY:TAG")
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let installation = Installation { name: arguments.name.clone(), namespace: arguments.namespace.clone() };
     ensure!(
         installation.name.len() <= LONGEST_NAME && installation.id().len() <= 63,
@@ -132,8 +136,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             "note: on a cluster without the Reconciler CRD, kubectl creates the Reconcilers only on a second run"
         );
     }
-    arguments.output.print_objects(&objects)?;
-    Ok(ExitCode::SUCCESS)
+    arguments.output.print_objects(&objects)
 }
 
 fn host(arguments: &Arguments, installation: &Installation, warnings: &mut Vec<String>) -> anyhow::Result<Vec<Value>> {

@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use super::output::print;
 use crate::authoring::{self, Language, Names};
@@ -23,7 +22,7 @@ pub struct Arguments {
     kind: String,
 }
 
-pub async fn run(Arguments { folder, lang, group, kind }: Arguments) -> anyhow::Result<ExitCode> {
+pub fn run(Arguments { folder, lang, group, kind }: Arguments) -> anyhow::Result<()> {
     let files = authoring::create(&folder, lang, &Names::new(&folder, &group, &kind)?)?;
     let (source, folder) = (folder.join(lang.source()), folder.to_string_lossy());
     print(&format!(
@@ -36,6 +35,5 @@ pub async fn run(Arguments { folder, lang, group, kind }: Arguments) -> anyhow::
         files = files.join(", "),
         source = source.display(),
         folder = shlex::try_quote(&folder)?,
-    ))?;
-    Ok(ExitCode::SUCCESS)
+    ))
 }

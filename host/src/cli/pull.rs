@@ -4,7 +4,9 @@ use anyhow::Context;
 use wasmop_registry::{Credentials, PublicKey, Reference};
 
 use super::output;
-use super::registry_flags::{RegistryFlags, progress};
+use super::progress::progress;
+use super::registry_flags::RegistryFlags;
+use crate::disk::{self, Readers};
 
 /// Fetch a plugin or tool from an OCI registry, and print its reference with the digest
 #[derive(clap::Args)]
@@ -28,7 +30,7 @@ pub async fn run(Arguments { reference, output, keys, registry }: Arguments) -> 
     let keys = keys.collect::<Result<Vec<_>, _>>()?;
     let artifact =
         registry.registry()?.pull(&reference, &Credentials::of_user(&reference)?, &keys, progress("Pulling")).await?;
-    std::fs::write(&output, &artifact.wasm).with_context(|| output.display().to_string())?;
+    disk::replace(&output, &artifact.wasm, Readers::Anyone).with_context(|| output.display().to_string())?;
     output::print(&format!("oci://{}\n", reference.with_digest(&artifact.digest)))
 }
 

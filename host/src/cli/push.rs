@@ -4,9 +4,10 @@ use anyhow::anyhow;
 use wasmop_registry::{Credentials, Reference};
 
 use super::output;
-use super::registry_flags::{RegistryFlags, progress};
-use crate::loader;
+use super::progress::progress;
+use super::registry_flags::RegistryFlags;
 use crate::sandbox::{Role, Shape};
+use crate::{authoring, loader};
 
 /// Publish a plugin or tool to an OCI registry, and print its reference with the digest
 #[derive(clap::Args)]
@@ -26,6 +27,7 @@ pub async fn run(Arguments { file, reference, registry }: Arguments) -> anyhow::
     let shape = Shape::of(&wasm)
         .and_then(|shape| if shape.has(Role::Tool) { Ok(shape) } else { shape.check(Role::Plugin).map(|()| shape) });
     let Shape { imports, exports } = shape.map_err(|cause| anyhow!("{}: {cause}", file.display()))?;
+    authoring::warn_if_stale(&file);
     let digest = registry
         .registry()?
         .push(&reference, &Credentials::of_user(&reference)?, wasm, imports, exports, progress("Pushing"))

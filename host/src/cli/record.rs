@@ -1,11 +1,11 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use serde_json::Value;
 
+use super::output;
+use super::parent_flags::ParentFlags;
 use super::rehearsal_flags::RehearsalFlags;
-use super::{action, output};
 use crate::cluster::{Address, Filter, Kind, ObjectId};
 use crate::mapping::Reconciler;
 use crate::preview::Stage;
@@ -17,15 +17,11 @@ use crate::recording::capture;
 #[command(after_help = "Examples:\n  wasmop record application/shop -n argocd -o shop.recording.yaml\n  \
     wasmop record hello/world --config reconciler.yaml -o world.recording.yaml")]
 pub struct Arguments {
-    /// The parent. KIND may be a plural or short name, with or without `.GROUP`
-    #[arg(value_name = "KIND/NAME")]
-    parent: String,
+    #[command(flatten)]
+    parent: ParentFlags,
     /// Where to save it; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// The parent's namespace [default: the context's]
-    #[arg(short, long)]
-    namespace: Option<String>,
     /// Which Reconciler, if several serve the parent
     #[arg(long, value_name = "NAME")]
     reconciler: Option<String>,
@@ -36,12 +32,11 @@ pub struct Arguments {
     rehearsal: RehearsalFlags,
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let (kind, name) = action::kind_and_name(&arguments.parent)?;
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let parent = arguments.parent.parse()?;
     let (host, reconcilers) = arguments.rehearsal.connect().await?;
-    let resource = action::find(&*host.connection.catalog().await?, kind)?;
-    let namespace = arguments.namespace.unwrap_or(host.config.default_namespace.clone());
-    let id = resource.kind.object(if resource.namespaced { &namespace } else { "" }, name);
+    let (resource, id) = parent.locate(&host.connection, &host.config.default_namespace).await?;
+    let name = id.name.as_str();
     let absent = || format!("{id} does not exist");
     let parent = host.connection.get(Address::new(&resource, &id.namespace, name)).await?.with_context(absent)?;
 
@@ -66,7 +61,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     if let Some(failure) = result["failure"]["message"].as_str().or(result["stopped"].as_str()) {
         eprintln!("the recorded call failed: {failure:?}");
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn serving(reconcilers: &[Reconciler], parent: &Value, chosen: Option<&str>) -> anyhow::Result<String> {

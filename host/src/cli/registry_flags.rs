@@ -1,11 +1,9 @@
 //! How registries are reached, and where what comes from them is kept.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Context;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use wasmop_registry::{Cache, Progress, Registry, Settings};
+use wasmop_registry::{Cache, Registry, Settings};
 
 use crate::mapping::Size;
 
@@ -53,17 +51,4 @@ fn read_roots(path: &Path) -> anyhow::Result<Vec<u8>> {
     let pem = std::fs::read(path)?;
     Settings { extra_roots_pem: vec![pem.clone()], ..Settings::default() }.check()?;
     Ok(pem)
-}
-
-/// A bar on standard error, drawn only on a terminal.
-pub fn progress(verb: &'static str) -> Progress {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes}/{total_bytes}").ok()?;
-    let bar = ProgressBar::no_length().with_style(style).with_message(verb).with_finish(ProgressFinish::AndClear);
-    Some(Arc::new(move |done, total| {
-        bar.set_length(total);
-        bar.set_position(done);
-        if done >= total {
-            bar.finish_and_clear();
-        }
-    }))
 }

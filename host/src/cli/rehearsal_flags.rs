@@ -6,8 +6,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::cluster_flags::ClusterFlags;
+use super::exec_flags::ExecFlags;
 use super::host_flags::HostFlags;
-use crate::cluster::{Connection, ExecPolicy};
+use crate::cluster::Connection;
 use crate::mapping::Reconciler;
 use crate::operator::{Host, Role};
 use crate::preview;
@@ -19,12 +20,8 @@ pub struct RehearsalFlags {
     /// A file or folder of Reconcilers, to use in place of those in the cluster
     #[arg(long, value_name = "FILE|DIR")]
     config: Option<PathBuf>,
-    /// A command with its first arguments that a cluster's credentials may run, as for `wasmop run`
-    #[arg(long, value_name = "COMMAND")]
-    allow_exec: Vec<String>,
-    /// A variable that a cluster's credentials may set for that command
-    #[arg(long, value_name = "NAME")]
-    allow_exec_env: Vec<String>,
+    #[command(flatten)]
+    exec: ExecFlags,
     #[command(flatten)]
     cluster: ClusterFlags,
     #[command(flatten)]
@@ -36,10 +33,9 @@ impl RehearsalFlags {
         let config = self.cluster.config().await?;
         let connection = Connection::open(config.clone(), String::new(), WATCH_TIMEOUT).map_err(anyhow::Error::msg)?;
         let reconcilers = preview::reconcilers(&connection, self.config.as_deref()).await?;
-        let exec = ExecPolicy { commands: self.allow_exec, variables: self.allow_exec_env };
         let host = Host {
             loader: self.host.users_loader()?,
-            services: self.host.services(exec, WATCH_TIMEOUT)?,
+            services: self.host.services(self.exec.policy(), WATCH_TIMEOUT)?,
             connection,
             config,
             watch_timeout: WATCH_TIMEOUT,

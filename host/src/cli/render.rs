@@ -1,16 +1,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
 use super::host_flags::HostFlags;
 use super::output::Format;
+use super::parent_flags;
 use super::subject_flags::SubjectFlags;
-use crate::cases::{Case, Severity, Subject};
+use crate::cases::{Case, Severity, Subject, suite};
 use crate::cluster::{Kind, ObjectId};
-use crate::mapping::{Spec, files};
+use crate::message::printable;
 use crate::{json, manifests};
 
 /// Print the objects that a plugin returns for a parent, with no cluster
@@ -26,7 +26,7 @@ pub struct Arguments {
     #[command(flatten)]
     subject: SubjectFlags,
     /// For objects that name none
-    #[arg(short, long, default_value = "default")]
+    #[arg(short, long, default_value = "default", value_parser = parent_flags::namespace)]
     namespace: String,
     /// How to print them
     #[arg(short, long, value_enum, default_value = "yaml", value_name = "FORMAT")]
@@ -35,20 +35,13 @@ pub struct Arguments {
     host: HostFlags,
 }
 
-pub fn read_reconciler(path: &Path) -> anyhow::Result<(String, Arc<Spec>)> {
-    match <[_; 1]>::try_from(files::read(path)?) {
-        Ok([reconciler]) => Ok((reconciler.name, reconciler.spec.map_err(anyhow::Error::msg)?)),
-        Err(all) => bail!("{}: holds {} Reconcilers; give a file with one", path.display(), all.len()),
-    }
-}
-
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let mut objects = Vec::new();
     for path in &arguments.filename {
         objects.extend(manifests::read(path)?.into_iter().map(|object| (path.as_path(), object)));
     }
-    let found = Some(Path::new("reconciler.yaml")).filter(|file| arguments.subject.plugin.is_none() && file.exists());
-    let subject = arguments.subject.load(found, &arguments.host, &arguments.host.users_loader()?).await?;
+    let found = nearest_reconciler(&arguments.filename).filter(|_| arguments.subject.plugin.is_none());
+    let subject = arguments.subject.load(found.as_deref(), &arguments.host, &arguments.host.users_loader()?).await?;
     let mut case = match objects.iter().position(|(_, object)| Case::is_one(object)) {
         Some(index) => {
             let (path, document) = objects.remove(index);
@@ -67,7 +60,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         bail!("{id}: {}", failure.message);
     }
     for event in outcome.events.iter().filter(|event| event.severity == Severity::Warning) {
-        tracing::warn!("{}: {}", event.reason, event.message);
+        tracing::warn!("{}: {}", printable(&event.reason), printable(&event.message));
     }
     // A plugin that writes its own status says there why it returns nothing.
     if outcome.objects.is_empty() {
@@ -75,10 +68,16 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         let causes: Vec<_> = conditions
             .map(|condition| format!("; {}: {}", json::text(&condition["type"]), json::text(&condition["message"])))
             .collect();
-        tracing::warn!("the plugin returned no objects{}", causes.concat());
+        tracing::warn!("the plugin returned no objects{}", printable(&causes.concat()));
     }
     let made = outcome.objects.into_iter().filter(|returned| returned.makes_a_child());
     arguments.output.print_objects(&made.map(|returned| returned.object).collect::<Vec<_>>())
+}
+
+/// The current folder's, or else that of the project which the first file is in.
+fn nearest_reconciler(files: &[PathBuf]) -> Option<PathBuf> {
+    let here = Some(PathBuf::from(suite::RECONCILER)).filter(|file| file.exists());
+    here.or_else(|| suite::reconciler_near(files.first().filter(|file| file.is_file())?.parent()?))
 }
 
 /// A case of the first object that is of the plugin's kind.

@@ -1,12 +1,10 @@
 use std::path::PathBuf;
 
-use rustix::process::{Resource, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
-
 use super::cluster_flags::ClusterFlags;
+use super::exec_flags::ExecFlags;
 use super::host_flags::HostFlags;
-use crate::cluster::{Connection, ExecPolicy, Selector, Shard};
+use super::process;
+use crate::cluster::{Connection, Selector, Shard};
 use crate::loader::{Login, Policy};
 use crate::mapping::Span;
 use crate::operator::endpoints::{self, ListenAddress};
@@ -45,12 +43,8 @@ pub struct Arguments {
     /// Pull plugins and tools only from registries, or REGISTRY/REPOSITORY, that match
     #[arg(long, value_name = "GLOB")]
     allow_registry: Vec<String>,
-    /// A command with its first arguments that a cluster's credentials may run, such as "aws eks get-token"
-    #[arg(long, value_name = "COMMAND")]
-    allow_exec: Vec<String>,
-    /// A variable that a cluster's credentials may set for that command
-    #[arg(long, value_name = "NAME")]
-    allow_exec_env: Vec<String>,
+    #[command(flatten)]
+    exec: ExecFlags,
     /// How long a watch may be silent before it is opened again
     #[arg(long, default_value = "60s", value_name = "TIME")]
     watch_timeout: Span,
@@ -62,17 +56,14 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let files = arguments.config.map(Source::files).transpose()?;
-    let shutdown = on_signal()?;
+    let shutdown = process::on_signal()?;
     let role = Role {
         reconcilers: arguments.reconcilers.unwrap_or_default(),
         shard: arguments.shard.unwrap_or_default(),
         ..Role::default()
     };
     let _servers = endpoints::listen(arguments.health_addr, arguments.metrics_addr, role.readiness.clone()).await?;
-    // Every watch is a connection.
-    let mut descriptors = getrlimit(Resource::Nofile);
-    descriptors.current = descriptors.maximum;
-    setrlimit(Resource::Nofile, descriptors).ok();
+    process::raise_descriptor_limit();
 
     let (config, watch_timeout) = (arguments.cluster.config().await?, arguments.watch_timeout.0);
     let connection = Connection::open(config.clone(), String::new(), watch_timeout).map_err(anyhow::Error::msg)?;
@@ -86,10 +77,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     let Some(mut source) = shutdown.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
     let policy = Policy { require_signatures: arguments.require_signatures, registries: arguments.allow_registry };
-    let exec = ExecPolicy { commands: arguments.allow_exec, variables: arguments.allow_exec_env };
     let host = Host {
         loader: arguments.host.loader(policy, Login::Secrets(connection.clone()))?,
-        services: arguments.host.services(exec, watch_timeout)?,
+        services: arguments.host.services(arguments.exec.policy(), watch_timeout)?,
         connection,
         config,
         watch_timeout,
@@ -101,22 +91,4 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         false => operator::serve(host, &mut source).await,
     }
     Ok(())
-}
-
-/// The first signal lets the work under way finish; a second does not wait.
-fn on_signal() -> std::io::Result<CancellationToken> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let shutdown = CancellationToken::new();
-    let cancel = shutdown.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-            if cancel.is_cancelled() {
-                std::process::exit(130);
-            }
-            tracing::info!("stopping");
-            cancel.cancel();
-        }
-    });
-    Ok(shutdown)
 }

@@ -11,6 +11,7 @@ use super::host_flags::HostFlags;
 use super::output;
 use crate::interface::ToolError;
 use crate::mapping::{Artifact, Limits};
+use crate::message::printable;
 use crate::sandbox::{Mounted, Mounts, WarmTool};
 
 const NEEDS_SOURCES: u8 = 3;
@@ -82,6 +83,6 @@ fn report(answer: anyhow::Result<Result<Vec<u8>, ToolError>>) -> anyhow::Result<
         Ok(Err(ToolError::Failed(message))) => message,
         Err(error) => format!("{error:#}"),
     };
-    eprintln!("error: {message}");
+    eprintln!("error: {}", printable(&message));
     Ok(ExitCode::FAILURE)
 }

@@ -1,8 +1,6 @@
-use std::process::ExitCode;
-
 use super::cluster_flags::ClusterFlags;
 use super::output::{self, Format};
-use super::view_flags;
+use super::parent_flags;
 use crate::viewer::{Look, Viewer, terminal};
 
 /// List the Reconcilers, and the parents that are not healthy with their reasons
@@ -10,7 +8,7 @@ use crate::viewer::{Look, Viewer, terminal};
 #[command(after_help = "Examples:\n  wasmop status\n  wasmop status -n shop -o json")]
 pub struct Arguments {
     /// Only parents in this namespace [default: all]
-    #[arg(short, long, value_parser = view_flags::namespace)]
+    #[arg(short, long, value_parser = parent_flags::namespace)]
     namespace: Option<String>,
     /// Print this in place of tables
     #[arg(short, long, value_enum, value_name = "FORMAT")]
@@ -19,7 +17,7 @@ pub struct Arguments {
     cluster: ClusterFlags,
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let config = arguments.cluster.config().await?;
     let viewer = Viewer::new(config, arguments.namespace, Vec::new()).map_err(anyhow::Error::msg)?;
     viewer.home().catalog().await?;
@@ -34,5 +32,5 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Some(format) => format.print(&overview.report())?,
         None => output::print(&terminal::overview(&overview))?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::Context;
 
 use super::host_flags::HostFlags;
-use super::render::read_reconciler;
+use crate::authoring;
 use crate::cases::Subject;
 use crate::cluster::ExecPolicy;
 use crate::effects::Toolbox;
 use crate::loader::Loader;
-use crate::mapping::Artifact;
+use crate::mapping::{Artifact, files};
 
 #[derive(clap::Args)]
 pub struct SubjectFlags {
@@ -35,10 +35,12 @@ fn named_tool(argument: &str) -> Result<(String, String), &'static str> {
 impl SubjectFlags {
     /// `found` is the Reconciler to use without `--config`.
     pub async fn load(&self, found: Option<&Path>, host: &HostFlags, loader: &Arc<Loader>) -> anyhow::Result<Subject> {
-        let reconciler = self.config.as_deref().or(found).map(read_reconciler).transpose()?;
+        let reconciler = self.config.as_deref().or(found).map(files::read_one).transpose()?;
         let spec = reconciler.as_ref().map(|(_, spec)| spec);
         let artifact = self.plugin.as_deref().map(Artifact::from_argument).or_else(|| Some(spec?.plugin.clone()));
-        let artifact = artifact.context("there is no plugin to call; give --plugin or --config")?;
+        let artifact =
+            artifact.context("there is no plugin to call, and no reconciler.yaml; give --plugin or --config")?;
+        authoring::warn_if_stale(Path::new(&artifact.source));
         let mut tools = spec.map(|spec| spec.tools.clone()).unwrap_or_default();
         for (name, source) in &self.tool {
             let limits = tools.remove(name).and_then(|replaced| replaced.limits);

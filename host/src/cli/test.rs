@@ -8,6 +8,7 @@ use super::host_flags::HostFlags;
 use super::output::print;
 use super::subject_flags::SubjectFlags;
 use crate::cases::suite::{self, Suite};
+use crate::message::printable;
 
 /// Check a plugin against golden cases, with no cluster
 #[derive(clap::Args)]
@@ -48,7 +49,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
                 Ok(None) => (&mut passed, style("ok     ").green(), String::new()),
                 Ok(Some(report)) if update => (&mut updated, style("updated").yellow(), report),
                 Ok(Some(report)) => (&mut failed, style("FAILED ").red(), report),
-                Err(error) => (&mut failed, style("ERROR  ").red(), format!("{error:#}")),
+                Err(error) => (&mut failed, style("ERROR  ").red(), printable(&format!("{error:#}"))),
             };
             *count += 1;
             let details: String = details.lines().map(|line| format!("    {line}\n")).collect();

@@ -1,22 +1,17 @@
-use std::process::ExitCode;
-
 use anyhow::bail;
 use console::Term;
 
-use super::view_flags::{self, ViewFlags};
-use super::{action, output};
+use super::output;
+use super::parent_flags::ParentFlags;
+use super::view_flags::ViewFlags;
 use crate::viewer::{Look, terminal};
 
 /// Draw a parent with its children and their Pods, and say why anything is not healthy
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  wasmop tree application/shop -n argocd\n  wasmop tree hello/sample --watch")]
 pub struct Arguments {
-    /// The parent. KIND may be a plural or short name, with or without `.GROUP`
-    #[arg(value_name = "KIND/NAME")]
-    parent: String,
-    /// The parent's namespace [default: the context's]
-    #[arg(short, long, value_parser = view_flags::namespace)]
-    namespace: Option<String>,
+    #[command(flatten)]
+    parent: ParentFlags,
     /// Draw it again whenever it changes, until interrupted
     #[arg(short, long)]
     watch: bool,
@@ -24,12 +19,10 @@ pub struct Arguments {
     view: ViewFlags,
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let (kind, name) = action::kind_and_name(&arguments.parent)?;
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let parent = arguments.parent.parse()?;
     let viewer = arguments.view.viewer(None).await?;
-    let resource = action::find(&*viewer.home().catalog().await?, kind)?;
-    let namespace = arguments.namespace.as_deref().unwrap_or(viewer.own_namespace());
-    let id = resource.kind.object(if resource.namespaced { namespace } else { "" }, name);
+    let (_, id) = parent.locate(viewer.home(), viewer.own_namespace()).await?;
 
     let (mut look, screen, mut last) = (Look::new(viewer), Term::stdout(), None);
     loop {
@@ -53,7 +46,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             eprint!("{}", now.1);
         }
         if !arguments.watch {
-            return Ok(ExitCode::SUCCESS);
+            return Ok(());
         }
         last = Some(now);
         look.renew().await;

@@ -1,13 +1,10 @@
 use std::net::SocketAddr;
-use std::process::ExitCode;
 
 use anyhow::Context;
-use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::output;
-use super::view_flags::{self, ViewFlags};
+use super::view_flags::ViewFlags;
+use super::{output, parent_flags, process};
 use crate::viewer::server;
 
 /// Serve a web page of what is running, on this machine and under your own RBAC
@@ -18,7 +15,7 @@ pub struct Arguments {
     #[arg(long, default_value = "127.0.0.1:0", value_name = "ADDRESS", value_parser = loopback)]
     listen: SocketAddr,
     /// List only parents in this namespace [default: all]
-    #[arg(short, long, value_parser = view_flags::namespace)]
+    #[arg(short, long, value_parser = parent_flags::namespace)]
     namespace: Option<String>,
     #[command(flatten)]
     view: ViewFlags,
@@ -34,21 +31,16 @@ fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
     }
 }
 
-pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let viewer = arguments.view.viewer(arguments.namespace).await?;
     viewer.home().catalog().await?;
-    // Every watch is a connection.
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, rustix::process::Rlimit { current: limit.maximum, ..limit }).ok();
+    process::raise_descriptor_limit();
     let listener = TcpListener::bind(arguments.listen).await;
     let listener =
         listener.with_context(|| format!("cannot listen on {}; choose another with --listen", arguments.listen))?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let shutdown = process::on_signal()?;
     eprintln!("Open this address. It works once, and then another is printed. Ctrl-C stops the server.");
-    tokio::select! {
-        served = server::serve(viewer, listener, |url| drop(output::print(&format!("{url}\n")))) => served?,
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
-    }
-    Ok(ExitCode::SUCCESS)
+    let serving = server::serve(viewer, listener, |url| drop(output::print(&format!("{url}\n"))));
+    shutdown.run_until_cancelled(serving).await.transpose()?;
+    Ok(())
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Context;
 
 use super::cluster_flags::ClusterFlags;
-use crate::viewer::{Viewer, is_namespace_letter};
+use crate::viewer::Viewer;
 
 #[derive(clap::Args)]
 pub struct ViewFlags {
@@ -25,9 +25,4 @@ impl ViewFlags {
         }
         Viewer::new(self.cluster.config().await?, only_namespace, contexts).map_err(anyhow::Error::msg)
     }
-}
-
-pub fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_name = !text.is_empty() && text.chars().all(is_namespace_letter);
-    is_name.then(|| text.into()).ok_or("a namespace has only lower-case letters, digits and dashes")
 }

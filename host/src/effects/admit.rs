@@ -7,7 +7,7 @@ use crate::children::{ChildKey, Draft, DraftError, Family, Wanted};
 use crate::cluster::Kind;
 use crate::interface::options::Cluster;
 use crate::interface::{self, Error, ErrorKind, Mode};
-use crate::json;
+use crate::{json, message};
 
 /// How much of the host's memory a result may take once parsed, for each byte of `limits.resultSize`.
 const PARSED_PER_RESULT_BYTE: usize = 8;
@@ -149,9 +149,13 @@ impl World {
         }
         let guess = crate::cluster::Resource::guess(kind);
         let access = self.access(&guess, self.parent.own_namespace().unwrap_or_default(), None);
-        self.reach
-            .permissions
-            .check_manage(access)
-            .map_err(|cause| Refusal::forbidden(format!("the cluster does not serve {kind}, and {cause}")))
+        self.reach.permissions.check_manage(access).map_err(|cause| {
+            Refusal::forbidden(if kind.group().contains('.') {
+                format!("the cluster does not serve {kind}, and {cause}")
+            } else {
+                // No CRD can add it, so a grant would not help.
+                message::not_served(kind, "the kind or the apiVersion")
+            })
+        })
     }
 }

@@ -7,6 +7,7 @@ use crate::cluster::{Address, Filter, Kind, Listener, Object, Resource};
 use crate::interface::cluster::{Discovery, ServedKind};
 use crate::interface::options::{LogOptions, ReadOptions};
 use crate::interface::{Error, ErrorKind};
+use crate::message::not_served;
 
 const WATCHES_BY_NAME: usize = 16;
 const POD_LOG_BYTES: &str = "1048576";
@@ -136,9 +137,7 @@ impl World {
 
     pub(super) async fn served(&self, view: &View, kind: &Kind) -> Result<Arc<Resource>, Error> {
         let resource = view.resource(kind, &self.dependencies).await?;
-        resource.ok_or_else(|| {
-            Error::not_found(format!("the cluster does not serve {kind}; install its CRD, or correct the apiVersion"))
-        })
+        resource.ok_or_else(|| Error::not_found(not_served(kind, "the kind or the apiVersion")))
     }
 
     fn namespace_for<'a>(&'a self, resource: &Resource, asked: Option<&'a str>) -> Result<&'a str, Error> {

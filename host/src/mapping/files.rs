@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, bail};
 
-use super::{API_VERSION, KIND, Reconciler};
+use super::{API_VERSION, KIND, Reconciler, Spec};
 use crate::{json, manifests};
 
 /// Changes when a file is written or replaced.
@@ -62,4 +63,12 @@ pub fn read(config: &Path) -> anyhow::Result<Vec<Reconciler>> {
         }
     }
     Ok(reconcilers)
+}
+
+/// The name and spec of a file's only Reconciler.
+pub fn read_one(path: &Path) -> anyhow::Result<(String, Arc<Spec>)> {
+    match <[_; 1]>::try_from(read(path)?) {
+        Ok([reconciler]) => Ok((reconciler.name, reconciler.spec.map_err(anyhow::Error::msg)?)),
+        Err(all) => bail!("{}: holds {} Reconcilers; give a file with one", path.display(), all.len()),
+    }
 }

@@ -92,6 +92,7 @@ pub struct Finding {
     pub failure: Option<String>,
     pub prunes: u32,
     /// No parent could show what the new digest would delete.
+    #[serde(rename = "blind")]
     pub is_blind: bool,
     /// The lowest rank of a healthy parent, which the first step must include.
     pub witness: Option<u32>,

@@ -50,6 +50,7 @@ pub struct LastGood {
     /// As JSON.
     pub config: Option<String>,
     /// Whether the Reconciler has stopped being active since.
+    #[serde(rename = "resting")]
     pub is_resting: bool,
 }
 

@@ -12,6 +12,7 @@ use crate::effects::{Reach, Toolbox, View};
 use crate::interface::StatusWriter;
 use crate::loader::{LoadError, Loaded};
 use crate::mapping::{ReconcilerMode, Spec};
+use crate::message;
 use crate::reconcile::{Described, Setup, watch_children};
 use crate::sandbox::Plugin;
 
@@ -150,12 +151,7 @@ impl Activation<'_> {
     ) -> Result<Active, Problem> {
         let (kind, own) = (spec.target.kind(), &self.host.connection);
         let resource = own.resource(&kind, None).await?;
-        let not_served = || {
-            Problem::new(
-                "KindNotServed",
-                format!("the cluster does not serve {kind}; install its CRD, or correct spec.for"),
-            )
-        };
+        let not_served = || Problem::new("KindNotServed", message::not_served(&kind, "spec.for"));
         let mut resource = resource.filter(|resource| resource.watchable).ok_or_else(not_served)?;
 
         let crd = self.read_crd(&resource).await?;

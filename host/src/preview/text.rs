@@ -7,17 +7,13 @@ use serde_json::{Value, json};
 
 use super::change::{Action, Change, Field};
 use super::fleet::Report;
+use crate::message::printable;
 use crate::{difference, json};
 
 const PARENTS_NAMED: usize = 3;
 
 fn parents(count: usize) -> String {
     format!("{count} parent{}", if count == 1 { "" } else { "s" })
-}
-
-/// A plugin's words must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(|letter: char| letter.is_control() && letter != '\n', " ")
 }
 
 fn indented(out: &mut impl Write, depth: usize, text: &str) -> fmt::Result {
@@ -31,7 +27,7 @@ fn lines(before: &Value, after: &Value) -> String {
         (Some(old), Some(new))
             if (old.contains('\n') || new.contains('\n')) && old.ends_with('\n') == new.ends_with('\n') =>
         {
-            difference::unified(&printable(old), &printable(new))
+            difference::unified(old, new)
         }
         _ => difference::of_values(before, after),
     };

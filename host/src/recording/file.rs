@@ -1,6 +1,6 @@
 //! The stored form of a recording.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -8,6 +8,7 @@ use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::disk::{self, Readers};
 use crate::effects::tape::forms::Asked;
 use crate::effects::tape::{Exchange, MAX_RECORDING};
 use crate::mapping::{API_VERSION, Limits};
@@ -79,13 +80,8 @@ impl Recording {
     /// `-` is standard input.
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let read = || {
-            let reader: Box<dyn Read> = match path.to_str() {
-                Some("-") => Box::new(std::io::stdin()),
-                _ => Box::new(std::fs::File::open(path)?),
-            };
-            Self::parse(
-                &std::io::read_to_string(reader.take(MAX_RECORDING.0 + 1)).context("cannot be read as UTF-8 text")?,
-            )
+            let reader = disk::open(path)?.take(MAX_RECORDING.0 + 1);
+            Self::parse(&std::io::read_to_string(reader).context("cannot be read as UTF-8 text")?)
         };
         read().with_context(|| path.display().to_string())
     }
@@ -138,17 +134,8 @@ impl Recording {
 
     /// Whole or not at all, and for its owner's eyes only.
     pub fn write(&self, path: &Path) -> anyhow::Result<()> {
-        let (text, folder) = (self.text()?, path.parent().unwrap_or(path));
-        let write = || {
-            // A pipe or device must not be replaced.
-            if path.metadata().is_ok_and(|found| !found.is_file()) {
-                return std::fs::write(path, &text);
-            }
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(text.as_bytes())?;
-            file.persist(path).map(drop).map_err(|failed| failed.error)
-        };
-        write().map_err(|error| anyhow!("{}: cannot be written: {}", path.display(), error.kind()))
+        let written = disk::replace(path, self.text()?.as_bytes(), Readers::Owner);
+        written.with_context(|| format!("{}: cannot be written", path.display()))
     }
 }
 

@@ -106,17 +106,6 @@ impl Overview {
         own.fold((0, 0), |(total, unhealthy), parent| (total + 1, unhealthy + usize::from(parent.needs_attention())))
     }
 
-    /// What `status` prints for programs.
-    pub fn report(&self) -> Value {
-        let counted = |served: &Served| {
-            let (mut entry, (total, unhealthy)) = (json!(served), self.counts(served));
-            entry["parents"] = json!({"total": total, "unhealthy": unhealthy});
-            entry
-        };
-        let reconcilers: Vec<_> = self.reconcilers.iter().map(counted).collect();
-        json!({"reconcilers": reconcilers, "unhealthy": self.unhealthy(), "unseen": self.gaps})
-    }
-
     /// What a page that has `last` needs to hear.
     pub(super) fn since(&self, last: &Self) -> Value {
         let changed: Vec<_> = self.parents.values().filter(|now| last.parents.get(&now.id) != Some(now)).collect();

@@ -34,6 +34,8 @@ pub struct Served {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Declared {
+    pub name: String,
+    pub version: String,
     pub target: Option<Target>,
     pub permissions: Permissions,
     pub writes_status: bool,
@@ -52,6 +54,7 @@ impl Served {
     pub(super) fn read(object: &Value, report: Option<String>) -> Self {
         let (spec, status) = (&object["spec"], &object["status"]);
         let (plugin, ready) = (&status["plugin"], condition(object, "Ready"));
+        let (name, version) = (json::text(&plugin["name"]), json::text(&plugin["version"]));
         let target: Option<Target> = part(&spec["for"]);
         let rollout = &status["rollout"];
         let rollout = rollout["message"].as_str().filter(|_| rollout["phase"] != "Complete");
@@ -68,10 +71,12 @@ impl Served {
             ready: ready["status"] == "True",
             reason: ready["reason"].as_str().unwrap_or("Pending").into(),
             remarks: remarks.map(Into::into).collect(),
-            plugin: format!("{} {}", json::text(&plugin["name"]), json::text(&plugin["version"])).trim().into(),
+            plugin: format!("{name} {version}").trim().into(),
             digest: json::text(&status["digest"]).into(),
             rollout: rollout.map(Into::into),
             declared: Declared {
+                name: name.into(),
+                version: version.into(),
                 target,
                 permissions: part(&spec["permissions"]).unwrap_or_default(),
                 writes_status: plugin["writesStatus"] == true,

@@ -7,6 +7,7 @@ use super::overview::Overview;
 use super::summary::Summary;
 use super::tree::{Node, Tree};
 use crate::interface::HealthState;
+use crate::message::printable;
 
 const DIGEST_CHARACTERS: usize = "sha256:".len() + 12;
 /// On a screen that is too small, a longer line is cut.
@@ -14,9 +15,7 @@ const MAX_WRAPS: usize = 2;
 
 /// One line, with nothing that a terminal would act on.
 pub fn harmless(text: &str) -> String {
-    let reorders = |letter| matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    words.replace(|letter: char| letter.is_control() || reorders(letter), "\u{fffd}")
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 fn health(state: Option<HealthState>) -> String {

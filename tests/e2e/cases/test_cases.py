@@ -1,6 +1,8 @@
 """`wasmop test` and `render`, in a project whose plugin is the scripted one."""
 
 import json
+import os
+import shutil
 
 import pytest
 import yaml
@@ -190,6 +192,47 @@ def test_render_takes_a_case_and_the_projects_reconciler(project):
     assert "blue" in expected[0]["data"]["read"]
     printed = project.testbed.wasmop("render", "-f", project.file, cwd=project.folder).stdout
     assert list(yaml.safe_load_all(printed)) == expected
+
+
+def test_render_finds_the_reconciler_of_a_file_in_another_folder(project, tmp_path_factory):
+    project.write({"objects": [{"manifest": SETTINGS}]})
+    away = tmp_path_factory.mktemp("away")
+    assert "colour: blue" in project.testbed.wasmop("render", "-f", project.file, cwd=away).stdout
+
+
+def test_a_plugin_that_is_older_than_its_source_gets_a_warning(project):
+    project.write({}, expect={})
+    for name in ["go.mod", "main.go", "main_test.go"]:
+        (project.folder / name).touch()
+    built = shutil.copy(plugin("scripted"), project.folder / "plugin.wasm")
+    later = (os.stat(built).st_mtime + 1,) * 2
+    os.utime(project.folder / "main_test.go", later)
+    assert "wasmop build" not in project.wasmop("test", "--plugin", "plugin.wasm")
+    os.utime(project.folder / "main.go", later)
+    warning = "main.go is newer than plugin.wasm; run `wasmop build`"
+    assert warning in project.wasmop("test", "--plugin", "plugin.wasm")
+    reference = f"{project.testbed.registry.address}/stale:1"
+    assert warning in project.wasmop("push", "plugin.wasm", reference)
+
+
+def test_a_misspelt_built_in_kind_gets_its_right_name(project):
+    project.write({"objects": [{"manifest": SETTINGS}]})
+    assert "does not have" not in project.wasmop("render", "-f", project.file)
+    project.write({"objects": [{"manifest": manifest("v1", "Configmap", "a")}]})
+    assert "does not have; write v1 ConfigMap" in project.wasmop("render", "-f", project.file)
+
+
+def test_a_plugins_words_cannot_steer_the_terminal(project):
+    project.write({"fail": {"message": "a\x1b[2Jb\u202ec\rd"}}, expect={})
+    for command in [["render", "-f", project.file], ["test"]]:
+        assert "a\ufffd[2Jb\ufffdc\ufffdd" in project.wasmop(*command, code=1)
+
+
+def test_a_difference_keeps_its_own_colours_and_no_others(project):
+    project.write({"status": {"said": "a\u202eb"}}, expect={})
+    forced = {"CLICOLOR_FORCE": "1"}
+    printed = project.testbed.wasmop("test", cwd=project.folder, env=forced, check=False).stdout
+    assert "\x1b[32m+said:" in printed and "\u202e" not in printed
 
 
 def test_a_whole_number_written_with_a_point_reaches_the_plugin_as_an_integer(project):

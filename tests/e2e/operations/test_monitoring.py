@@ -2,14 +2,22 @@
 
 import json
 import re
+from collections.abc import Iterator
 from urllib.parse import quote
 
+from promises import assert_kept
 from testbed import eventually, load
 from testbed.fleet import fetch
 from testbed.paths import ROOT
 from testbed.scripted import child, config_map
 
 ALERTS = ROOT / "docs" / "alerts.yaml"
+
+
+def metrics_in(text: str) -> Iterator[str]:
+    yield from re.findall(r"^# TYPE (.*)", text, re.MULTILINE)
+    for series, labels in re.findall(r"^(\w+){(.*)}", text, re.MULTILINE):
+        yield " ".join([series, "by", *sorted(re.findall(r'(\w+)="', labels))])
 
 
 def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
@@ -67,6 +75,7 @@ def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
     text = fetch(metrics, "/metrics")[1]
     assert not query('ALERTS{alertname=~"WasmopNoLeader|WasmopDeletionStuck|WasmopWaveStalled"}')
     assert not re.search(f"{namespace}|well0|MadeUp", text)
+    assert_kept("metrics", metrics_in(text))
     [rules] = load(ALERTS)
     named = set(re.findall(r"wasmop_\w+", json.dumps(rules)))
     assert named and all(f"\n{series}{{" in text for series in named)

@@ -225,3 +225,27 @@ pub fn result(called: &Called) -> Value {
         Err(stopped) => json!({"stopped": stopped.to_string()}),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde::de::DeserializeOwned;
+
+    use super::*;
+    use crate::interface::{EntryKind, ErrorKind, HealthState};
+
+    fn assert_spelled<Case: Serialize + DeserializeOwned>(names: &str) {
+        for name in names.split(' ') {
+            assert_eq!(json!(serde_json::from_value::<Case>(name.into()).unwrap()), name);
+        }
+    }
+
+    /// These come from generated code, which a new wasmtime could name otherwise.
+    #[test]
+    fn the_cases_of_the_interfaces_enums_keep_their_stored_spelling() {
+        assert_spelled::<HealthState>("Healthy Suspended Progressing Missing Degraded Unknown");
+        assert_spelled::<Mode>("Apply Create Keep Delete Release");
+        assert_spelled::<ErrorKind>("Denied NotFound Invalid Unavailable");
+        assert_spelled::<EntryKind>("File Directory OutsideLink BrokenLink Submodule");
+        assert_spelled::<sources::SourceKind>("Git Chart Oci");
+    }
+}
