@@ -118,7 +118,8 @@ impl Connection {
     pub(super) async fn send(&self, request: http::request::Builder, body: Vec<u8>) -> Result<String, ApiError> {
         let request =
             request.body(body).map_err(|error| ApiError::Answered { code: 400, message: error.to_string() })?;
-        self.unless_down(self.request(request, REQUEST_TIMEOUT)).await?
+        // Unboxed, this large future is in every caller's several times over, and each pass copies them all.
+        Box::pin(self.unless_down(self.request(request, REQUEST_TIMEOUT))).await?
     }
 
     /// Waits for something of this cluster, but not for a cluster that has stopped answering.
@@ -132,7 +133,7 @@ impl Connection {
                     return outage;
                 }
                 tokio::time::sleep(SUSPICION).await;
-                self.probe().await;
+                Box::pin(self.probe()).await;
             }
         };
         tokio::select! {

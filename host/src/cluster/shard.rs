@@ -43,8 +43,10 @@ impl Shard {
 
     /// The term of a label selector that picks the children of its parents.
     pub fn child_selector(self) -> Option<String> {
-        let buckets: Vec<_> = self.buckets().map(|bucket| bucket.to_string()).collect();
-        (!self.is_whole()).then(|| format!("{BUCKET_LABEL} in ({})", buckets.join(",")))
+        (!self.is_whole()).then(|| {
+            let buckets: Vec<_> = self.buckets().map(|bucket| bucket.to_string()).collect();
+            format!("{BUCKET_LABEL} in ({})", buckets.join(","))
+        })
     }
 
     fn buckets(self) -> impl Iterator<Item = u8> {

@@ -312,7 +312,7 @@ impl Shared {
             let (mut job, shared) = (self.queue.next().await, self.clone());
             tokio::spawn(async move {
                 let (setup, on_trial) = shared.setup_for(&job.key);
-                let pass = metrics::on_behalf_of(&setup.name, pass::run(&shared, &setup, on_trial, &mut job));
+                let pass = metrics::on_behalf_of(&setup.name, Box::pin(pass::run(&shared, &setup, on_trial, &mut job)));
                 // A fault of ours in one pass must not leave its parent unserved for good.
                 let next = AssertUnwindSafe(pass).catch_unwind().await;
                 let next = next.unwrap_or(Next::After(setup.spec.resync(), Trigger::Retry));

@@ -20,6 +20,8 @@ fn config() -> Config {
     let mut config = Config::new();
     // Imports are polled on the guest's stack, so it has room beyond the guest's share.
     config.epoch_interruption(true).max_wasm_stack(STACK.bytes()).async_stack_size(STACK.bytes() + (3 << 20));
+    // Nothing reads these tables: a backtrace follows frame pointers, and only its function names are shown.
+    config.native_unwind_info(false).generate_address_map(false);
     config
 }
 
