@@ -1,77 +1,15 @@
 //! Reading, comparing and patching JSON.
 
-use std::collections::BTreeMap;
+mod bulk;
 
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-/// Deeper JSON from a plugin is refused.
-const MAX_NESTING: usize = 100;
-const MAX_PARSED_BYTES: usize = 64 << 20;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ParseError {
-    #[error("JSON nesting is deeper than the limit of {MAX_NESTING}")]
-    TooDeep,
-    #[error("it has more maps and values than the limit, which is about 100,000 maps")]
-    TooDense,
-    #[error("not JSON: {0}")]
-    Malformed(serde_json::Error),
-}
-
-/// Reads JSON that a plugin sent.
-pub fn parse(text: &str) -> Result<Value, ParseError> {
-    match measure(text) {
-        Bulk { nesting, .. } if nesting > MAX_NESTING => Err(ParseError::TooDeep),
-        Bulk { parsed_bytes, .. } if parsed_bytes > MAX_PARSED_BYTES => Err(ParseError::TooDense),
-        _ => serde_json::from_str(text).map_err(ParseError::Malformed),
-    }
-}
-
-/// The fields of an object, less those that are nested too deeply to be read.
-pub fn shallow_fields(text: &str) -> Value {
-    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(text).unwrap_or_default();
-    fields
-        .into_iter()
-        .filter_map(|(key, field)| Some((key, serde_json::from_str::<Value>(field.get()).ok()?)))
-        .collect()
-}
+pub use bulk::{ParseError, measure, overlay, parse, shallow};
 
 /// As `to_string`, which takes twice as long by going through `Display`.
 pub fn to_text(value: &Value) -> String {
     serde_json::to_string(value).unwrap_or_default()
-}
-
-#[derive(Default)]
-pub struct Bulk {
-    nesting: usize,
-    /// About what its maps and values would take once parsed: up to a hundred times the text.
-    pub parsed_bytes: usize,
-}
-
-/// Measures JSON without building it.
-pub fn measure(text: &str) -> Bulk {
-    const MAP_BYTES: usize = 640;
-    const VALUE_BYTES: usize = 64;
-    let (mut bulk, mut depth, mut in_string, mut escaped) = (Bulk::default(), 0_usize, false, false);
-    for byte in text.bytes() {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
-            b'{' | b'[' => {
-                depth += 1;
-                bulk.nesting = bulk.nesting.max(depth);
-                bulk.parsed_bytes += if byte == b'{' { MAP_BYTES } else { 2 * VALUE_BYTES };
-            }
-            b'}' | b']' => depth = depth.saturating_sub(1),
-            b',' => bulk.parsed_bytes += VALUE_BYTES,
-            _ => {}
-        }
-    }
-    bulk
 }
 
 /// Reads a value as a type. The error starts with the field's path under `root`.

@@ -1,4 +1,4 @@
-/// A pass is mostly small allocations, on which the system allocator spends a fifth of our time.
+/// A pass is mostly small allocations, which the system allocator makes more slowly.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

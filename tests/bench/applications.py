@@ -17,6 +17,7 @@ from bench.gitops.shops import (
 from bench.harness import results, table
 from bench.harness.flags import flag_parser, positive
 from bench.harness.floor import Floor
+from bench.harness.memory import Memory
 from bench.harness.results import Limit, Row
 from bench.harness.usage import Usage
 from bench.hello.operators import TIMEOUT, Wasmop
@@ -51,6 +52,7 @@ class Estate:
         commit = commit_image(self._repository, "shop:0")
         floor.send([[floor.create(application)]] for application in self._applications)
         self._wait_synced(commit, "shop:0")
+        self._first_peak = Memory.of(self.wasmop.process.pid).peak
         self._witness = Witness(cluster.api, floor, self._shops[-1], self._applications[-1])
 
     def release(self, image: str, samples: Samples) -> Replay:
@@ -68,7 +70,7 @@ class Estate:
             seconds=max(writes.times()) - began,
             fetches=len(self._git.fetches) - fetches,
             most_writes=max(to_each.values()),
-            memory=usage.peak_mebibytes(),
+            memory=max(self._first_peak, usage.peak_mebibytes()),
             cpu_seconds=usage.cpu_milliseconds() / 1000,
             writes=len(sent),
             dry_runs=len(audit.writes(since, dry_run=True)),

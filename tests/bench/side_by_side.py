@@ -24,14 +24,11 @@ def parse_flags() -> argparse.Namespace:
     flag("--rows", nargs="+", choices=ROWS, default=ROWS, help="what to measure")
     flag("--sides", nargs="+", choices=SIDES, default=SIDES, help="who takes part")
     flag("--sizes", nargs="+", type=positive, default=[1000, 10_000], help="numbers of parents")
-    flag("--repeats", nargs="+", type=positive, default=[3, 1], help="for each size, in order")
-    flag("--short-repeats", type=positive, default=3, help="of latency, restart and resident")
+    flag("--repeats", type=positive, default=3, help="of each row but plugins")
     flag("--plugins", type=positive, default=100, help="distinct plugins in one wasmop")
     flag("--processes", type=positive, default=20, help="controller-runtime processes for that")
     flags = parser.parse_args()
-    if len(flags.repeats) < len(flags.sizes):
-        parser.error("give --repeats a number for each of --sizes")
-    least = latency.LEAST_PARENTS * flags.short_repeats
+    least = latency.LEAST_PARENTS
     if "latency" in flags.rows and max(flags.sizes) < least:
         parser.error(f"latency needs one of --sizes to be at least {least}")
     return flags
@@ -49,27 +46,27 @@ class Run:
     def measure(self) -> None:
         arena, flags = self._arena, self._flags
         converged: dict[int, Samples] = {}
-        for size, repeats in zip(flags.sizes, flags.repeats, strict=False):
+        for size in flags.sizes:
             # Latency and restart are measured on the clusters that the largest size leaves.
             rows = {"converge", "latency", "restart"} if size == max(flags.sizes) else {"converge"}
             if rows := rows.intersection(flags.rows):
-                converged[size] = self._at_size(size, repeats, rows)
+                converged[size] = self._at_size(size, rows)
         for size in sorted(converged):
             if 10 * size in converged:
                 with self._attempt(f"growth from {size}"):
                     self._save(converge.growth(converged[size], converged[10 * size]))
         if "resident" in flags.rows and "wasmop" in arena.sides:
             with self._attempt("resident"):
-                self._save(resident.measure(arena, flags.short_repeats))
+                self._save(resident.measure(arena, flags.repeats))
         if "plugins" in flags.rows:
             self._many_plugins()
 
-    def _at_size(self, size: int, repeats: int, rows: set[str]) -> Samples:
-        arena, rounds = self._arena, self._flags.short_repeats
+    def _at_size(self, size: int, rows: set[str]) -> Samples:
+        arena = self._arena
         converging, reacting, restarting = (
             Samples(f"{name} {size}") for name in ("converge", "latency", "restart")
         )
-        for side in arena.turns(repeats):
+        for side in arena.turns(self._flags.repeats):
             if side == "floor" and "converge" not in rows:
                 continue
             with self._attempt(f"converge {size}, {side}"), arena.cluster() as cluster:
@@ -78,13 +75,12 @@ class Run:
                     self._save(converge.rows(converging, size))
                 if "latency" in rows and side != "floor":
                     with self._attempt(f"latency {size}, {side}"):
-                        latency.measure(cluster.api, side, size, rounds, reacting)
+                        latency.measure(cluster.api, side, size, reacting)
                         self._save(latency.rows(reacting, size))
                 if "restart" in rows and side != "floor":
                     with self._attempt(f"restart {size}, {side}"):
-                        for _ in range(rounds):
-                            restart.measure(arena, cluster, side, size, restarting)
-                            self._save(restart.rows(restarting, size))
+                        restart.measure(arena, cluster, side, size, restarting)
+                        self._save(restart.rows(restarting, size))
         return converging
 
     def _many_plugins(self) -> None:

@@ -204,3 +204,15 @@ def test_render_reports_a_failing_plugin(testbed, tmp_path, fault):
     parent = yaml.safe_dump(manifest(*kind, "a", "default", spec={"script": script}))
     finished = testbed.wasmop("render", "--config", config, "-f", "-", stdin=parent, check=False)
     assert re.search(cause, refusal(finished)), finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "remedy"),
+    [
+        ("record hello/a -o json", "./json"),
+        ("build -o yaml", "./yaml"),
+        ("pull oci://127.0.0.1:1/a:1 -o -", "name a file"),
+    ],
+)
+def test_an_output_file_is_never_named_after_a_format(testbed, tmp_path, command, remedy):
+    assert remedy in testbed.wasmop(*command.split(), check=False, cwd=tmp_path).stderr

@@ -11,7 +11,7 @@ pub struct Arguments {
     #[arg(value_name = "DIR|MODULE", default_value = ".")]
     input: PathBuf,
     /// Where to write the component [default: plugin.wasm in DIR, or beside MODULE]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = super::output::file)]
     output: Option<PathBuf>,
 }
 

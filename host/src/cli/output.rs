@@ -1,6 +1,7 @@
 //! Results, on standard output.
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -11,6 +12,21 @@ pub enum Format {
     #[default]
     Yaml,
     Json,
+}
+
+/// For an `-o` that names a file, since other verbs take a format there.
+pub fn file_or_dash(text: &str) -> Result<PathBuf, String> {
+    match text {
+        "json" | "yaml" => Err(format!("this takes a file, not a format; for a file of that name, write ./{text}")),
+        _ => Ok(text.into()),
+    }
+}
+
+pub fn file(text: &str) -> Result<PathBuf, String> {
+    match text {
+        "-" => Err("a component cannot go to standard output; name a file".into()),
+        _ => file_or_dash(text),
+    }
 }
 
 /// Unlike `print!`, it does not panic when the reader has gone.

@@ -16,7 +16,7 @@ pub struct Arguments {
     #[arg(value_name = "REF")]
     reference: Reference,
     /// Where to write the component
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = output::file)]
     output: PathBuf,
     /// Refuse it unless cosign signed it with this public key, or with one of several
     #[arg(long = "key", value_name = "FILE")]

@@ -20,7 +20,7 @@ pub struct Arguments {
     #[command(flatten)]
     parent: ParentFlags,
     /// Where to save it; - is standard output
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = output::file_or_dash)]
     output: PathBuf,
     /// Which Reconciler, if several serve the parent
     #[arg(long, value_name = "NAME")]

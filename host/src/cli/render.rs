@@ -94,8 +94,9 @@ async fn take_parent(objects: &mut Vec<(&Path, Value)>, subject: &Subject, files
     let Some(index) = objects.iter().position(is_parent) else {
         let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
         let found: BTreeSet<_> = objects.iter().map(|(_, object)| Kind::of(object).to_string()).collect();
+        let found = if found.is_empty() { "nothing".into() } else { Vec::from_iter(found).join(", ") };
         bail!(
-            "{}: there is no {} to be the parent, among the kinds {found:?}",
+            "{}: there is no {} to be the parent; found {found}",
             files.join(", "),
             target.map_or("object".into(), |kind| if mapped { kind.to_string() } else { kind.kind })
         );

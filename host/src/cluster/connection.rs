@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::discovery::Discovery;
 use super::listeners::Listeners;
 use super::{Filter, Kind, Listener, Watch};
+use crate::json;
 use crate::task::Task;
 use crate::{interface, metrics};
 
@@ -108,7 +109,13 @@ impl Connection {
     }
 
     pub(super) fn parse(&self, answer: &str) -> Result<Value, ApiError> {
-        serde_json::from_str(answer).map_err(|error| self.unreadable(&error))
+        serde_json::from_str(answer).map_err(|error| match json::shallow(answer) {
+            Ok(_) => ApiError::Answered {
+                code: 413,
+                message: "an object in the cluster is nested deeper than the limit of 127; flatten it".into(),
+            },
+            Err(_) => self.unreadable(&error),
+        })
     }
 
     pub(super) fn unreadable(&self, error: &serde_json::Error) -> ApiError {

@@ -77,8 +77,10 @@ impl Object {
             }
             // One object that is too deep for a tree must not break the watch of all the others.
             Err(_) => {
-                let value = json::shallow_fields(&text);
-                let partial = Self::assemble(&value, text, received.managed_fields(), packer);
+                let mut value = json::shallow(&text).unwrap_or_default();
+                normalize(kind, &mut value, keep_managed_fields);
+                let normal = serde_json::json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": value["metadata"]});
+                let partial = Self::assemble(&value, json::overlay(&text, &normal), received.managed_fields(), packer);
                 (Self { content: partial.version, ..partial }, value)
             }
         }
@@ -110,7 +112,7 @@ impl Object {
 
     pub fn value(&self) -> Value {
         let json = &self.text.text()[..self.json_length];
-        serde_json::from_str(json).unwrap_or_else(|_| json::shallow_fields(json))
+        serde_json::from_str(json).or_else(|_| json::shallow(json)).unwrap_or_default()
     }
 
     /// The fields that this manager's last apply still owns.
@@ -187,8 +189,15 @@ mod tests {
     #[test]
     fn an_object_too_deep_for_a_tree_keeps_its_name_and_its_text() {
         let deep = format!("{}{}", "[".repeat(500), "]".repeat(500));
-        let (object, _) = read(&SENT.replace(r#""a":1"#, &format!(r#""a":{deep}"#)), false);
-        assert!(object.json().contains(&deep));
-        assert_eq!((&*object.name, &object.value()["metadata"]["uid"]), ("a", &Value::from("1")));
+        let sent =
+            SENT.replace(r#""a":1"#, &format!(r#""a":{deep}"#)).replace(r#""f:a":{}"#, &format!(r#""f:a":{deep}"#));
+        for keep in [false, true] {
+            let (object, _) = read(&sent, keep);
+            assert!(object.json().contains(&deep));
+            assert_eq!(object.json().contains("managedFields"), keep);
+            let value = object.value();
+            assert_eq!([&value["kind"], &value["metadata"]["uid"], &value["spec"]["z"]], ["A", "1", "a&b"]);
+            assert_eq!(&*object.name, "a");
+        }
     }
 }

@@ -48,7 +48,7 @@ pub fn read(config: &Path) -> anyhow::Result<Vec<Reconciler>> {
         for object in manifests::read(&path)? {
             let (api_version, kind) = (json::text(&object["apiVersion"]), json::text(&object["kind"]));
             if (api_version, kind) != (API_VERSION, KIND) {
-                bail!("{file}: holds a {api_version} {kind}; --config takes only {API_VERSION} {KIND}s");
+                bail!("{file}: holds the kind {api_version} {kind}; --config takes only {API_VERSION} {KIND}s");
             }
             let mut reconciler = Reconciler::parse(&object, path.parent());
             let name = &reconciler.name;

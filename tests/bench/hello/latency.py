@@ -11,16 +11,16 @@ from bench.hello import job
 from bench.hello.samples import Samples
 from testbed import Api, Json, manifest
 
-# Of each sort, in a round. Each goes to another parent, which bounds them in a small run.
+# Of each sort. Each goes to another parent, which bounds them in a small run.
 CHANGES = 200
-# For a round: percentiles need two changes of each sort.
+# Percentiles need two changes of each sort.
 LEAST_PARENTS = 4
 # Lets the status write that follows a change pass before the next change.
 GAP_SECONDS = 0.025
 MEASURES = {"edit": "Edit to child updated", "drift": "Drift to repaired"}
 
 
-def measure(api: Api, side: Side, size: int, rounds: int, samples: Samples) -> None:
+def measure(api: Api, side: Side, size: int, samples: Samples) -> None:
     untouched = iter(job.parents(size))
     with _deployment_changes(api) as changes:
 
@@ -31,14 +31,13 @@ def measure(api: Api, side: Side, size: int, rounds: int, samples: Samples) -> N
             assert wanted in changes, "the watch of Deployments ended"
             return (time.perf_counter() - began) * 1000
 
-        for _ in range(rounds):
-            edits, drifts = [], []
-            for _ in range(min(CHANGES, size // (2 * rounds))):
-                edits.append(milliseconds(next(untouched), {"size": 2}, replicas=2))
-                name = next(untouched)["metadata"]["name"]
-                child = manifest("apps/v1", "Deployment", name, job.NAMESPACE)
-                drifts.append(milliseconds(child, {"replicas": 7}, replicas=1))
-            samples.add(side, **_percentiles("edit", edits), **_percentiles("drift", drifts))
+        edits, drifts = [], []
+        for _ in range(min(CHANGES, size // 2)):
+            edits.append(milliseconds(next(untouched), {"size": 2}, replicas=2))
+            name = next(untouched)["metadata"]["name"]
+            child = manifest("apps/v1", "Deployment", name, job.NAMESPACE)
+            drifts.append(milliseconds(child, {"replicas": 7}, replicas=1))
+        samples.add(side, **_percentiles("edit", edits), **_percentiles("drift", drifts))
 
 
 def rows(samples: Samples, size: int) -> list[Row]:

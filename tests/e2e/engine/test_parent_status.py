@@ -1,5 +1,6 @@
 """How the parent's status is written, whatever its CRD is like and whoever else writes it."""
 
+import json
 import time
 
 import pytest
@@ -140,3 +141,25 @@ def test_no_status_is_written_where_nobody_is_the_writer(testbed, api, namespace
     parent = things.create(namespace, objects=[config_map("settings")], status={"n": 1})
     api.wait(config_map("settings", namespace))
     assert "status" not in things.look(parent)
+
+
+def test_a_status_too_deep_to_read_whole_keeps_other_writers_fields(
+    testbed, things, api, namespace
+):
+    parent = things.converge(namespace)
+    deep = json.loads("[" * 140 + "]" * 140)
+    conditions = [*parent["status"]["conditions"], {"type": "Other", "status": "True"}]
+    api.patch(parent, {"status": {"deep": deep, "conditions": conditions}}, "status")
+    things.play(parent, fail={"message": "trouble", "permanent": True})
+    api.wait_condition(parent, "False")
+    status = api.refresh(parent)["status"]
+    assert [each["type"] for each in status["conditions"]] == ["Ready", "Other"]
+    assert status["deep"] == deep
+
+    refused = testbed.wasmop(
+        *("record", f"{things.plural}.{things.group}/a", "-n", namespace, "-o", "-"),
+        *("--config", things.host.config),
+        access=testbed.cluster.operator,
+        check=False,
+    )
+    assert "nested deeper than the limit of 127" in refused.stderr

@@ -1,7 +1,12 @@
 use std::hint::black_box;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wasmop_sdk::Level;
 use wasmop_sdk::prelude::*;
+
+static IN_ZEROED_MEMORY: AtomicU32 = AtomicU32::new(0);
+static IN_DATA: AtomicU32 = AtomicU32::new(7);
 
 pub fn perform(how: &str, response: Response, context: &Context) -> Response {
     let config_map = |name: String, data: Value| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data});
@@ -28,6 +33,8 @@ pub fn perform(how: &str, response: Response, context: &Context) -> Response {
         "many" => {
             (0..5000).fold(response, |response, index| response.apply(config_map(format!("many-{index}"), json!({}))))
         }
+        "remember" => response
+            .status(json!({"counters": [IN_ZEROED_MEMORY.fetch_add(1, Relaxed), IN_DATA.fetch_add(1, Relaxed)]})),
         _ => response,
     }
 }
