@@ -1,6 +1,9 @@
 # The benchmarks. The root Makefile includes this file, so paths start at the repository's root.
 
-BENCH_SCRIPTS := $(filter-out %/report.py,$(wildcard tests/bench/*.py))
+# The comparison comes first, and the churn, which takes longest to say anything, last.
+BENCH_FIRST := tests/bench/side_by_side.py
+BENCH_LAST := tests/bench/churn.py tests/bench/report.py
+BENCH_SCRIPTS := $(BENCH_FIRST) $(filter-out $(BENCH_FIRST) $(BENCH_LAST),$(wildcard tests/bench/*.py)) $(BENCH_LAST)
 
 .PHONY: bench bench-programs bench-lint
 
@@ -22,7 +25,7 @@ bench: export WASMOP_BENCH_RESULTS := target/bench
 bench: build conformance bench-programs
 	rm -rf target/bench
 	failed=; \
-	for script in $(BENCH_SCRIPTS) tests/bench/report.py; do \
+	for script in $(BENCH_SCRIPTS); do \
 	  PYTHONPATH=tests python $$script || failed="$$failed $$script"; \
 	done; \
 	[ -z "$$failed" ] || { echo "These failed:$$failed" >&2; exit 1; }
