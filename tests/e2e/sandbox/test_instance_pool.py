@@ -12,8 +12,8 @@ def test_no_call_sees_what_an_earlier_one_left_in_memory(testbed, namespace, gro
 
 
 def test_a_plugin_runs_with_too_little_address_space_for_the_pool(testbed):
-    script = f'ulimit -v {64 << 20} && exec wasmop render "$@"'
-    sample, env = EXAMPLES / "hello" / "sample.yaml", {"WASMOP_CACHE_DIR": testbed.cache}
+    script = f'ulimit -v {64 << 20} && exec wasmop render --plugin "$@"'
+    sample, env = EXAMPLES / "hello.yaml", {"WASMOP_CACHE_DIR": testbed.cache}
     run = testbed.workspace.run(
         "bash", "-c", script, "bash", plugin("hello"), "-f", sample, env=env
     )

@@ -9,3 +9,8 @@ parent:
   spec:
     script:
       finalize: {fail: {reason: InUse, message: not yet, permanent: true}}
+expect:
+  failure:
+    reason: InUse
+    message: not yet
+    permanent: true

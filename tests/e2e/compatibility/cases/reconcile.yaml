@@ -40,3 +40,63 @@ http:
 - {method: PUT, url: "https://dns.example.com/a", status: 201, headers: {etag: a}, body: {id: 1}}
 logs:
 - {pod: p, namespace: default, text: "listening\n"}
+expect:
+  objects:
+  - apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: plain
+      namespace: default
+  - mode: create
+    options:
+      wave: 1
+      whenDropped: leave
+    object:
+      apiVersion: v1
+      data:
+        roll: s4ixh4qnym52
+      kind: ConfigMap
+      metadata:
+        name: once
+        namespace: default
+  status:
+    action:
+      arguments:
+        to: 4
+      name: resize
+    children:
+    - deleting: false
+      health: ""
+      kind: ConfigMap
+      name: old
+    lastPass:
+    - effect: refused
+      kind: ConfigMap
+      message: too large
+      name: old
+    reads:
+    - ok:
+        colour: red
+    - ok: |
+        hi
+    - ok:
+        body: "{\"id\":1}"
+        status: 201
+    - ok: |
+        listening
+  health:
+    state: Degraded
+    message: why
+  events:
+  - type: Warning
+    reason: Odd
+    message: what
+  requeueAfterMillis: 500
+  parentPatch:
+    spec:
+      more: 1
+  prune: false
+  requests:
+  - method: PUT
+    url: https://dns.example.com/a
+    body: new
