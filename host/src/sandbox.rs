@@ -10,6 +10,7 @@ mod mounts;
 mod plugin;
 mod shape;
 mod stopwatch;
+mod threads;
 mod ticker;
 mod tool;
 mod transcript;
@@ -34,6 +35,7 @@ pub use transcript::Transcript;
 use crate::interface::{PluginPre, ToolPre};
 use compile::Compiler;
 use guest::Guest;
+use threads::Threads;
 use ticker::Ticker;
 
 /// How many plugin calls run at once in the whole host.
@@ -46,6 +48,7 @@ struct Shared {
     engine: Engine,
     linker: Linker<Guest>,
     compiler: Compiler,
+    threads: Threads,
     ticker: Ticker,
     instances: Arc<Semaphore>,
 }
@@ -56,6 +59,7 @@ impl Sandbox {
         Ok(Self(Arc::new(Shared {
             linker: guest::linker(&engine)?,
             compiler: Compiler::new(engine.clone(), cache, compile_timeout),
+            threads: Threads::default(),
             ticker: Ticker::start(engine.clone())?,
             instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
             engine,
@@ -81,10 +85,10 @@ impl Sandbox {
         &self,
         call: impl Future<Output = T> + Send + 'static,
     ) -> Result<T, Stopped> {
-        let sandbox = self.clone();
-        let thread = tokio::task::spawn_blocking(move || {
+        let (sandbox, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let thread = self.0.threads.run(move || {
             let _ticking = sandbox.0.ticker.keep_ticking();
-            tokio::runtime::Handle::current().block_on(call)
+            runtime.block_on(call)
         });
         thread.await.map_err(|error| Stopped::Crashed(error.to_string()))
     }
