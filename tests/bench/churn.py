@@ -22,6 +22,8 @@ TAG = "churn/scripted:latest"
 # What is sampled, and by how much it may grow. A leak of one for each reload would be 20.
 FIGURES = {
     "memory": ("Resident memory", "MiB", Limit(2)),
+    # The kernel may drop pages of files at any time, which would hide growth in the figure above.
+    "memory-anonymous": ("Anonymous memory", "MiB", Limit(2)),
     "descriptors": ("Descriptors", "", Limit(4)),
     "threads": ("Threads", "", Limit(4)),
     "watches": ("Watches", "", Limit(4)),
@@ -69,8 +71,10 @@ class Churn:
 
     def sample(self) -> dict[str, float]:
         pid = self._wasmop.process.pid
+        memory = Memory.of(pid)
         return {
-            "memory": Memory.of(pid).resident,
+            "memory": memory.resident,
+            "memory-anonymous": memory.anonymous,
             "descriptors": len(os.listdir(f"/proc/{pid}/fd")),
             "threads": len(os.listdir(f"/proc/{pid}/task")),
             "watches": self._watches.count(),
