@@ -5,7 +5,8 @@ from testbed.fleet import Fleet, version
 from testbed.host import Host
 
 PARENTS = 1500
-CHILD_BYTES = 20_000
+# Above 32 KiB an object is cached as it is. Smaller copies of one text would compress to nothing.
+CHILD_BYTES = 40_000
 
 
 def settled_mebibytes(hosts: list[Host]) -> str:
