@@ -19,6 +19,8 @@ TIMEOUT = 3600.0
 QUIET_SECONDS = 1.0
 # Two ticks of the kernel's clock: what timers take.
 QUIET_CPU_SECONDS = 0.025
+# Even when idle, wasmop works out each Reconciler's status twice a second.
+QUIET_CPU_SECONDS_PER_RECONCILER = 0.001
 
 
 class Operator(ABC):
@@ -26,6 +28,7 @@ class Operator(ABC):
     # By the wall clock, which the audit log also uses.
     started_at: float
     passes_metric: str
+    _quiet_cpu_seconds = QUIET_CPU_SECONDS
 
     def __init__(self, testbed: Testbed, program: Path) -> None:
         self._testbed = testbed
@@ -49,7 +52,7 @@ class Operator(ABC):
             now, used = time.monotonic(), self.process.cpu_seconds()
             seen.append((now, used))
             return any(
-                now - at >= QUIET_SECONDS and used - by < QUIET_CPU_SECONDS for at, by in seen
+                now - at >= QUIET_SECONDS and used - by < self._quiet_cpu_seconds for at, by in seen
             )
 
         self.process.wait_until(is_quiet, "becoming idle")
@@ -73,6 +76,7 @@ class Wasmop(Operator):
     def __init__(self, testbed: Testbed, program: Path, reconcilers: Sequence[Json]) -> None:
         super().__init__(testbed, program)
         self._count = len(reconcilers)
+        self._quiet_cpu_seconds += self._count * QUIET_CPU_SECONDS_PER_RECONCILER
         self._cache = f"--cache-dir={testbed.cache}"
         self._config = testbed.workspace.directory("config") / "reconcilers.yaml"
         self._config.write_text("\n---\n".join(map(json.dumps, reconcilers)))

@@ -1,11 +1,13 @@
-"""The memory of many distinct plugins in one wasmop, against a process for each."""
+"""The memory and idle CPU of many distinct plugins in one wasmop, against a process for each."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from bench.harness.memory import Memory
 from bench.harness.results import Limit, Row, Side
+from bench.harness.usage import Usage
 from bench.hello import job
 from bench.hello.arena import Arena
 from bench.hello.operators import Operator, Peer, hello_reconciler
@@ -14,6 +16,7 @@ from bench.hello.writes import Writes
 from testbed import Cluster, plugin
 
 PARENTS_EACH = 10
+IDLE_SECONDS = 30
 
 
 def measure(arena: Arena, side: Side, plugins: int, processes: int, samples: Samples) -> None:
@@ -42,6 +45,7 @@ def rows(samples: Samples, plugins: int, processes: int) -> list[Row]:
     return [
         replace(whole, note=note),
         samples.row("anonymous", "plugins-anonymous", "Of that, anonymous", "MiB"),
+        samples.row("idle", "plugins-idle", "CPU of those, when idle", "millicores"),
     ]
 
 
@@ -71,9 +75,13 @@ def _converged(
         operator.start(cluster)
     writes.wait_converged(len(parents), *operators)
     memories = [Memory.of(operator.process.pid) for operator in operators]
+    usages = [Usage(operator.process.pid) for operator in operators]
+    time.sleep(IDLE_SECONDS)
+    idle = sum(usage.cpu_milliseconds() for usage in usages) / IDLE_SECONDS
     job.verify(cluster.api, len(parents), groups)
     return {
         "proportional": scale * sum(memory.proportional for memory in memories),
         "anonymous": scale * sum(memory.anonymous for memory in memories),
+        "idle": scale * idle,
         "writes": scale * len(writes.times()),
     }
