@@ -182,6 +182,7 @@ class Api:
         path: str,
         body: Any = None,
         media_type: str = "application/json",
+        accept: str = "*/*",
         **query: str,
     ) -> Json:
         """Any request. An answer that is not JSON comes back as {"text": ...}."""
@@ -192,7 +193,7 @@ class Api:
                 method,
                 f"{path}?{urlencode(query)}" if query else path,
                 None if body is None else json.dumps(body, ensure_ascii=False).encode(),
-                {**self.headers, "Content-Type": media_type},
+                {**self.headers, "Content-Type": media_type, "Accept": accept},
             )
             response = connection.getresponse()
             text = response.read().decode()

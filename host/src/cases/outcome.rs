@@ -203,6 +203,7 @@ fn written(options: ObjectOptions) -> Value {
         cluster,
         wave,
         adopt,
+        replaces,
         recreate,
         hold,
         when_dropped,
@@ -215,7 +216,7 @@ fn written(options: ObjectOptions) -> Value {
     let [when_dropped, when_parent_deleted] =
         [when_dropped, when_parent_deleted].map(|fate| fate.map(|fate| format!("{fate:?}").to_lowercase()));
     json!({
-        "cluster": cluster, "wave": wave, "adopt": adopt, "recreate": recreate, "hold": hold,
+        "cluster": cluster, "wave": wave, "adopt": adopt, "replaces": replaces, "recreate": recreate, "hold": hold,
         "whenDropped": when_dropped, "whenParentDeleted": when_parent_deleted, "keepLive": keep_live,
         "remove": remove, "fingerprint": fingerprint, "propagation": propagation,
     })

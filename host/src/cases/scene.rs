@@ -85,7 +85,8 @@ pub async fn observe(case: &Case, world: &World, family: &mut Family) -> anyhow:
         let shown = interface::Child {
             object: child.object.json(),
             health: child.health.clone(),
-            options: json!(ChildOptions { cluster: wanted.options.cluster, wave: child.mark.wave }).to_string(),
+            options: json!(ChildOptions { cluster: wanted.options.cluster, wave: child.mark.wave, adopting: false })
+                .to_string(),
         };
         ensure!(seen.insert(key.clone(), shown).is_none(), "children: {key} is there twice; remove one");
         family.children.insert(key, child);

@@ -106,6 +106,9 @@ pub struct RequestOptions {
     /// written, HTTP is limited to GET and HEAD, and only a `plugin` status writer's status is kept.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unobserved: Option<String>,
+    /// The parent was deleted with `--cascade=orphan`, so the children that it had then are to stay.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub orphaning: bool,
 }
 
 /// A request for a declared action.
@@ -126,6 +129,9 @@ pub struct ChildOptions {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Cluster>,
     pub wave: i32,
+    /// It is no child yet. The plugin has asked to adopt it, and nothing has been written to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adopting: bool,
 }
 
 /// Of a `response`.
@@ -156,11 +162,13 @@ pub struct ObjectOptions {
     pub wave: i32,
     /// Take over an object of this name that has no controller and no living parent.
     pub adopt: bool,
-    /// Delete it and make it again when an immutable field changes.
+    /// With `adopt`: the field managers of the tool that is replaced. Their fields go unless the manifest has them.
+    pub replaces: Vec<String>,
+    /// Delete it and make it again when an immutable field changes. A kind that holds data also needs `whenDropped: delete`.
     pub recreate: bool,
     /// Hold it with a finalizer until one call has seen it being deleted.
     pub hold: bool,
-    /// By default Namespaces, CRDs and PersistentVolumeClaims are left, and the rest deleted.
+    /// By default Namespaces, CRDs, claims, volumes, their snapshots and Secrets in `create` mode are left, and the rest deleted.
     pub when_dropped: Option<Fate>,
     /// The same default as `whenDropped`.
     pub when_parent_deleted: Option<Fate>,
@@ -198,6 +206,9 @@ pub struct ReadOptions {
     pub cluster: Option<Cluster>,
     /// Keep `metadata.managedFields`.
     pub managed_fields: bool,
+    /// For `discover`: list each API whose kinds are unknown as an entry with an empty kind. The plugin then
+    /// judges what may rest on it, and the host holds no deletion back for it.
+    pub partial: bool,
 }
 
 /// Of `pod-log`.

@@ -108,7 +108,7 @@ impl Pass<'_> {
             interface::Child {
                 object: child.object.json(),
                 health: child.health.clone(),
-                options: json!(ChildOptions { cluster, wave: child.mark.wave }).to_string(),
+                options: json!(ChildOptions { cluster, wave: child.mark.wave, adopting: false }).to_string(),
             }
         });
         let unobserved = seen.unobserved.as_ref().map(|refusal| refusal.message.clone());
@@ -118,7 +118,7 @@ impl Pass<'_> {
             config: self.setup.config.clone(),
             children: children.collect(),
             last_pass: self.memory.last_pass.clone(),
-            options: json!(RequestOptions { action, unobserved }).to_string(),
+            options: json!(RequestOptions { action, unobserved, orphaning: false }).to_string(),
         };
         let _instance = self.setup.instances.acquire().await;
         self.called = true;
@@ -210,7 +210,7 @@ impl Pass<'_> {
         done.extend(admitted.unserved.iter().map(|(key, draft)| Done {
             key: key.clone(),
             kind: draft.kind.clone(),
-            options: ChildOptions { cluster: draft.options.cluster.clone(), wave: draft.options.wave },
+            options: ChildOptions { cluster: draft.options.cluster.clone(), wave: draft.options.wave, adopting: false },
             carried: Carried::Waiting(format!("waiting for {}", unserved(key, draft))),
             health: None,
         }));

@@ -32,7 +32,7 @@ impl Pass<'_> {
             done.push(Done {
                 key: step.key.clone(),
                 kind: site.watch.resource().kind.clone(),
-                options: ChildOptions { cluster: site.cluster.clone(), wave: wave.unwrap_or(0) },
+                options: ChildOptions { cluster: site.cluster.clone(), wave: wave.unwrap_or(0), adopting: false },
                 health: health
                     .filter(|_| step.wanted.is_some_and(|wanted| wanted.makes_a_child() || wanted.mode == Mode::Keep)),
                 carried,

@@ -16,6 +16,7 @@ type Reader struct {
 	options   struct {
 		Cluster       *Cluster `json:"cluster,omitzero"`
 		ManagedFields bool     `json:"managedFields,omitzero"`
+		Partial       bool     `json:"partial,omitzero"`
 	}
 }
 
@@ -106,6 +107,13 @@ func (r Reader) List(apiVersion, kind, selector string, into any) error {
 func (r Reader) Discover() (Discovery, error) {
 	found, err := unpack(r.host.Discover(options(r.options)))
 	return Discovery{found.Version, each(found.Kinds, func(kind wire.ServedKind) ServedKind { return ServedKind(kind) })}, err
+}
+
+// DiscoverPartial is [Reader.Discover], with an entry whose Kind is empty for each API whose kinds
+// are unknown. The plugin must then itself keep the children that may rest on those.
+func (r Reader) DiscoverPartial() (Discovery, error) {
+	r.options.Partial = true
+	return r.Discover()
 }
 
 // PodLog gives the end of a Pod's log, under a read grant for pods/log. It is not watched.

@@ -24,6 +24,8 @@ type Context struct {
 	// Unobserved, unless empty, says why some children are missing, such as an unreachable
 	// cluster. The host will write no object.
 	Unobserved string
+	// Orphaning says that the parent was deleted with --cascade=orphan, so its children are to stay.
+	Orphaning bool
 	// LastPass is what the last pass did to each object. It is nil in the first call after the
 	// host starts.
 	LastPass []Outcome
@@ -45,6 +47,9 @@ type Child struct {
 	// Cluster is nil for the parent's.
 	Cluster *Cluster
 	Wave    int32
+	// Adopting says that it is no child yet: the plugin has asked to adopt it, and nothing has been
+	// written to it.
+	Adopting bool
 }
 
 // Outcome is what the last pass did about one object.
@@ -113,11 +118,13 @@ func newContext(host wire.Host, request wire.Request) (*Context, error) {
 	var pending struct {
 		Action     *Action
 		Unobserved string
+		Orphaning  bool
 	}
 	err := JSON(request.Options).Decode(&pending)
 	place := func(options wire.JSON) (place struct {
-		Cluster *Cluster
-		Wave    int32
+		Cluster  *Cluster
+		Wave     int32
+		Adopting bool
 	}) {
 		err = errors.Join(err, JSON(options).Decode(&place))
 		return place
@@ -127,11 +134,12 @@ func newContext(host wire.Host, request wire.Request) (*Context, error) {
 		Parent:     JSON(request.Parent),
 		Config:     JSON(request.Config),
 		Unobserved: pending.Unobserved,
+		Orphaning:  pending.Orphaning,
 		Action:     pending.Action,
 		Log:        slog.New(logHandler{host: host}),
 		Children: each(request.Children, func(child wire.Child) Child {
 			at := place(child.Options)
-			return Child{JSON(child.Object), healthOf(child.Health), at.Cluster, at.Wave}
+			return Child{JSON(child.Object), healthOf(child.Health), at.Cluster, at.Wave, at.Adopting}
 		}),
 	}
 	if request.LastPass != nil {

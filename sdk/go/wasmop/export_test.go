@@ -159,7 +159,7 @@ func TestTheContextHasTheWholeRequest(t *testing.T) {
 		Options: wire.JSON(`{"unobserved": "down", "action": {"id": "1", "name": "sync", "arguments": {}}}`),
 	})
 	expect(t, err, nil)
-	expect(t, ctx.Children, []Child{{JSON(child), &Health{State: Progressing}, cluster, 2}})
+	expect(t, ctx.Children, []Child{{JSON(child), &Health{State: Progressing}, cluster, 2, false}})
 	expect(t, ctx.LastPass, []Outcome{{"v1", "Pod", "n", "a", cluster, Refused, "why"}})
 	expect(t, []any{ctx.Unobserved, ctx.Action}, []any{"down", &Action{"1", "sync", JSON("{}")}})
 

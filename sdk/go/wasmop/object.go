@@ -14,6 +14,9 @@ type Object struct {
 	Wave int32 `json:"wave,omitzero"`
 	// Adopt takes over an object of this name that has no controller and no living parent.
 	Adopt bool `json:"adopt,omitzero"`
+	// Replaces names the field managers of the tool that Adopt replaces. Their fields go unless the
+	// manifest has them.
+	Replaces []string `json:"replaces,omitzero"`
 	// Recreate deletes it and makes it again when an immutable field changes.
 	Recreate bool `json:"recreate,omitzero"`
 	// Hold keeps it, with a finalizer, until one call has seen it being deleted.
@@ -49,8 +52,8 @@ const (
 
 func (m Mode) String() string { return nameOf(m, "apply", "create", "keep", "delete", "release") }
 
-// Fate is what becomes of a child that is no longer wanted. By default Namespaces, CRDs and
-// PersistentVolumeClaims are left, and the rest deleted.
+// Fate is what becomes of a child that is no longer wanted. By default Namespaces, CRDs, claims,
+// volumes, their snapshots and Secrets in [Create] mode are left, and the rest deleted.
 type Fate string
 
 // The fates of a child.

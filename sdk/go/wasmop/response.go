@@ -27,6 +27,11 @@ type Response[Status any] struct {
 	RefuseAction string
 }
 
+// Wait says why the parent must wait, and keeps every child as it is.
+func Wait[Status any](why string) *Response[Status] {
+	return &Response[Status]{Health: &Health{Progressing, why}, WithoutPruning: true}
+}
+
 // Event is a Kubernetes Event on the parent.
 type Event struct {
 	Warning bool

@@ -27,6 +27,7 @@ type Call struct {
 	// Children can also be read.
 	Children   []wasmop.Child
 	Unobserved string
+	Orphaning  bool
 	LastPass   []wasmop.Outcome
 	Action     *wasmop.Action
 
@@ -149,6 +150,7 @@ func prepare[Spec, Status any](
 		Config:     config,
 		Children:   call.Children,
 		Unobserved: call.Unobserved,
+		Orphaning:  call.Orphaning,
 		LastPass:   call.LastPass,
 		Action:     call.Action,
 		Log:        slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})),

@@ -26,6 +26,8 @@ class Child:
     """None if its kind has no notion of health."""
     cluster: Cluster | None = None
     wave: int = 0
+    adopting: bool = False
+    """It is no child yet: the plugin has asked to adopt it, and nothing has been written to it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +73,8 @@ class Context:
     """What a user is waiting for."""
     unobserved: str | None
     """Why some children are missing from `children`. The host will then write no object."""
+    orphaning: bool = False
+    """The parent was deleted with `--cascade=orphan`, so its children are to stay."""
 
     def config[Config](self, shape: type[Config]) -> Config:
         """The Reconciler's `config`, as a dataclass or a `dict`. Unknown fields are refused."""
@@ -115,9 +119,13 @@ class Context:
         scope = Scope(namespace, cluster, managed_fields)
         return self._host.select(api_version, kind, selector, scope)
 
-    def discover(self, *, cluster: Cluster | None = None) -> Discovery:
-        """The cluster's version and kinds."""
-        return self._host.discover(cluster)
+    def discover(self, *, cluster: Cluster | None = None, partial: bool = False) -> Discovery:
+        """The cluster's version and kinds.
+
+        With `partial`, each API whose kinds are unknown is an entry with an empty `kind`, and the
+        plugin must itself keep the children that may rest on those.
+        """
+        return self._host.discover(cluster, partial)
 
     def compare(self, wanted: Json | Object) -> Comparison:
         """Would applying this change anything? Needs `manage`, and `read` unless it is a child."""

@@ -80,7 +80,7 @@ class FakeHost:
         ]
         return sorted(found, key=_place)
 
-    def discover(self, on: Cluster | None, /) -> Discovery:
+    def discover(self, on: Cluster | None, partial: bool, /) -> Discovery:
         return self.discovery
 
     def compare(self, wanted: Object) -> Comparison:

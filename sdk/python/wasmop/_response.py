@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from ._references import Cluster
 
@@ -43,12 +43,14 @@ class Object:
     """Changes wait until all lower waves are applied and healthy. Deletion goes in reverse."""
     adopt: bool = False
     """Take over an object of this name that is nobody's child."""
+    replaces: Sequence[str] = ()
+    """With `adopt`: the field managers of the tool that is replaced, whose fields become ours."""
     recreate: bool = False
     """Delete it and make it again when an immutable field changes."""
     hold: bool = False
     """Hold it with a finalizer until one call has seen it being deleted."""
     when_dropped: Literal["delete", "leave"] | None = None
-    """By default Namespaces, CRDs and PersistentVolumeClaims are left, and the rest deleted."""
+    """By default what holds data, such as a claim or a Secret in `create` mode, is left."""
     when_parent_deleted: Literal["delete", "leave"] | None = None
     keep_live: Sequence[str] = ()
     """JSON pointers to fields whose live values stay, once the object exists."""
@@ -103,6 +105,11 @@ class Response[Status]:
         self.parent_patch = parent_patch
         self.prune = prune
         self.refuse_action = refuse_action
+
+    @classmethod
+    def waiting(cls, why: str, *, requeue_after: timedelta | None = None) -> Self:
+        """Says why the parent must wait, and keeps every child as it is."""
+        return cls(health=Health("progressing", why), requeue_after=requeue_after, prune=False)
 
 
 @dataclass(kw_only=True)

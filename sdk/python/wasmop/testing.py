@@ -32,6 +32,7 @@ class Call[Status]:
     last_pass: Sequence[Outcome] | None = None
     action: Action | None = None
     unobserved: str | None = None
+    orphaning: bool = False
     discovery: Discovery = field(default_factory=lambda: Discovery(""))
     pod_logs: Mapping[str, str] = field(default_factory=dict)
     sources: Sequence[Revision] = ()
@@ -65,7 +66,9 @@ class Call[Status]:
             time=self.now,
         )
         config = encode(self.config)
-        return Context(host, config, children, self.last_pass, self.action, self.unobserved)
+        return Context(
+            host, config, children, self.last_pass, self.action, self.unobserved, self.orphaning
+        )
 
 
 def _written[Status](response: Response[Status]) -> Response[Status]:

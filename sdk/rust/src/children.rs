@@ -20,6 +20,8 @@ pub struct Child {
     pub cluster: Option<Cluster>,
     /// The wave it was applied in.
     pub wave: i32,
+    /// It is no child yet: the plugin has asked to adopt it, and nothing has been written to it.
+    pub adopting: bool,
 }
 
 #[derive(Default)]
@@ -35,6 +37,15 @@ struct Unparsed {
     health: Option<Health>,
     cluster: Option<Box<Cluster>>,
     wave: i32,
+    adopting: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct ChildOptions {
+    pub cluster: Option<Cluster>,
+    pub wave: i32,
+    pub adopting: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -53,13 +64,15 @@ struct Named {
 impl Child {
     /// A child on the parent's cluster, for tests.
     pub fn new(object: Value, health: Option<Health>) -> Self {
-        Self { object, health, cluster: None, wave: 0 }
+        Self { object, health, cluster: None, wave: 0, adopting: false }
     }
 }
 
 impl Children {
-    pub fn push(&mut self, object: String, health: Option<Health>, cluster: Option<Cluster>, wave: i32) {
-        self.given.push(Unparsed { object, identity: OnceCell::new(), health, cluster: cluster.map(Box::new), wave });
+    pub fn push(&mut self, object: String, health: Option<Health>, options: ChildOptions) {
+        let ChildOptions { cluster, wave, adopting } = options;
+        let cluster = cluster.map(Box::new);
+        self.given.push(Unparsed { object, identity: OnceCell::new(), health, cluster, wave, adopting });
     }
 
     pub fn all(&self) -> &[Child] {
@@ -71,6 +84,7 @@ impl Children {
             health: child.health.clone(),
             cluster: child.cluster.as_deref().cloned(),
             wave: child.wave,
+            adopting: child.adopting,
         };
         self.parsed.get_or_init(|| self.given.iter().map(parse).collect())
     }

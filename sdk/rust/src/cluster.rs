@@ -119,6 +119,14 @@ impl<'a> Reader<'a> {
         self.context.host.discover(self.options())
     }
 
+    /// As [`discover`](Self::discover), with an entry whose `kind` is empty for each API whose kinds
+    /// are unknown. The plugin must then itself keep the children that may rest on those.
+    pub fn discover_partial(self) -> Result<Discovery, Error> {
+        let mut options = self.options();
+        options["partial"] = true.into();
+        self.context.host.discover(options)
+    }
+
     /// The end of a Pod's log, under a `read` grant for `pods/log`. It is not watched.
     pub fn pod_log(self, pod: &str, part: &PodLogOptions) -> Result<String, Error> {
         let mut options = json!(part);

@@ -19,6 +19,7 @@ pub struct Context {
     pub(crate) last_pass: Option<Vec<Outcome>>,
     pub(crate) action: Option<Action>,
     pub(crate) unobserved: Option<String>,
+    pub(crate) orphaning: bool,
     pub(crate) host: Rc<dyn Host>,
 }
 
@@ -71,6 +72,11 @@ impl Context {
     /// cluster. The host will write no object; a plugin that writes its own status can say so there.
     pub fn unobserved(&self) -> Option<&str> {
         self.unobserved.as_deref()
+    }
+
+    /// Whether the parent was deleted with `--cascade=orphan`, so that its children are to stay.
+    pub fn orphaning(&self) -> bool {
+        self.orphaning
     }
 
     /// The first child of this type and name.

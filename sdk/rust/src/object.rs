@@ -30,6 +30,8 @@ pub struct ObjectOptions {
     pub wave: i32,
     #[serde(skip_serializing_if = "is_default")]
     pub adopt: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replaces: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub recreate: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -48,8 +50,8 @@ pub struct ObjectOptions {
     pub propagation: Option<Propagation>,
 }
 
-/// What becomes of a child. Namespaces, CRDs and PersistentVolumeClaims are left unless told
-/// otherwise; the rest are deleted.
+/// What becomes of a child. Namespaces, CRDs, claims, volumes, their snapshots and Secrets in
+/// `create` mode are left unless told otherwise; the rest are deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -121,6 +123,12 @@ impl Object {
     /// Whether to take over an object of this name that is nobody's child.
     pub fn adopt(mut self, adopt: bool) -> Self {
         self.options.adopt = adopt;
+        self
+    }
+
+    /// Names a field manager of the tool that adoption replaces. Its fields go unless the manifest has them.
+    pub fn replaces(mut self, manager: impl Into<String>) -> Self {
+        self.options.replaces.push(manager.into());
         self
     }
 

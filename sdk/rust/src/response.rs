@@ -58,6 +58,11 @@ impl<Status> Response<Status> {
         Self::default()
     }
 
+    /// Says why the parent must wait, and keeps every child as it is.
+    pub fn waiting(why: impl Into<String>) -> Self {
+        Self::new().health(Health::new(HealthState::Progressing, why)).without_pruning()
+    }
+
     /// Adds an object to create, update and repair.
     pub fn apply(self, manifest: impl Serialize) -> Self {
         self.with(Object::apply(manifest))

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::children::Children;
+use crate::children::{ChildOptions, Children};
 use crate::{
     Action, Child, Context, Discovery, Finalization, HttpRequest, HttpResponse, Mount, Outcome, Plugin, Response,
     Result, ToolError,
@@ -25,6 +25,7 @@ pub struct Call {
     last_pass: Option<Vec<Outcome>>,
     action: Option<Action>,
     unobserved: Option<String>,
+    orphaning: bool,
     world: FakeWorld,
 }
 
@@ -43,6 +44,7 @@ impl Call {
             last_pass: None,
             action: None,
             unobserved: None,
+            orphaning: false,
             world,
         }
     }
@@ -54,13 +56,19 @@ impl Call {
 
     /// Adds an existing child, which can also be read.
     pub fn child(mut self, child: Child) -> Self {
-        self.children.push(child.object.to_string(), child.health, child.cluster, child.wave);
+        let options = ChildOptions { cluster: child.cluster, wave: child.wave, adopting: child.adopting };
+        self.children.push(child.object.to_string(), child.health, options);
         self.readable(child.object)
     }
 
     /// Says why some children are missing, as [`Context::unobserved`] then does.
     pub fn unobserved(self, why: &str) -> Self {
         Self { unobserved: Some(why.into()), ..self }
+    }
+
+    /// Says that the parent was deleted with `--cascade=orphan`.
+    pub fn orphaning(self) -> Self {
+        Self { orphaning: true, ..self }
     }
 
     /// Adds an object that can be read.
@@ -144,7 +152,10 @@ impl Call {
     }
 
     fn run<T>(self, function: fn(&Plugin, &Context) -> T) -> T {
-        let Self { plugin, parent, config, children, last_pass, action, unobserved, world } = self;
-        function(&plugin, &Context { parent, config, children, last_pass, action, unobserved, host: Rc::new(world) })
+        let Self { plugin, parent, config, children, last_pass, action, unobserved, orphaning, world } = self;
+        function(
+            &plugin,
+            &Context { parent, config, children, last_pass, action, unobserved, orphaning, host: Rc::new(world) },
+        )
     }
 }

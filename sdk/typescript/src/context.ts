@@ -11,6 +11,8 @@ export interface Child {
   health?: Health | undefined;
   cluster?: Cluster | undefined;
   wave: number;
+  /** It is no child yet: the plugin has asked to adopt it, and nothing has been written to it. */
+  adopting?: boolean | undefined;
 }
 
 /** What the last pass did about one object. */
@@ -97,8 +99,11 @@ export interface Host {
   get(apiVersion: string, kind: string, name: string, options?: ReadOptions): Manifest | undefined;
   /** The objects that match a label selector such as `app=web`. */
   list(apiVersion: string, kind: string, selector?: string, options?: ReadOptions): Manifest[];
-  /** The cluster's version and kinds. */
-  discover(options?: { cluster?: Cluster }): Discovery;
+  /**
+   * The cluster's version and kinds. With `partial`, each API whose kinds are unknown is an entry with an empty `kind`,
+   * and the plugin must itself keep the children that may rest on those.
+   */
+  discover(options?: { cluster?: Cluster; partial?: boolean }): Discovery;
   /** Would applying this change anything? Needs `manage`, and `read` unless it is a child. */
   compare(wanted: Manifest | WantedObject): Comparison;
   /** The end of a Pod's log, under a `read` grant for `pods/log`. It is not watched. */
@@ -137,6 +142,8 @@ export interface Given<Config> {
   readonly action: Action | undefined;
   /** Why some children are missing from `children`. The host will then write no object. */
   readonly unobserved: string | undefined;
+  /** The parent was deleted with `--cascade=orphan`, so its children are to stay. */
+  readonly orphaning?: boolean | undefined;
 }
 
 /** One call. A method that reaches outside throws `HostError` when it gets no answer. */

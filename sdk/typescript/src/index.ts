@@ -27,5 +27,6 @@ export type { DeclaredAction, Definition, Description, Parent, Plugin, Rule } fr
 export { definePlugin } from "./plugin.ts";
 export type { Cluster, SecretValue, Source, SourceCredentials } from "./references.ts";
 export type { Event, Finalization, Health, Json, Manifest, Response, WantedObject } from "./response.ts";
+export { waiting } from "./response.ts";
 export type { Infer, Schema } from "./schema.ts";
 export { schema } from "./schema.ts";

@@ -41,11 +41,13 @@ export interface WantedObject {
   wave?: number;
   /** Take over an object of this name that is nobody's child. */
   adopt?: boolean;
+  /** With `adopt`: the field managers of the tool that is replaced. Their fields go unless the manifest has them. */
+  replaces?: string[];
   /** Delete it and make it again when an immutable field changes. */
   recreate?: boolean;
   /** Hold it with a finalizer until one call has seen it being deleted. */
   hold?: boolean;
-  /** By default Namespaces, CRDs and PersistentVolumeClaims are left, and the rest deleted. */
+  /** By default Namespaces, CRDs, claims, volumes, their snapshots and Secrets in `create` mode are left. */
   whenDropped?: "delete" | "leave";
   whenParentDeleted?: "delete" | "leave";
   /** JSON pointers to fields whose live values stay, once the object exists. */
@@ -86,6 +88,11 @@ export interface Finalization<Status = Json> extends Partial<Response<Status>> {
 /** A response in which every object has its long form. */
 export interface FullResponse<Status> extends Response<Status> {
   objects: WantedObject[];
+}
+
+/** Says why the parent must wait, and keeps every child as it is. */
+export function waiting(why: string): Response<never> {
+  return { objects: [], health: { state: "progressing", message: why }, prune: false };
 }
 
 export function asWanted(given: Manifest | WantedObject): WantedObject {

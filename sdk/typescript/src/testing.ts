@@ -14,6 +14,7 @@ export interface World extends FakeWorld {
   lastPass?: Outcome[];
   action?: Partial<Action> & { name: string };
   unobserved?: string;
+  orphaning?: boolean;
 }
 
 /** One call of a plugin. What the plugin throws, `Failure` or not, reaches the test. */
@@ -35,6 +36,7 @@ export function call<Spec, Status, Config>(
       lastPass: world.lastPass,
       action: world.action && { id: "test", arguments: {}, ...world.action },
       unobserved: world.unobserved,
+      orphaning: world.orphaning,
     };
     const readable = [...(world.readable ?? []), ...children.map((child) => child.object)];
     const namespace = parent.metadata?.[parent.kind === "Namespace" ? "name" : "namespace"];

@@ -108,6 +108,7 @@ def _lift(request: reconciler.Request) -> tuple[Json, Context]:
         last_pass=None if request.last_pass is None else list(map(_outcome, request.last_pass)),
         action=action and Action(action["name"], action.get("arguments", {}), id=action["id"]),
         unobserved=options.get("unobserved"),
+        orphaning=options.get("orphaning", False),
     )
 
 
@@ -115,7 +116,8 @@ def _child(child: reconciler.Child) -> Child:
     live, child.object = from_json(child.object), ""
     options = from_json(child.options)
     health = lift_health(child.health)
-    return Child(live, health=health, cluster=lift_cluster(options), wave=options.get("wave", 0))
+    wave, adopting = options.get("wave", 0), options.get("adopting", False)
+    return Child(live, health=health, cluster=lift_cluster(options), wave=wave, adopting=adopting)
 
 
 def _outcome(outcome: reconciler.Outcome) -> Outcome:

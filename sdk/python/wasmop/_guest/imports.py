@@ -72,8 +72,8 @@ class Imports:
         found = ask(cluster.list, _kind(api_version, kind), namespace, text(selector), options)
         return [from_json(each) for each in found]
 
-    def discover(self, on: Cluster | None, /) -> Discovery:
-        found = ask(cluster.discover, to_json({"cluster": on}))
+    def discover(self, on: Cluster | None, partial: bool, /) -> Discovery:
+        found = ask(cluster.discover, to_json({"cluster": on, "partial": partial}))
         kinds = [
             ServedKind(each.kind.api_version, each.kind.kind, each.plural, each.namespaced)
             for each in found.kinds

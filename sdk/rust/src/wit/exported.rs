@@ -8,8 +8,8 @@ use serde_json::json;
 use super::exports::wasmop::plugin::reconciler as wit;
 use super::imported::Imports;
 use super::wasmop::plugin::{log, types};
-use crate::children::Children;
-use crate::{Action, Cluster, Context, Description, Failure, Outcome, Plugin, Response};
+use crate::children::{ChildOptions, Children};
+use crate::{Action, Context, Description, Failure, Outcome, Plugin, Response};
 
 pub trait Definition {
     fn plugin() -> Plugin;
@@ -35,17 +35,12 @@ impl<T: Definition> wit::Guest for T {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ChildOptions {
-    cluster: Option<Cluster>,
-    wave: i32,
-}
-
 #[derive(Deserialize)]
 struct RequestOptions {
     action: Option<Action>,
     unobserved: Option<String>,
+    #[serde(default)]
+    orphaning: bool,
 }
 
 #[derive(Serialize)]
@@ -73,8 +68,7 @@ fn text(value: &impl Serialize) -> String {
 fn context(request: wit::Request) -> crate::Result<&'static Context> {
     let mut children = Children::default();
     for child in request.children {
-        let ChildOptions { cluster, wave } = parse(&child.options)?;
-        children.push(child.object, child.health, cluster, wave);
+        children.push(child.object, child.health, parse(&child.options)?);
     }
     let outcome = |outcome: wit::Outcome| {
         Ok(Outcome {
@@ -88,7 +82,7 @@ fn context(request: wit::Request) -> crate::Result<&'static Context> {
         })
     };
     let last_pass = request.last_pass.map(|pass| pass.into_iter().map(outcome).collect::<crate::Result<_>>());
-    let RequestOptions { action, unobserved } = parse(&request.options)?;
+    let RequestOptions { action, unobserved, orphaning } = parse(&request.options)?;
     Ok(Box::leak(Box::new(Context {
         parent: parse(&request.parent)?,
         config: parse(&request.config)?,
@@ -96,6 +90,7 @@ fn context(request: wit::Request) -> crate::Result<&'static Context> {
         last_pass: last_pass.transpose()?,
         action,
         unobserved,
+        orphaning,
         host: Rc::new(Imports),
     })))
 }

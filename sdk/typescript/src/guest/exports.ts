@@ -31,19 +31,20 @@ const parse = (text: string) => (parseJson(text || "{}") ?? {}) as Json;
 const optionalJson = (value: unknown) => (value == null ? undefined : stringifyJson(value));
 
 function lift(request: WitRequest): Request {
-  const { action, unobserved } = parse(request.options);
+  const { action, unobserved, orphaning } = parse(request.options);
   return {
     parent: parse(request.parent),
     config: parse(request.config),
     children: request.children.map(({ object, health, options }) => {
-      const { cluster, wave = 0 } = parse(options);
-      return { object: parse(object) as Manifest, health, cluster: cluster ?? undefined, wave };
+      const { cluster, wave = 0, adopting } = parse(options);
+      return { object: parse(object) as Manifest, health, cluster: cluster ?? undefined, wave, adopting };
     }),
     lastPass: request.lastPass?.map(({ name, effect, message, options }) => {
       return { ...name, ...name.kind, cluster: parse(options).cluster ?? undefined, effect, message };
     }),
     action: action ? { arguments: {}, ...action } : undefined,
     unobserved: unobserved ?? undefined,
+    orphaning,
   };
 }
 

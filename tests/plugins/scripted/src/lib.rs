@@ -46,7 +46,32 @@ fn script(parent: &Parent, context: &Context) -> Result<Value> {
     for (name, parts) in script["variables"].as_object().cloned().unwrap_or_default() {
         substitute(&mut script, &format!("${name}"), &items(&parts).iter().map(text).collect::<String>());
     }
+    for (name, source) in script["reuse"].as_object().cloned().unwrap_or_default() {
+        let live = child_named(context, &source["name"]).and_then(|child| child.pointer(text(&source["pointer"])));
+        substitute(&mut script, &format!("${name}"), text(live.unwrap_or(&source["otherwise"])));
+    }
     Ok(script)
+}
+
+fn child_named<'a>(context: &'a Context, name: &Value) -> Option<&'a Value> {
+    context.children().iter().map(|child| &child.object).find(|child| child["metadata"]["name"] == *name)
+}
+
+/// The objects of a script, with `onlyIfRead` and `deleteIfDiffers` taken into account.
+fn objects(script: &Value, answers: &[Value], context: &Context) -> Result<Vec<Object>> {
+    let read = json!(answers).to_string();
+    let mut objects = Vec::new();
+    for entry in items(&script["objects"]).iter().filter(|entry| read.contains(text(&entry["onlyIfRead"]))) {
+        let mut object = object(entry)?;
+        if let Some(pointer) = entry["deleteIfDiffers"].as_str()
+            && let Some(live) = child_named(context, &object.manifest["metadata"]["name"])
+            && live.pointer(pointer) != object.manifest.pointer(pointer)
+        {
+            object.mode = Mode::Delete;
+        }
+        objects.push(object);
+    }
+    Ok(objects)
 }
 
 fn object(entry: &Value) -> Result<Object> {
@@ -120,6 +145,7 @@ fn play(mut script: Value, context: &Context) -> Result<Response> {
     }
     items(&script["log"]).iter().for_each(|line| context.log(Level::Info, text(line), &[]));
 
+    let objects = objects(&script, &answers, context)?;
     let mut status = script["status"].clone();
     if !answers.is_empty() && script["quietReads"] != true {
         status["reads"] = answers.into();
@@ -142,7 +168,7 @@ fn play(mut script: Value, context: &Context) -> Result<Response> {
     }
 
     let mut response = Response::new().status(status);
-    response.objects = items(&script["objects"]).iter().map(object).collect::<Result<_>>()?;
+    response.objects = objects;
     response.health = health(&script["health"]);
     response.events = events;
     response.requeue_after = script["requeueMillis"].as_u64().map(Duration::from_millis);

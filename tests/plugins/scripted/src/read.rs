@@ -22,8 +22,7 @@ pub fn perform(read: &Value, context: &Context) -> Result<Result<Value, Error>> 
         "list" => reader
             .list_kind::<Value>(api_version, kind, text(&query["selector"]))
             .map(|found| found.iter().map(|object| object["metadata"]["name"].clone()).collect()),
-        "discover" => reader
-            .discover()
+        "discover" => if query["options"]["partial"] == true { reader.discover_partial() } else { reader.discover() }
             .map(|found| found.kinds.iter().map(|served| format!("{}/{}", served.api_version, served.kind)).collect()),
         "compare" => {
             context.compare(&object(query)?).map(|found| json!({"exists": found.exists, "changed": found.changed}))
