@@ -1,13 +1,18 @@
 //! What a parent has, what it should have, and the steps between the two. Nothing here does I/O.
 
+pub mod adoption;
 mod currency;
+mod evidence;
 mod family;
+mod field_set;
 pub mod health;
+mod links;
 mod plan;
 pub mod record;
 mod wanted;
 
 pub use currency::{Currency, currency, differences};
+pub use evidence::{Cascade, Cause, Evidence, Hold, Suspects};
 pub use family::{Child, ChildKey, ChildTag, Family};
 pub use plan::{Action, Circumstances, Past, Pruning, Step, plan};
 pub use wanted::{Draft, DraftError, Wanted, encode_string_data};

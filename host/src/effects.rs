@@ -23,6 +23,7 @@ use parking_lot::Mutex;
 use wasmop_sources::Sources;
 
 pub use admit::{Admitted, Refusal};
+pub use compare::preview_apply;
 pub use credentials::{Secret, login};
 pub use fixture::{Fixture, HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns};
 pub use http::HttpError;
@@ -33,6 +34,7 @@ pub use view::View;
 
 use crate::children::Family;
 use crate::cluster::{Filter, Kind, Listener, ObjectId, Remotes, Resource};
+use crate::interface::{Error, ErrorKind};
 use crate::mapping::{Access, Limits, Permissions};
 
 /// What all Reconcilers share.
@@ -74,9 +76,17 @@ struct CallState {
     read_only: bool,
     trees: HashMap<String, sources::OpenTree>,
     http_refusal: Option<String>,
+    unseen: Unseen,
     /// Both by server, kind and filter.
     watches: HashSet<(String, Kind, Filter)>,
     names_read: HashMap<(String, Kind, Filter), HashSet<String>>,
+}
+
+/// What a call asked about and did not get to see.
+#[derive(Default)]
+pub struct Unseen {
+    pub failed_read: Option<String>,
+    pub partial_discovery: Option<String>,
 }
 
 /// What a pass has read. While it is kept, the watches run and a change calls the listener.
@@ -123,8 +133,16 @@ impl World {
     }
 
     /// Lets go of the call's trees. Gives the reason for a refused request, which `wasi:http` cannot carry.
-    pub fn finish_call(&self) -> Option<String> {
-        std::mem::take(&mut *self.call.lock()).http_refusal
+    pub fn finish_call(&self) -> (Option<String>, Unseen) {
+        let call = std::mem::take(&mut *self.call.lock());
+        (call.http_refusal, call.unseen)
+    }
+
+    /// Notes a read that got no answer. Learning that something does not exist is an answer.
+    pub fn note_failed_read(&self, error: &Error) {
+        if matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Denied) {
+            self.call.lock().unseen.failed_read.get_or_insert_with(|| error.message.clone());
+        }
     }
 
     pub fn access<'a>(&'a self, resource: &'a Resource, namespace: &'a str, name: Option<&'a str>) -> Access<'a> {

@@ -18,6 +18,9 @@ pub use limits::{Limits, LimitsSpec};
 pub use permissions::{Access, Permissions, Rule, UrlUse};
 pub use rollout::{Excused, Finding, OnFailure, Phase, Rollout, RolloutStatus};
 pub use spec::{API_VERSION, KIND, NamespacedName, Reconciler, ReconcilerMode, Spec};
-pub use status::{LastGood, ParentCounts, PluginSummary, REPORT_KEY, REPORT_LABEL, Record, ShardStatus, Status};
+pub use status::{
+    Accepted, HeldDeletions, LastGood, ParentCounts, PluginSummary, REPORT_KEY, REPORT_LABEL, Record, ShardStatus,
+    Status,
+};
 pub use target::Target;
 pub use units::{Size, Span};

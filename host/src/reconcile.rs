@@ -2,6 +2,7 @@
 //! plans, writes and reports.
 
 mod action;
+mod adoptees;
 mod call;
 mod canary;
 mod commit;
@@ -10,19 +11,25 @@ mod converge;
 mod deletion;
 mod described;
 mod events;
+mod finalizers;
+mod held;
 mod journal;
 mod memory;
 mod outcomes;
 mod parent;
 mod pass;
+pub mod pending;
 mod queue;
+mod recovery;
 mod rehearsal;
+mod review;
 mod sites;
 pub mod status;
 mod steps;
 mod summary;
 mod takeover;
 mod verdict;
+mod witness;
 mod writer;
 
 pub use action::{ActionResult, pending as pending_action, request_annotation};
@@ -33,5 +40,5 @@ pub use controller::{Controller, Setup, watch_parents};
 pub use described::Described;
 pub use rehearsal::{Foreseen, Rehearsal, Rehearsed};
 pub use sites::watch_children;
-pub use summary::MAX_PENDING_SHOWN;
+pub use summary::Tally;
 pub use verdict::Outlook;

@@ -108,6 +108,7 @@ async fn made(
     let wanted = Wanted::new(draft, resource, view.server(), family).map_err(anyhow::Error::msg)?;
 
     let mut live = wanted.remarked(&given.object, family);
+    marks::set_annotation(&mut live, marks::STAMP, None);
     marks::set_annotation(&mut live, marks::APPLIED, Some(wanted.hash.clone()));
     match wanted.key.id.namespace.as_str() {
         "" => json::remove(&mut live, "/metadata/namespace"),

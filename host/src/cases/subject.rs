@@ -89,7 +89,11 @@ impl Subject {
             }
         }
 
-        let admitted = match answer.patch.iter().try_for_each(|patch| check_patch(&parent, patch)) {
+        let admitted = match answer
+            .patch
+            .iter()
+            .try_for_each(|patch| check_patch(&parent, patch, &plugin.declared_finalizers()))
+        {
             Ok(()) => world.admit(std::mem::take(&mut answer.drafts), &family).await,
             Err(cause) => Err(Refusal::invalid(cause)),
         };

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Child, Wanted};
+use super::{Child, Wanted, field_set};
 use crate::cluster::marks;
 use crate::json;
 
@@ -79,13 +79,9 @@ fn owns(fields: &Value, wanted: &Value) -> bool {
             let entries = json::fields(fields)
                 .filter_map(|(entry, fields)| Some((serde_json::from_str::<Value>(entry.get(2..)?).ok()?, fields)));
             let entries: Vec<_> = entries.collect();
-            let names = |entry: &Value, item: &Value| match entry {
-                // A key that the manifest leaves out was defaulted, as a port's protocol is.
-                Value::Object(keys) => keys.iter().all(|(key, value)| item.get(key).is_none_or(|given| given == value)),
-                value => value == item,
-            };
             items.iter().all(|item| {
-                item.is_null() || entries.iter().any(|(entry, fields)| names(entry, item) && owns(fields, item))
+                item.is_null()
+                    || entries.iter().any(|(entry, fields)| field_set::names(entry, item) && owns(fields, item))
             })
         }
         _ => true,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::health;
-use crate::cluster::marks::{self, Mark};
+use crate::cluster::marks::{self, Mark, Stamp};
 use crate::cluster::{Kind, Object, ObjectId};
 use crate::interface::Health;
 use crate::json;
@@ -30,6 +30,9 @@ pub struct Child {
     pub object: Arc<Object>,
     pub value: Value,
     pub mark: Mark,
+    pub stamp: Option<Stamp>,
+    /// An earlier parent of this name left it, and this one has never returned it.
+    pub inherited: bool,
     pub health: Option<Health>,
 }
 
@@ -41,11 +44,23 @@ pub struct Family {
     pub uid: String,
     /// See `Mark::origin`.
     pub origin: String,
+    pub created: String,
     pub deleting: bool,
+    /// The start of the plugin's revision, for the stamps.
+    pub revision: String,
+    /// The children are to go in an order, which the garbage collector would not keep to under
+    /// foreground deletion. So they get no owner reference.
+    pub orders_deletion: bool,
     pub children: BTreeMap<ChildKey, Child>,
 }
 
 impl Child {
+    /// An object that is about to be treated as a child.
+    pub fn unmarked(object: Arc<Object>) -> Self {
+        let value = object.value();
+        Self { health: health::of(&value), object, value, mark: Mark::default(), stamp: None, inherited: false }
+    }
+
     pub fn is_held(&self) -> bool {
         marks::has_finalizer(&self.value, marks::HOLD_FINALIZER)
     }
@@ -61,6 +76,9 @@ impl Family {
             parent: ObjectId::of(parent),
             uid: uid.into(),
             origin: uid.into(),
+            created: json::text(&parent["metadata"]["creationTimestamp"]).into(),
+            revision: String::new(),
+            orders_deletion: false,
             deleting: parent["metadata"]["deletionTimestamp"].is_string(),
             children: BTreeMap::new(),
         }
@@ -88,7 +106,9 @@ impl Family {
         let value = object.value();
         let mark = Mark::of(&value).filter(|mark| self.claims(server, mark, &value) && !self.is_doomed(&value))?;
         let key = ChildKey { server: server.into(), id: ObjectId::of(&value) };
-        Some((key, Child { health: health::of(&value), object, value, mark }))
+        let stamp = Stamp::of(&value);
+        let inherited = self.has_inherited(server, &value, stamp.as_ref());
+        Some((key, Child { health: health::of(&value), object, value, mark, stamp, inherited }))
     }
 
     /// Whether the garbage collector would honour an owner reference from there.
@@ -117,11 +137,6 @@ impl Family {
             && json::items(&object["metadata"]["ownerReferences"]).iter().any(|owner| self.is_named_by(owner))
     }
 
-    /// Whether a child was given an owner reference and has it no longer, as after a restore.
-    pub fn has_lost(&self, child: &Child) -> bool {
-        child.mark.owned && !self.owns(&child.value)
-    }
-
     pub fn owner_reference(&self) -> Value {
         json!({
             "apiVersion": self.parent_kind.api_version,
@@ -131,11 +146,6 @@ impl Family {
             "controller": true,
             "blockOwnerDeletion": true,
         })
-    }
-
-    /// Whether the garbage collector has taken an owner reference off a child: `--cascade=orphan`.
-    pub fn shows_orphaning(&self) -> bool {
-        self.children.values().any(|child| self.has_lost(child))
     }
 }
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::record::Created;
-use super::{Child, ChildKey, ChildTag, Currency, Family, Wanted, currency};
+use super::{Cause, Child, ChildKey, ChildTag, Currency, Draft, Evidence, Family, Hold, Wanted, currency};
+use crate::cluster::Kind;
 use crate::interface::{HealthState, Mode};
 use crate::json;
 
@@ -14,17 +15,18 @@ pub enum Action {
     Update,
     /// Update if a dry run shows that it would change something.
     Verify,
-    /// Set our marks and owner reference right, and nothing else.
+    /// Set our marks right, and nothing else.
     Remark,
-    /// Give back the owner reference of a child that is otherwise left alone. Its absence would
-    /// later be taken for an orphaning deletion.
-    Reown,
+    /// Set the owner reference and the stamp right, and nothing else.
+    Relink,
     /// Report that a child in `create` mode is gone.
     ReportLost,
     Delete,
     Release,
     /// A child that is not wanted, and stays.
     Leave,
+    /// It would be deleted, but the evidence is not enough.
+    Hold(Hold),
     Wait(String),
 }
 
@@ -60,8 +62,9 @@ pub struct Circumstances<'a> {
     pub pruning: Pruning,
     pub created: &'a Created,
     pub past: &'a HashMap<ChildTag, Past>,
-    /// The lowest wave with an object whose kind is not served yet, and its name.
-    pub unserved: Option<(i32, String)>,
+    pub evidence: &'a Evidence,
+    /// The objects whose kind is not served yet.
+    pub unserved: &'a [(ChildKey, Draft)],
     /// To show all that would be done, as if no step had to wait for another.
     pub preview: bool,
 }
@@ -74,11 +77,14 @@ pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circum
         (wanted.options.wave, !wanted.resource.kind.is_namespace() && !wanted.resource.kind.is_crd())
     });
 
-    let mut blocker = circumstances.unserved.clone();
+    let unserved = circumstances.unserved.iter().map(|(key, draft)| (draft.options.wave, draft.awaited(key))).min();
+    let mut blocker = unserved.clone();
     let mut steps = Vec::new();
     for wanted in ordered {
         let (wave, mut step) = (wanted.options.wave, step_for(wanted, family, circumstances));
-        let is_change = !matches!(step.action, Action::Nothing | Action::Wait(_) | Action::ReportLost) && !step.repair;
+        let is_change =
+            !matches!(step.action, Action::Nothing | Action::Wait(_) | Action::Hold(_) | Action::ReportLost)
+                && !step.repair;
         match &blocker {
             _ if circumstances.preview => {}
             Some((lower, cause)) if *lower < wave && is_change => {
@@ -90,19 +96,21 @@ pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circum
         steps.push(step);
     }
 
-    let unfinished = steps.iter().find(|step| step.action != Action::Nothing).map(|step| step.key.to_string());
-    let unfinished = unfinished.or(circumstances.unserved.clone().map(|(_, name)| name));
+    let unfinished = steps.iter().find(|step| !matches!(step.action, Action::Nothing | Action::Hold(_)));
+    let unfinished = unfinished.map(|step| step.key.to_string()).or(unserved.map(|(_, name)| name));
     let dropped = unlisted(&steps, family, circumstances, unfinished);
     steps.extend(dropped);
     steps
 }
 
 fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumstances) -> Step<'a> {
-    let child = family.children.get(&wanted.key);
+    let (child, evidence) = (family.children.get(&wanted.key), circumstances.evidence);
     let past = circumstances.past.get(&wanted.key.tag()).filter(|past| past.hash == wanted.hash);
     let is_settled = |child: &Child| past.is_some_and(|past| past.settled == Some(child.object.content));
     let (action, repair) = match (wanted.mode, child) {
-        (Mode::Keep, Some(child)) if needs_reowning(family, child) => (Action::Reown, true),
+        (Mode::Keep | Mode::Create | Mode::Apply, Some(child)) if family.needs_relinking(child) => {
+            (Action::Relink, true)
+        }
         (Mode::Keep, _) | (Mode::Release, None) => (Action::Nothing, false),
         (Mode::Release, Some(_)) => (Action::Release, false),
         (_, Some(child)) if child.object.deleting => (Action::Wait(lingering(&wanted.key, child)), false),
@@ -110,28 +118,31 @@ fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumst
         (Mode::Delete, None) if !wanted.options.adopt || past.is_some_and(|past| past.settled.is_none()) => {
             (Action::Nothing, false)
         }
-        (Mode::Delete, _) => (Action::Delete, false),
+        (Mode::Delete, None) => (Action::Delete, false),
+        (Mode::Delete, Some(child)) => match evidence.permits(Cause::Asked, &wanted.key, child) {
+            Ok(()) => (Action::Delete, false),
+            // The plugin waits for it to leave its children.
+            Err(Hold::Orphaned) => (Action::Release, false),
+            Err(hold) => (Action::Hold(hold), false),
+        },
         (Mode::Create, None) if circumstances.created.contains(&wanted.key) => (Action::ReportLost, false),
         (Mode::Create | Mode::Apply, None) => (Action::Create, past.is_some_and(|past| past.settled.is_some())),
-        (Mode::Create, Some(child)) if json::same(&wanted.remarked(&child.value, family), &child.value) => {
-            (Action::Nothing, false)
-        }
+        (Mode::Create, Some(child)) if wanted.has_its_marks(&child.value) => (Action::Nothing, false),
         (Mode::Create, Some(_)) => (Action::Remark, true),
         (Mode::Apply, Some(child)) if is_settled(child) && wanted.with_removals(&child.value).is_none() => {
             (Action::Nothing, false)
         }
         (Mode::Apply, Some(child)) => match currency(wanted, child, &family.manager()) {
             Currency::Current => (Action::Nothing, false),
-            Currency::Outdated => (Action::Update, false),
+            Currency::Outdated => match evidence.permits(Cause::FieldsDropped, &wanted.key, child) {
+                Err(hold) if wanted.drops_fields(child, family) => (Action::Hold(hold), false),
+                _ => (Action::Update, false),
+            },
             Currency::Drifted => (Action::Update, true),
             Currency::Doubtful => (Action::Verify, true),
         },
     };
     Step { key: &wanted.key, wanted: Some(wanted), child, action, repair }
-}
-
-fn needs_reowning(family: &Family, child: &Child) -> bool {
-    family.has_lost(child) && !family.deleting && !child.object.deleting
 }
 
 /// Why later waves cannot start after this step.
@@ -153,39 +164,64 @@ fn lingering(key: &ChildKey, child: &Child) -> String {
     }
 }
 
+/// What becomes of a child that is not listed, waves aside: `Delete`, `Hold` or `Leave`.
+fn fate(key: &ChildKey, child: &Child, circumstances: &Circumstances) -> Action {
+    let (kind, evidence) = (Kind::of(&child.value), circumstances.evidence);
+    let is_created_secret = kind.is_secret() && circumstances.created.contains(key);
+    // The marks from before stamps do not say that these are left by default.
+    let is_left_unmarked = child.stamp.is_none() && (is_created_secret || kind.kind == "PersistentVolume");
+    let permitted = match circumstances.pruning {
+        Pruning::None => return Action::Leave,
+        Pruning::ParentDeleted if child.mark.left_when_parent_deleted || is_left_unmarked || child.inherited => {
+            return Action::Leave;
+        }
+        Pruning::ParentDeleted => evidence.permits(Cause::ParentDeleted, key, child),
+        // Neither the plugin's own choice nor a wait is news.
+        Pruning::Dropped
+            if child.mark.left_when_dropped && (evidence.waits || !kind.holds_data() && !is_created_secret) =>
+        {
+            return Action::Leave;
+        }
+        Pruning::Dropped if is_left_unmarked => evidence.unless_approved(Hold::HoldsData, child),
+        Pruning::Dropped => evidence.permits(Cause::Dropped, key, child),
+    };
+    permitted.map_or_else(Action::Hold, |()| Action::Delete)
+}
+
 fn unlisted<'a>(
     listed: &[Step],
     family: &'a Family,
     circumstances: &Circumstances,
     unfinished: Option<String>,
 ) -> Vec<Step<'a>> {
-    let keys: BTreeSet<_> = listed.iter().map(|step| step.key).collect();
+    let unserved = circumstances.unserved.iter().map(|(key, _)| key);
+    let keys: BTreeSet<_> = listed.iter().map(|step| step.key).chain(unserved).collect();
     // One cluster may have two URLs, and one object two API groups.
     let uids: BTreeSet<_> = listed.iter().filter_map(|step| Some(&step.child?.object.uid)).collect();
-    let goes = |child: &Child| match circumstances.pruning {
-        _ if uids.contains(&child.object.uid) => false,
-        Pruning::None => false,
-        Pruning::Dropped => !child.mark.left_when_dropped,
-        Pruning::ParentDeleted => !child.mark.left_when_parent_deleted,
-    };
-    let rest = || family.children.iter().filter(|(key, _)| !keys.contains(key));
-    let highest = rest().filter(|(_, child)| goes(child)).max_by_key(|(_, child)| child.mark.wave);
-    let step = |(key, child): (&'a ChildKey, &'a Child)| {
-        let action = match (highest, &unfinished) {
-            _ if !goes(child) && needs_reowning(family, child) => Action::Reown,
-            _ if !goes(child) => Action::Leave,
-            _ if child.object.deleting => Action::Wait(lingering(key, child)),
-            _ if circumstances.preview => Action::Delete,
-            (_, Some(unfinished)) => Action::Wait(format!("pruning waits for {unfinished}")),
-            (Some((first, highest)), _) if highest.mark.wave > child.mark.wave => {
-                Action::Wait(format!("{key} goes after {first}"))
+    let mut rest: Vec<_> = family.children.iter().filter(|(key, _)| !keys.contains(key)).collect();
+    rest.sort_by_key(|(_, child)| std::cmp::Reverse(child.mark.wave));
+
+    let mut first: Option<(&ChildKey, i32)> = None;
+    let mut steps = Vec::new();
+    for (key, child) in rest {
+        let fate = if uids.contains(&child.object.uid) { Action::Leave } else { fate(key, child, circumstances) };
+        let action = match fate {
+            Action::Delete => {
+                let (first, highest) = *first.get_or_insert((key, child.mark.wave));
+                match &unfinished {
+                    _ if child.object.deleting => Action::Wait(lingering(key, child)),
+                    _ if circumstances.preview => Action::Delete,
+                    Some(unfinished) => Action::Wait(format!("pruning waits for {unfinished}")),
+                    None if highest > child.mark.wave => Action::Wait(format!("{key} goes after {first}")),
+                    None => Action::Delete,
+                }
             }
-            _ => Action::Delete,
+            _ if child.object.deleting => Action::Leave,
+            _ if !child.inherited && family.needs_relinking(child) => Action::Relink,
+            stays => stays,
         };
-        Step { key, wanted: None, child: Some(child), action, repair: false }
-    };
-    let mut steps: Vec<_> = rest().map(step).collect();
-    steps.sort_by_key(|step| std::cmp::Reverse(step.child.map(|child| child.mark.wave)));
+        steps.push(Step { key, wanted: None, child: Some(child), action, repair: false });
+    }
     steps
 }
 

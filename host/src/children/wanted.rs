@@ -5,8 +5,8 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{ChildKey, Family};
-use crate::cluster::marks::{self, Mark};
+use super::{Child, ChildKey, Family, field_set};
+use crate::cluster::marks::{self, Mark, Stamp};
 use crate::cluster::{Address, Kind, Resource};
 use crate::interface::options::{self, Fate, ObjectOptions};
 use crate::interface::{self, Mode};
@@ -38,7 +38,7 @@ pub struct Wanted {
     pub resource: Arc<Resource>,
     pub mode: Mode,
     pub options: ObjectOptions,
-    /// With our marks.
+    /// With our marks, but not the links to the parent.
     pub manifest: Value,
     pub mark: Mark,
     /// Of what is applied, less what `keepLive` and `fingerprint` set aside.
@@ -75,6 +75,11 @@ impl Draft {
 
     pub fn name(&self) -> &str {
         json::text(&self.manifest["metadata"]["name"])
+    }
+
+    /// Names it as something to wait for, when its kind is not served.
+    pub fn awaited(&self, key: &ChildKey) -> String {
+        format!("{key}, as the cluster does not serve {}", self.kind)
     }
 
     /// The namespace that it names, or else the parent's.
@@ -160,9 +165,8 @@ impl Wanted {
             return Err(format!("{key} is the parent itself; change it with a parent patch"));
         }
 
-        // Deleting one of these destroys data or other objects.
-        let precious =
-            draft.kind.is_namespace() || draft.kind.is_crd() || draft.kind == Kind::new("v1", "PersistentVolumeClaim");
+        // What was made once, such as a password, cannot be made again.
+        let precious = draft.kind.holds_data() || draft.kind.is_secret() && draft.mode == Mode::Create;
         let is_left = |fate: Option<Fate>| fate.map_or(precious, |fate| fate == Fate::Leave);
         let mut mark = Mark::new(&family.parent, &key.id);
         mark.origin = family.origin_on(server);
@@ -170,8 +174,7 @@ impl Wanted {
         mark.propagation = draft.options.propagation;
         mark.left_when_dropped = is_left(draft.options.when_dropped);
         mark.left_when_parent_deleted = is_left(draft.options.when_parent_deleted);
-        // The garbage collector would take a new dependent of a parent that is being deleted.
-        let may_own = !family.deleting || family.children.get(&key).is_some_and(|child| family.owns(&child.value));
+        let may_own = !family.deleting || family.children.get(&key).is_some_and(|child| child.mark.owned);
         mark.owned = may_own && family.can_own(&key) && !mark.left_when_parent_deleted;
 
         let Draft { mode, options, manifest, .. } = draft;
@@ -186,7 +189,7 @@ impl Wanted {
             "" => metadata.remove("namespace"),
             namespace => metadata.insert("namespace".into(), namespace.into()),
         };
-        set_owner(&mut self.manifest, family, self.mark.owned);
+        family.set_owner(&mut self.manifest, self.mark.owned);
         let labels = json::object_at(&mut self.manifest, &["metadata", "labels"]);
         labels.insert(marks::RECONCILER_LABEL.into(), family.reconciler.clone().into());
         labels.insert(
@@ -209,6 +212,11 @@ impl Wanted {
             None => json::to_text(&self.compared()),
         });
         marks::set_annotation(&mut self.manifest, marks::APPLIED, Some(self.hash.clone()));
+        family.set_owner(&mut self.manifest, false);
+    }
+
+    fn stamp(&self, family: &Family) -> Stamp {
+        Stamp::new(&family.uid, &family.revision, self.options.fingerprint.as_deref().map(json::short_hash))
     }
 
     /// The manifest with null in place of the values that stay live.
@@ -221,15 +229,25 @@ impl Wanted {
     }
 
     /// What to apply to create it. The version makes the apply fail if the name is taken.
-    pub fn for_create(&self) -> Value {
+    pub fn for_create(&self, family: &Family) -> Value {
         let mut manifest = self.manifest.clone();
+        family.link(&mut manifest, &self.mark, &Value::Null, &self.stamp(family));
         json::object_at(&mut manifest, &["metadata"]).insert("resourceVersion".into(), "1".into());
         manifest
     }
 
     /// What to apply to this object. The UID makes the apply fail if it is gone or replaced.
-    pub fn for_update(&self, live: &Value) -> Value {
-        let mut manifest = self.manifest.clone();
+    pub fn for_update(&self, live: &Value, family: &Family) -> Value {
+        let (mut manifest, stamp) = (self.manifest.clone(), self.stamp(family));
+        // Where only an option has changed, the fingerprint still stands for the live content.
+        let is_same_content = Stamp::of(live).is_some_and(|old| old.fingerprint == stamp.fingerprint);
+        if stamp.fingerprint.is_some()
+            && is_same_content
+            && live["metadata"]["annotations"][marks::APPLIED] != *self.hash
+        {
+            take_live_values(&mut manifest, live);
+        }
+        family.link(&mut manifest, &self.mark, live, &stamp);
         for pointer in &self.options.keep_live {
             let Some((parent, key)) = pointer.rsplit_once('/') else { continue };
             match (live.pointer(pointer), manifest.pointer_mut(parent)) {
@@ -242,8 +260,18 @@ impl Wanted {
         manifest
     }
 
-    /// The live object with our marks as they should be, and all else as it is.
+    /// The live object with our marks and links as they should be, and all else as it is.
     pub fn remarked(&self, live: &Value, family: &Family) -> Value {
+        let mut object = self.with_marks(live);
+        family.link(&mut object, &self.mark, live, &Stamp::new(&family.uid, &family.revision, None));
+        object
+    }
+
+    pub fn has_its_marks(&self, live: &Value) -> bool {
+        json::same(&self.with_marks(live), live)
+    }
+
+    fn with_marks(&self, live: &Value) -> Value {
         let mut object = live.clone();
         for part in ["labels", "annotations"] {
             let ours = json::fields(&self.manifest["metadata"][part])
@@ -252,7 +280,6 @@ impl Wanted {
                 .extend(ours.map(|(key, value)| (key.clone(), value.clone())));
         }
         marks::set_finalizer(&mut object, marks::HOLD_FINALIZER, self.options.hold);
-        set_owner(&mut object, family, self.mark.owned);
         object
     }
 
@@ -265,44 +292,44 @@ impl Wanted {
         Some(object)
     }
 
+    /// Whether applying it would take away a field that we applied before.
+    pub fn drops_fields(&self, child: &Child, family: &Family) -> bool {
+        let mut applied = child.object.applied_fields(&family.manager()).unwrap_or_default();
+        json::remove(&mut applied, "/f:metadata/f:ownerReferences");
+        field_set::exceeds(&applied, &self.for_update(&child.value, family))
+    }
+
+    /// Whether applying it is the adoption of an object that we have never applied.
+    pub fn takes_fields_of(&self, live: &Value) -> bool {
+        let is_applied = Mark::of(live).is_some_and(|mark| mark.parent == self.mark.parent)
+            && live["metadata"]["annotations"][marks::APPLIED].is_string()
+            && live["metadata"]["labels"][marks::RECONCILER_LABEL]
+                == self.manifest["metadata"]["labels"][marks::RECONCILER_LABEL];
+        self.options.adopt && !is_applied
+    }
+
     pub fn makes_a_child(&self) -> bool {
         matches!(self.mode, Mode::Apply | Mode::Create)
     }
 }
 
-/// Gives or takes the reference to the parent, and leaves other owners.
-fn set_owner(object: &mut Value, family: &Family, owned: bool) {
-    let others = json::items(&object["metadata"]["ownerReferences"]).iter().filter(|owner| !family.is_named_by(owner));
-    let owners: Vec<_> = others.cloned().chain(owned.then(|| family.owner_reference())).collect();
-    let metadata = json::object_at(object, &["metadata"]);
-    if owners.is_empty() {
-        metadata.remove("ownerReferences")
-    } else {
-        metadata.insert("ownerReferences".into(), owners.into())
-    };
-}
-
-impl Family {
-    pub fn reowned(&self, live: &Value) -> Value {
-        let mut object = live.clone();
-        set_owner(&mut object, self, true);
-        object
-    }
-
-    /// The object with nothing left that ties it to this parent.
-    pub fn released(&self, live: &Value) -> Value {
-        let mut object = live.clone();
-        for pointer in
-            [marks::RECONCILER_LABEL, marks::BUCKET_LABEL].map(|label| json::child_pointer("/metadata/labels", label))
-        {
-            json::remove(&mut object, &pointer);
+/// Puts the live object's values in place of a manifest's own, other than our marks.
+fn take_live_values(manifest: &mut Value, live: &Value) {
+    match (manifest, live) {
+        (_, Value::Null) => {}
+        (Value::Object(fields), _) => {
+            for (name, field) in
+                fields.iter_mut().filter(|(name, _)| !marks::is_reserved(name) && *name != "finalizers")
+            {
+                take_live_values(field, &live[name]);
+            }
         }
-        [marks::CHILD, marks::APPLIED]
-            .into_iter()
-            .for_each(|annotation| marks::set_annotation(&mut object, annotation, None));
-        marks::set_finalizer(&mut object, marks::HOLD_FINALIZER, false);
-        set_owner(&mut object, self, false);
-        object
+        (Value::Array(items), Value::Array(stored)) => {
+            for (item, stored) in items.iter_mut().zip(stored).filter(|(item, stored)| item["name"] == stored["name"]) {
+                take_live_values(item, stored);
+            }
+        }
+        (value, live) => *value = live.clone(),
     }
 }
 

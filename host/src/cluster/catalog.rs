@@ -1,6 +1,6 @@
 //! The kinds that a cluster serves.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kube::core::discovery::v2::{APIGroupDiscovery, APIResourceDiscovery};
@@ -22,8 +22,8 @@ pub struct Catalog {
     pub version: String,
     /// By API group, the preferred version first.
     groups: BTreeMap<String, Vec<Arc<Resource>>>,
-    /// Groups whose aggregated server did not answer, so that their kinds are unknown.
-    unanswered: BTreeSet<String>,
+    /// The `apiVersion`s whose aggregated server does not answer, each with the kinds that it was last known to have.
+    unanswered: BTreeMap<String, Vec<Arc<Resource>>>,
 }
 
 /// Built-in kinds that are in no namespace, for when there is no cluster to ask.
@@ -60,21 +60,27 @@ impl Resource {
 }
 
 impl Catalog {
-    pub(super) fn discovered(version: String, groups: impl Iterator<Item = APIGroupDiscovery>) -> Self {
+    pub(super) fn discovered(
+        version: String,
+        groups: impl Iterator<Item = APIGroupDiscovery>,
+        previous: Option<&Self>,
+    ) -> Self {
         let mut catalog = Self { version, ..Self::default() };
         for group in groups {
             let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
             for served in group.versions {
-                if served.freshness.as_deref() == Some("Stale") {
-                    catalog.unanswered.insert(name.clone());
+                let api_version = format!("{name}/{}", served.version.unwrap_or_default());
+                let api_version = api_version.trim_start_matches('/');
+                let found = served.resources.into_iter().filter_map(|found| Resource::discovered(api_version, found));
+                let mut found: Vec<_> = found.map(Arc::new).collect();
+                if served.freshness.as_deref() != Some("Stale") {
+                    catalog.groups.entry(name.clone()).or_default().extend(found);
                     continue;
                 }
-                let api_version = format!("{name}/{}", served.version.unwrap_or_default());
-                let found = served
-                    .resources
-                    .into_iter()
-                    .filter_map(|found| Resource::discovered(api_version.trim_start_matches('/'), found));
-                catalog.groups.entry(name.clone()).or_default().extend(found.map(Arc::new));
+                if let Some(previous) = previous.filter(|_| found.is_empty()) {
+                    found.extend(previous.last_known().filter(|known| known.kind.api_version == api_version).cloned());
+                }
+                catalog.unanswered.insert(api_version.into(), found);
             }
         }
         catalog
@@ -90,6 +96,24 @@ impl Catalog {
 
     pub fn resources(&self) -> impl Iterator<Item = &Arc<Resource>> {
         self.groups.values().flatten()
+    }
+
+    /// One version of each kind that can be watched.
+    pub fn watchable_kinds(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        let is_preferred = |resource: &Arc<Resource>| {
+            self.preferred(resource.kind.group(), &resource.kind.kind).is_some_and(|first| first == *resource)
+        };
+        self.resources().filter(move |resource| resource.watchable && is_preferred(resource))
+    }
+
+    /// The resources, with those that an API had before it stopped answering.
+    pub fn last_known(&self) -> impl Iterator<Item = &Arc<Resource>> {
+        self.resources().chain(self.unanswered.values().flatten())
+    }
+
+    /// The `apiVersion`s that do not answer, and whose kinds were never seen.
+    pub fn unknown(&self) -> impl Iterator<Item = &str> {
+        self.unanswered.iter().filter(|(_, kinds)| kinds.is_empty()).map(|(api_version, _)| api_version.as_str())
     }
 
     fn find(&self, group: &str, matches: impl Fn(&Resource) -> bool) -> Option<Arc<Resource>> {
@@ -109,6 +133,6 @@ impl Catalog {
     }
 
     pub fn is_unanswered(&self, group: &str) -> bool {
-        self.unanswered.contains(group)
+        self.unanswered.keys().any(|api_version| Kind::new(api_version, "").group() == group)
     }
 }

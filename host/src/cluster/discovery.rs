@@ -111,7 +111,9 @@ impl Connection {
         };
         let version = self.send_json(http::Request::get("/version"), Vec::new());
         let (version, core, named) = tokio::try_join!(version, groups("/api"), groups("/apis"))?;
-        Ok(Catalog::discovered(json::text(&version["gitVersion"]).into(), core.items.into_iter().chain(named.items)))
+        let previous = self.discovery.known.lock().clone().map(|(catalog, _)| catalog);
+        let groups = core.items.into_iter().chain(named.items);
+        Ok(Catalog::discovered(json::text(&version["gitVersion"]).into(), groups, previous.as_deref()))
     }
 
     /// Called regularly. Discovery cannot be watched.

@@ -12,8 +12,10 @@ pub const RECONCILER_LABEL: &str = "wasmop.dev/reconciler";
 pub const BUCKET_LABEL: &str = "wasmop.dev/bucket";
 pub const CHILD: &str = "wasmop.dev/child";
 pub const APPLIED: &str = "wasmop.dev/applied";
+pub const STAMP: &str = "wasmop.dev/stamp";
 pub const HOLD_FINALIZER: &str = "wasmop.dev/hold";
 pub const PAUSED: &str = "wasmop.dev/paused";
+pub const APPROVE_DELETIONS: &str = "wasmop.dev/approve-deletions";
 pub const ACTION: &str = "wasmop.dev/action";
 pub const ACTION_RESULT: &str = "wasmop.dev/action-result";
 pub const MANAGER_PREFIX: &str = "wasmop/";
@@ -34,7 +36,7 @@ pub struct Mark {
     pub origin: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub wave: i32,
-    /// Whether it was given an owner reference.
+    /// Whether an owner reference could reach it, and it goes with its parent.
     #[serde(skip_serializing_if = "is_default")]
     pub owned: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -43,6 +45,32 @@ pub struct Mark {
     pub left_when_parent_deleted: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub propagation: Propagation,
+}
+
+/// The `wasmop.dev/stamp` annotation: who last wrote a child. It is no part of the applied hash, so
+/// it is never a reason to apply.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stamp {
+    v: u32,
+    /// The parent's, which tells it from an earlier one of its name.
+    pub uid: String,
+    /// The start of the revision of the plugin that returned it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub by: String,
+    /// A hash of its `fingerprint` option.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+}
+
+impl Stamp {
+    pub fn new(uid: &str, by: &str, fingerprint: Option<String>) -> Self {
+        Self { v: MARK_VERSION, uid: uid.into(), by: by.into(), fingerprint }
+    }
+
+    pub fn of(object: &Value) -> Option<Self> {
+        serde_json::from_str(object["metadata"]["annotations"][STAMP].as_str()?).ok()
+    }
 }
 
 impl Mark {
@@ -84,6 +112,10 @@ pub fn created_annotation(reconciler: &str) -> String {
     format!("created.wasmop.dev/{reconciler}")
 }
 
+pub fn witness_annotation(reconciler: &str) -> String {
+    format!("witness.wasmop.dev/{reconciler}")
+}
+
 /// Of a parent. It is what shards divide, and by which each selects its children.
 pub fn bucket(namespace: &str, name: &str) -> u8 {
     u8::from_str_radix(&json::short_hash(&format!("{namespace}/{name}"))[..2], 16).unwrap_or(0) % BUCKETS
@@ -91,8 +123,9 @@ pub fn bucket(namespace: &str, name: &str) -> u8 {
 
 /// Whether only the host may write this label, annotation or finalizer.
 pub fn is_reserved(key: &str) -> bool {
-    [RECONCILER_LABEL, BUCKET_LABEL, CHILD, APPLIED, HOLD_FINALIZER, ACTION_RESULT].contains(&key)
-        || [cleanup_finalizer, plugin_finalizer, record_annotation, created_annotation]
+    [RECONCILER_LABEL, BUCKET_LABEL, CHILD, APPLIED, STAMP, HOLD_FINALIZER, ACTION_RESULT, APPROVE_DELETIONS]
+        .contains(&key)
+        || [cleanup_finalizer, plugin_finalizer, record_annotation, created_annotation, witness_annotation]
             .iter()
             .any(|name| key.starts_with(&name("")))
 }

@@ -60,6 +60,15 @@ impl Kind {
         self.group() == "apiextensions.k8s.io" && self.kind == "CustomResourceDefinition"
     }
 
+    /// Whether deleting one destroys data or other objects.
+    pub fn holds_data(&self) -> bool {
+        matches!(
+            (self.group(), self.kind.as_str()),
+            ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume")
+                | ("snapshot.storage.k8s.io", "VolumeSnapshot" | "VolumeSnapshotContent")
+        ) || self.is_crd()
+    }
+
     pub fn object(&self, namespace: &str, name: &str) -> ObjectId {
         ObjectId { group: self.group().into(), kind: self.kind.clone(), namespace: namespace.into(), name: name.into() }
     }

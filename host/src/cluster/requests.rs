@@ -1,5 +1,7 @@
 //! The requests that wasmop makes about objects.
 
+use std::sync::Arc;
+
 use http::Request;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -26,6 +28,8 @@ pub enum Patch {
     /// `Apply`, changing nothing.
     DryRun,
     Merge,
+    /// `Merge`, changing nothing.
+    MergeDryRun,
     /// `Merge`, of the status subresource.
     Status,
 }
@@ -74,20 +78,49 @@ impl Connection {
         absent_as_none(self.send_json(Request::get(address.url("", &[])), Vec::new()).await)
     }
 
-    /// Goes through the metadata of all objects of a kind, a page at a time.
-    pub async fn each_metadata(&self, resource: &Resource, mut visit: impl FnMut(&Value)) -> Result<(), ApiError> {
-        let mut next = String::new();
+    /// Goes through the metadata of a collection's objects that have some labels, a page at a time.
+    pub async fn each_metadata(
+        &self,
+        collection: Address<'_>,
+        labels: &str,
+        mut visit: impl FnMut(Value),
+    ) -> Result<(), ApiError> {
+        let (kind, mut next) = (&collection.resource.kind, String::new());
         loop {
-            let url = Address::new(resource, "", "").url("", &[("limit", PAGE), ("continue", &next)]);
+            let url = collection.url("", &[("labelSelector", labels), ("limit", PAGE), ("continue", &next)]);
             let request =
                 Request::get(url).header("accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1");
             let page = self.send_json(request, Vec::new()).await?;
-            json::items(&page["items"]).iter().for_each(&mut visit);
+            for item in json::items(&page["items"]) {
+                visit(json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": item["metadata"]}));
+            }
             next = json::text(&page["metadata"]["continue"]).into();
             if next.is_empty() {
                 return Ok(());
             }
         }
+    }
+
+    /// The metadata of the objects of many kinds that have some labels. A kind that may not be listed is passed over.
+    pub async fn search(
+        &self,
+        resources: &[Arc<Resource>],
+        namespace: &str,
+        labels: &str,
+    ) -> Result<Vec<Value>, ApiError> {
+        let mut found = Vec::new();
+        for resource in resources {
+            match self.each_metadata(Address::new(resource, namespace, ""), labels, |object| found.push(object)).await {
+                Err(error) if !matches!(error.code(), 403..=405 | 503) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(found)
+    }
+
+    /// Where this process keeps what has no other namespace.
+    pub fn own_namespace(&self) -> &str {
+        self.client.default_namespace()
     }
 
     pub async fn patch(
@@ -113,6 +146,7 @@ impl Connection {
             Patch::Apply => (address.url("", &query[..2]), "application/apply-patch+yaml"),
             Patch::DryRun => (address.url("", &query), "application/apply-patch+yaml"),
             Patch::Merge => (address.url("", &query[..1]), "application/merge-patch+json"),
+            Patch::MergeDryRun => (address.url("", &[query[0], query[2]]), "application/merge-patch+json"),
             Patch::Status => (address.url("status", &query[..1]), "application/merge-patch+json"),
         };
         let body = if matches!(how, Patch::Apply | Patch::DryRun) { as_yaml_text(body) } else { json::to_text(body) };

@@ -1,10 +1,11 @@
 //! Checking the objects of a result against the limits and the `manage` grant, all before any is written.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::{View, World};
 use crate::children::{ChildKey, Draft, DraftError, Family, Wanted};
-use crate::cluster::Kind;
+use crate::cluster::{Kind, Resource};
 use crate::interface::options::Cluster;
 use crate::interface::{self, Error, ErrorKind, Mode};
 use crate::{json, message};
@@ -103,7 +104,7 @@ impl World {
     pub async fn admit(&self, drafts: Vec<Draft>, family: &Family) -> Result<Admitted, Refusal> {
         let mut admitted = Admitted::default();
         let mut seen = BTreeSet::new();
-        for draft in drafts {
+        for mut draft in drafts {
             let view = match admitted.clusters.iter().find(|(cluster, _)| *cluster == draft.options.cluster) {
                 Some((_, view)) => view.clone(),
                 None => {
@@ -112,7 +113,7 @@ impl World {
                     view
                 }
             };
-            let Some(resource) = view.resource(&draft.kind, &self.dependencies).await.map_err(Error::from)? else {
+            let Some(resource) = self.resource_for(&mut draft, &view).await? else {
                 self.check_unserved(&draft.kind)?;
                 let id = draft.kind.object(draft.namespace(family).unwrap_or_default(), draft.name());
                 // There is nothing of such a kind to keep, delete or release.
@@ -137,6 +138,19 @@ impl World {
         Ok(admitted)
     }
 
+    /// An object that is only named is the same object in any version of its kind.
+    async fn resource_for(&self, draft: &mut Draft, view: &View) -> Result<Option<Arc<Resource>>, Error> {
+        let exact = view.resource(&draft.kind, &self.dependencies).await?;
+        if exact.is_some() || matches!(draft.mode, Mode::Apply | Mode::Create) {
+            return Ok(exact);
+        }
+        let other = view.catalog(&self.dependencies).await?.preferred(draft.kind.group(), &draft.kind.kind);
+        if let Some(other) = &other {
+            draft.kind = other.kind.clone();
+        }
+        Ok(other)
+    }
+
     pub(super) fn check_manage(&self, wanted: &Wanted) -> Result<(), String> {
         let id = &wanted.key.id;
         self.reach.permissions.check_manage(self.access(&wanted.resource, &id.namespace, Some(&id.name)))
@@ -147,7 +161,7 @@ impl World {
         if self.reach.permissions.may_manage_group(kind.group()) {
             return Ok(());
         }
-        let guess = crate::cluster::Resource::guess(kind);
+        let guess = Resource::guess(kind);
         let access = self.access(&guess, self.parent.own_namespace().unwrap_or_default(), None);
         self.reach.permissions.check_manage(access).map_err(|cause| {
             Refusal::forbidden(if kind.group().contains('.') {

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{View, World};
-use crate::children::{Currency, Draft, Wanted, currency, differences, health};
-use crate::cluster::{Address, ApiError, Object, Patch, marks};
+use crate::children::{Currency, Draft, Family, Wanted, adoption, currency, differences, health};
+use crate::cluster::{Address, ApiError, Connection, Object, Patch, marks};
 use crate::interface::cluster::Comparison;
 use crate::interface::{self, Error};
 use crate::json;
@@ -29,19 +29,19 @@ impl World {
             let changed = match currency(&wanted, child, &manager) {
                 Currency::Current => Vec::new(),
                 Currency::Outdated | Currency::Drifted if !visible().is_empty() => visible(),
-                _ => dry_run(&view, &wanted, &child.value, &manager).await?,
+                _ => dry_run(&view, &wanted, &child.value, &family).await?,
             };
             return Ok(Comparison { exists: true, changed, health: child.health.clone() });
         }
         let Some(live) = self.get_from(&view, &wanted.resource.kind, Some(&id.namespace), &id.name, false).await?
         else {
-            check_creatable(&view, &wanted, &manager).await?;
+            check_creatable(&view, &wanted, &family).await?;
             return Ok(Comparison { exists: false, changed: Vec::new(), health: None });
         };
         let live = live.value();
         Ok(Comparison {
             exists: true,
-            changed: dry_run(&view, &wanted, &live, &manager).await?,
+            changed: dry_run(&view, &wanted, &live, &family).await?,
             health: health::of(&live),
         })
     }
@@ -56,9 +56,9 @@ fn is_malformed(error: &ApiError) -> bool {
     matches!(error.code(), 400 | 422) || error.to_string().contains("failed to create typed patch object")
 }
 
-async fn check_creatable(view: &View, wanted: &Wanted, manager: &str) -> Result<(), Error> {
+async fn check_creatable(view: &View, wanted: &Wanted, family: &Family) -> Result<(), Error> {
     let Some(connection) = view.live() else { return Ok(()) };
-    match connection.patch(address(wanted), Patch::DryRun, manager, &wanted.for_create()).await {
+    match connection.patch(address(wanted), Patch::DryRun, &family.manager(), &wanted.for_create(family)).await {
         Err(error) if is_malformed(&error) => Err(Error::invalid(error)),
         Err(error @ ApiError::Unreachable { .. }) => Err(error.into()),
         // Its namespace, or whatever admission wants, may come with it.
@@ -66,19 +66,51 @@ async fn check_creatable(view: &View, wanted: &Wanted, manager: &str) -> Result<
     }
 }
 
-async fn dry_run(view: &View, wanted: &Wanted, live: &Value, manager: &str) -> Result<Vec<String>, Error> {
+async fn dry_run(view: &View, wanted: &Wanted, live: &Value, family: &Family) -> Result<Vec<String>, Error> {
     let visible = || without_marks(differences(&wanted.compared(), live));
     let Some(connection) = view.live() else { return Ok(visible()) };
-    let mut manifest = wanted.for_update(live);
+    let mut manifest = wanted.for_update(live, family);
     // Another controller's object would be refused for its second owner, which is not the question.
     json::remove(&mut manifest, "/metadata/ownerReferences");
-    match connection.patch(address(wanted), Patch::DryRun, manager, &manifest).await {
+    match preview_apply(connection, wanted, &manifest, live, family).await {
         Ok(after) => Ok(without_marks(Object::changes(&unmarked(live.clone()), &unmarked(after)))),
         // An immutable field that differs, or an object that went meanwhile.
         Err(error) if matches!(error.code(), 409 | 422) && !visible().is_empty() => Ok(visible()),
         Err(error) if is_malformed(&error) => Err(Error::invalid(error)),
         Err(error) => Err(error.into()),
     }
+}
+
+/// The object as applying a manifest would leave it, less the fields that adopting it removes.
+pub async fn preview_apply(
+    connection: &Connection,
+    wanted: &Wanted,
+    manifest: &Value,
+    live: &Value,
+    family: &Family,
+) -> Result<Value, ApiError> {
+    let (address, manager) = (address(wanted), family.manager());
+    let applied = connection.patch(address, Patch::DryRun, &manager, manifest).await;
+    if !wanted.takes_fields_of(live) {
+        return applied;
+    }
+    let Some(live) = connection.get(address).await? else { return applied };
+    let Some(entries) = adoption::taken_over(&live, wanted, family) else { return applied };
+    let mut after = match applied {
+        // The old fields and the new may be invalid only together.
+        Err(error) if error.code() == 422 => {
+            let mut merged = live.clone();
+            json_patch::merge(&mut merged, manifest);
+            merged
+        }
+        applied => applied?,
+    };
+    adoption::prune(&mut after, &entries, manifest);
+    // A dry run cannot move fields between managers, so they are taken off here, and the server fills in its defaults.
+    let mut patch = json::merge_patch(&live, &after).unwrap_or_else(|| serde_json::json!({}));
+    json::remove(&mut patch, "/metadata/managedFields");
+    json::remove(&mut patch, "/metadata/resourceVersion");
+    connection.patch(address, Patch::MergeDryRun, &manager, &patch).await
 }
 
 /// With maps left in place, so that a first label is reported by its key.

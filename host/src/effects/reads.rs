@@ -136,8 +136,13 @@ impl World {
     }
 
     pub(super) async fn served(&self, view: &View, kind: &Kind) -> Result<Arc<Resource>, Error> {
-        let resource = view.resource(kind, &self.dependencies).await?;
-        resource.ok_or_else(|| Error::not_found(not_served(kind, "the kind or the apiVersion")))
+        match view.resource(kind, &self.dependencies).await? {
+            Some(resource) => Ok(resource),
+            None if view.catalog(&self.dependencies).await?.is_unanswered(kind.group()) => {
+                Err(Error::unavailable(format!("the API {} does not answer", kind.group())))
+            }
+            None => Err(Error::not_found(not_served(kind, "the kind or the apiVersion"))),
+        }
     }
 
     fn namespace_for<'a>(&'a self, resource: &Resource, asked: Option<&'a str>) -> Result<&'a str, Error> {
@@ -156,12 +161,21 @@ impl World {
 
     pub async fn discover(&self, options: ReadOptions) -> Result<Discovery, Error> {
         let catalog = self.view(options.cluster.as_ref()).await?.catalog(&self.dependencies).await?;
-        let kinds = catalog.resources().map(|resource| ServedKind {
+        let kinds = catalog.last_known().map(|resource| ServedKind {
             kind: resource.kind.clone().into(),
             plural: resource.plural.clone(),
             namespaced: resource.namespaced,
         });
-        Ok(Discovery { version: catalog.version.clone(), kinds: kinds.collect() })
+        let (mut kinds, unknown): (Vec<_>, Vec<_>) = (kinds.collect(), catalog.unknown().collect());
+        if options.partial {
+            let entry =
+                |name| ServedKind { kind: Kind::new(name, "").into(), plural: String::new(), namespaced: false };
+            kinds.extend(unknown.into_iter().map(entry));
+        } else if !unknown.is_empty() {
+            let cause = format!("the API {} does not answer, so its kinds are unknown", unknown.join(", "));
+            self.call.lock().unseen.partial_discovery = Some(cause);
+        }
+        Ok(Discovery { version: catalog.version.clone(), kinds })
     }
 
     pub async fn pod_log(&self, namespace: Option<&str>, pod: &str, options: LogOptions) -> Result<String, Error> {

@@ -9,11 +9,11 @@ use super::Span;
 use crate::json::is_default;
 
 /// Moves parents to a new digest in steps, while they stay healthy.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Rollout {
-    /// Rising percentages of the parents, such as [10, 50]. The last step is always 100.
-    pub steps: Vec<u8>,
+    /// Rising percentages of the parents, such as [10, 50]. The last step is always 100. Only `approved` works without them.
+    pub(super) steps: Option<Vec<u8>>,
     /// How long a step's parents must stay healthy. 1m.
     pause: Option<Span>,
     /// How long they may take to get there. 10m.
@@ -28,7 +28,7 @@ pub struct Rollout {
     #[serde(default)]
     pub prune_budget: u32,
     /// The digest whose deletions may go ahead, however many they are.
-    pub approved: Option<String>,
+    pub(super) approved: Option<String>,
     /// Any other number starts the rollout again.
     #[serde(default)]
     pub attempt: u32,
@@ -57,8 +57,12 @@ pub struct RolloutStatus {
     pub cut: u64,
     /// The highest cut since the last complete rollout. Ill health below it may be an earlier candidate's doing.
     pub reached: u64,
-    /// How many deletions are being held back.
+    /// How many deletions it makes in all, going by the parents that have moved.
     pub prunes: u32,
+    /// The parents whose rank is below this may lose children within the budget.
+    pub cleared: u64,
+    /// How much of the budget they took.
+    pub spent: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub excused: Excused,
 }
@@ -90,7 +94,10 @@ pub struct Finding {
     pub percent: u8,
     pub passed: bool,
     pub failure: Option<String>,
+    /// How many deletions are being held back.
     pub prunes: u32,
+    /// How many there would be if the parents that have yet to move lost as many.
+    pub expected: u32,
     /// No parent could show what the new digest would delete.
     #[serde(rename = "blind")]
     pub is_blind: bool,
@@ -101,6 +108,10 @@ pub struct Finding {
 }
 
 impl Rollout {
+    pub fn steps(&self) -> &[u8] {
+        self.steps.as_deref().unwrap_or_default()
+    }
+
     pub fn pause(&self) -> Duration {
         self.pause.map_or(Duration::from_mins(1), |span| span.0)
     }
@@ -110,7 +121,12 @@ impl Rollout {
     }
 
     pub(super) fn check(&self) -> Result<(), &'static str> {
-        if !self.steps.is_sorted_by(|one, next| one < next) || self.steps.iter().any(|step| !(1..=100).contains(step)) {
+        let only_approves = *self == Self { approved: self.approved.clone(), ..Self::default() };
+        let is_rising = self.steps().is_sorted_by(|one, next| one < next);
+        if self.steps.is_none() && !only_approves
+            || !is_rising
+            || self.steps().iter().any(|step| !(1..=100).contains(step))
+        {
             return Err("steps: give rising percentages from 1 to 100, such as [10, 50]");
         }
         if self.tolerate > 99 {
@@ -118,7 +134,7 @@ impl Rollout {
         }
         let is_digest = |text: &String| text.strip_prefix("sha256:").is_some_and(|hex| hex.len() == 64);
         if !self.approved.as_ref().is_none_or(is_digest) {
-            return Err("approved: give the whole digest, as in status.rollout.digest");
+            return Err("approved: give the whole digest, as in the message that asks for approval");
         }
         Ok(())
     }

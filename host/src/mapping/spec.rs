@@ -52,6 +52,9 @@ pub struct Spec {
     /// How often each parent is reconciled when nothing changes. 10m.
     pub resync: Option<Span>,
     pub rollout: Option<Rollout>,
+    /// Taken out of `rollout`, which is then None unless it has steps.
+    #[serde(skip)]
+    pub approved: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -115,6 +118,8 @@ impl Spec {
             return Err("spec.plugin.limits: a plugin's limits go in spec.limits".into());
         }
         spec.rollout.iter().try_for_each(Rollout::check).map_err(|error| format!("spec.rollout.{error}"))?;
+        spec.approved = spec.rollout.as_mut().and_then(|rollout| rollout.approved.take());
+        spec.rollout.take_if(|rollout| rollout.steps.is_none());
         spec.plugin.settle(folder).map_err(|error| format!("spec.plugin.{error}"))?;
         for (name, tool) in &mut spec.tools {
             tool.settle(folder).map_err(|error| format!("spec.tools.{name}.{error}"))?;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Finding, RolloutStatus, Target};
+use crate::cluster::Shard;
 use crate::interface::options::DescriptionOptions;
 
 /// The label and key of the ConfigMap that stands for a Reconciler from a file.
@@ -21,8 +22,10 @@ pub struct Status {
     pub digest: Option<String>,
     pub plugin: Option<PluginSummary>,
     pub parents: Option<ParentCounts>,
-    /// In `observe` mode, the first of the writes that it would make.
+    /// In `observe` mode, the most harmful of the writes that it would make.
     pub pending: Option<Vec<String>>,
+    /// How many more there are.
+    pub pending_omitted: Option<u32>,
     pub conditions: Option<Vec<Value>>,
     #[serde(flatten)]
     pub record: Record,
@@ -34,6 +37,8 @@ pub struct Status {
 pub struct Record {
     pub last_good: Option<LastGood>,
     pub rollout: Option<RolloutStatus>,
+    /// Where the parents are shared out, each shard has its own.
+    pub accepted: Option<Accepted>,
     /// By I/N, where the parents are shared out.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub shards: BTreeMap<String, ShardStatus>,
@@ -64,7 +69,31 @@ pub struct ShardStatus {
     pub digest: Option<String>,
     pub parents: Option<ParentCounts>,
     pub pending: Option<Vec<String>>,
+    pub pending_omitted: Option<u32>,
+    pub held: Option<HeldDeletions>,
+    pub accepted: Option<Accepted>,
     pub rollout: Option<Finding>,
+}
+
+/// The last plugin of which no deletion waited for approval.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Accepted {
+    pub digest: String,
+    /// A digest of it with its config and tools. Absent once another has served a parent.
+    pub revision: Option<String>,
+}
+
+/// The deletions that are held back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct HeldDeletions {
+    pub children: u32,
+    /// Those of them that only a change of plugin asks for.
+    pub awaiting_approval: u32,
+    /// The gravest reason, and what one parent says of it.
+    pub reason: String,
+    pub first: String,
 }
 
 /// What the plugin declares, for viewers, which load no plugins.
@@ -89,6 +118,11 @@ pub struct ParentCounts {
 impl Record {
     pub fn last_good_for(&self, target: &Target) -> Option<&LastGood> {
         self.last_good.as_ref().filter(|good| good.kind == target.qualified_kind())
+    }
+
+    pub fn accepted_by(&self, shard: Shard) -> Accepted {
+        let of_shard = self.shards.get(&shard.to_string()).and_then(|status| status.accepted.clone());
+        of_shard.or(self.accepted.clone()).unwrap_or_default()
     }
 
     pub fn open_rollout(&self) -> Option<&RolloutStatus> {

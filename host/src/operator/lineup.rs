@@ -33,8 +33,8 @@ impl Lineup {
     }
 
     pub fn canary(&self, record: &Record) -> Option<Canary> {
-        let cut = self.rollout(record).map_or(0, |rollout| rollout.cut);
-        Some(Canary { setup: self.candidate.as_ref()?.setup.clone(), cut })
+        let (cut, cleared) = self.rollout(record).map_or((0, 0), |rollout| (rollout.cut, rollout.cleared));
+        Some(Canary { setup: self.candidate.as_ref()?.setup.clone(), cut, cleared })
     }
 
     /// Empty where there is no plugin.

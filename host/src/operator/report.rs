@@ -14,8 +14,9 @@ use super::source::Entry;
 use super::{rollout, shards};
 use crate::cluster::marks;
 use crate::interface::{Event, StatusWriter};
-use crate::mapping::{self, Finding, Phase, PluginSummary, ReconcilerMode, Record, ShardStatus, Status};
-use crate::reconcile::status;
+use crate::mapping::{self, Finding, HeldDeletions, Phase, PluginSummary, ReconcilerMode, Record, ShardStatus, Status};
+use crate::reconcile::status::{self, DELETION_HELD};
+use crate::reconcile::{Tally, pending};
 use crate::{json, metrics};
 
 /// Holds a deleted Reconciler until the host has taken its finalizers off the parents.
@@ -68,6 +69,9 @@ impl Situation<'_> {
         let setup = self.serving.map(|serving| &serving.lineup.stable.setup);
         let digest = setup.and_then(|setup| Some(setup.plugin.as_ref()?.loaded.digest.clone()));
         let rollout = self.serving.and_then(|serving| serving.lineup.rollout(&self.record));
+        let (accepted, approval) = self.serving.map(|serving| serving.controller.accept()).unzip();
+        let held = self.serving.and_then(|serving| serving.controller.tally()?.held);
+        let awaited = held.as_ref().map(|held| held.awaiting_approval).filter(|children| *children > 0);
         let (ready, reason, message) = match (&self.problem, &self.failure, rollout) {
             (Some(Problem { reason, cause }), ..) if digest.is_some() => {
                 (false, *reason, format!("{cause:.MESSAGE_CHARACTERS$}; the last good plugin keeps running"))
@@ -77,13 +81,19 @@ impl Situation<'_> {
             }
             (.., Some(rollout)) => match rollout.phase {
                 Phase::Progressing | Phase::Complete => (true, "RollingOut", rollout.message.clone()),
-                Phase::AwaitingApproval => (false, "AwaitingApproval", rollout.message.clone()),
+                Phase::AwaitingApproval => {
+                    (false, "AwaitingApproval", self.asking_approval(&rollout.message, &rollout.digest))
+                }
                 Phase::Halted => (false, "RolloutHalted", rollout.message.clone()),
                 Phase::RolledBack => (false, "RolledBack", rollout.message.clone()),
             },
             _ => match setup.map(|setup| setup.spec.mode) {
                 _ if self.serving.is_some_and(|serving| serving.lineup.candidate.is_some()) => {
                     (true, "RollingOut", String::new())
+                }
+                Some(ReconcilerMode::Active) if let Some((children, approval)) = awaited.zip(approval) => {
+                    let cause = format!("the new plugin or config would delete {children} children");
+                    (false, "AwaitingApproval", self.asking_approval(&cause, &approval))
                 }
                 Some(ReconcilerMode::Observe) => (true, "Observing", String::new()),
                 Some(ReconcilerMode::Suspended) => (true, "Suspended", String::new()),
@@ -97,8 +107,18 @@ impl Situation<'_> {
             ready,
             message,
             digest,
+            accepted: accepted.or_else(|| Some(self.record.accepted_by(self.host.role.shard))),
             ..ShardStatus::default()
         }
+    }
+
+    fn asking_approval(&self, cause: &str, digest: &str) -> String {
+        let (name, patch) = (&self.entry.reconciler.name, json!({"spec": {"rollout": {"approved": digest}}}));
+        let remedy = match self.entry.generation {
+            Some(_) => format!("run `kubectl patch reconciler/{name} --type=merge -p '{patch}'`"),
+            None => format!("set spec.rollout.approved to {digest} in its file"),
+        };
+        format!("{cause}; to go ahead, {remedy}. `wasmop diff {name}` lists the deletions")
     }
 
     /// The conditions beside `Ready`, each there only while it is false: type, reason and message.
@@ -139,22 +159,29 @@ impl Situation<'_> {
             status::condition(name, holds, reason, message, whole.observed_generation)
         };
         let mut conditions = vec![condition("Ready", whole.ready, &whole.reason, &whole.message)];
-        let mut withdrawn = &[][..];
+        if let Some(HeldDeletions { children, reason, first, .. }) = &whole.held {
+            let message = format!("{children} children are not deleted, as their parents say; for example {first}");
+            conditions.push(condition(DELETION_HELD, true, reason, &message));
+        }
+        let mut withdrawn = &[DELETION_HELD][..];
         if shard.is_first() {
             conditions
                 .extend(self.warnings().iter().map(|(name, reason, message)| condition(name, false, reason, message)));
-            withdrawn = &[CRD_COMPLETE, RIGHTS_COMPLETE];
+            withdrawn = &[DELETION_HELD, CRD_COMPLETE, RIGHTS_COMPLETE];
             self.serving.inspect(|serving| rollout::decide(&mut record, serving, shard));
         }
+        record.accepted = own.accepted.filter(|_| shard.is_whole());
         if shard.is_whole() {
             record.shards.clear();
         }
+        let omission = whole.pending_omitted.map(|omitted| pending::omission(omitted, &self.entry.reconciler.name));
         let mut status = json!(Status {
             observed_generation: whole.observed_generation,
             digest: own.digest,
             plugin: self.plugin_summary(),
             parents: whole.parents,
-            pending: whole.pending.clone(),
+            pending: whole.pending.clone().map(|lines| lines.into_iter().chain(omission).collect()),
+            pending_omitted: whole.pending_omitted,
             conditions: Some(status::merge_conditions(&stored["conditions"], conditions, withdrawn)),
             record,
         });
@@ -169,10 +196,15 @@ impl Situation<'_> {
         let Some(serving) = self.serving else { return };
         let (shard, stored) = (self.host.role.shard, &self.stored["status"]);
         let earlier = if shard.is_whole() { stored } else { &stored["shards"][shard.to_string()] };
-        (own.parents, own.pending) = match serving.controller.tally() {
-            Some(tally) => (Some(tally.counts), Some(tally.pending).filter(|pending| !pending.is_empty())),
-            None => (json::typed("", &earlier["parents"]).ok(), json::typed("", &earlier["pending"]).ok()),
+        let Some(Tally { counts, pending: (pending, omitted), held, .. }) = serving.controller.tally() else {
+            own.parents = json::typed("", &earlier["parents"]).ok();
+            own.pending = json::typed("", &earlier["pending"]).ok();
+            own.pending_omitted = json::typed("", &earlier["pendingOmitted"]).ok();
+            return;
         };
+        (own.parents, own.held) = (Some(counts), held);
+        (own.pending, own.pending_omitted) = (Some(pending), Some(omitted).filter(|omitted| *omitted > 0));
+        own.pending.take_if(|pending| pending.is_empty());
     }
 }
 

@@ -33,7 +33,8 @@ pub fn decide(record: &mut Record, serving: &Serving, shard: Shard) {
         Some(state) => {
             let finding = |shard: Shard| record.shards.get(&shard.to_string())?.rollout.as_ref();
             let ranks = || if shard.is_whole() { serving.controller.ranks() } else { Vec::new() };
-            advance(rollout, state, &shard.siblings().map(finding).collect::<Vec<_>>(), ranks)
+            let is_approved = candidate.spec.approved.as_deref() == Some(candidate.digest());
+            advance(rollout, is_approved, state, &shard.siblings().map(finding).collect::<Vec<_>>(), ranks)
         }
     };
     if !next.is_open() {
@@ -67,6 +68,7 @@ fn begin(rollout: &Rollout, source: &str, digest: &str, unfinished: Option<&Roll
 /// `findings` has an entry for each shard. `ranks` is of all the parents, sorted, where one process has them all.
 fn advance(
     rollout: &Rollout,
+    is_approved: bool,
     state: &RolloutStatus,
     findings: &[Option<&Finding>],
     ranks: impl Fn() -> Vec<u32>,
@@ -84,11 +86,26 @@ fn advance(
         next.message = format!("{digest} failed at {}% of the parents: {failure}", state.percent);
         return if rolls_back { rolled_back(next) } else { next };
     }
-    if current.len() < findings.len() || current.iter().any(|finding| !finding.passed) {
+    if current.len() < findings.len() {
         return next;
     }
-    // A count that falls may only mean that a parent failed to say.
-    next.prunes = current.iter().fold(0, |sum, finding| finding.prunes.saturating_add(sum)).max(state.prunes);
+    let sum = |count: fn(&Finding) -> u32| current.iter().map(|finding| count(finding)).fold(0, u32::saturating_add);
+    let held = sum(|finding| finding.prunes);
+    if held > 0 && !is_approved && state.cleared < state.cut {
+        next.prunes = state.spent.saturating_add(sum(|finding| finding.expected));
+        if next.prunes > rollout.prune_budget {
+            let (prunes, budget) = (next.prunes, rollout.prune_budget);
+            let cause = format!("the new digest would delete about {prunes} children, and pruneBudget is {budget}");
+            return awaiting_approval(next, &cause);
+        }
+        (next.cleared, next.spent) = (state.cut, state.spent.saturating_add(held));
+    }
+    if state.phase == Phase::AwaitingApproval {
+        (next.phase, next.message) = (Phase::Progressing, format!("{}% of the parents run {digest}", state.percent));
+    }
+    if current.iter().any(|finding| !finding.passed) {
+        return next;
+    }
     if state.percent == 0 {
         let gathered = |list: fn(&Excused) -> &Vec<u32>| {
             let was_reached = |rank: &&u32| u64::from(**rank) < state.reached;
@@ -100,25 +117,24 @@ fn advance(
     let is_blind = current.iter().any(|finding| finding.is_blind);
     if state.percent < 100 {
         let witness = current.iter().filter_map(|finding| finding.witness).min().map_or(0, |rank| u64::from(rank) + 1);
-        next.percent = rollout.steps.iter().copied().find(|step| *step > state.percent).unwrap_or(100);
+        next.percent = rollout.steps().iter().copied().find(|step| *step > state.percent).unwrap_or(100);
         next.cut = cut(next.percent, &ranks()).max(state.cut).max(witness);
         next.reached = next.cut.max(state.reached);
         next.message = format!("{}% of the parents run {digest}", next.percent);
-    } else if next.prunes <= rollout.prune_budget && !is_blind || rollout.approved.as_ref() == Some(digest) {
+    } else if !is_blind || is_approved {
         (next.phase, next.excused) = (Phase::Complete, Excused::default());
         next.message = format!("all parents run {digest}");
     } else {
-        next.phase = Phase::AwaitingApproval;
-        let cause = match next.prunes > rollout.prune_budget {
-            true => format!(
-                "the new digest would delete {} children, and pruneBudget is {}",
-                next.prunes, rollout.prune_budget
-            ),
-            false => "what the new digest would delete is unknown, as the parents are paused or failing".into(),
-        };
-        next.message = format!("{cause}; see `wasmop diff`, and to go ahead set spec.rollout.approved to {digest}");
+        return awaiting_approval(
+            next,
+            "what the new digest would delete is unknown, as the parents are paused or failing",
+        );
     }
     next
+}
+
+fn awaiting_approval(state: RolloutStatus, cause: &str) -> RolloutStatus {
+    RolloutStatus { phase: Phase::AwaitingApproval, message: cause.into(), ..state }
 }
 
 pub fn excusable(ranks: impl Iterator<Item = u32>) -> Vec<u32> {
@@ -154,7 +170,8 @@ mod tests {
     }
 
     fn passed(state: &RolloutStatus, prunes: u32) -> Finding {
-        Finding { digest: state.digest.clone(), percent: state.percent, passed: true, prunes, ..Finding::default() }
+        let (digest, percent) = (state.digest.clone(), state.percent);
+        Finding { digest, percent, passed: prunes == 0, prunes, expected: 2 * prunes, ..Finding::default() }
     }
 
     fn at(percent: u8) -> RolloutStatus {
@@ -164,7 +181,8 @@ mod tests {
     #[test]
     fn each_step_takes_its_share_rounded_up_and_the_last_takes_all() {
         let (rollout, ranks) = (spec(json!({})), [100, 200, 300]);
-        let next = |state: &RolloutStatus| Some(advance(&rollout, state, &[Some(&passed(state, 0))], || ranks.into()));
+        let next =
+            |state: &RolloutStatus| Some(advance(&rollout, false, state, &[Some(&passed(state, 0))], || ranks.into()));
         let states = std::iter::successors(Some(at(0)), next).skip(1).take(4);
         let seen: Vec<_> = states.map(|state| (state.percent, state.cut, state.phase == Phase::Complete)).collect();
         assert_eq!(seen, [(10, 101, false), (50, 201, false), (100, RANKS, false), (100, RANKS, true)]);
@@ -177,47 +195,49 @@ mod tests {
             (spec(json!({})), RolloutStatus { reached: 100, excused: excused(&[10, 300]), ..at(10) });
         let second = begin(&rollout, "oci://r/p:3", "newer", Some(&first));
         let found = Finding { excused: excused(&[20, 200]), ..passed(&second, 0) };
-        assert_eq!(advance(&rollout, &second, &[Some(&found)], Vec::new).excused, excused(&[10, 200]));
+        assert_eq!(advance(&rollout, false, &second, &[Some(&found)], Vec::new).excused, excused(&[10, 200]));
     }
 
     #[test]
     fn the_first_step_reaches_as_far_as_a_healthy_parent() {
         let found = [u32::MAX, u32::MAX - 9].map(|rank| Finding { witness: Some(rank), ..passed(&at(0), 0) });
-        assert_eq!(advance(&spec(json!({})), &at(0), &found.each_ref().map(Some), Vec::new).cut, RANKS - 9);
+        assert_eq!(advance(&spec(json!({})), false, &at(0), &found.each_ref().map(Some), Vec::new).cut, RANKS - 9);
     }
 
     #[test]
-    fn a_count_that_falls_or_is_unknown_does_not_stand_for_an_approval() {
-        let waiting = RolloutStatus { phase: Phase::AwaitingApproval, prunes: 1, ..at(100) };
+    fn a_count_that_is_unknown_does_not_stand_for_an_approval() {
         let blind = Finding { is_blind: true, ..passed(&at(100), 0) };
-        for (state, finding) in [(&waiting, &passed(&waiting, 0)), (&at(100), &blind)] {
-            assert_eq!(advance(&spec(json!({})), state, &[Some(finding)], Vec::new).phase, Phase::AwaitingApproval);
-        }
+        let phase = |is_approved| advance(&spec(json!({})), is_approved, &at(100), &[Some(&blind)], Vec::new).phase;
+        assert_eq!([phase(false), phase(true)], [Phase::AwaitingApproval, Phase::Complete]);
     }
 
     #[test]
     fn a_step_waits_for_a_shard_that_is_silent_or_speaks_of_another_step() {
         let (rollout, state) = (spec(json!({})), at(50));
         for other in [None, Some(&passed(&at(10), 0))] {
-            assert_eq!(advance(&rollout, &state, &[Some(&passed(&state, 0)), other], Vec::new), state);
+            assert_eq!(advance(&rollout, false, &state, &[Some(&passed(&state, 0)), other], Vec::new), state);
         }
     }
 
     #[test]
     fn one_shards_failure_halts_it_and_asking_later_rolls_it_back() {
         let failed = Finding { failure: Some("ns/a: broken".into()), ..passed(&at(10), 0) };
-        let halted = advance(&spec(json!({})), &at(10), &[None, Some(&failed)], Vec::new);
+        let halted = advance(&spec(json!({})), false, &at(10), &[None, Some(&failed)], Vec::new);
         assert_eq!((halted.phase, halted.cut), (Phase::Halted, 7));
-        let back = advance(&spec(json!({"onFailure": "rollback"})), &halted, &[None, None], Vec::new);
+        let back = advance(&spec(json!({"onFailure": "rollback"})), false, &halted, &[None, None], Vec::new);
         assert_eq!((back.phase, back.cut), (Phase::RolledBack, 0));
         assert!(back.message.contains("ns/a: broken"), "{}", back.message);
     }
 
     #[test]
-    fn the_budget_counts_all_shards_and_only_this_digests_approval_lifts_it() {
-        let phase = |fields| advance(&spec(fields), &at(100), &[Some(&passed(&at(100), 2)); 2], Vec::new).phase;
-        assert_eq!(phase(json!({"pruneBudget": 4})), Phase::Complete);
-        assert_eq!(phase(json!({"pruneBudget": 3, "approved": "old"})), Phase::AwaitingApproval);
-        assert_eq!(phase(json!({"approved": "new"})), Phase::Complete);
+    fn a_steps_deletions_go_ahead_only_if_those_of_all_parents_and_shards_fit_the_budget() {
+        let step = |budget: u32, state: &RolloutStatus| {
+            let rollout = spec(json!({"pruneBudget": budget}));
+            let next = advance(&rollout, false, state, &[Some(&passed(state, 2)); 2], Vec::new);
+            (next.phase, next.percent, next.prunes, next.cleared, next.spent)
+        };
+        assert_eq!(step(7, &at(50)), (Phase::AwaitingApproval, 50, 8, 0, 0));
+        assert_eq!(step(8, &at(50)), (Phase::Progressing, 50, 8, 7, 4));
+        assert_eq!(step(8, &RolloutStatus { spent: 1, ..at(50) }), (Phase::AwaitingApproval, 50, 9, 0, 1));
     }
 }

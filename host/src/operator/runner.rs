@@ -164,7 +164,7 @@ impl Runner {
     fn follow_rollout(&mut self) -> Option<Finding> {
         let Serving { controller, lineup } = self.serving.as_ref()?;
         let (candidate, state) = (&lineup.candidate.as_ref()?.setup, lineup.rollout(&self.record));
-        controller.move_cut(state.map_or(0, |state| state.cut));
+        controller.move_cut(state.map_or(0, |state| state.cut), state.map_or(0, |state| state.cleared));
         let state = state
             .filter(|state| state.is_being_judged() && lineup.digests().iter().all(|digest| !digest.is_empty()))?;
         let finding = self.trial.judge(candidate.spec.rollout.as_ref()?, state, &controller.census(&state.digest));

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::cluster::Shard;
-use crate::mapping::{ParentCounts, ShardStatus};
-use crate::reconcile::MAX_PENDING_SHOWN;
+use crate::mapping::{HeldDeletions, ParentCounts, ShardStatus};
+use crate::reconcile::pending;
 
 pub type Shards = BTreeMap<String, ShardStatus>;
 
@@ -34,10 +34,15 @@ pub fn sum(shards: &Shards) -> ShardStatus {
         ready: sum.ready.saturating_add(part.ready),
         failed: sum.failed.saturating_add(part.failed),
     });
-    let mut pending: Vec<_> = reported().flat_map(|(_, status)| status.pending.iter().flatten()).cloned().collect();
-    pending.sort();
-    pending.truncate(MAX_PENDING_SHOWN);
-    ShardStatus { pending: Some(pending).filter(|pending| !pending.is_empty()), ..whole }
+    whole.held = reported().filter_map(|(_, status)| status.held.clone()).reduce(|sum, part| HeldDeletions {
+        children: sum.children.saturating_add(part.children),
+        awaiting_approval: sum.awaiting_approval.saturating_add(part.awaiting_approval),
+        ..sum
+    });
+    let (pending, omitted) = pending::worst(reported().flat_map(|(_, status)| status.pending.iter().flatten()));
+    let omitted = reported().filter_map(|(_, status)| status.pending_omitted).fold(omitted, u32::saturating_add);
+    whole.pending = Some(pending).filter(|pending| !pending.is_empty());
+    ShardStatus { pending_omitted: Some(omitted).filter(|omitted| *omitted > 0), ..whole }
 }
 
 #[cfg(test)]

@@ -53,12 +53,16 @@ impl Trial {
         }
     }
 
-    /// A parent that cannot say what it would lose is taken to lose as much as any other.
-    fn count_prunes(&mut self, moved: &[&Examined]) {
-        let most = moved.iter().filter_map(|parent| parent.held_prunes).max();
-        let sum = moved.iter().filter_map(|parent| parent.held_prunes.or(most)).fold(0, u32::saturating_add);
-        self.finding.prunes = self.finding.prunes.max(sum);
-        self.finding.is_blind = most.is_none() && !moved.is_empty();
+    /// A parent that cannot say what it would lose, or has yet to move, is taken to lose as much as the average.
+    fn count_prunes(&mut self, moved: &[&Examined], census: &Census, cleared: u64) {
+        let is_open = |parent: &Examined| u64::from(parent.rank) >= cleared;
+        let known: Vec<_> =
+            moved.iter().filter(|parent| is_open(parent)).filter_map(|parent| parent.held_prunes).collect();
+        self.finding.prunes = known.iter().copied().fold(0, u32::saturating_add);
+        let open = census.parents.iter().filter(|parent| is_open(parent)).count();
+        let expected = (self.finding.prunes as usize * open).div_ceil(known.len().max(1));
+        self.finding.expected = expected.try_into().unwrap_or(u32::MAX);
+        self.finding.is_blind = !moved.is_empty() && moved.iter().all(|parent| parent.held_prunes.is_none());
     }
 
     fn follow_step(&mut self, rollout: &Rollout, state: &RolloutStatus, census: &Census) {
@@ -67,7 +71,14 @@ impl Trial {
         let moved: Vec<_> = census.parents.iter().filter(|parent| u64::from(parent.rank) < state.cut).collect();
         let mut worse: Vec<&Examined> = moved.iter().copied().filter(|parent| parent.on_trial == Some(true)).collect();
         let is_complete = census.is_complete && worse.len() == moved.len();
-        self.count_prunes(&worse);
+        if is_complete {
+            self.count_prunes(&worse, census, state.cleared);
+        }
+        // The step's health is that after its deletions, and its time runs from them.
+        let awaits_deletions = worse.iter().any(|parent| parent.held_prunes.is_some_and(|held| held > 0));
+        if awaits_deletions {
+            (self.began, self.finding.passed) = (None, false);
+        }
         worse.retain(|parent| match parent.wellness {
             Wellness::Healthy | Wellness::Idle => false,
             Wellness::Unready => !unready.contains(&parent.rank) && !failing.contains(&parent.rank),
@@ -85,7 +96,7 @@ impl Trial {
             _ => None,
         };
         self.finding.failure = self.finding.failure.take().or(failure);
-        let is_healthy = is_complete && worse.len() <= tolerated;
+        let is_healthy = is_complete && !awaits_deletions && worse.len() <= tolerated;
         self.healthy_since = is_healthy.then(|| self.healthy_since.unwrap_or_else(Instant::now));
         self.finding.passed |=
             self.healthy_since.is_some_and(|since| census.parents.is_empty() || since.elapsed() >= rollout.pause());

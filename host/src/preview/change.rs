@@ -8,7 +8,7 @@ use crate::cluster::{Object, ObjectId, marks};
 use crate::effects::{Redaction, Redactor, Way};
 use crate::interface::{HealthState, StatusWriter};
 use crate::json;
-use crate::reconcile::{Described, Foreseen, Rehearsed};
+use crate::reconcile::{Described, Foreseen, Rehearsed, pending};
 
 /// In the order in which they are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -65,6 +65,12 @@ impl Change {
         let object = Named { group, kind, namespace, name, cluster: String::new() };
         Self { action, object, message, fields: Vec::new(), manifest: Value::Null }
     }
+
+    /// From the worst to the least. Taking a field away is worse than any other change of fields.
+    pub fn harm(&self) -> (Action, Action) {
+        let removes = self.fields.iter().any(|field| pending::is_removal(&field.before, &field.after, ""));
+        (if removes { self.action.min(Action::Degrade) } else { self.action }, self.action)
+    }
 }
 
 /// Where two states of an object differ. Only `shown` of them is shown.
@@ -87,6 +93,9 @@ pub fn of_parent(parent: &Value, plugin: &Described, rehearsed: &Rehearsed) -> a
         |write: &&Foreseen| write.key == own && !json::same(&write.before["status"], &write.after["status"]);
     let after = rehearsed.writes.iter().rfind(has_new_status).map_or(parent, |write| &write.after);
     let mut say = |action, message: &str| changes.push(Change::new(action, &own.id, masking.text(message)));
+    if let Some(doubt) = &rehearsed.doubt {
+        say(Action::Unknown, doubt);
+    }
     match &rehearsed.verdict {
         None => say(Action::Unknown, "its children kept changing"),
         Some(verdict) if verdict.reason == "ClusterUnavailable" => say(Action::Unknown, &verdict.message),
@@ -109,6 +118,7 @@ fn of_write(write: &Foreseen, is_parent: bool, masking: &Redactor) -> Option<Cha
         _ => Action::Update,
     };
     let message = write.unchecked.as_ref().map(|cause| format!("not checked: {cause}")).unwrap_or_default();
+    let message = if is_parent { "what the plugin does after this is not shown".into() } else { message };
     let mut change = Change::new(action, &write.key.id, message);
     change.object.cluster.clone_from(&write.key.server);
     // A changed mark of a child is news, such as its wave. Elsewhere marks only say what the action does.
@@ -126,7 +136,9 @@ fn of_write(write: &Foreseen, is_parent: bool, masking: &Redactor) -> Option<Cha
 
 fn without_bookkeeping(object: &Value, keep_marks: bool) -> Value {
     let mut object = object.clone();
-    [marks::APPLIED, marks::ACTION].into_iter().for_each(|key| marks::set_annotation(&mut object, key, None));
+    [marks::APPLIED, marks::STAMP, marks::ACTION]
+        .into_iter()
+        .for_each(|key| marks::set_annotation(&mut object, key, None));
     if !keep_marks {
         marks::strip(&mut object);
         json::remove(&mut object, "/metadata/ownerReferences");

@@ -126,7 +126,7 @@ impl Grouping {
         }
         let mut groups: Vec<_> = merged.into_iter().map(|(pattern, members)| Group::new(pattern, &members)).collect();
         groups.sort_by_cached_key(|group| {
-            (group.change.action, std::cmp::Reverse(group.count), group.change.object.clone(), group.parents.clone())
+            (group.change.harm(), std::cmp::Reverse(group.count), group.change.object.clone(), group.parents.clone())
         });
         groups
     }

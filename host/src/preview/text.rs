@@ -59,7 +59,7 @@ fn write_change(out: &mut impl Write, change: &Change, whose: &str) -> fmt::Resu
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let grave = |change: &Change| change.action <= Action::Degrade;
+        let grave = |change: &Change| change.harm().0 <= Action::Degrade;
         for first in [true, false] {
             for group in self.changes.iter().filter(|group| grave(&group.change) == first) {
                 let named = group.parents[..group.count.min(PARENTS_NAMED)].join(", ");

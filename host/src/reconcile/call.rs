@@ -9,9 +9,9 @@ use serde_json::Value;
 use super::verdict::{Outlook, Verdict, reason_or};
 use crate::children::{Draft, Family};
 use crate::cluster::{Kind, Resource};
-use crate::effects::{Refusal, World};
+use crate::effects::{Refusal, Unseen, World};
 use crate::interface::options::{self, FailureOptions, ResponseOptions};
-use crate::interface::{Event, Failure, Health, ObjectName, Request, Response};
+use crate::interface::{Event, Failure, Health, HealthState, ObjectName, Request, Response};
 use crate::json;
 use crate::sandbox::{Called, Plugin, Stopped};
 
@@ -33,10 +33,19 @@ pub struct Answer {
     pub patch: Option<Value>,
     pub options: ResponseOptions,
     pub done: bool,
+    pub unseen: Unseen,
     /// The guest's own time, without its imports.
     pub cpu: Duration,
     /// In bytes.
     pub peak_memory: usize,
+}
+
+impl Answer {
+    /// No objects, with a reason to come back, is how a plugin says that it cannot tell yet.
+    pub fn waits(&self) -> bool {
+        let is_unwell = self.health.as_ref().is_some_and(|health| health.state != HealthState::Healthy);
+        self.names.is_empty() && (self.requeue.is_some() || is_unwell)
+    }
 }
 
 pub async fn ask(
@@ -60,7 +69,11 @@ pub async fn ask(
         }
     }
     world.prepare_call(family.clone(), read_only);
-    world.tape.as_ref().inspect(|tape| tape.note_request(&request, family.deleting));
+    if let Some(tape) = &world.tape {
+        // Only a pass's last call counts.
+        tape.take();
+        tape.note_request(&request, family.deleting);
+    }
     let called = plugin.call(world.clone(), request, family.deleting).await;
     world.tape.as_ref().inspect(|tape| tape.note_result(&called));
     let objects = called.result.iter().flatten().flat_map(|(response, _)| &response.objects);
@@ -72,7 +85,7 @@ pub async fn ask(
 }
 
 fn read_answer(called: Called, world: &World, family: &Family) -> Answer {
-    let http_refusal = world.finish_call();
+    let (http_refusal, unseen) = world.finish_call();
     let mut answer = match called.result {
         Ok(Ok((response, done))) => succeeded(world, family, &response, done).unwrap_or_else(|refusal| Answer {
             failure: Some(refusal.into()),
@@ -107,7 +120,7 @@ fn read_answer(called: Called, world: &World, family: &Family) -> Answer {
         _ => {}
     }
     answer.failure.iter_mut().for_each(|failure| failure.message = secrets.mask(&failure.message));
-    Answer { cpu: called.usage.cpu, peak_memory: called.usage.peak_memory, ..answer }
+    Answer { cpu: called.usage.cpu, peak_memory: called.usage.peak_memory, unseen, ..answer }
 }
 
 impl From<Stopped> for Verdict {

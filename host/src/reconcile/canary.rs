@@ -1,5 +1,4 @@
-//! The parents that a rollout has moved to a new digest: which they are, what is held back from
-//! them, and how they are doing.
+//! The parents that a rollout has moved to a new digest: which they are, and how they are doing.
 
 use std::sync::Arc;
 
@@ -8,8 +7,7 @@ use super::pass::Pass;
 use super::queue::ParentKey;
 use super::summary::TrialSummary;
 use super::verdict::{Outlook, Verdict};
-use crate::children::{Action, Circumstances, Family, Pruning, Step, Wanted, plan};
-use crate::interface::HealthState;
+use crate::children::Hold;
 use crate::json;
 use crate::message::shortened;
 
@@ -24,6 +22,8 @@ pub struct Canary {
     pub setup: Arc<Setup>,
     /// It serves the parents whose rank is below this.
     pub cut: u64,
+    /// It may delete the children of those below this.
+    pub cleared: u64,
 }
 
 /// From best to worst.
@@ -54,14 +54,6 @@ pub struct Examined {
     pub account: String,
 }
 
-/// The deletions that a pass on trial did not make.
-#[derive(Default)]
-pub struct Held {
-    prunes: Option<u32>,
-    /// The plugin waits for one, and that is all that keeps the parent from being ready.
-    is_awaited: bool,
-}
-
 /// A parent's place in every rollout. Cuts are stored, so it must not change. It is independent of the bucket.
 pub fn rank((namespace, name): &ParentKey) -> u32 {
     u32::from_str_radix(&json::short_hash(&format!("{namespace}/{name}"))[2..10], 16).unwrap_or(0)
@@ -71,29 +63,9 @@ impl Canary {
     pub fn serves(&self, parent: &ParentKey) -> bool {
         u64::from(rank(parent)) < self.cut
     }
-}
 
-impl Held {
-    /// The plan without its deletions.
-    pub fn plan<'a>(
-        &mut self,
-        wanted: &'a [Wanted],
-        family: &'a Family,
-        circumstances: Circumstances,
-    ) -> Vec<Step<'a>> {
-        let is_deletion = |step: &Step| step.action == Action::Delete;
-        let everything = plan(wanted, family, &Circumstances { preview: true, unserved: None, ..circumstances });
-        self.prunes = everything.iter().filter(|step| is_deletion(step)).count().try_into().ok();
-        let mut staying =
-            everything.iter().filter(|step| !is_deletion(step)).filter_map(|step| step.child?.health.as_ref());
-        let is_otherwise_healthy = staying.all(|health| health.state == HealthState::Healthy);
-        let mut steps = plan(wanted, family, &Circumstances { pruning: Pruning::None, ..circumstances });
-        for step in steps.iter_mut().filter(|step| is_deletion(step)) {
-            step.action =
-                Action::Wait(format!("the deletion of {} waits for the end of the Reconciler's rollout", step.key));
-            self.is_awaited = is_otherwise_healthy;
-        }
-        steps
+    pub fn may_delete(&self, parent: &ParentKey) -> bool {
+        self.setup.spec.approved.as_deref() == Some(self.setup.digest()) || u64::from(rank(parent)) < self.cleared
     }
 }
 
@@ -101,10 +73,11 @@ impl Pass<'_> {
     pub fn wellness(&self, verdict: Option<&Verdict>) -> Wellness {
         let Some(Verdict { outlook, reason, .. }) = verdict else { return Wellness::Idle };
         match (outlook, reason.as_str()) {
+            // What it has just written or deleted has yet to show.
+            (Outlook::Ready, _) if self.again && self.clearance.on_trial => Wellness::Unready,
             (Outlook::Ready, _) | (Outlook::Unready, "Suspended") => Wellness::Healthy,
             (Outlook::Unready, "Paused" | "Deleting") => Wellness::Idle,
             (Outlook::Stalled, _) | (Outlook::Unready, "Degraded") => Wellness::Failing,
-            (Outlook::Unready, _) if self.trial.as_ref().is_some_and(|held| held.is_awaited) => Wellness::Healthy,
             (Outlook::Unready, _) => Wellness::Unready,
             (Outlook::Failed, "ClusterUnavailable") => Wellness::Faltering,
             (Outlook::Failed, _) if self.memory.failures < PERSISTENT => Wellness::Faltering,
@@ -117,11 +90,15 @@ impl Pass<'_> {
             verdict.filter(|verdict| verdict.outlook != Outlook::Ready).map(|Verdict { reason, message, .. }| {
                 shortened(&format!("{}: {reason}: {message}", self.parent.id), ACCOUNT_BYTES)
             });
-        Some(Box::new(TrialSummary {
-            held_prunes: self.trial.as_ref()?.prunes.or(self.parent.object.deleting.then_some(0)),
-            digest: self.setup.digest().into(),
-            account: account.unwrap_or_default(),
-        }))
+        let held = self.memory.held.iter().find(|notice| notice.hold == Hold::PluginChanged);
+        let is_known = self.suspects_left.is_some() || self.parent.object.deleting;
+        self.clearance.on_trial.then(|| {
+            Box::new(TrialSummary {
+                held_prunes: is_known.then(|| held.map_or(0, |notice| notice.children)),
+                digest: self.setup.digest().into(),
+                account: account.unwrap_or_default(),
+            })
+        })
     }
 }
 

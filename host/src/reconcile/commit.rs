@@ -34,7 +34,8 @@ impl Pass<'_> {
             let access = self.world.access(self.parent.watch.resource(), &id.namespace, Some(&id.name));
             self.setup.reach.permissions.check_manage(access).map_err(Refusal::forbidden)?;
         }
-        answer.patch.iter().try_for_each(|patch| check_patch(&self.parent.stored, patch)).map_err(Refusal::invalid)
+        let Some(patch) = &answer.patch else { return Ok(()) };
+        check_patch(&self.parent.stored, patch, &self.removable_finalizers()).map_err(Refusal::invalid)
     }
 
     /// Saves the draft with these changes.
@@ -58,7 +59,7 @@ impl Pass<'_> {
             let refused = refused.map(|why| shortened(&self.mask(&why), REFUSAL_BYTES));
             action::answer(&mut self.parent.draft, &action.id, refused);
         }
-        self.parent.save(&mut self.journal).await?;
+        self.save_finalizers().await?;
         let asks_for_change = !paths.is_empty() && !self.journal.observing;
         if asks_for_change && self.parent.object.content == content {
             tracing::warn!(
@@ -76,7 +77,7 @@ impl Pass<'_> {
 }
 
 /// Refuses a merge patch that reaches what is not the plugin's.
-pub fn check_patch(parent: &Value, patch: &Value) -> Result<(), String> {
+pub fn check_patch(parent: &Value, patch: &Value, removable_finalizers: &[String]) -> Result<(), String> {
     let metadata = &patch["metadata"];
     if patch.get("metadata").is_some_and(|metadata| !metadata.is_object()) {
         return Err("the parent patch's metadata must be a JSON object".into());
@@ -99,5 +100,14 @@ pub fn check_patch(parent: &Value, patch: &Value) -> Result<(), String> {
         metadata.get("finalizers").is_some() && marks::has_finalizer(parent, name) != marks::has_finalizer(patch, name)
     };
     let reserved = keys.chain(finalizers.filter(is_changed)).find(|key| marks::is_reserved(key));
-    reserved.map_or(Ok(()), |key| Err(format!("the parent patch changes {key}, which only wasmop may write")))
+    if let Some(key) = reserved {
+        return Err(format!("the parent patch changes {key}, which only wasmop may write"));
+    }
+    let mut removed = json::items(&parent["metadata"]["finalizers"]).iter().map(json::text).filter(is_changed);
+    match removed.find(|name| !removable_finalizers.iter().any(|own| own == name)) {
+        Some(name) => Err(format!(
+            "the parent patch removes the finalizer {name}; keep it in metadata.finalizers, or declare it in the plugin's userFinalizers"
+        )),
+        None => Ok(()),
+    }
 }

@@ -1,6 +1,7 @@
 //! Turns changes into queued parents, and runs a pass for each.
 
 use std::collections::{BTreeMap, HashMap};
+use std::mem::replace;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -9,20 +10,22 @@ use std::time::Duration;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::Semaphore;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
 
 use super::canary::{Canary, Census, rank};
 use super::queue::{Next, ParentKey, Queue, Trigger};
+use super::recovery::Whereabouts;
+use super::review::Plugins;
 use super::summary::{Summaries, Tally};
 use super::{Described, pass};
 use crate::cluster::{
-    ApiError, Change, Connection, Filter, Kind, Listener, Object, ObjectId, Resource, Shard, Watch, marks,
+    Address, ApiError, Change, Connection, Filter, Kind, Listener, Object, ObjectId, Resource, Shard, Watch, marks,
 };
 use crate::effects::Reach;
 use crate::interface::StatusWriter;
 use crate::json;
-use crate::mapping::{ReconcilerMode, Spec};
+use crate::mapping::{Accepted, ReconcilerMode, Spec};
 use crate::metrics::{self, Standing};
 use crate::task::Task;
 
@@ -64,7 +67,8 @@ pub(super) struct Shared {
     /// The Reconciler has been removed, so no parent is selected any more.
     pub retired: AtomicBool,
     pub holds_finalizers: AtomicBool,
-    setups: Mutex<(Arc<Setup>, Option<Canary>)>,
+    pub whereabouts: OnceCell<Whereabouts>,
+    plugins: Mutex<Plugins>,
     workers: Arc<Semaphore>,
     /// Whether every parent from before the start has been queued.
     listed: AtomicBool,
@@ -81,6 +85,12 @@ impl Setup {
 
     pub fn digest(&self) -> &str {
         self.plugin.as_ref().map_or("", |plugin| &plugin.loaded.digest)
+    }
+
+    /// Selects this shard's children.
+    pub fn child_selector(&self) -> String {
+        let terms = [Some(format!("{}={}", marks::RECONCILER_LABEL, self.name)), self.shard.child_selector()];
+        terms.into_iter().flatten().collect::<Vec<_>>().join(",")
     }
 
     pub fn observes(&self) -> bool {
@@ -129,9 +139,11 @@ impl Controller {
         resource: &Arc<Resource>,
         setup: Arc<Setup>,
         canary: Option<Canary>,
+        accepted: Accepted,
     ) -> Self {
-        let shared = Arc::new(Shared::new(watch_parents(connection, resource, &setup), resource.kind.clone(), setup));
-        shared.setups.lock().1 = canary;
+        let parents = watch_parents(connection, resource, &setup);
+        let shared = Arc::new(Shared::new(parents, resource.kind.clone(), setup.clone()));
+        *shared.plugins.lock() = Plugins::new(setup, canary, accepted);
         shared.parents.values().for_each(|watch| watch.listen(&shared.on_parent));
         let tasks = [Task::spawn(shared.clone().find_parents()), Task::spawn(shared.clone().dispatch())];
         Self { shared, has_started: AtomicBool::new(false), _tasks: tasks }
@@ -139,21 +151,35 @@ impl Controller {
 
     /// Passes under way finish as they began, and every parent is reconciled anew.
     pub fn replace(&self, setup: Arc<Setup>, canary: Option<Canary>) {
-        *self.shared.setups.lock() = (setup, canary);
+        let mut plugins = self.shared.plugins.lock();
+        *plugins = Plugins::new(setup, canary, plugins.accepted.clone());
         self.reconcile_all();
     }
 
-    /// Reconciles the parents that this moves from one plugin to the other.
-    pub fn move_cut(&self, cut: u64) {
-        let Some(old) = self.shared.setups.lock().1.as_mut().map(|canary| std::mem::replace(&mut canary.cut, cut))
-        else {
-            return;
-        };
-        if old != cut {
-            let moved = old.min(cut)..old.max(cut);
-            let keys = self.shared.keys().filter(|key| moved.contains(&rank(key).into()));
-            keys.for_each(|key| self.shared.queue.add(&key, Trigger::Reload));
+    /// Reconciles the parents that this moves from one plugin to the other, or clears for deletions.
+    pub fn move_cut(&self, cut: u64, cleared: u64) {
+        let mut plugins = self.shared.plugins.lock();
+        let Some((canary, _)) = &mut plugins.canary else { return };
+        for (old, new) in [(replace(&mut canary.cut, cut), cut), (replace(&mut canary.cleared, cleared), cleared)] {
+            let moved = old.min(new)..old.max(new);
+            if !moved.is_empty() {
+                let keys = self.shared.keys().filter(|key| moved.contains(&rank(key).into()));
+                keys.for_each(|key| self.shared.queue.add(&key, Trigger::Reload));
+            }
         }
+    }
+
+    /// Accepts the plugin's revision if no deletion waits on it. Also gives what would approve those that do.
+    pub fn accept(&self) -> (Accepted, String) {
+        let tally = self.tally();
+        let mut plugins = self.shared.plugins.lock();
+        let Plugins { stable, canary, accepted } = &mut *plugins;
+        let is_reviewed = |tally: Tally| tally.counts.total == 0 || tally.reviewed.as_ref() == Some(&stable.digest);
+        let is_serving = stable.setup.plugin.is_some() && stable.setup.spec.mode == ReconcilerMode::Active;
+        if canary.is_none() && is_serving && (stable.is_cleared(accepted) || tally.is_some_and(is_reviewed)) {
+            *accepted = stable.accepted();
+        }
+        (accepted.clone(), stable.approval(accepted).into())
     }
 
     pub fn reconcile_all(&self) {
@@ -233,7 +259,8 @@ impl Shared {
             summaries: Summaries::default(),
             retired: AtomicBool::new(false),
             holds_finalizers: AtomicBool::new(false),
-            setups: Mutex::new((setup, None)),
+            whereabouts: OnceCell::new(),
+            plugins: Mutex::new(Plugins::new(setup, None, Accepted::default())),
             workers: Arc::new(Semaphore::new(WORKERS as usize)),
             listed: AtomicBool::new(false),
             on_parent: Arc::new(move |change| {
@@ -273,19 +300,11 @@ impl Shared {
         self.keys().for_each(|key| self.queue.add(&key, trigger));
     }
 
-    /// And whether it is a rollout's candidate.
-    fn setup_for(&self, parent: &ParentKey) -> (Arc<Setup>, bool) {
-        match &*self.setups.lock() {
-            (_, Some(canary)) if canary.serves(parent) => (canary.setup.clone(), true),
-            (stable, _) => (stable.clone(), false),
-        }
-    }
-
     /// Queues the parents of a watch that was running already, and those that stopped matching
     /// while the host was down and still have its finalizer.
     async fn find_parents(self: Arc<Self>) {
         self.add_all(Trigger::Start);
-        let setup = self.setups.lock().0.clone();
+        let setup = self.plugins.lock().stable.setup.clone();
         let ours = [marks::cleanup_finalizer(&setup.name), marks::plugin_finalizer(&setup.name)];
         for watch in self.parents.values() {
             while watch.synced(None).await.is_err() {
@@ -293,14 +312,16 @@ impl Shared {
             }
         }
         if let Some(watch) = self.parents.values().next().filter(|_| setup.spec.target.is_filtered()) {
-            let visit = |parent: &Value| {
+            let visit = |parent: Value| {
                 let [namespace, name] = ["namespace", "name"].map(|field| json::text(&parent["metadata"][field]));
                 let is_watched = self.watch_of(namespace).is_some_and(|watch| watch.get(namespace, name).is_some());
-                if !is_watched && ours.iter().any(|finalizer| marks::has_finalizer(parent, finalizer)) {
+                if !is_watched && ours.iter().any(|finalizer| marks::has_finalizer(&parent, finalizer)) {
                     self.queue.add(&(namespace.into(), name.into()), Trigger::Start);
                 }
             };
-            if let Err(error) = watch.connection().each_metadata(watch.resource(), visit).await {
+            if let Err(error) =
+                watch.connection().each_metadata(Address::new(watch.resource(), "", ""), "", visit).await
+            {
                 tracing::debug!(reconciler = setup.name, %error, "cannot look for parents that no longer match");
             }
         }
@@ -311,8 +332,9 @@ impl Shared {
         while let Ok(worker) = self.workers.clone().acquire_owned().await {
             let (mut job, shared) = (self.queue.next().await, self.clone());
             tokio::spawn(async move {
-                let (setup, on_trial) = shared.setup_for(&job.key);
-                let pass = metrics::on_behalf_of(&setup.name, Box::pin(pass::run(&shared, &setup, on_trial, &mut job)));
+                let (setup, clearance) = shared.plugins.lock().serving(&job.key);
+                let pass =
+                    metrics::on_behalf_of(&setup.name, Box::pin(pass::run(&shared, &setup, clearance, &mut job)));
                 // A fault of ours in one pass must not leave its parent unserved for good.
                 let next = AssertUnwindSafe(pass).catch_unwind().await;
                 let next = next.unwrap_or(Next::After(setup.spec.resync(), Trigger::Retry));

@@ -1,6 +1,8 @@
 //! The heart of a pass: call the plugin, note where children will be, and carry out the plan.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use serde_json::json;
 
@@ -10,14 +12,16 @@ use super::outcomes::{Carried, Done, judge};
 use super::pass::{Ending, Pass};
 use super::sites::Observation;
 use super::verdict::{Outlook, Stop, Verdict};
-use super::{Described, action};
+use super::{Described, action, review};
 use crate::children::record::{Created, Record};
-use crate::children::{ChildKey, Circumstances, Draft, Family, Pruning, plan};
-use crate::cluster::marks;
+use crate::children::{Cascade, Circumstances, Evidence, Family, Pruning, Suspects, plan};
 use crate::effects::{Admitted, Refusal};
 use crate::interface::options::{Action, ChildOptions, RequestOptions};
-use crate::interface::{self, Effect, Mode, Request, StatusWriter};
+use crate::interface::{self, Effect, Error, Mode, Request, StatusWriter};
 use crate::metrics;
+
+/// Each but the first follows an answer that led to objects which the plugin had not seen.
+const CALLS: usize = 4;
 
 /// What came of calling the plugin and acting on its answer.
 #[derive(Default)]
@@ -34,17 +38,38 @@ impl Pass<'_> {
         self.set_plugin_finalizer(&plugin);
         self.parent.save(&mut self.journal).await?;
         let mut seen = self.observe().await?;
+        if seen.unobserved.is_none() && self.suspects(&seen.family) == Suspects::None {
+            self.suspects_left = Some(Vec::new());
+        }
         Ok(self.round(&plugin, &mut seen).await?.verdict)
     }
 
     pub async fn round(&mut self, plugin: &Described, seen: &mut Observation) -> Result<Round, Stop> {
         let action = self.pending_action(plugin, seen).await?;
+        for _ in 0..CALLS {
+            if let ControlFlow::Break((answer, admitted)) = self.consult(plugin, seen, action.clone()).await? {
+                return self.act_on(plugin, seen, answer, &admitted, action).await;
+            }
+            self.suspects_left = None;
+        }
+        self.parent.save(&mut self.journal).await?;
+        self.again = true;
+        Ok(Round::default())
+    }
+
+    /// Calls the plugin. Its answer counts only if it has seen every object that the answer bears on.
+    async fn consult(
+        &mut self,
+        plugin: &Described,
+        seen: &mut Observation,
+        action: Option<Action>,
+    ) -> Result<ControlFlow<(Answer, Admitted)>, Stop> {
         let mut answer = self.call(plugin, seen, action.clone()).await;
         if let Some(failure) = answer.failure.take() {
             return Err(self.fail(failure, answer, action, seen).await?);
         }
         let recorded = seen.record.clone();
-        let admitted = match self.accept(&mut answer, seen).await {
+        let mut admitted = match self.accept(&mut answer, seen).await {
             Ok(admitted) => admitted,
             Err(refusal) if refusal.is_about_a_cluster() => {
                 return Err(self.hold_off(refusal, answer, seen, &recorded).await?);
@@ -54,20 +79,36 @@ impl Pass<'_> {
                 return Err(refusal.into());
             }
         };
-        let found_more = match (self.extend(seen, &admitted).await, seen.unobserved.clone()) {
-            (Ok(found_more), None) => found_more,
-            (_, Some(hindrance)) => return Err(self.hold_off(hindrance, answer, seen, &recorded).await?),
-            (Err(error), None) => return Err(self.hold_off(error.into(), answer, seen, &recorded).await?),
+        seen.carry_over_adoptions(&mut admitted);
+        let found_more = match self.look_further(seen, &admitted).await {
+            Ok(found_more) => found_more,
+            Err(hindrance) => return Err(self.hold_off(hindrance, answer, seen, &recorded).await?),
         };
         seen.record.write(&mut self.parent.draft, &self.setup.name);
-        if found_more && !self.journal.observing {
-            // The plugin must see those children before its answer can be trusted.
-            self.parent.save(&mut self.journal).await?;
-            self.again = true;
-            return Ok(Round::default());
-        }
+        Ok(if found_more { ControlFlow::Continue(()) } else { ControlFlow::Break((answer, admitted)) })
+    }
 
-        self.set_cleanup_finalizer(seen, &admitted, false);
+    /// True if objects turned up that the plugin has not seen.
+    async fn look_further(&mut self, seen: &mut Observation, admitted: &Admitted) -> Result<bool, Refusal> {
+        let extended = self.extend(seen, admitted).await;
+        seen.unobserved.clone().map_or(Ok(()), Err)?;
+        Ok(extended? | self.find_adoptees(seen, admitted).await.map_err(Error::from)?)
+    }
+
+    async fn act_on(
+        &mut self,
+        plugin: &Described,
+        seen: &mut Observation,
+        mut answer: Answer,
+        admitted: &Admitted,
+        action: Option<Action>,
+    ) -> Result<Round, Stop> {
+        let orders_deletion = self.must_order_deletion(&seen.family, &admitted.wanted);
+        Arc::make_mut(&mut seen.family).orders_deletion = orders_deletion;
+        self.set_cleanup_finalizer(&seen.family, &admitted.wanted, false);
+        if !seen.family.children.is_empty() || !admitted.wanted.is_empty() {
+            self.call_witness(&seen.family).await?;
+        }
         let answered = action.map(|action| (action, answer.options.refuse_action.take()));
         let mut changes = ParentChanges { patch: answer.patch.take(), status: None, answered };
         // A plugin's own status, and all that goes with it, is stored before any object is written.
@@ -79,7 +120,7 @@ impl Pass<'_> {
         (self.status, self.events, self.requeue) =
             (answer.status.take(), std::mem::take(&mut answer.events), answer.requeue);
 
-        let (verdict, settled) = self.carry_out(seen, &admitted, &answer).await?;
+        let (verdict, settled) = self.carry_out(seen, admitted, &answer).await?;
         match self.commit(changes).await {
             // The status is still to be written, and the next pass sees to the rest.
             Err(Stop::Stale(_)) if self.has_parent_moved().await => {
@@ -103,14 +144,20 @@ impl Pass<'_> {
     }
 
     async fn call(&mut self, plugin: &Described, seen: &Observation, action: Option<Action>) -> Answer {
-        let children = seen.family.children.iter().map(|(key, child)| {
+        let children = seen.family.children.iter().map(|(key, child)| (key, child, false));
+        let adoptees = seen.adoptees.iter().map(|(key, adoptee)| (key, &adoptee.child, true));
+        let children = children.chain(adoptees).map(|(key, child, adopting)| {
             let cluster = seen.site(key).and_then(|site| site.cluster.clone());
             interface::Child {
                 object: child.object.json(),
                 health: child.health.clone(),
-                options: json!(ChildOptions { cluster, wave: child.mark.wave, adopting: false }).to_string(),
+                options: json!(ChildOptions { cluster, wave: child.mark.wave, adopting }).to_string(),
             }
         });
+        for adoptee in seen.adoptees.values() {
+            self.world.secrets.lock().learn(&adoptee.child.value);
+        }
+        let orphaning = self.memory.cascade == Some(Cascade::Orphan);
         let unobserved = seen.unobserved.as_ref().map(|refusal| refusal.message.clone());
         let read_only = self.journal.observing || unobserved.is_some();
         let request = Request {
@@ -118,7 +165,7 @@ impl Pass<'_> {
             config: self.setup.config.clone(),
             children: children.collect(),
             last_pass: self.memory.last_pass.clone(),
-            options: json!(RequestOptions { action, unobserved, orphaning: false }).to_string(),
+            options: json!(RequestOptions { action, unobserved, orphaning }).to_string(),
         };
         let _instance = self.setup.instances.acquire().await;
         self.called = true;
@@ -187,78 +234,53 @@ impl Pass<'_> {
         answer: &Answer,
     ) -> Result<(Option<Verdict>, bool), Stop> {
         let created = Created::read(&self.parent.stored, &self.setup.name).map_err(Stop::invalid_record)?;
-        let unserved = |key: &ChildKey, draft: &Draft| format!("{key}, as the cluster does not serve {}", draft.kind);
+        let family = seen.family.clone();
+        let evidence = Evidence {
+            waits: answer.waits(),
+            failed_read: answer.unseen.failed_read.clone(),
+            partial_discovery: answer.unseen.partial_discovery.clone(),
+            suspects: self.suspects(&family),
+            ..self.evidence(&family)
+        };
+        let prunes = answer.options.prune != Some(false) && !family.deleting;
         let circumstances = Circumstances {
-            pruning: if answer.options.prune == Some(false) || seen.family.deleting {
-                Pruning::None
-            } else {
-                Pruning::Dropped
-            },
+            pruning: if prunes { Pruning::Dropped } else { Pruning::None },
             created: &created,
             past: &self.memory.past,
             preview: self.journal.observing,
-            unserved: admitted.unserved.iter().map(|(key, draft)| (draft.options.wave, unserved(key, draft))).min(),
+            evidence: &evidence,
+            unserved: &admitted.unserved,
         };
-        let family = seen.family.clone();
-        let steps = match self.trial.as_mut().filter(|_| !family.deleting) {
-            Some(held) => held.plan(&admitted.wanted, &family, circumstances),
-            None => plan(&admitted.wanted, &family, &circumstances),
-        };
+        let steps = plan(&admitted.wanted, &family, &circumstances);
         self.note_waves(&steps);
         self.check_for_runaway(&steps)?;
-        let mut done = self.take_steps(&steps, seen).await?;
+        let mut done = self.take_steps(&steps, seen, &evidence).await?;
         done.extend(admitted.unserved.iter().map(|(key, draft)| Done {
             key: key.clone(),
             kind: draft.kind.clone(),
             options: ChildOptions { cluster: draft.options.cluster.clone(), wave: draft.options.wave, adopting: false },
-            carried: Carried::Waiting(format!("waiting for {}", unserved(key, draft))),
+            carried: Carried::Waiting(format!("waiting for {}", draft.awaited(key))),
+            is_listed: true,
             health: None,
         }));
         let listed: HashSet<_> = admitted.wanted.iter().map(|wanted| wanted.key.tag()).collect();
         self.memory.past.retain(|key, _| listed.contains(key));
-        created_by_now(&created, admitted, &family, &done).write(&mut self.parent.draft, &self.setup.name);
+        if !answer.waits() {
+            created_by_now(&created, admitted, &family, &done).write(&mut self.parent.draft, &self.setup.name);
+        }
 
-        let settled = done.iter().all(|done| matches!(done.carried, Carried::Unchanged | Carried::Left));
+        let settled = done.iter().all(Done::is_settled);
         if settled {
             seen.shrink_record(admitted);
             seen.record.write(&mut self.parent.draft, &self.setup.name);
-            self.set_cleanup_finalizer(seen, admitted, true);
+            self.set_cleanup_finalizer(&family, &admitted.wanted, true);
         }
+        self.remember_record(seen);
         let verdict = judge(&done, answer.health.clone());
+        let is_at_ease = prunes || verdict.as_ref().is_some_and(|verdict| verdict.outlook == Outlook::Ready);
+        self.suspects_left = Some(review::remaining(&evidence.suspects, &family, &done, is_at_ease));
         self.note_outcomes(done);
         Ok((verdict, settled))
-    }
-
-    fn set_plugin_finalizer(&mut self, plugin: &Described) {
-        let (draft, default_name) = (&mut self.parent.draft, marks::plugin_finalizer(&self.setup.name));
-        let name = plugin.options.finalizer.as_ref().unwrap_or(&default_name);
-        marks::set_finalizer(draft, &default_name, plugin.finalizes && *name == default_name);
-        if plugin.finalizes {
-            marks::set_finalizer(draft, name, true);
-            // None can be added once deletion has begun, and finalizing may make children.
-            marks::set_finalizer(draft, &marks::cleanup_finalizer(&self.setup.name), true);
-        }
-    }
-
-    /// Holds the parent if the garbage collector alone would not clean up rightly. The finalizer
-    /// comes off only after a pass that found nothing to do.
-    fn set_cleanup_finalizer(&mut self, seen: &Observation, admitted: &Admitted, settled: bool) {
-        let wanted = admitted
-            .wanted
-            .iter()
-            .filter(|wanted| wanted.makes_a_child())
-            .map(|wanted| (&wanted.mark, wanted.options.hold));
-        let live = seen.family.children.values().map(|child| (&child.mark, child.is_held()));
-        let all: Vec<_> = wanted.chain(live).collect();
-        let going = || all.iter().map(|(mark, _)| mark).filter(|mark| !mark.left_when_parent_deleted);
-        let needed = self.setup.spec.target.prune_unselected
-            || self.setup.plugin.as_ref().is_some_and(|plugin| plugin.finalizes)
-            || all.iter().any(|(_, held)| *held)
-            || going().any(|mark| !mark.owned)
-            || going().map(|mark| mark.wave).collect::<BTreeSet<_>>().len() > 1;
-        if !self.parent.object.deleting && (needed || settled) {
-            marks::set_finalizer(&mut self.parent.draft, &marks::cleanup_finalizer(&self.setup.name), needed);
-        }
     }
 }
 

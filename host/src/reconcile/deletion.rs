@@ -5,30 +5,19 @@ use super::pass::{Ending, Pass};
 use super::sites::Observation;
 use super::verdict::{Outlook, Stop, Verdict};
 use crate::children::record::Created;
-use crate::children::{Child, Circumstances, Pruning, plan};
+use crate::children::{Cascade, Child, Circumstances, Pruning, plan};
 use crate::cluster::marks;
 use crate::interface::{Event, StatusWriter};
 use crate::json;
 
 impl Pass<'_> {
-    /// The finalizers on the parent that its plugin answers for.
-    fn plugin_finalizers(&self, with_the_users: bool) -> Vec<String> {
-        let options = self.setup.plugin.as_ref().map(|plugin| &plugin.options);
-        let users = options.into_iter().filter(|_| with_the_users).flat_map(|options| &options.user_finalizers);
-        let declared = options.and_then(|options| options.finalizer.as_ref()).into_iter().chain(users).cloned();
-        declared
-            .chain([marks::plugin_finalizer(&self.setup.name)])
-            .filter(|name| self.parent.has_finalizer(name))
-            .collect()
-    }
-
     pub async fn finalize(&mut self) -> Ending {
-        let (cleanup, due) = (marks::cleanup_finalizer(&self.setup.name), self.plugin_finalizers(true));
+        let (cleanup, due) = (marks::cleanup_finalizer(&self.setup.name), self.plugin_finalizers());
         if due.is_empty() && !self.parent.has_finalizer(&cleanup) {
             return Ok(None);
         }
         let mut seen = self.observe().await?;
-        self.memory.orphaned |= seen.family.shows_orphaning();
+        let cascade = self.cascade(&seen.family).await?;
         match self.setup.plugin.clone() {
             Some(_) if due.is_empty() => {}
             Some(plugin) => {
@@ -41,7 +30,7 @@ impl Pass<'_> {
                 }
                 self.status = None;
                 due.iter().for_each(|name| marks::set_finalizer(&mut self.parent.draft, name, false));
-                self.parent.save(&mut self.journal).await?;
+                self.save_finalizers().await?;
                 self.again = true;
                 return Ok(None);
             }
@@ -59,59 +48,82 @@ impl Pass<'_> {
                 }
             }
         }
-        self.clean_up(&seen, !self.memory.orphaned, &[cleanup]).await
+        self.clean_up(&seen, cascade != Cascade::Orphan).await
     }
 
     /// For a parent that is no longer served. That is no deletion, unless the Reconciler says so.
     pub async fn let_go(&mut self, retired: bool) -> Ending {
-        let mut ours = self.plugin_finalizers(retired);
-        if retired && !ours.is_empty() {
-            let (name, finalizers) = (&self.setup.name, std::mem::take(&mut ours).join(", "));
-            let message = format!(
-                "the Reconciler {name} was removed, so nothing will finalize this object; restore the Reconciler, \
-                 or remove the finalizer {finalizers} by hand to skip the plugin's clean-up"
-            );
-            self.events.push(Event { warning: true, reason: "ReconcilerRemoved".into(), message });
-        }
-        ours.extend(Some(marks::cleanup_finalizer(&self.setup.name)).filter(|name| self.parent.has_finalizer(name)));
-        if ours.is_empty() {
+        self.warn_of_finalizers(retired).await?;
+        if !self.parent.has_finalizer(&marks::cleanup_finalizer(&self.setup.name)) {
             return Ok(None);
         }
-        let prune = !retired && self.setup.spec.target.prune_unselected;
-        match self.observe().await {
-            Ok(seen) => self.clean_up(&seen, prune, &ours).await,
-            Err(stop) if prune => Err(stop),
-            Err(_) => self.remove_finalizers(&ours).await,
-        }
+        let prunes = !retired && self.setup.spec.target.prune_unselected;
+        let seen = match self.observe().await {
+            Ok(seen) => seen,
+            Err(stop) if prunes => return Err(stop),
+            Err(_) => return self.release_parent().await,
+        };
+        let orphans = self.parent.object.deleting && self.cascade(&seen.family).await? == Cascade::Orphan;
+        self.clean_up(&seen, prunes && !orphans).await
     }
 
-    /// Deletes the children, highest wave first, and then takes the finalizers off the parent.
-    async fn clean_up(&mut self, seen: &Observation, delete: bool, finalizers: &[String]) -> Ending {
+    /// A plugin's finalizer stands for something outside the cluster, so it stays until a user decides.
+    async fn warn_of_finalizers(&mut self, retired: bool) -> Result<(), Stop> {
+        let (name, finalizers) = (&self.setup.name, self.plugin_finalizers().join(", "));
+        if finalizers.is_empty() {
+            return Ok(());
+        }
+        let (reason, cause, remedy) = match retired {
+            true => ("ReconcilerRemoved", "was removed", "restore the Reconciler"),
+            false => ("NotSelected", "no longer selects this object", "have it selected again"),
+        };
+        let message = format!(
+            "the Reconciler {name} {cause}, so nothing will finalize this object; {remedy}, \
+             or remove the finalizer {finalizers} by hand to skip the plugin's clean-up"
+        );
+        // Another Reconciler may have taken the status over.
+        let written = self.parent.object.patched_fields(&self.journal.manager);
+        let is_our_status = written.iter().any(|fields| fields["f:status"].get("f:conditions").is_some());
+        if is_our_status && self.setup.status_writer() == StatusWriter::Host {
+            self.write_status(Some(&Verdict::new(Outlook::Unready, reason, &message))).await?;
+        }
+        self.events.push(Event { warning: true, reason: reason.into(), message });
+        Ok(())
+    }
+
+    /// Deletes the children, highest wave first, or else hands them back to the garbage collector.
+    /// Then it takes the host's finalizer off the parent.
+    async fn clean_up(&mut self, seen: &Observation, delete: bool) -> Ending {
         if delete {
             seen.unobserved.clone().map_or(Ok(()), Err)?;
-            let circumstances = Circumstances {
-                pruning: Pruning::ParentDeleted,
-                created: &Created::default(),
-                past: &self.memory.past,
-                unserved: None,
-                preview: self.journal.observing,
-            };
-            let steps = plan(&[], &seen.family, &circumstances);
-            let done = self.take_steps(&steps, seen).await?;
-            if done.iter().any(|done| !matches!(done.carried, Carried::Left)) {
-                self.release_holds(seen, |child| child.object.deleting).await?;
-                return Ok(judge(&done, None).filter(|verdict| verdict.is_failure() || !self.again).map(deleting));
-            }
         }
-        if self.release_holds(seen, |_| true).await? { self.remove_finalizers(finalizers).await } else { Ok(None) }
+        let evidence = self.evidence(&seen.family);
+        let circumstances = Circumstances {
+            pruning: if delete { Pruning::ParentDeleted } else { Pruning::None },
+            created: &Created::read(&self.parent.stored, &self.setup.name).unwrap_or_default(),
+            past: &self.memory.past,
+            evidence: &evidence,
+            unserved: &[],
+            preview: self.journal.observing,
+        };
+        let steps = plan(&[], &seen.family, &circumstances);
+        let done = self.take_steps(&steps, seen, &evidence).await?;
+        if delete && done.iter().any(|done| done.carried != Carried::Left) {
+            self.release_holds(seen, |child| child.object.deleting).await?;
+            return Ok(judge(&done, None).filter(|verdict| verdict.is_failure() || !self.again).map(deleting));
+        }
+        if done.iter().any(|done| matches!(done.carried, Carried::Applied | Carried::Outdated)) {
+            return Ok(None);
+        }
+        if self.release_holds(seen, |_| true).await? { self.release_parent().await } else { Ok(None) }
     }
 
-    async fn remove_finalizers(&mut self, finalizers: &[String]) -> Ending {
-        finalizers.iter().for_each(|name| marks::set_finalizer(&mut self.parent.draft, name, false));
+    async fn release_parent(&mut self) -> Ending {
+        marks::set_finalizer(&mut self.parent.draft, &marks::cleanup_finalizer(&self.setup.name), false);
         if self.setup.spec.target.prune_unselected && !self.parent.object.deleting {
             Created::default().write(&mut self.parent.draft, &self.setup.name);
         }
-        self.parent.save(&mut self.journal).await?;
+        self.save_finalizers().await?;
         self.again = false;
         Ok(None)
     }

@@ -7,7 +7,10 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::children::{ChildKey, ChildTag, Past};
+use super::held::Notice;
+use super::review::Review;
+use crate::children::record::Record;
+use crate::children::{Cascade, ChildKey, ChildTag, Hold, Past};
 use crate::cluster::{Connection, ObjectId};
 use crate::effects::Dependencies;
 use crate::interface::options::Cluster;
@@ -32,7 +35,19 @@ pub struct Memory {
     pub content: u64,
     pub failures: u32,
     pub repeats: u32,
-    pub orphaned: bool,
+    /// Of its deletion, once that is known.
+    pub cascade: Option<Cascade>,
+    /// Its deletion began before this process watched it.
+    pub missed_deletion: bool,
+    pub witness_refused: bool,
+    /// An object had a new child's name, so the others' names are looked up before the next write.
+    pub found_a_name_taken: bool,
+    /// The last record whose places could all be seen, in case the annotation is wiped.
+    pub record: Option<Box<Record>>,
+    pub review: Option<Review>,
+    pub held: Vec<Notice>,
+    /// See `Evidence::approved`.
+    pub approved: Vec<(Box<str>, Hold)>,
     pub wave_waiting_since: Option<jiff::Timestamp>,
     pub past: HashMap<ChildTag, Past>,
     pub churn: HashMap<ChildTag, Churn>,

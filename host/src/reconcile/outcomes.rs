@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::pass::Pass;
 use super::verdict::{Outlook, Verdict};
-use crate::children::ChildKey;
+use crate::children::{Child, ChildKey, Hold};
 use crate::cluster::Kind;
 use crate::interface::options::ChildOptions;
 use crate::interface::{Effect, Health, HealthState, ObjectName, Outcome};
@@ -23,6 +23,12 @@ pub enum Carried {
     Outdated,
     /// It would be written, but the Reconciler only observes.
     Withheld,
+    /// Its deletion is held back. The message is filled in once all holds are known.
+    Held {
+        hold: Hold,
+        uid: Box<str>,
+        message: String,
+    },
     Waiting(String),
     Disputed(String),
     Unavailable(String),
@@ -34,14 +40,34 @@ pub struct Done {
     pub kind: Kind,
     pub options: ChildOptions,
     pub carried: Carried,
+    /// Whether the plugin named it.
+    pub is_listed: bool,
     /// Of a child that is wanted.
     pub health: Option<Health>,
 }
 
+impl Carried {
+    pub fn held(hold: Hold, child: &Child) -> Self {
+        Self::Held { hold, uid: child.object.uid.clone(), message: String::new() }
+    }
+}
+
 impl Done {
+    /// Whether nothing is left to do for it.
+    pub fn is_settled(&self) -> bool {
+        match self.carried {
+            Carried::Held { .. } => !self.is_listed,
+            Carried::Unchanged | Carried::Left => true,
+            _ => false,
+        }
+    }
+
     fn outcome(self) -> Option<Outcome> {
         let (effect, message) = match self.carried {
             Carried::Left => return None,
+            Carried::Held { .. } if !self.is_listed => return None,
+            Carried::Held { hold: Hold::HoldsData, message, .. } => (Effect::Refused, message),
+            Carried::Held { message, .. } => (Effect::Waiting, message),
             Carried::Unchanged => (Effect::Unchanged, String::new()),
             Carried::Applied | Carried::Released => (Effect::Applied, String::new()),
             Carried::Deleted => (Effect::Pruned, String::new()),
@@ -84,6 +110,9 @@ impl Pass<'_> {
 pub fn judge(done: &[Done], plugins_verdict: Option<Health>) -> Option<Verdict> {
     let troubles = done.iter().filter_map(|done| match &done.carried {
         Carried::Refused(why) => Some((0, Outlook::Failed, "Refused", why.as_str())),
+        Carried::Held { hold: Hold::HoldsData, message, .. } if done.is_listed => {
+            Some((0, Outlook::Failed, "Refused", message))
+        }
         Carried::Unavailable(why) => Some((1, Outlook::Failed, "ClusterUnavailable", why)),
         Carried::Disputed(why) => Some((2, Outlook::Unready, "Disputed", why)),
         _ => None,
@@ -101,7 +130,11 @@ pub fn judge(done: &[Done], plugins_verdict: Option<Health>) -> Option<Verdict> 
         return None;
     }
     let health = plugins_verdict.unwrap_or_else(|| worst_health(done));
-    let waiting = done.iter().find_map(|done| if let Carried::Waiting(why) = &done.carried { Some(why) } else { None });
+    let waiting = done.iter().find_map(|done| match &done.carried {
+        Carried::Waiting(why) => Some(why),
+        Carried::Held { hold, message, .. } if done.is_listed || *hold == Hold::CascadeUnknown => Some(message),
+        _ => None,
+    });
     Some(Verdict::of_health(match waiting {
         Some(why) if health.state == HealthState::Healthy => Health::new(HealthState::Progressing, why),
         Some(why) if why.contains(&health.message) => Health::new(health.state, why),

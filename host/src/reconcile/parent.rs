@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::journal::Journal;
-use crate::children::ChildKey;
 use crate::cluster::{Address, ApiError, Object, ObjectId, Patch, Watch, marks};
 use crate::json;
 
@@ -65,15 +64,8 @@ impl Parent {
                 || !self.stored["metadata"][field].is_null()
         });
         let Some(mut patch) = json::merge_patch(&self.stored, &self.draft) else { return Ok(()) };
-        if let Some(foresight) = &journal.foresight {
-            foresight.note(
-                "patch",
-                &ChildKey { server: String::new(), id: self.id.clone() },
-                &self.stored,
-                &self.draft,
-            );
-        }
         if journal.observing {
+            journal.foresee_parent(&self.stored, &self.draft);
             self.discard_draft();
             return Ok(());
         }

@@ -7,15 +7,17 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::canary::Held;
 use super::controller::Shared;
+use super::held::Notice;
 use super::journal::Journal;
 use super::memory::{Memory, jittered};
 use super::parent::Parent;
 use super::queue::{Job, Next, Trigger, Triggers};
+use super::review::Clearance;
 use super::summary::Summary;
 use super::verdict::{Outlook, Stop, Verdict};
 use super::{Setup, status};
+use crate::children::{Cascade, ChildTag, Hold};
 use crate::cluster::{Address, Object, marks, schema};
 use crate::effects::{Dependencies, World};
 use crate::interface::{Event, StatusWriter};
@@ -48,15 +50,16 @@ pub struct Pass<'a> {
     pub requeue: Option<Duration>,
     /// When a disputed child may be written again.
     pub retry_in: Option<Duration>,
-    /// Some if the plugin is a rollout's candidate.
-    pub trial: Option<Held>,
+    pub clearance: Clearance,
+    /// The children whose deletion may still follow from a change of plugin alone, once that is known.
+    pub suspects_left: Option<Vec<ChildTag>>,
     began: Instant,
 }
 
 /// With no verdict, the parent's conditions stay as they are.
 pub type Ending = Result<Option<Verdict>, Stop>;
 
-pub async fn run(controller: &Shared, setup: &Setup, on_trial: bool, job: &mut Job) -> Next {
+pub async fn run(controller: &Shared, setup: &Setup, clearance: Clearance, job: &mut Job) -> Next {
     let Job { key, triggers, memory } = job;
     // A child with a wrong label can name another shard's parent.
     let Some(watch) = controller.watch_of(&key.0).filter(|_| setup.shard.holds(&key.0, &key.1)) else {
@@ -80,10 +83,13 @@ pub async fn run(controller: &Shared, setup: &Setup, on_trial: bool, job: &mut J
     };
     if memory.uid != parent.object.uid {
         **memory = Memory::for_parent(parent.object.uid.clone());
+        memory.missed_deletion = parent.object.deleting && triggers.has(Trigger::Start);
     }
     memory.note_content(parent.object.content);
     memory.forget_quiet_children();
-    memory.orphaned |= parent.object.deleting && (triggers.has(Trigger::Orphaned) || parent.has_finalizer("orphan"));
+    if parent.object.deleting && (triggers.has(Trigger::Orphaned) || parent.has_finalizer("orphan")) {
+        memory.cascade = Some(Cascade::Orphan);
+    }
 
     let (queue, wake) = (Arc::downgrade(&controller.queue), key.clone());
     let dependencies =
@@ -92,7 +98,7 @@ pub async fn run(controller: &Shared, setup: &Setup, on_trial: bool, job: &mut J
     let world = World::new(setup.reach.clone(), parent.id.clone(), dependencies);
     let mut pass = Pass::new(controller, setup, memory, parent, *triggers, world);
     pass.journal.observing &= !retired;
-    pass.trial = on_trial.then(Held::default);
+    pass.clearance = clearance;
     let ending = pass.proceed(selected, retired).await;
     let (next, summary) = pass.end(ending, selected).await;
     if let Some(summary) = summary.filter(|_| selected) {
@@ -140,7 +146,8 @@ impl<'a> Pass<'a> {
             again: false,
             requeue: None,
             retry_in: None,
-            trial: None,
+            clearance: Clearance::default(),
+            suspects_left: None,
             began: Instant::now(),
         }
     }
@@ -207,6 +214,9 @@ impl<'a> Pass<'a> {
             return (Next::Never, None);
         }
         let next = self.next(verdict.as_ref());
+        if self.journal.observing {
+            self.note_what_is_unknown(verdict.as_ref());
+        }
         let summary = (verdict.is_some() || !self.again).then(|| Summary {
             ready: verdict.as_ref().is_some_and(|verdict| verdict.outlook == Outlook::Ready),
             failed: verdict.as_ref().is_some_and(Verdict::is_failure),
@@ -217,9 +227,22 @@ impl<'a> Pass<'a> {
                 .ok()
                 .filter(|_| verdict.is_some()),
             wave_waiting_since: self.memory.wave_waiting_since.filter(|_| self.called),
-            pending: std::mem::take(&mut self.journal.pending),
+            pending: std::mem::take(&mut self.journal.pending).iter().map(|line| self.mask(line)).collect(),
+            held: if self.journal.observing { Vec::new() } else { self.memory.held.clone() },
+            reviewed: self.conclude_review(),
         });
         (next, summary)
+    }
+
+    fn note_what_is_unknown(&mut self, verdict: Option<&Verdict>) {
+        if let Some(failure) = verdict.filter(|verdict| verdict.is_failure()) {
+            self.journal.note_unknown(&format!("the pass fails: {}", failure.message));
+        }
+        for notice in &self.memory.held {
+            if let Hold::Unseen(what) = &notice.hold {
+                self.journal.note_unknown(&format!("deletions are held back: {what}"));
+            }
+        }
     }
 
     /// Asks the server, and so brings the cache up to date.
@@ -290,6 +313,7 @@ impl<'a> Pass<'a> {
             message: failure.message.clone(),
         }));
         if verdict.is_some() || !events.is_empty() {
+            events.extend(self.memory.held.iter().map(Notice::event));
             self.send_events(&events).await;
         }
         Ok(verdict)
@@ -319,7 +343,9 @@ impl<'a> Pass<'a> {
                 let written = self.parent.object.patched_fields(&self.journal.manager);
                 status::set_plugin_fields(&mut status, given.clone(), &written, &mut condition_types);
             }
-            verdict.inspect(|verdict| status::set_verdict(&mut status, verdict, self.generation));
+            if let Some(verdict) = verdict {
+                status::set_verdict(&mut status, verdict, &self.memory.held, self.generation);
+            }
             self.set_status(status);
             match self.parent.save(&mut self.journal).await.map_err(Stop::from) {
                 Err(stale @ Stop::Stale(_)) if attempts < STATUS_ATTEMPTS => {

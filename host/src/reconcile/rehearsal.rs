@@ -16,10 +16,11 @@ use super::pass::Pass;
 use super::queue::Triggers;
 use super::verdict::{Stop, Verdict};
 use super::writer::{Halt, Writer, drops_replicas, is_about_immutability};
-use crate::children::{ChildKey, Wanted};
+use crate::children::{Cause, ChildKey, Hold, Wanted};
 use crate::cluster::{Object, ObjectId, Patch, Watch};
-use crate::effects::{Dependencies, World};
+use crate::effects::{Dependencies, World, preview_apply};
 use crate::interface::StatusWriter;
+use crate::json;
 
 /// A pass that finds its cache behind has no verdict, and is repeated.
 const ATTEMPTS: usize = 3;
@@ -33,6 +34,8 @@ pub struct Rehearsed {
     pub world: Arc<World>,
     pub writes: Vec<Foreseen>,
     pub verdict: Option<Verdict>,
+    /// Why it is not known whether some children would be deleted.
+    pub doubt: Option<String>,
 }
 
 /// A write that was not made. Null stands for no object.
@@ -94,14 +97,16 @@ impl Rehearsal {
         }
         let verdict = ending.unwrap_or_else(|(Stop::Failed(verdict) | Stop::Stale(verdict))| Some(verdict));
         let writes = std::mem::take(&mut *foresight.0.lock());
-        Rehearsed { verdict: verdict.map(|verdict| pass.presentable(verdict)), world: pass.world, writes }
+        let doubt = pass.memory.held.iter().find(|notice| matches!(notice.hold, Hold::Unseen(_)));
+        let doubt = doubt.map(|notice| notice.message.clone());
+        Rehearsed { verdict: verdict.map(|verdict| pass.presentable(verdict)), world: pass.world, writes, doubt }
     }
 }
 
 impl Writer<'_, '_> {
     /// The manifest stands for the object: the server's answer has addresses and IDs that the real one will not.
     pub async fn foresee_creation(&self, foresight: &Foresight, wanted: &Wanted) -> Result<Carried, Halt> {
-        match self.send(Patch::DryRun, &self.family.manager(), &wanted.for_create()).await {
+        match self.send(Patch::DryRun, &self.seen.family.manager(), &wanted.for_create(&self.seen.family)).await {
             Ok(_) => foresight.note("create", self.key, &Value::Null, &wanted.manifest),
             Err(error) => {
                 let needed = foresight.creation_named_in(&error.to_string()).ok_or(error)?;
@@ -112,29 +117,29 @@ impl Writer<'_, '_> {
     }
 
     pub async fn foresee_update(
-        &self,
-        foresight: &Foresight,
+        &mut self,
         verb: &str,
         wanted: &Wanted,
         live: &Value,
         cached: Option<&Object>,
     ) -> Result<Carried, Halt> {
-        let (manager, mut manifest) = (self.family.manager(), wanted.for_update(live));
-        if drops_replicas(&manifest, cached, &manager) {
-            crate::json::object_at(&mut manifest, &["spec"])
-                .insert("replicas".into(), live["spec"]["replicas"].clone());
+        let mut manifest = wanted.for_update(live, &self.seen.family);
+        if drops_replicas(&manifest, cached, &self.seen.family.manager()) {
+            json::object_at(&mut manifest, &["spec"]).insert("replicas".into(), live["spec"]["replicas"].clone());
         }
-        match self.send(Patch::DryRun, &manager, &manifest).await {
+        match preview_apply(self.site.watch.connection(), wanted, &manifest, live, &self.seen.family).await {
             Ok(mut after) => {
                 // The real update removes these first, and the apply then brings back those that it has.
-                let removed = wanted.options.remove.iter().filter(|pointer| manifest.pointer(pointer).is_none());
-                removed.for_each(|pointer| drop(crate::json::remove(&mut after, pointer)));
-                foresight.note(verb, self.key, live, &after);
+                for pointer in wanted.options.remove.iter().filter(|pointer| manifest.pointer(pointer).is_none()) {
+                    json::remove(&mut after, pointer);
+                }
+                self.withhold(verb, live, &after)?;
             }
             Err(error) if wanted.options.recreate && is_about_immutability(&error) => {
+                self.check_evidence(Cause::Recreate(wanted.options.when_dropped), &self.as_child(live.clone()))?;
                 let mut after = live.clone();
                 json_patch::merge(&mut after, &manifest);
-                foresight.note("recreate", self.key, live, &after);
+                self.withhold("recreate", live, &after)?;
             }
             Err(error) => return Err(error.into()),
         }

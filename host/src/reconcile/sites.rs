@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Setup;
+use super::adoptees::Adoptee;
 use super::pass::Pass;
 use super::verdict::Stop;
 use crate::children::record::{Record, RecordedCluster};
@@ -27,6 +28,11 @@ pub struct Observation {
     sites: BTreeMap<ChildKey, Site>,
     /// Why some recorded place could not be seen.
     pub unobserved: Option<Refusal>,
+    pub adoptees: BTreeMap<ChildKey, Adoptee>,
+    /// The children in recorded places that the grants no longer cover.
+    out_of_reach: Vec<ChildKey>,
+    /// Such places that hold no child.
+    vacated: Vec<ChildKey>,
 }
 
 fn place(server: &str, kind: &Kind, namespace: &str) -> ChildKey {
@@ -40,8 +46,7 @@ pub async fn watch_children(
     setup: &Setup,
     namespace: &str,
 ) -> Arc<Watch> {
-    let terms = [Some(format!("{}={}", marks::RECONCILER_LABEL, setup.name)), setup.shard.child_selector()];
-    let labels = terms.into_iter().flatten().collect::<Vec<_>>().join(",");
+    let labels = setup.child_selector();
     connection.widest_watch(resource, Filter { namespace: namespace.into(), labels, ..Filter::default() }).await
 }
 
@@ -65,19 +70,42 @@ impl Observation {
         in_use.sort();
         self.record.retain(|server, kind, namespace| {
             let place = place(server, kind, namespace);
-            !self.sites.contains_key(&place) || in_use.binary_search(&place).is_ok()
+            let was_seen = self.sites.contains_key(&place) || self.vacated.contains(&place);
+            !was_seen || in_use.binary_search(&place).is_ok()
         });
     }
 }
 
 impl Pass<'_> {
     pub async fn observe(&mut self) -> Result<Observation, Stop> {
-        let record = Record::read(&self.parent.stored, &self.setup.name).map_err(Stop::invalid_record)?;
-        let family = Family { origin: record.origin.clone(), ..Family::new(&self.setup.name, &self.parent.stored) };
-        let mut seen =
-            Observation { family: Arc::new(family), record: record.clone(), sites: BTreeMap::new(), unobserved: None };
+        let mut record = Record::read(&self.parent.stored, &self.setup.name).map_err(Stop::invalid_record)?;
         let home = self.setup.connection.clone();
-        let catalog = home.catalog().await.map_err(|error| Refusal::from(Error::from(error)))?;
+        let unavailable = |error| Refusal::from(Error::from(error));
+        let mut catalog = home.catalog().await.map_err(unavailable)?;
+        if self.unanswered_group(&catalog).is_some() {
+            catalog = home.fresh_catalog().await.map_err(unavailable)?;
+        }
+        let stored = record.clone();
+        self.recover(&mut record, &catalog).await.map_err(unavailable)?;
+        if record != stored {
+            record.write(&mut self.parent.draft, &self.setup.name);
+            self.parent.save(&mut self.journal).await?;
+        }
+        let family = Family {
+            origin: record.origin.clone(),
+            revision: self.clearance.stamp(),
+            ..Family::new(&self.setup.name, &self.parent.stored)
+        };
+        let unanswered = self.unanswered_group(&catalog);
+        let mut seen = Observation {
+            family: Arc::new(family),
+            record: record.clone(),
+            sites: BTreeMap::new(),
+            unobserved: unanswered.map(|group| Error::unavailable(format!("the API {group} does not answer")).into()),
+            adoptees: BTreeMap::new(),
+            out_of_reach: Vec::new(),
+            vacated: Vec::new(),
+        };
         for resource in self.unrecorded_kinds(&catalog) {
             match self
                 .visit(&mut seen, &home, None, &resource, self.parent.id.own_namespace().unwrap_or_default())
@@ -102,11 +130,27 @@ impl Pass<'_> {
             }
         }
         self.memory.remotes = remotes;
+        self.remember_record(&seen);
+        self.note_out_of_reach(&seen.out_of_reach);
         Ok(seen)
     }
 
+    /// Removing the record is how a user gives up a place that cannot be seen, so such a record is not brought back.
+    pub fn remember_record(&mut self, seen: &Observation) {
+        let is_worth_it = !seen.record.places.is_empty() && seen.unobserved.is_none() && !self.journal.observing;
+        self.memory.record = is_worth_it.then(|| Box::new(seen.record.clone()));
+    }
+
+    /// A group whose kinds `manage` names, and that cannot be listed now.
+    fn unanswered_group(&self, catalog: &Catalog) -> Option<String> {
+        let mut named = self.setup.reach.permissions.named_for_managing();
+        let found =
+            named.find(|(group, plural)| catalog.by_plural(group, plural).is_none() && catalog.is_unanswered(group));
+        found.map(|(group, _)| group.into())
+    }
+
     /// The kinds whose children in the parent's own namespace need no record.
-    fn unrecorded_kinds(&self, catalog: &Catalog) -> Vec<Arc<Resource>> {
+    pub fn unrecorded_kinds(&self, catalog: &Catalog) -> Vec<Arc<Resource>> {
         let named = self
             .setup
             .reach
@@ -166,9 +210,16 @@ impl Pass<'_> {
             // The parent's author can edit the record, so it grants nothing.
             let sound =
                 resource.namespaced == Address::is_valid_name(namespace) && namespace != "*" && resource.watchable;
-            if sound && self.setup.reach.permissions.may_have_children(self.world.access(&resource, namespace, None)) {
-                self.visit(seen, &connection, recorded.cluster.clone(), &resource, namespace).await?;
+            if !sound {
+                continue;
             }
+            if self.setup.reach.permissions.may_have_children(self.world.access(&resource, namespace, None)) {
+                self.visit(seen, &connection, recorded.cluster.clone(), &resource, namespace).await?;
+                continue;
+            }
+            let children = self.children_out_of_reach(&seen.family, &connection, &resource, namespace).await;
+            seen.vacated.extend(children.is_empty().then(|| place(&connection.server, &kind, namespace)));
+            seen.out_of_reach.extend(children);
         }
         Ok(())
     }

@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::held::Notice;
 use super::verdict::{Outlook, Verdict};
 use crate::cluster::now;
 use crate::json;
 
-const OURS: [&str; 2] = ["Ready", "Stalled"];
+pub const DELETION_HELD: &str = "DeletionHeld";
+const OURS: [&str; 3] = ["Ready", "Stalled", DELETION_HELD];
 
 pub fn condition(name: &str, holds: bool, reason: &str, message: &str, generation: Option<i64>) -> Value {
     json!({"type": name, "status": if holds { "True" } else { "False" }, "reason": reason, "message": message, "observedGeneration": generation})
@@ -64,11 +66,15 @@ pub(super) fn set_plugin_fields(
     }
 }
 
-/// Sets `Ready`, `Stalled` and `observedGeneration`, as kstatus reads them.
-pub(super) fn set_verdict(status: &mut Value, verdict: &Verdict, generation: Option<i64>) {
+/// Sets `Ready`, `Stalled` and `observedGeneration`, as kstatus reads them, and `DeletionHeld`.
+pub(super) fn set_verdict(status: &mut Value, verdict: &Verdict, held: &[Notice], generation: Option<i64>) {
     let of_verdict = |name, holds| condition(name, holds, &verdict.reason, &verdict.message, generation);
     let mut conditions = vec![of_verdict("Ready", verdict.outlook == Outlook::Ready)];
     conditions.extend((verdict.outlook == Outlook::Stalled).then(|| of_verdict("Stalled", true)));
+    if let Some(first) = held.first() {
+        let messages: Vec<_> = held.iter().map(|notice| notice.message.as_str()).collect();
+        conditions.push(condition(DELETION_HELD, true, first.hold.reason(), &messages.join(". Also "), generation));
+    }
     let conditions = merge_conditions(&status["conditions"], conditions, &OURS);
     json::object_at(status, &[])
         .extend([("conditions".into(), conditions.into()), ("observedGeneration".into(), json!(generation))]);
@@ -92,7 +98,7 @@ mod tests {
         let time_after = |outlook| {
             let mut status =
                 json!({"conditions": [{"type": "Ready", "status": "False", "lastTransitionTime": "then"}]});
-            set_verdict(&mut status, &Verdict::new(outlook, "Other", "words"), None);
+            set_verdict(&mut status, &Verdict::new(outlook, "Other", "words"), &[], None);
             status["conditions"][0]["lastTransitionTime"].clone()
         };
         assert_eq!(time_after(Outlook::Failed), "then");

@@ -6,20 +6,33 @@ use super::queue::Trigger;
 use super::sites::Observation;
 use super::verdict::{Outlook, Stop, Verdict};
 use super::writer::{Halt, Writer};
-use crate::children::{Action, Child, Past, Step};
+use crate::children::{Action, Child, Evidence, Family, Past, Step};
 use crate::cluster::{Object, marks};
 use crate::interface::Mode;
 use crate::interface::options::ChildOptions;
 use crate::json;
 
 impl Pass<'_> {
-    pub async fn take_steps(&mut self, steps: &[Step<'_>], seen: &Observation) -> Result<Vec<Done>, Stop> {
+    /// What is known apart from any call.
+    pub fn evidence(&mut self, family: &Family) -> Evidence {
+        let since = json::text(&self.parent.stored["metadata"]["deletionTimestamp"]).to_owned();
+        let cascade = self.memory.cascade.filter(|_| family.deleting).map(|cascade| (cascade, since));
+        Evidence { cascade, approved: self.memory.approved.clone(), ..Evidence::default() }
+    }
+
+    pub async fn take_steps(
+        &mut self,
+        steps: &[Step<'_>],
+        seen: &Observation,
+        evidence: &Evidence,
+    ) -> Result<Vec<Done>, Stop> {
         // Observing has looked each of them up.
         self.memory.uncertain.clear();
+        self.memory.found_a_name_taken = !seen.adoptees.is_empty();
         let mut done = Vec::new();
         for step in steps {
             let Some(site) = seen.site(step.key) else { continue };
-            let mut writer = Writer { pass: self, family: &seen.family, site, key: step.key, latest: None };
+            let mut writer = Writer { pass: self, seen, site, key: step.key, evidence, latest: None };
             let carried = match writer.take(step).await {
                 Ok(carried) | Err(Halt::At(carried)) => carried,
                 Err(Halt::Api(error)) => writer.explain(error).await,
@@ -35,9 +48,11 @@ impl Pass<'_> {
                 options: ChildOptions { cluster: site.cluster.clone(), wave: wave.unwrap_or(0), adopting: false },
                 health: health
                     .filter(|_| step.wanted.is_some_and(|wanted| wanted.makes_a_child() || wanted.mode == Mode::Keep)),
+                is_listed: step.wanted.is_some(),
                 carried,
             });
         }
+        self.note_holds(&mut done);
         Ok(done)
     }
 
@@ -75,7 +90,13 @@ impl Pass<'_> {
             _ => return,
         }
         self.again |= acted;
-        let Some(wanted) = step.wanted.filter(|wanted| wanted.mode != Mode::Keep) else { return };
+        if let Some(child) = step.child.filter(|_| acted && step.action != Action::Relink) {
+            self.memory.approved.retain(|(uid, _)| *uid != child.object.uid);
+        }
+        let Some(wanted) = step.wanted.filter(|wanted| wanted.mode != Mode::Keep && step.action != Action::Relink)
+        else {
+            return;
+        };
         let object = latest
             .or(step.child.map(|child| &*child.object))
             .filter(|_| wanted.makes_a_child() && !matches!(carried, Carried::Deleted));
@@ -91,7 +112,7 @@ impl Pass<'_> {
     pub async fn release_holds(&mut self, seen: &Observation, chosen: impl Fn(&Child) -> bool) -> Result<bool, Stop> {
         let held = seen.family.children.iter().filter(|(_, child)| child.is_held() && chosen(child));
         for (key, child, site) in held.filter_map(|(key, child)| Some((key, child, seen.site(key)?))) {
-            let mut writer = Writer { pass: self, family: &seen.family, site, key, latest: None };
+            let mut writer = Writer { pass: self, seen, site, key, evidence: &Evidence::default(), latest: None };
             let mut after = child.value.clone();
             marks::set_finalizer(&mut after, marks::HOLD_FINALIZER, false);
             if let Err(Halt::Api(error)) = writer.merge("patch", &child.value, &after).await {

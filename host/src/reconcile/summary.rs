@@ -1,17 +1,19 @@
 //! How each parent's last pass went, and what that adds up to.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::canary::{Examined, Wellness, rank};
+use super::held::Notice;
+use super::pending;
 use super::queue::ParentKey;
-use crate::mapping::ParentCounts;
+use crate::children::Hold;
+use crate::mapping::{HeldDeletions, ParentCounts};
 use crate::metrics::Standing;
-
-pub const MAX_PENDING_SHOWN: usize = 50;
 
 pub struct Summary {
     pub ready: bool,
@@ -19,6 +21,9 @@ pub struct Summary {
     pub wellness: Wellness,
     /// In `observe` mode, the writes that it would make.
     pub pending: Vec<String>,
+    pub held: Vec<Notice>,
+    /// The revision under which it has no suspects.
+    pub reviewed: Option<Arc<str>>,
     /// Since when a finalizer of ours has held it.
     pub deleting_since: Option<Timestamp>,
     pub wave_waiting_since: Option<Timestamp>,
@@ -36,8 +41,11 @@ pub struct TrialSummary {
 #[derive(Clone, Default)]
 pub struct Tally {
     pub counts: ParentCounts,
-    /// The first of them.
-    pub pending: Vec<String>,
+    /// The most harmful of them, and how many others there are.
+    pub pending: (Vec<String>, u32),
+    pub held: Option<HeldDeletions>,
+    /// The revision under which no parent has a suspect.
+    pub reviewed: Option<Arc<str>>,
     deleting_since: Option<Timestamp>,
     wave_waiting_since: Option<Timestamp>,
 }
@@ -82,20 +90,39 @@ impl Summaries {
     }
 }
 
+fn held_deletions(summaries: &HashMap<ParentKey, Summary>) -> Option<HeldDeletions> {
+    let notices = || summaries.iter().flat_map(|(key, summary)| summary.held.iter().map(move |notice| (key, notice)));
+    let ((namespace, name), first) = notices().min_by_key(|(key, notice)| (&notice.hold, *key))?;
+    let children = |chosen: fn(&Hold) -> bool| {
+        notices()
+            .filter(|(_, notice)| chosen(&notice.hold))
+            .map(|(_, notice)| notice.children)
+            .fold(0, u32::saturating_add)
+    };
+    Some(HeldDeletions {
+        children: children(|_| true),
+        awaiting_approval: children(|hold| *hold == Hold::PluginChanged),
+        reason: first.hold.reason().into(),
+        first: format!("{}: {}", format!("{namespace}/{name}").trim_start_matches('/'), first.message),
+    })
+}
+
 impl Tally {
     fn of(summaries: &HashMap<ParentKey, Summary>) -> Self {
         let count = |counted: fn(&Summary) -> bool| {
             summaries.values().filter(|summary| counted(summary)).count().try_into().unwrap_or(u32::MAX)
         };
-        let mut pending: Vec<_> = summaries.values().flat_map(|summary| &summary.pending).collect();
-        pending.sort();
+        let mut revisions = summaries.values().map(|summary| &summary.reviewed);
+        let reviewed = revisions.next().filter(|first| revisions.all(|other| other == *first));
         Self {
             counts: ParentCounts {
                 total: count(|_| true),
                 ready: count(|summary| summary.ready),
                 failed: count(|summary| summary.failed),
             },
-            pending: pending.into_iter().take(MAX_PENDING_SHOWN).cloned().collect(),
+            pending: pending::worst(summaries.values().flat_map(|summary| &summary.pending)),
+            held: held_deletions(summaries),
+            reviewed: reviewed.cloned().flatten(),
             deleting_since: summaries.values().filter_map(|summary| summary.deleting_since).min(),
             wave_waiting_since: summaries.values().filter_map(|summary| summary.wave_waiting_since).min(),
         }

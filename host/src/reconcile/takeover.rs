@@ -1,22 +1,15 @@
 //! Objects that are not plainly children: whose they are, adopting them, and letting them go.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::outcomes::Carried;
 use super::writer::{Halt, Writer};
-use crate::children::{Step, Wanted, differences};
+use crate::children::adoption::{self, entries, is_apply_of};
+use crate::children::{Cause, Step, Wanted, differences};
 use crate::cluster::marks::{self, Mark};
-use crate::cluster::{Address, Filter, ObjectId};
+use crate::cluster::{Address, Filter, Kind, ObjectId};
 use crate::interface::Mode;
 use crate::json;
-
-fn entries(object: &Value) -> &[Value] {
-    json::items(&object["metadata"]["managedFields"])
-}
-
-fn is_apply_of(entry: &Value, manager: &str) -> bool {
-    entry["manager"] == manager && entry["operation"] == "Apply"
-}
 
 impl Writer<'_, '_> {
     /// The name that a child should have is taken.
@@ -25,36 +18,45 @@ impl Writer<'_, '_> {
         let is_labelled = [marks::RECONCILER_LABEL, marks::BUCKET_LABEL]
             .iter()
             .all(|key| label(&live, key) == label(&wanted.manifest, key));
-        let (ours, doomed) = (self.is_ours(&live), self.family.is_doomed(&live));
-        if ours && is_labelled && !doomed && Mark::of(&live).is_some() {
+        let ours = self.is_ours(&live);
+        if ours && is_labelled && !self.seen.family.is_doomed(&live) && Mark::of(&live).is_some() {
             self.note(Some(live));
             return Ok(Carried::Outdated);
         }
-        if doomed || live["metadata"]["deletionTimestamp"].is_string() {
-            self.watch_stranger();
-            return Ok(Carried::Waiting(format!("{} waits for an object of that name to be deleted", self.key)));
-        }
-        if !ours {
-            self.check_adoption(wanted, &live).await?;
-        }
+        self.check_takeover(wanted, &live).await?;
+        self.require_seen(&live)?;
         match (wanted.mode, ours) {
             (Mode::Create, _) => self.remark(if ours { "update" } else { "adopt" }, wanted, &live).await,
             (_, true) => self.update("update", wanted, live, None).await,
-            (_, false) => self.adopt(wanted, live).await,
+            (_, false) => self.adopt("adopt", wanted, live).await,
         }
+    }
+
+    pub async fn check_takeover(&self, wanted: &Wanted, live: &Value) -> Result<(), Halt> {
+        if self.seen.family.is_doomed(live) || live["metadata"]["deletionTimestamp"].is_string() {
+            self.watch_stranger();
+            return Err(Halt::At(Carried::Waiting(format!(
+                "{} waits for an object of that name to be deleted",
+                self.key
+            ))));
+        }
+        if self.is_ours(live) { Ok(()) } else { self.check_adoption(wanted, live).await }
     }
 
     /// A child stays ours when somebody takes our marks off it, as `kubectl replace` does.
     fn is_ours(&self, live: &Value) -> bool {
-        let applied_by_us = entries(live).iter().any(|entry| is_apply_of(entry, &self.family.manager()));
+        let applied_by_us = entries(live).iter().any(|entry| is_apply_of(entry, &self.seen.family.manager()));
         let remembered =
             self.pass.memory.past.get(&self.key.tag()).is_some_and(|past| live["metadata"]["uid"] == *past.uid);
         match Mark::of(live) {
-            Some(mark) => self.family.claims(&self.key.server, &mark, if applied_by_us { &Value::Null } else { live }),
-            None if self.family.other_controller(live).is_some() => false,
+            Some(mark) => {
+                self.seen.family.claims(&self.key.server, &mark, if applied_by_us { &Value::Null } else { live })
+            }
+            None if self.seen.family.other_controller(live).is_some() => false,
             // The manager is the Reconciler's, so it does not tell us from a parent that lost this name to us.
             None => {
-                remembered || applied_by_us && (self.family.owns(live) || !self.pass.memory.was_refused(&self.key.id))
+                remembered
+                    || applied_by_us && (self.seen.family.owns(live) || !self.pass.memory.was_refused(&self.key.id))
             }
         }
     }
@@ -72,9 +74,10 @@ impl Writer<'_, '_> {
     }
 
     async fn check_adoption(&self, wanted: &Wanted, live: &Value) -> Result<(), Halt> {
-        let earlier =
-            live["metadata"]["labels"][marks::RECONCILER_LABEL].as_str().filter(|name| *name != self.family.reconciler);
-        let cause = match (self.living_parent(live).await?, self.family.other_controller(live)) {
+        let earlier = live["metadata"]["labels"][marks::RECONCILER_LABEL]
+            .as_str()
+            .filter(|name| *name != self.seen.family.reconciler);
+        let cause = match (self.living_parent(live).await?, self.seen.family.other_controller(live)) {
             (Some(parent), _) => {
                 format!("is a child of {parent}; have that one release it, or give one of the two another name")
             }
@@ -104,10 +107,10 @@ impl Writer<'_, '_> {
         else {
             return Ok(None);
         };
-        if parent == self.family.parent {
+        if parent == self.seen.family.parent {
             // Under a Reconciler's earlier name, or from an earlier parent of this name.
             let other = json::text(&live["metadata"]["labels"][marks::RECONCILER_LABEL]);
-            let is_rival = other != self.family.reconciler && (self.pass.setup.is_served)(other);
+            let is_rival = other != self.seen.family.reconciler && (self.pass.setup.is_served)(other);
             return Ok(is_rival.then(|| format!("{parent} under the Reconciler {other}")));
         }
         let connection = match (&mark.origin, self.key.server.as_str()) {
@@ -126,15 +129,47 @@ impl Writer<'_, '_> {
         Ok(exists.then(|| parent.to_string()))
     }
 
-    async fn adopt(&mut self, wanted: &Wanted, live: Value) -> Result<Carried, Halt> {
-        let folded = fold(&live, &wanted.manifest, &self.family.manager()).filter(|_| !self.pass.journal.observing);
-        let Some(folded) = folded else { return self.update("adopt", wanted, live, None).await };
-        let ours = self.set_entries(&live, folded).await?;
-        let adopted = self.update("adopt", wanted, ours.clone(), None).await;
+    /// A child of another living parent that would go with this Namespace or CRD.
+    pub async fn tenant_of(&self, live: &Value) -> Result<Option<String>, Halt> {
+        let (kind, connection) = (Kind::of(live), self.site.watch.connection());
+        if !kind.is_namespace() && !kind.is_crd() {
+            return Ok(None);
+        }
+        let (catalog, spec) = (connection.fresh_catalog().await?, &live["spec"]);
+        let (kinds, namespace): (Vec<_>, _) = match kind.is_namespace() {
+            true => (catalog.watchable_kinds().filter(|kind| kind.namespaced).cloned().collect(), &*self.key.id.name),
+            false => (
+                catalog.preferred(json::text(&spec["group"]), json::text(&spec["names"]["kind"])).into_iter().collect(),
+                "",
+            ),
+        };
+        let mut asked = vec![self.seen.family.parent.path()];
+        for object in connection.search(&kinds, namespace, marks::RECONCILER_LABEL).await? {
+            let Some(mark) = Mark::of(&object).filter(|mark| !asked.contains(&mark.parent)) else { continue };
+            // A parent that lives in the namespace goes with it, and is no bystander.
+            let lives_there = ObjectId::from_path(&mark.parent).is_some_and(|parent| {
+                kind.is_namespace() && mark.origin.is_none() && parent.own_namespace() == Some(namespace)
+            });
+            if lives_there || object["metadata"]["deletionTimestamp"].is_string() {
+                continue;
+            }
+            if let Some(parent) = self.living_parent(&object).await? {
+                return Ok(Some(format!("{}, a child of {parent}", ObjectId::of(&object))));
+            }
+            asked.push(mark.parent);
+        }
+        Ok(None)
+    }
+
+    pub async fn adopt(&mut self, verb: &str, wanted: &Wanted, live: Value) -> Result<Carried, Halt> {
+        let entries = adoption::taken_over(&live, wanted, &self.seen.family).filter(|_| !self.pass.journal.observing);
+        let Some(entries) = entries else { return self.update(verb, wanted, live, None).await };
+        let ours = self.set_entries(&live, entries).await?;
+        let adopted = self.update(verb, wanted, ours.clone(), None).await;
         if adopted.is_err() {
             // It must not look like ours afterwards.
             if let Ok(Some(now)) = self.fetch().await.map(|now| now.filter(|now| Mark::of(now) == Mark::of(&live))) {
-                self.set_entries(&now, unfolded(&now, &self.family.manager())).await.ok();
+                self.set_entries(&now, adoption::given_up(&now, &self.seen.family.manager())).await.ok();
             }
         }
         adopted
@@ -151,8 +186,8 @@ impl Writer<'_, '_> {
             self.note(None);
             return Ok(Carried::Outdated);
         };
-        let mut after = self.family.released(&live);
-        after["metadata"]["managedFields"] = unfolded(&live, &self.family.manager()).into();
+        let mut after = self.seen.family.released(&live);
+        after["metadata"]["managedFields"] = adoption::given_up(&live, &self.seen.family.manager()).into();
         self.merge("release", &live, &after).await.map(|_| Carried::Released)
     }
 
@@ -166,7 +201,9 @@ impl Writer<'_, '_> {
         if live["metadata"]["deletionTimestamp"].is_string() {
             return Ok(Carried::Waiting(format!("{} is being deleted", self.key)));
         }
-        self.delete(&live, wanted.options.propagation).await
+        let stranger = self.as_child(live);
+        self.check_evidence(Cause::Asked, &stranger)?;
+        self.delete(&stranger, wanted.options.propagation).await
     }
 
     pub async fn describe_dispute(&self, step: &Step<'_>) -> Result<String, Halt> {
@@ -189,7 +226,7 @@ impl Writer<'_, '_> {
         let others = || {
             entries(&live)
                 .iter()
-                .filter(|entry| entry["manager"] != *self.family.manager() && entry["subresource"] != "status")
+                .filter(|entry| entry["manager"] != *self.seen.family.manager() && entry["subresource"] != "status")
         };
         let latest = |candidates: Vec<&Value>| {
             candidates
@@ -206,47 +243,4 @@ impl Writer<'_, '_> {
             paths.join(", ")
         ))
     }
-}
-
-/// How many of a manifest's fields a field set has, counting a list as one.
-fn overlap(fields: &Value, manifest: &Value) -> usize {
-    let owned = json::fields(manifest).filter_map(|(name, value)| Some((fields.get(format!("f:{name}"))?, value)));
-    owned.map(|(fields, value)| 1 + overlap(fields, value)).sum()
-}
-
-/// `managedFields` with the previous operator's fields made ours, so that those we do not want go.
-/// That operator is the manager with most of our fields. Its metadata stays its own, and so does
-/// `replicas`, which dropping would reset.
-fn fold(live: &Value, manifest: &Value, manager: &str) -> Option<Vec<Value>> {
-    let mut content = manifest.clone();
-    json::remove(&mut content, "/metadata");
-    let mut entries = entries(live).to_vec();
-    let candidates = entries.iter_mut().filter(|entry| entry.get("subresource").is_none());
-    let previous = candidates
-        .max_by_key(|entry| overlap(&entry["fieldsV1"], &content))
-        .filter(|entry| overlap(&entry["fieldsV1"], &content) > 0)?;
-
-    let mut ours = previous.clone();
-    let mut kept = json!({});
-    let was_wasmop = json::text(&previous["manager"]).starts_with(marks::MANAGER_PREFIX);
-    let staying = [&["f:metadata"][..], &["f:status"], &["f:spec", "f:replicas"]];
-    for path in &staying[usize::from(was_wasmop)..] {
-        if let Some(fields) = json::remove(&mut ours["fieldsV1"], &format!("/{}", path.join("/"))) {
-            json_patch::merge(&mut kept, &path.iter().rev().fold(fields, |inner, key| json!({*key: inner})));
-        }
-    }
-    previous["fieldsV1"] = kept;
-    (ours["manager"], ours["operation"]) = (manager.into(), "Apply".into());
-    entries.retain(|entry| json::fields(&entry["fieldsV1"]).next().is_some());
-    entries.push(ours);
-    Some(entries)
-}
-
-/// `managedFields` with what we applied put under a name that claims nothing.
-fn unfolded(live: &Value, manager: &str) -> Vec<Value> {
-    let mut entries = entries(live).to_vec();
-    for entry in entries.iter_mut().filter(|entry| is_apply_of(entry, manager)) {
-        (entry["manager"], entry["operation"]) = ("wasmop-released".into(), "Update".into());
-    }
-    entries
 }

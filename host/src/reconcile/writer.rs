@@ -1,15 +1,17 @@
 //! The writes to one child. Each is conditional on the object being as it was seen.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::outcomes::Carried;
 use super::pass::Pass;
 use super::queue::Trigger;
-use super::sites::Site;
+use super::sites::{Observation, Site};
 use super::verdict::{Outlook, Stop, Verdict};
-use crate::children::{Action, ChildKey, Family, Step, Wanted, health};
+use crate::children::{Action, Cause, Child, ChildKey, Evidence, Hold, Step, Wanted, health};
+use crate::cluster::marks::Stamp;
 use crate::cluster::{Address, ApiError, Object, Patch, marks};
 use crate::interface::Health;
 use crate::interface::options::Propagation;
@@ -17,6 +19,8 @@ use crate::json;
 use crate::message::shortened;
 
 const REFUSAL_BYTES: usize = 700;
+/// How often to look whether a Namespace or CRD still holds what is not ours.
+const TENANT_POLL: Duration = Duration::from_mins(1);
 
 /// Why a step went no further.
 pub enum Halt {
@@ -28,9 +32,10 @@ pub enum Halt {
 /// One step under way.
 pub struct Writer<'a, 'p> {
     pub pass: &'a mut Pass<'p>,
-    pub family: &'a Family,
+    pub seen: &'a Observation,
     pub site: &'a Site,
     pub key: &'a ChildKey,
+    pub evidence: &'a Evidence,
     /// The object as the last answer showed it.
     pub latest: Option<(Arc<Object>, Option<Health>)>,
 }
@@ -46,6 +51,8 @@ impl Writer<'_, '_> {
         match (&step.action, step.wanted, step.child) {
             (Action::Nothing, ..) => return Ok(Carried::Unchanged),
             (Action::Leave, ..) => return Ok(Carried::Left),
+            (Action::Hold(Hold::Orphaned), ..) => return Ok(Carried::Left),
+            (Action::Hold(hold), _, Some(child)) => return Ok(Carried::held(hold.clone(), child)),
             (Action::Wait(why), ..) => return Ok(Carried::Waiting(why.clone())),
             (Action::Verify, Some(wanted), Some(child))
                 if self.would_change(wanted, &child.value).await?.is_empty() =>
@@ -57,18 +64,22 @@ impl Writer<'_, '_> {
         match (&step.action, step.wanted, step.child) {
             (Action::Create, Some(wanted), _) => self.create(wanted, step.repair).await,
             (Action::ReportLost, Some(wanted), _) => self.report_lost(wanted).await,
+            // So far only our marks were put on it.
+            (Action::Update, Some(wanted), Some(child)) if wanted.takes_fields_of(&child.value) => {
+                let live = self.fetch().await?.filter(|live| live["metadata"]["uid"] == *child.object.uid);
+                self.adopt("update", wanted, live.ok_or(Halt::At(Carried::Outdated))?).await
+            }
             (Action::Update | Action::Verify, Some(wanted), Some(child)) => {
                 self.update("update", wanted, child.value.clone(), Some(&child.object)).await
             }
             (Action::Remark, Some(wanted), Some(child)) => self.remark("update", wanted, &child.value).await,
-            (Action::Reown, _, Some(child)) => {
+            (Action::Relink, _, Some(child)) => {
                 self.confirm_parent().await?;
-                self.merge("update", &child.value, &self.family.reowned(&child.value)).await.map(|_| Carried::Applied)
+                self.merge("update", &child.value, &self.seen.family.relinked(child)).await.map(|_| Carried::Applied)
             }
             (Action::Release, ..) => self.release().await,
             (Action::Delete, wanted, Some(child)) => {
-                self.delete(&child.value, wanted.map_or(child.mark.propagation, |wanted| wanted.options.propagation))
-                    .await
+                self.delete(child, wanted.map_or(child.mark.propagation, |wanted| wanted.options.propagation)).await
             }
             (Action::Delete, Some(wanted), None) => self.delete_stranger(wanted).await,
             _ => Ok(Carried::Unchanged),
@@ -95,19 +106,23 @@ impl Writer<'_, '_> {
                 let health = health::of(&object);
                 self.latest = Some((self.site.watch.overlay(object), health));
             }
-            None => {
-                self.family.children.get(self.key).into_iter().for_each(|child| self.site.watch.forget(&child.object))
-            }
+            None => self
+                .seen
+                .family
+                .children
+                .get(self.key)
+                .into_iter()
+                .for_each(|child| self.site.watch.forget(&child.object)),
         }
     }
 
     fn is_labelled(&self, object: &Value) -> bool {
-        object["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.family.reconciler
+        object["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.seen.family.reconciler
     }
 
     /// Applies a manifest, and notes and gives the answer, less its `managedFields`.
     async fn apply(&mut self, manifest: &Value) -> Result<Value, ApiError> {
-        let (watch, manager) = (&self.site.watch, self.family.manager());
+        let (watch, manager) = (&self.site.watch, self.seen.family.manager());
         let answer = watch.connection().patch_unparsed(self.address(), Patch::Apply, &manager, manifest).await?;
         let (object, value) = watch.read(&answer);
         if self.is_labelled(&value) {
@@ -119,10 +134,17 @@ impl Writer<'_, '_> {
         Ok(value)
     }
 
-    /// Logs a write. In `observe` mode, logs that it would be made and ends the step.
-    pub fn journal(&mut self, verb: &str, paths: &[String]) -> Result<(), Halt> {
+    pub fn journal(&mut self, verb: &str, paths: &[String]) {
         self.pass.journal.wrote(verb, self.key, paths);
-        if self.pass.journal.observing { Err(Halt::At(Carried::Withheld)) } else { Ok(()) }
+    }
+
+    /// In `observe` mode, notes what a write would do and ends the step.
+    pub fn withhold(&mut self, verb: &str, before: &Value, after: &Value) -> Result<(), Halt> {
+        if !self.pass.journal.observing {
+            return Ok(());
+        }
+        self.pass.journal.foresee(verb, self.key, before, after);
+        Err(Halt::At(Carried::Withheld))
     }
 
     pub async fn explain(&mut self, error: ApiError) -> Carried {
@@ -134,7 +156,7 @@ impl Writer<'_, '_> {
                 }
                 Err(error) => error,
             },
-            404 if self.family.children.contains_key(self.key) && matches!(self.fetch().await, Ok(None)) => {
+            404 if self.seen.family.children.contains_key(self.key) && matches!(self.fetch().await, Ok(None)) => {
                 self.note(None);
                 return Carried::Outdated;
             }
@@ -203,33 +225,36 @@ impl Writer<'_, '_> {
             if let Some(foresight) = &self.pass.journal.foresight {
                 return self.foresee_creation(foresight, wanted).await;
             }
-            if self.pass.journal.observing {
-                self.journal("create", &[])?;
-            }
+            self.withhold("create", &Value::Null, &wanted.manifest)?;
         }
-        match self.apply(&wanted.for_create()).await {
+        match self.apply(&wanted.for_create(&self.seen.family)).await {
             Ok(_) => {}
             Err(error) if error.code() == 409 => {
                 return self.take_over(wanted, self.fetch().await?.ok_or(error)?).await;
             }
             Err(error) => return Err(error.into()),
         }
-        self.journal("create", &[]).map(|()| Carried::Applied)
+        self.journal("create", &[]);
+        Ok(Carried::Applied)
     }
 
     async fn report_lost(&mut self, wanted: &Wanted) -> Result<Carried, Halt> {
         if let Some(live) = self.fetch().await? {
             return self.take_over(wanted, live).await;
         }
-        let (key, annotation) = (self.key, marks::created_annotation(&self.family.reconciler));
+        let (key, annotation) = (self.key, marks::created_annotation(&self.seen.family.reconciler));
         Ok(Carried::Refused(format!(
             "{key} was created once and is lost; restore it, or remove the parent's annotation {annotation} to have it made anew"
         )))
     }
 
     async fn would_change(&mut self, wanted: &Wanted, live: &Value) -> Result<Vec<String>, Halt> {
-        match self.send(Patch::DryRun, &self.family.manager(), &wanted.for_update(live)).await {
-            Ok(after) => Ok(Object::changes(live, &after)),
+        match self.send(Patch::DryRun, &self.seen.family.manager(), &wanted.for_update(live, &self.seen.family)).await {
+            Ok(mut after) => {
+                let stamp = live["metadata"]["annotations"][marks::STAMP].as_str();
+                marks::set_annotation(&mut after, marks::STAMP, stamp.map(Into::into));
+                Ok(Object::changes(live, &after))
+            }
             Err(error) if error.code() == 422 => Ok(vec![String::new()]),
             Err(error) => Err(error.into()),
         }
@@ -242,27 +267,28 @@ impl Writer<'_, '_> {
         mut live: Value,
         cached: Option<&Object>,
     ) -> Result<Carried, Halt> {
-        if wanted.mark.owned && !self.family.owns(&live) {
+        if wanted.mark.owned && !self.seen.family.owns(&live) {
             self.confirm_parent().await?;
         }
-        if let Some(foresight) = &self.pass.journal.foresight {
-            return self.foresee_update(foresight, verb, wanted, &live, cached).await;
-        }
         if self.pass.journal.observing {
-            let paths = self.would_change(wanted, &live).await?;
-            self.journal(verb, &paths)?;
+            return self.foresee_update(verb, wanted, &live, cached).await;
         }
         let before = live.clone();
         if let Some(after) = wanted.with_removals(&live) {
             live = self.merge("patch", &live, &after).await?;
         }
-        let mut manifest = wanted.for_update(&live);
-        if drops_replicas(&manifest, cached, &self.family.manager()) {
+        let mut manifest = wanted.for_update(&live, &self.seen.family);
+        if drops_replicas(&manifest, cached, &self.seen.family.manager()) {
             live = self.hand_over_replicas(&live).await?;
         }
         manifest["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
         match self.apply(&manifest).await {
-            Ok(after) => self.journal(verb, &Object::changes(&before, &after)).map(|()| Carried::Applied),
+            Ok(after) => {
+                let mut paths = Object::changes(&before, &after);
+                paths.retain(|path| *path != json::child_pointer("/metadata/annotations", marks::STAMP));
+                self.journal(verb, &paths);
+                Ok(Carried::Applied)
+            }
             Err(error) if wanted.options.recreate && is_about_immutability(&error) => {
                 self.make_way(wanted, &live["metadata"]["uid"]).await
             }
@@ -280,7 +306,7 @@ impl Writer<'_, '_> {
             "spec": {"replicas": live["spec"]["replicas"]},
         });
         let after = self.send(Patch::Apply, "wasmop-replicas", &replicas).await?;
-        self.journal("hand-over", &["/spec/replicas".into()])?;
+        self.journal("hand-over", &["/spec/replicas".into()]);
         Ok(after)
     }
 
@@ -294,42 +320,63 @@ impl Writer<'_, '_> {
             _ => {}
         }
         let live = self.fetch().await?.filter(|live| live["metadata"]["uid"] == *uid);
-        self.delete(&live.ok_or(Halt::At(Carried::Outdated))?, wanted.options.propagation).await?;
+        let old = self.as_child(live.ok_or(Halt::At(Carried::Outdated))?);
+        self.check_evidence(Cause::Recreate(wanted.options.when_dropped), &old)?;
+        // Such a StatefulSet owns its claims. The new one takes them and the Pods over.
+        let owns_claims = old.value["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+        self.delete(&old, if owns_claims { Propagation::Orphan } else { wanted.options.propagation }).await?;
         self.pass.memory.note_write(self.key);
         Ok(Carried::Outdated)
     }
 
+    pub fn as_child(&self, live: Value) -> Child {
+        let stamp = Stamp::of(&live);
+        Child { stamp, ..Child::unmarked(Arc::new(Object::new(&self.site.watch.resource().kind, live, false))) }
+    }
+
+    /// For a deletion that the plan could not foresee.
+    pub fn check_evidence(&self, cause: Cause, child: &Child) -> Result<(), Halt> {
+        match self.evidence.permits(cause, self.key, child) {
+            Ok(()) => Ok(()),
+            Err(Hold::Orphaned) => Err(Halt::At(Carried::Unchanged)),
+            Err(hold) => Err(Halt::At(Carried::held(hold, child))),
+        }
+    }
+
     pub async fn remark(&mut self, verb: &str, wanted: &Wanted, live: &Value) -> Result<Carried, Halt> {
         self.confirm_parent().await?;
-        self.merge(verb, live, &wanted.remarked(live, self.family)).await.map(|_| Carried::Applied)
+        self.merge(verb, live, &wanted.remarked(live, &self.seen.family)).await.map(|_| Carried::Applied)
     }
 
     /// Turns one state of the object into another with a merge patch.
     pub async fn merge(&mut self, verb: &str, live: &Value, wanted: &Value) -> Result<Value, Halt> {
         let (mut patch, paths) =
             (json::merge_patch(live, wanted).unwrap_or_default(), json::changed_paths(live, wanted));
-        self.pass.journal.foresight.as_ref().inspect(|foresight| foresight.note(verb, self.key, live, wanted));
-        if self.pass.journal.observing {
-            self.journal(verb, &paths)?;
-        }
+        self.withhold(verb, live, wanted)?;
         json::object_at(&mut patch, &["metadata"])
             .insert("resourceVersion".into(), live["metadata"]["resourceVersion"].clone());
-        let after = self.send(Patch::Merge, &self.family.manager(), &patch).await?;
+        let after = self.send(Patch::Merge, &self.seen.family.manager(), &patch).await?;
         self.note(Some(after.clone()));
-        self.journal(verb, &paths).map(|()| after)
+        self.journal(verb, &paths);
+        Ok(after)
     }
 
-    pub async fn delete(&mut self, live: &Value, propagation: Propagation) -> Result<Carried, Halt> {
-        self.pass
-            .journal
-            .foresight
-            .as_ref()
-            .inspect(|foresight| foresight.note("delete", self.key, live, &Value::Null));
-        if !self.pass.journal.observing {
-            let lingering = self.site.watch.connection().delete(self.address(), live, propagation).await?;
-            self.note(lingering);
+    pub async fn delete(&mut self, child: &Child, propagation: Propagation) -> Result<Carried, Halt> {
+        if let Some(tenant) = self.tenant_of(&child.value).await?
+            && let Err(hold) = self.evidence.unless_approved(Hold::InUse(tenant), child)
+        {
+            // A parent that is going must not wait for others to go, and they may want to adopt it.
+            if self.seen.family.deleting && self.seen.family.children.contains_key(self.key) {
+                return self.release().await;
+            }
+            self.pass.retry_in = Some(self.pass.retry_in.map_or(TENANT_POLL, |other| other.min(TENANT_POLL)));
+            return Err(Halt::At(Carried::held(hold, child)));
         }
-        self.journal("delete", &[]).map(|()| Carried::Deleted)
+        self.withhold("delete", &child.value, &Value::Null)?;
+        let lingering = self.site.watch.connection().delete(self.address(), &child.value, propagation).await?;
+        self.note(lingering);
+        self.journal("delete", &[]);
+        Ok(Carried::Deleted)
     }
 }
 

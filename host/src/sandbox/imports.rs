@@ -35,6 +35,9 @@ impl Guest {
         let entered = thread_cpu();
         let answer = world.taped(question, effect(&world)).await;
         self.meter.excuse(entered);
+        if let Err(error) = &answer {
+            world.note_failed_read(error);
+        }
         Ok(answer)
     }
 }

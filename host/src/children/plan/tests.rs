@@ -3,14 +3,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::children::Draft;
-use crate::cluster::{Kind, Object, Resource};
+use crate::cluster::{Object, Resource};
 use crate::interface;
 
 /// A cluster that does as it is told.
 struct World {
     family: Family,
     past: HashMap<ChildTag, Past>,
+    evidence: Evidence,
 }
 
 fn field_set(value: &Value) -> Value {
@@ -21,7 +21,7 @@ impl World {
     fn new() -> Self {
         let parent =
             json!({"apiVersion": "a.test/v1", "kind": "A", "metadata": {"namespace": "ns", "name": "p", "uid": "u"}});
-        Self { family: Family::new("r", &parent), past: HashMap::new() }
+        Self { family: Family::new("r", &parent), past: HashMap::new(), evidence: Evidence::default() }
     }
 
     fn want(&self, name: &str, content: u8, mode: Mode, options: Value) -> Wanted {
@@ -35,9 +35,12 @@ impl World {
     }
 
     fn store(&mut self, wanted: &Wanted, edit: Value) {
-        let mut value = wanted.manifest.clone();
+        let mut value = wanted.for_create(&self.family);
         json_patch::merge(&mut value, &json!({"metadata": {"uid": wanted.key.id.name}}));
         let mut fields = field_set(&value);
+        for name in ["uid", "resourceVersion"] {
+            json::remove(&mut fields, &format!("/f:metadata/f:{name}"));
+        }
         if edit.get("spec").is_some() {
             json::remove(&mut fields, "/f:spec");
         }
@@ -49,8 +52,14 @@ impl World {
     }
 
     fn plan(&self, wanted: &[Wanted], pruning: Pruning) -> Vec<(ChildKey, Action)> {
-        let circumstances =
-            Circumstances { pruning, created: &Created::default(), past: &self.past, unserved: None, preview: false };
+        let circumstances = Circumstances {
+            pruning,
+            created: &Created::default(),
+            past: &self.past,
+            evidence: &self.evidence,
+            unserved: &[],
+            preview: false,
+        };
         plan(wanted, &self.family, &circumstances).into_iter().map(|step| (step.key.clone(), step.action)).collect()
     }
 
@@ -88,6 +97,44 @@ fn a_kept_live_value_or_a_fingerprint_hides_a_difference() {
         world.store(&world.want("a", 1, Mode::Apply, options.clone()), json!({}));
         assert_eq!(world.actions(&[world.want("a", 2, Mode::Apply, options)]), [Action::Nothing]);
     }
+}
+
+#[test]
+fn a_held_deletion_delays_no_other() {
+    let mut world = World::new();
+    let [suspect, dropped] =
+        [("suspect", 1), ("dropped", 0)].map(|(name, wave)| world.want(name, 1, Mode::Apply, json!({"wave": wave})));
+    world.store(&suspect, json!({}));
+    world.store(&dropped, json!({}));
+    world.evidence.suspects = crate::children::Suspects::Only(vec![suspect.key.tag()]);
+    let expected = [Action::Hold(Hold::PluginChanged), Action::Delete];
+    assert_eq!(world.actions(&[]), expected);
+    assert_eq!(world.actions(&[world.want("suspect", 1, Mode::Delete, json!({}))]), expected);
+}
+
+#[test]
+fn partial_discovery_holds_an_update_only_if_it_takes_a_field_away() {
+    let mut world = World::new();
+    world.store(&world.want("a", 1, Mode::Apply, json!({})), json!({}));
+    world.evidence.partial_discovery = Some("x".into());
+    let mut changed = world.want("a", 2, Mode::Apply, json!({}));
+    assert_eq!(world.actions(&[changed.clone()]), [Action::Update]);
+    json::remove(&mut changed.manifest, "/spec/n");
+    assert_eq!(world.actions(&[changed]), [Action::Hold(Hold::Unseen("x".into()))]);
+}
+
+#[test]
+fn a_namesake_links_only_the_orphans_that_it_names() {
+    let mut world = World::new();
+    for name in ["taken", "left"] {
+        world.store(&world.want(name, 1, Mode::Apply, json!({})), json!({"metadata": {"ownerReferences": null}}));
+    }
+    world.family.uid = "namesake".into();
+    let orphans = std::mem::take(&mut world.family.children).into_values();
+    world.family.children = orphans.filter_map(|child| world.family.recognize("", child.object)).collect();
+    let taken = world.want("taken", 1, Mode::Keep, json!({}));
+    assert_eq!(world.actions(&[taken]), [Action::Relink, Action::Hold(Hold::EarlierParent)]);
+    assert!(world.plan(&[], Pruning::ParentDeleted).iter().all(|(_, action)| *action == Action::Leave));
 }
 
 #[test]

@@ -164,7 +164,8 @@ impl Runner {
             Some((controller, _)) => drop(controller.retire().await),
             None => {}
         }
-        let controller = Controller::start(&self.host.connection, &new.resource, new.setup.clone(), canary);
+        let accepted = self.record.accepted_by(self.host.role.shard);
+        let controller = Controller::start(&self.host.connection, &new.resource, new.setup.clone(), canary, accepted);
         self.serving = Some(Serving { controller, lineup });
     }
 

@@ -1,0 +1,84 @@
+//! The sets of fields in `managedFields`. `f:NAME` is a field, `k:{…}` a list item by its keys,
+//! `v:…` one by its value, and `.` the member itself.
+
+use serde_json::Value;
+
+use crate::json;
+
+/// Whether a list item is the one that a `k:` or `v:` entry names.
+pub fn names(entry: &Value, item: &Value) -> bool {
+    match entry {
+        // A key that a manifest leaves out was defaulted, as a port's protocol is.
+        Value::Object(keys) => keys.iter().all(|(key, value)| item.get(key).is_none_or(|given| given == value)),
+        value => value == item,
+    }
+}
+
+/// Where the member that an entry names is in a value, as a JSON pointer.
+fn pointer(entry: &str, value: &Value) -> Option<String> {
+    if let Some(name) = entry.strip_prefix("f:") {
+        return value.get(name).map(|_| json::child_pointer("", name));
+    }
+    let named = serde_json::from_str(entry.get(2..)?).ok()?;
+    json::items(value).iter().position(|item| names(&named, item)).map(|index| format!("/{index}"))
+}
+
+pub fn member<'a>(entry: &str, value: &'a Value) -> Option<&'a Value> {
+    value.pointer(&pointer(entry, value)?)
+}
+
+/// Whether a set has a field that a manifest lacks.
+pub fn exceeds(fields: &Value, manifest: &Value) -> bool {
+    let mut entries = json::fields(fields).filter(|(entry, _)| *entry != ".");
+    entries.any(|(entry, fields)| member(entry, manifest).is_none_or(|member| exceeds(fields, member)))
+}
+
+/// Takes off an object what an apply would: the fields of a set that neither the manifest nor another manager has.
+pub fn prune(object: &mut Value, fields: &Value, manifest: &Value, others: &[&Value]) {
+    for (entry, fields) in json::fields(fields) {
+        let Some(place) = pointer(entry, object) else { continue };
+        let others: Vec<_> = others.iter().filter_map(|fields| fields.get(entry)).collect();
+        let wanted = member(entry, manifest);
+        if wanted.is_none() && others.is_empty() {
+            json::remove(object, &place);
+        } else if let Some(inner) = object.pointer_mut(&place) {
+            prune(inner, fields, wanted.unwrap_or(&Value::Null), &others);
+        }
+    }
+}
+
+/// Moves the members of a set that are at a path of entries, and are chosen, into another.
+pub fn transfer(from: &mut Value, into: &mut Value, path: &[&str], chosen: impl Fn(&str) -> bool) {
+    let at = path.iter().fold(String::new(), |at, entry| json::child_pointer(&at, entry));
+    let Some(Value::Object(members)) = from.pointer_mut(&at) else { return };
+    let entries: Vec<_> = members.keys().filter(|entry| *entry != "." && chosen(entry)).cloned().collect();
+    for entry in entries {
+        json::object_at(into, path).extend(members.remove_entry(&entry));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn fields() -> Value {
+        let item = json!({".": {}, "f:name": {}});
+        json!({"f:a": {}, "f:env": {r#"k:{"name":"X"}"#: item, r#"k:{"name":"Y"}"#: item}})
+    }
+
+    #[test]
+    fn a_set_exceeds_a_manifest_that_lacks_a_field_or_an_item() {
+        assert!(!exceeds(&fields(), &json!({"a": 1, "b": 2, "env": [{"name": "Y"}, {"name": "X"}]})));
+        assert!(exceeds(&fields(), &json!({"env": [{"name": "Y"}, {"name": "X"}]})));
+        assert!(exceeds(&fields(), &json!({"a": 1, "env": [{"name": "X"}]})));
+    }
+
+    #[test]
+    fn pruning_spares_what_is_wanted_shared_or_not_in_the_set() {
+        let mut object = json!({"a": 1, "b": 2, "env": [{"name": "X"}, {"name": "Y"}, {"name": "Z"}]});
+        prune(&mut object, &fields(), &json!({"env": [{"name": "Y"}]}), &[&json!({"f:a": {}})]);
+        assert_eq!(object, json!({"a": 1, "b": 2, "env": [{"name": "Y"}, {"name": "Z"}]}));
+    }
+}

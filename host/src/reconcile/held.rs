@@ -1,0 +1,142 @@
+//! Telling users of the deletions that are held back, and taking their approval.
+
+use std::collections::BTreeMap;
+
+use super::outcomes::{Carried, Done};
+use super::pass::Pass;
+use crate::children::{ChildKey, Hold};
+use crate::cluster::marks;
+use crate::interface::Event;
+use crate::json;
+use crate::message::shortened;
+
+const NAMED: usize = 5;
+const CAUSE_BYTES: usize = 400;
+
+/// The children that are held back for one cause.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Notice {
+    pub hold: Hold,
+    pub children: u32,
+    /// What is held back, why, and the command that lets it go.
+    pub message: String,
+}
+
+impl Hold {
+    /// For the `DeletionHeld` condition.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::PluginChanged => "PluginChanged",
+            Self::Unseen(_) => "Unseen",
+            Self::CascadeUnknown => "CascadeUnknown",
+            Self::InUse(_) => "InUse",
+            Self::HoldsData => "HoldsData",
+            Self::EarlierParent => "EarlierParent",
+            Self::PluginWaits => "PluginWaits",
+            Self::OutOfReach => "OutOfReach",
+            Self::Orphaned => "Orphaned",
+        }
+    }
+
+    fn cause(&self) -> String {
+        match self {
+            Self::PluginChanged => "nothing but a change of the Reconciler's plugin or config asks for it".into(),
+            Self::Unseen(what) => format!("the plugin could not see everything ({})", shortened(what, CAUSE_BYTES)),
+            Self::CascadeUnknown => {
+                "the parent was deleted while wasmop was down, perhaps with --cascade=orphan".into()
+            }
+            Self::InUse(what) => format!("that would also delete {what}"),
+            Self::HoldsData => "that would destroy data".into(),
+            Self::EarlierParent => "this parent has never returned what an earlier one of its name left".into(),
+            Self::PluginWaits => "the plugin returned no objects and asked to wait".into(),
+            Self::OutOfReach => "the Reconciler's spec.permissions.manage no longer reaches there".into(),
+            Self::Orphaned => "the parent was deleted with --cascade=orphan".into(),
+        }
+    }
+}
+
+impl Notice {
+    fn new(hold: Hold, children: &[&ChildKey], remedy: &str) -> Self {
+        let named: Vec<_> = children.iter().take(NAMED).map(ToString::to_string).collect();
+        let more = children.len() - named.len();
+        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+        let message = format!("not deleting {}{more}, since {}; {remedy}", named.join(", "), hold.cause());
+        Self { hold, children: children.len().try_into().unwrap_or(u32::MAX), message }
+    }
+
+    pub fn event(&self) -> Event {
+        let is_routine = matches!(self.hold, Hold::PluginWaits | Hold::HoldsData | Hold::EarlierParent);
+        Event { warning: !is_routine, reason: "DeletionHeld".into(), message: self.message.clone() }
+    }
+}
+
+/// A kind and name as kubectl takes them.
+fn kubectl_name(key: &ChildKey) -> String {
+    let id = &key.id;
+    let kind = format!("{}.{}", id.kind.to_lowercase(), id.group);
+    let namespace = if id.namespace.is_empty() { String::new() } else { format!(" -n {}", quoted(&id.namespace)) };
+    format!("{}{namespace}", quoted(&format!("{}/{}", kind.trim_end_matches('.'), id.name)))
+}
+
+/// Some kinds, such as a Role, can have any text as their name.
+fn quoted(word: &str) -> String {
+    match word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-./:".contains(letter)) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+impl Pass<'_> {
+    /// Makes a notice of each cause, and tells it to the plugin too. An approval names the very objects that
+    /// were held, by a hash of their UIDs, so it covers nothing that is held later.
+    pub fn note_holds(&mut self, done: &mut [Done]) {
+        let mut by_hold: BTreeMap<Hold, Vec<(&ChildKey, Box<str>, &mut String)>> = BTreeMap::new();
+        for Done { key, carried, .. } in done {
+            if let Carried::Held { hold, uid, message } = carried {
+                by_hold.entry(hold.clone()).or_default().push((key, uid.clone(), message));
+            }
+        }
+        let parent = kubectl_name(&ChildKey { server: String::new(), id: self.parent.id.clone() });
+        self.memory.held.retain(|notice| notice.hold == Hold::OutOfReach);
+        for (hold, mut held) in by_hold {
+            held.sort();
+            let uids: Vec<_> = held.iter().map(|(_, uid, _)| uid.clone()).collect();
+            let token = &json::short_hash(&format!("{}{}", hold.reason(), uids.join(",")))[..10];
+            if self.parent.stored["metadata"]["annotations"][marks::APPROVE_DELETIONS] == token {
+                self.memory.approved.extend(uids.into_iter().map(|uid| (uid, hold.clone())));
+                self.again = true;
+                continue;
+            }
+            let command = format!("kubectl annotate {parent} --overwrite {}={token}", marks::APPROVE_DELETIONS);
+            let keys: Vec<_> = held.iter().map(|(key, ..)| *key).collect();
+            let mut notice = Notice::new(hold, &keys, &format!("to go ahead, run `{command}`"));
+            notice.message = self.mask(&notice.message);
+            held.into_iter().for_each(|(_, _, message)| message.clone_from(&notice.message));
+            self.memory.held.push(notice);
+        }
+        self.memory.held.sort_by(|one, other| one.hold.cmp(&other.hold));
+    }
+
+    pub fn note_out_of_reach(&mut self, children: &[ChildKey]) {
+        self.memory.held.retain(|notice| notice.hold != Hold::OutOfReach);
+        if let Some(first) = children.first() {
+            let remedy = format!("restore the grant, or delete each by hand: `kubectl delete {}`", kubectl_name(first));
+            self.memory.held.push(Notice::new(Hold::OutOfReach, &children.iter().collect::<Vec<_>>(), &remedy));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Kind;
+
+    #[test]
+    fn a_name_stays_one_word_in_a_command() {
+        let name = |kind: Kind, namespace, name| {
+            kubectl_name(&ChildKey { server: String::new(), id: kind.object(namespace, name) })
+        };
+        assert_eq!(name(Kind::new("v1", "Secret"), "shop", "a"), "secret/a -n shop");
+        assert_eq!(name(Kind::new("a.test/v1", "Role"), "", "it's $HOME"), r"'role.a.test/it'\''s $HOME'");
+    }
+}

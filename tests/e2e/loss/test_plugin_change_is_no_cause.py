@@ -1,0 +1,104 @@
+"""A change of plugin is no licence to delete."""
+
+import pytest
+
+from engine.manifests import pod_spec
+from engine.observing import intact
+from loss.holding import run_remedy, wait_held
+from testbed import condition, eventually, manifest, rule
+from testbed.fleet import Fleet, version
+from testbed.scripted import child, config_map, script
+
+PARENTS = 20
+
+
+@pytest.mark.parametrize("change", ["digest", "config"])
+def test_deletions_that_only_a_new_plugin_causes_wait_for_approval(
+    testbed, cluster, api, group, name, namespace, change
+):
+    fleet = Fleet(testbed, group, name, namespace, config=version("2", "main", "extra"))
+    host = fleet.replica()
+    fleet.apply()
+    fleet.wait("Serving")
+    fleet.populate(PARENTS)
+    ours = [config_map("kept", mark="x"), config_map("edited", namespace, mark="x")]
+    own = fleet.things.converge(namespace, "own", objects=ours)
+
+    new = {"plugin": {"source": fleet.publish(1)}} if change == "digest" else {}
+    fleet.apply(config=version("1", "main"), **new)
+    eventually(lambda: len(fleet.marked("1")) == PARENTS, "the updates")
+    assert "p0-extra" in wait_held(api, fleet.parent("p0"), "PluginChanged")
+    host.restart()
+
+    def awaited():
+        ready = condition(api.refresh(fleet.reconciler))
+        return f"delete {PARENTS} children" in ready["message"] and ready
+
+    ready = eventually(awaited, "the request for approval")
+    assert ready["reason"] == "AwaitingApproval"
+    # Neither a user's edit nor a parent's deletion waits with them.
+    fleet.things.host = host
+    fleet.things.look(own)
+    fleet.things.play(own, objects=ours[:1])
+    api.wait_gone(ours[1])
+    assert len(fleet.marks("extra")) == PARENTS
+
+    run_remedy(cluster, ready["message"])
+    eventually(lambda: not fleet.marks("extra"), "the prunes")
+    fleet.wait("Serving")
+
+    # That approval does not cover the next change.
+    api.patch(fleet.reconciler, {"spec": {"config": version("1", "other")}})
+    fleet.wait("AwaitingApproval")
+    assert len(fleet.marks("main")) == PARENTS
+
+
+def test_an_edit_made_while_the_host_was_down_prunes_at_once(testbed, api, group, name, namespace):
+    fleet = Fleet(testbed, group, name, namespace)
+    host = fleet.replica()
+    fleet.apply()
+    dropped = config_map("dropped", namespace)
+    parent = fleet.things.converge(namespace, objects=[dropped])
+    fleet.apply(plugin={"source": fleet.publish(2)})
+    digest = eventually(lambda: fleet.wait("Serving")["digest"])
+    eventually(
+        lambda: fleet.status()["accepted"]["digest"] == digest, "the new plugin's acceptance"
+    )
+    eventually(lambda: fleet.status()["accepted"]["revision"])
+    host.stop()
+    fleet.things.play(parent)
+    host.start()
+    api.wait_gone(dropped)
+
+
+def pods(image):
+    pod = manifest("v1", "Pod", "$NAME", spec=pod_spec(image))
+    replaced = {**child(pod), "deleteIfDiffers": "/spec/containers/0/image"}
+    return {"script": script([replaced])}
+
+
+def test_a_rollout_takes_deletions_through_its_steps_and_judges_what_follows(
+    testbed, cluster, api, group, name, namespace
+):
+    rollout = {"steps": [25, 50], "pause": "1s", "onFailure": "rollback"}
+    grants = {"manage": [rule("", "pods")]}
+    fleet = Fleet(testbed, group, name, namespace, config=pods("app:1"), permissions=grants)
+    fleet.replica()
+    fleet.apply(rollout=rollout)
+    parents = [api.create(fleet.parent(f"p{n}")) for n in range(4)]
+    for parent in parents:
+        api.wait_condition(parent)
+    before = {each["metadata"]["uid"] for each in api.list("v1", "Pod", namespace)}
+
+    fleet.apply(plugin={"source": fleet.publish(2)}, config=pods("app:fail"))
+    waiting = fleet.wait("AwaitingApproval")["rollout"]
+    assert all(intact(api, each) for each in api.list("v1", "Pod", namespace))
+    fleet.apply(rollout={**rollout, "approved": waiting["digest"]})
+    ended = eventually(lambda: {fleet.status()["rollout"]["phase"]} & {"Complete", "RolledBack"})
+    assert ended == {"RolledBack"}
+
+    def recovered():
+        live = api.list("v1", "Pod", namespace)
+        return [each["spec"]["containers"][0]["image"] for each in live] == ["app:1"] * 4 and live
+
+    assert len(before & {each["metadata"]["uid"] for each in eventually(recovered)}) == 3
