@@ -96,7 +96,12 @@ pub async fn decide(connection: &Connection, crd: &Value, by: &str, may_upgrade:
                 Ok(installed) if installed.hash == ours.hash => return Ok(Installation::Left(Vec::new())),
                 // A schema's defaults change what another plugin sees of its parents.
                 Ok(installed) if may_upgrade && (installed.by == by || live["spec"]["names"]["kind"] == by) => {
-                    check_upgrade(&live, crd).map_err(refused)?;
+                    if let Err(cause) = check_upgrade(&live, crd) {
+                        // As after going back to an earlier plugin: it can run on the wider CRD, which loses nothing.
+                        return covers(&live, crd)
+                            .then(|| Installation::Left(Vec::new()))
+                            .ok_or_else(|| refused(cause));
+                    }
                     (live["metadata"]["resourceVersion"].clone(), live)
                 }
                 _ => return Ok(Installation::Left(lacks(&live, crd))),
@@ -160,6 +165,22 @@ fn check_upgrade(live: &Value, new: &Value) -> Result<(), String> {
     Ok(())
 }
 
+/// Whether the live CRD serves and stores all that the plugin's would. Columns only change how it is shown.
+fn covers(live: &Value, wanted: &Value) -> bool {
+    let is_served = |version: &Value| {
+        version["served"] != true || schema::version(live, json::text(&version["name"]))["served"] == true
+    };
+    live["spec"]["scope"] == wanted["spec"]["scope"]
+        && live["spec"]["names"]["kind"] == wanted["spec"]["names"]["kind"]
+        && json::items(&wanted["spec"]["versions"]).iter().all(|version| {
+            let name = json::text(&version["name"]);
+            let parts = &schema::version(live, name)["subresources"];
+            is_served(version)
+                && json::fields(&version["subresources"]).all(|(part, _)| !parts[part].is_null())
+                && schema::lost_fields(schema::of_version(wanted, name), schema::of_version(live, name), "").is_empty()
+        })
+}
+
 /// What the plugin's CRD has and the live one has not.
 fn lacks(live: &Value, wanted: &Value) -> Vec<String> {
     let mut lacking = Vec::new();
@@ -190,4 +211,38 @@ fn lacks(live: &Value, wanted: &Value) -> Vec<String> {
         );
     }
     lacking
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn crd(versions: &[&str], fields: Value) -> Value {
+        let schema = json!({"openAPIV3Schema": {"type": "object", "properties": fields}});
+        let version = |name: &&str| json!({"name": name, "served": true, "schema": schema});
+        json!({"spec": {"scope": "Namespaced", "versions": versions.iter().map(version).collect::<Value>()}})
+    }
+
+    #[test]
+    fn a_live_crd_covers_only_one_that_asks_for_nothing_more() {
+        let (text, number) = (json!({"type": "string"}), json!({"type": "number"}));
+        let live = crd(&["v1", "v2"], json!({"a": text, "b": number}));
+        let changed = |pointer: &str, value: Value| {
+            let mut changed = live.clone();
+            json_patch::merge(changed.pointer_mut(pointer).unwrap(), &value);
+            changed
+        };
+        for (wanted, expected) in [
+            (crd(&["v1"], json!({"a": text})), true),
+            (crd(&["v2"], json!({"b": {"type": "integer"}})), true),
+            (changed("/spec/versions/0", json!({"additionalPrinterColumns": [{"name": "Old"}]})), true),
+            (crd(&["v1"], json!({"renamed": text})), false),
+            (crd(&["v1"], json!({"a": number})), false),
+            (crd(&["v3"], json!({})), false),
+            (changed("/spec", json!({"scope": "Cluster"})), false),
+            (changed("/spec/versions/0", json!({"subresources": {"status": {}}})), false),
+        ] {
+            assert_eq!(covers(&live, &wanted), expected, "{wanted}");
+        }
+    }
 }

@@ -64,8 +64,8 @@ def test_an_upgrade_that_would_lose_data_is_refused_with_the_reason(
     renamed = version("v2", fields(replicas="integer"))
     unstored = [{**each, "storage": False} for each in stored]
     for named, upgrade in [
-        ("v1alpha1", crd(group, "Thing", version("v1", SIZED))),
-        ("spec.size", reshaped(fields())),
+        ("v1alpha1", crd(group, "Thing", version("v1", fields(size="integer", new="string")))),
+        ("spec.size", reshaped(fields(count="integer"))),
         (
             "conversion",
             crd(group, "Thing", *stored, conversion={"strategy": "Webhook", "webhook": webhook}),
