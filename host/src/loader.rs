@@ -70,15 +70,43 @@ impl Origin {
 
 impl Loader {
     pub async fn plugin(&self, artifact: &Artifact) -> Result<Loaded<Plugin>, LoadError> {
-        let Loaded { component: wasm, digest, origin } = self.fetch(artifact).await?;
+        self.pinned_plugin(artifact, None).await
+    }
+
+    /// `pinned` is the digest to take, whatever the artifact's tag stands for now.
+    pub async fn pinned_plugin(&self, artifact: &Artifact, pinned: Option<&str>) -> Result<Loaded<Plugin>, LoadError> {
+        let Loaded { component: wasm, digest, origin } = self.fetch_pinned(artifact, pinned).await?;
         let component = self.sandbox.plugin(wasm).await.map_err(|error| explain(artifact, error))?;
         Ok(Loaded { component, digest, origin })
     }
 
     pub async fn tool(&self, artifact: &Artifact) -> Result<Loaded<Tool>, LoadError> {
-        let Loaded { component: wasm, digest, origin } = self.fetch(artifact).await?;
+        self.pinned_tool(artifact, None).await
+    }
+
+    pub async fn pinned_tool(&self, artifact: &Artifact, pinned: Option<&str>) -> Result<Loaded<Tool>, LoadError> {
+        let Loaded { component: wasm, digest, origin } = self.fetch_pinned(artifact, pinned).await?;
         let component = self.sandbox.tool(wasm).await.map_err(|error| explain(artifact, error))?;
         Ok(Loaded { component, digest, origin })
+    }
+
+    async fn fetch_pinned(&self, artifact: &Artifact, pinned: Option<&str>) -> Result<Loaded<Vec<u8>>, LoadError> {
+        let Some((digest, exact)) = pinned.and_then(|digest| Some((digest, artifact.at(&artifact.source, digest)?)))
+        else {
+            return self.fetch(artifact).await;
+        };
+        let cause = match self.fetch(&exact).await {
+            Ok(loaded) => return Ok(loaded),
+            Err(cause) => cause,
+        };
+        // During an outage, the cache may know the digest only by its tag.
+        match self.fetch(artifact).await {
+            Ok(loaded) if loaded.digest == digest => Ok(loaded),
+            Ok(Loaded { digest: moved, .. }) => Err(LoadError::Unavailable(format!(
+                "the digest in use cannot be had: {cause}; to run what the tag stands for now, add @{moved} to the source"
+            ))),
+            Err(_) => Err(cause),
+        }
     }
 
     /// The bytes, verified but not compiled.

@@ -186,7 +186,10 @@ def test_hello_and_application_run_side_by_side_each_under_its_own_rights(
     assert refused(strict, installation) == refused(strict, wide) == set()
     assert not narrow_host.logs(reconciler="application")
     assert not wide_host.logs(reconciler=hellos["metadata"]["name"])
-    assert len(api.list("coordination.k8s.io/v1", "Lease", wide.namespace)) == 2
+    elections = api.list(
+        "coordination.k8s.io/v1", "Lease", wide.namespace, labels="!wasmop.dev/host"
+    )
+    assert len(elections) == 2
     patch = ("patch", "reconcilers/application")
     for question in [("list", "secrets"), patch, (*patch, "--subresource=status")]:
         assert (may(strict, installation, *question), may(strict, wide, *question)) == (False, True)

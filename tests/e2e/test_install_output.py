@@ -64,6 +64,7 @@ def test_hello_gets_these_rights_and_no_others(install):
         (EVERYWHERE, "apps/deployments"): {*read, "create", "patch", "delete"},
         (EVERYWHERE, "/services"): {*read, "create", "patch", "delete"},
         (EVERYWHERE, "/events"): {"create"},
+        (EVERYWHERE, "apps/controllerrevisions"): {"get", "create", "patch", "delete"},
         (EVERYWHERE, CRDS, "hellos.mygroup.example.com"): {*read, "create", "patch"},
         (EVERYWHERE, "wasmop.dev/reconcilers", "hello"): {"patch"},
         (EVERYWHERE, "wasmop.dev/reconcilers/status", "hello"): {"patch"},
@@ -102,6 +103,7 @@ def test_a_built_in_parent_gives_no_right_on_its_status_or_on_crds(install):
     granted = rights(install("--only-reconcilers", config=[thing("v1", "Namespace")]))
     assert set(granted) == {
         (EVERYWHERE, "/namespaces"),
+        ("wasmop-system", "apps/controllerrevisions"),
         (EVERYWHERE, "wasmop.dev/reconcilers", "thing"),
         (EVERYWHERE, "wasmop.dev/reconcilers/status", "thing"),
     }

@@ -38,6 +38,10 @@ class Request:
     impersonated: str
     uri: str
 
+    @property
+    def is_host_lease(self) -> bool:
+        return self.resource == "leases" and self.name.startswith("wasmop-host-")
+
     @classmethod
     def parse(cls, event: Json) -> "Request":
         target = event.get("objectRef", {})
@@ -82,9 +86,12 @@ class Audit:
         return [each for each in found if all(getattr(each, k) == v for k, v in where.items())]
 
     def writes(self, since: int = 0, dry_run: bool = False, **where: object) -> list[Request]:
-        """wasmop's attempts to write, refused ones included; or only its dry runs."""
+        """wasmop's attempts to write, refused ones included; or only its dry runs.
+
+        A host's own Lease, which it renews every 2 s, is left out.
+        """
         requests = self.requests(since, dry_run=dry_run, **where)
-        return [each for each in requests if each.verb in WRITE_VERBS]
+        return [each for each in requests if each.verb in WRITE_VERBS and not each.is_host_lease]
 
     def _read(self, start: int, end: int | None = None) -> bytes:
         with self.log.open("rb") as log:

@@ -12,6 +12,7 @@ use crate::cluster::{ExecPolicy, Remotes};
 use crate::effects::Services;
 use crate::loader::{Loader, Login, Policy};
 use crate::mapping::Span;
+use crate::operator::Identity;
 use crate::sandbox::Sandbox;
 
 #[derive(clap::Args)]
@@ -32,6 +33,10 @@ impl HostFlags {
     /// For a command that a person runs, with their own registry logins.
     pub fn users_loader(&self) -> anyhow::Result<Arc<Loader>> {
         self.loader(Policy::default(), Login::User(progress("Pulling")))
+    }
+
+    pub fn identity(&self) -> anyhow::Result<Identity> {
+        Ok(Identity::new(&self.registry.cache_dir()?))
     }
 
     pub fn services(&self, exec: ExecPolicy, watch_timeout: Duration) -> anyhow::Result<Arc<Services>> {

@@ -192,7 +192,8 @@ fn reconcilers(
     for given in install::read_reconcilers(config)? {
         installation.check_claim(&given.manifest).map_err(|cause| anyhow!("{}: {cause}", given.place))?;
         let parents = definitions.resource(&given.spec.target.kind());
-        let needs = Needs::of(&given.name, &given.spec, &parents, &choices).context(given.place.clone())?;
+        let needs = Needs::of(&given.name, &given.spec, &parents, &installation.namespace, &choices)
+            .context(given.place.clone())?;
         let mut about = install::warnings(&needs, *grant_accounts);
         let account = given.spec.service_account.as_ref();
         about.extend(account.filter(|_| !grant_accounts).map(|account| {

@@ -55,7 +55,8 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let files = arguments.config.map(Source::files).transpose()?;
+    let election = (arguments.leader_elect || arguments.shard.is_some()).then_some(&*arguments.lease);
+    let files = arguments.config.map(|path| Source::files(path, election)).transpose()?;
     let shutdown = process::on_signal()?;
     let role = Role {
         reconcilers: arguments.reconcilers.unwrap_or_default(),
@@ -86,9 +87,11 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         role,
         shutdown,
     };
-    match arguments.leader_elect || arguments.shard.is_some() {
-        true => operator::serve_when_elected(host, source, arguments.lease).await,
-        false => operator::serve(host, &mut source).await,
+    let identity = arguments.host.identity()?;
+    tracing::info!(identity = identity.name, "started");
+    match election {
+        Some(lease) => operator::serve_when_elected(host, source, &identity, lease).await,
+        None => operator::serve(host, &mut source, &identity, None).await,
     }
     Ok(())
 }

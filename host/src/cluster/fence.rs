@@ -1,31 +1,44 @@
-//! What keeps a process from writing once its Lease may have passed to another. It holds for the
+//! What keeps a process from writing once its work may have passed to another. It holds for the
 //! whole process, so that no connection can be left out.
+
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-/// None where there is no election.
-static OPEN_UNTIL: Mutex<Option<Instant>> = Mutex::new(None);
+pub static ELECTION: Fence = Fence(Mutex::new(None));
+pub static HOST_LEASE: Fence = Fence(Mutex::new(None));
+
+/// How soon a waiting write notices a fence that was not there when it began.
+const RECHECK: Duration = Duration::from_secs(1);
+
+/// Until when one Lease lets the process write. None where there is no such Lease.
+pub struct Fence(Mutex<Option<Instant>>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("this process does not hold the Lease")]
 pub struct Closed;
 
-pub fn open_until(deadline: Instant) {
-    *OPEN_UNTIL.lock() = Some(deadline);
+impl Fence {
+    pub fn open_until(&self, deadline: Instant) {
+        *self.0.lock() = Some(deadline);
+    }
+
+    pub fn close(&self) {
+        self.open_until(Instant::now());
+    }
+
+    pub fn remove(&self) {
+        *self.0.lock() = None;
+    }
 }
 
-pub fn close() {
-    open_until(Instant::now());
-}
-
-/// Refuses a write, or gives it up if it is still waiting when the fence closes.
+/// Refuses a write, or gives it up if it is still waiting when a fence closes.
 pub async fn guard<T>(write: impl Future<Output = T>) -> Result<T, Closed> {
     let closed = async {
         loop {
-            let until = *OPEN_UNTIL.lock();
-            match until {
-                None => std::future::pending().await,
+            match [&ELECTION, &HOST_LEASE].iter().filter_map(|fence| *fence.0.lock()).min() {
+                None => tokio::time::sleep(RECHECK).await,
                 Some(deadline) if deadline > Instant::now() => tokio::time::sleep_until(deadline).await,
                 Some(_) => return Closed,
             }

@@ -78,6 +78,12 @@ impl Connection {
         absent_as_none(self.send_json(Request::get(address.url("", &[])), Vec::new()).await)
     }
 
+    /// Asks the server for the few objects with these labels. With no namespace, in all of them.
+    pub async fn list(&self, resource: &Resource, namespace: &str, labels: &str) -> Result<Vec<Value>, ApiError> {
+        let url = Address::new(resource, namespace, "").url("", &[("labelSelector", labels)]);
+        Ok(json::items(&self.send_json(Request::get(url), Vec::new()).await?["items"]).to_vec())
+    }
+
     /// Goes through the metadata of a collection's objects that have some labels, a page at a time.
     pub async fn each_metadata(
         &self,

@@ -32,6 +32,10 @@ struct Slot {
     artifact: Artifact,
     loader: Arc<Loader>,
     limits: Limits,
+    /// The digest that its tag is held at.
+    pinned: Mutex<Option<String>>,
+    /// When a replacement last failed to load.
+    refused_at: Mutex<Option<Instant>>,
     loading: Mutex<Option<Loading>>,
     replacement: Mutex<Option<Loading>>,
     running: Semaphore,
@@ -75,6 +79,20 @@ impl Toolbox {
         Self(tools.iter().map(slot).collect())
     }
 
+    pub fn pin(&self, digest_of: impl Fn(&Artifact) -> Option<String>) {
+        self.0.values().for_each(|slot| *slot.pinned.lock() = digest_of(&slot.artifact));
+    }
+
+    /// Of the tools that have been loaded.
+    pub fn digests(&self) -> impl Iterator<Item = (Artifact, String)> {
+        self.0.values().filter_map(|slot| Some((slot.artifact.clone(), slot.outcome()?.ok()?.digest)))
+    }
+
+    pub fn failed_sources(&self) -> Vec<String> {
+        let failed = self.0.values().filter(|slot| matches!(slot.outcome(), Some(Err(_))));
+        failed.map(|slot| slot.artifact.source.clone()).collect()
+    }
+
     /// Starts to replace each loaded tool whose file or followed tag has moved. True once a
     /// replacement has taken over.
     pub async fn reload_moved(&self) -> bool {
@@ -96,6 +114,8 @@ impl Slot {
             artifact: artifact.clone(),
             loader: loader.clone(),
             limits,
+            pinned: Mutex::default(),
+            refused_at: Mutex::default(),
             loading: Mutex::default(),
             replacement: Mutex::default(),
             running: Semaphore::new(limits.instances.into()),
@@ -110,10 +130,17 @@ impl Slot {
         loading.get_or_insert_with(|| self.start_loading()).clone()
     }
 
+    /// None until it has been used, and while it loads.
+    fn outcome(&self) -> Option<Result<Loaded<Tool>, (String, Instant)>> {
+        self.loading.lock().clone().and_then(FutureExt::now_or_never)
+    }
+
     fn start_loading(&self) -> Loading {
-        let (loader, artifact) = (self.loader.clone(), self.artifact.clone());
+        let (loader, artifact, pinned) = (self.loader.clone(), self.artifact.clone(), self.pinned.lock().clone());
         // A task of its own, so that compiling goes on if the call that began it runs out of time.
-        let task = tokio::spawn(async move { loader.tool(&artifact).await.map_err(|error| error.to_string()) });
+        let task = tokio::spawn(async move {
+            loader.pinned_tool(&artifact, pinned.as_deref()).await.map_err(|error| error.to_string())
+        });
         task.map(|done| done.unwrap_or_else(|error| Err(error.to_string())).map_err(|cause| (cause, Instant::now())))
             .boxed()
             .shared()
@@ -121,15 +148,18 @@ impl Slot {
 
     /// Never waits for a replacement to compile: a later call finds it done.
     async fn follow_source(&self) -> Result<bool, String> {
-        let Some(Ok(current)) = self.loading.lock().clone().and_then(FutureExt::now_or_never) else { return Ok(false) };
+        let Some(Ok(current)) = self.outcome() else { return Ok(false) };
         let Some(replacement) = self.replacement.lock().clone() else {
-            if self.loader.has_moved(&self.artifact, &current.origin).await {
+            let strays = self.pinned.lock().as_ref().is_some_and(|pinned| *pinned != current.digest)
+                && self.refused_at.lock().is_none_or(|at| at.elapsed() > RETRY_AFTER);
+            if strays || self.loader.has_moved(&self.artifact, &current.origin).await {
                 *self.replacement.lock() = Some(self.start_loading());
             }
             return Ok(false);
         };
         let Some(loaded) = replacement.clone().now_or_never() else { return Ok(false) };
         *self.replacement.lock() = None;
+        *self.refused_at.lock() = loaded.as_ref().err().map(|(_, at)| *at);
         let loaded = loaded.map_err(|(cause, _)| cause)?;
         *self.loading.lock() = Some(replacement);
         Ok(loaded.digest != current.digest)

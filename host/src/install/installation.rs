@@ -58,8 +58,10 @@ impl Installation {
             "coordination.k8s.io",
             "leases",
             &[],
-            &["list", "create", "patch"],
+            &["create", "patch", "delete"],
         );
+        // To find a host in another namespace that serves the same Reconciler.
+        rights.grant(CLUSTER, "coordination.k8s.io", "leases", &[], &["list"]);
         let metadata = json!({"name": self.name, "namespace": self.namespace, "labels": self.labels()});
         let mut objects = vec![crd, json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})];
         objects.extend(roles(&self.role_name(), &self.labels(), &rights, &self.account()));

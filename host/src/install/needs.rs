@@ -52,7 +52,8 @@ struct Derivation<'a> {
 }
 
 impl Needs {
-    pub fn of(name: &str, spec: &Spec, parents: &Resource, choices: &Choices) -> Result<Self, Error> {
+    /// `home` is the host's namespace.
+    pub fn of(name: &str, spec: &Spec, parents: &Resource, home: &str, choices: &Choices) -> Result<Self, Error> {
         let homes = match spec.target.exact_namespaces() {
             _ if !parents.namespaced && !parents.kind.is_namespace() => Vec::new(),
             Some(namespaces) => scopes("spec.for.namespaces", namespaces)?,
@@ -72,7 +73,7 @@ impl Needs {
         for resource in ["reconcilers", "reconcilers/status"] {
             derived.host.grant(CLUSTER, "wasmop.dev", resource, &[name.into()], &["patch"]);
         }
-        derived.serve_parents();
+        derived.serve_parents(home);
         derived.install_crds(&choices.crds);
         derived.log_in()?;
         derived.read()?;
@@ -89,7 +90,7 @@ impl Needs {
 }
 
 impl Derivation<'_> {
-    fn serve_parents(&mut self) {
+    fn serve_parents(&mut self, home: &str) {
         let (group, plural) = (self.parents.kind.group(), &self.parents.plural);
         let places = if self.parents.namespaced { &self.homes[..] } else { CLUSTER };
         self.host.grant(places, group, plural, &[], &["get", "list", "watch", "patch"]);
@@ -100,6 +101,9 @@ impl Derivation<'_> {
         if self.parents.namespaced {
             self.host.grant(places, "", "events", &[], &["create"]);
         }
+        // A parent's ControllerRevision shows afterwards whether it was deleted with `--cascade=orphan`.
+        let witnesses = if self.parents.namespaced { places } else { &[Some(home.into())] };
+        self.host.grant(witnesses, "apps", "controllerrevisions", &[], &["get", "create", "patch", "delete"]);
         // OwnerReferencesPermissionEnforcement asks for it of whoever sets blockOwnerDeletion.
         if !self.spec.permissions.manage.is_empty() {
             self.worker.grant(places, group, &format!("{plural}/finalizers"), &[], &["update"]);

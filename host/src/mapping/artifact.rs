@@ -56,6 +56,10 @@ impl Artifact {
         }
     }
 
+    pub fn is_a_tag(&self) -> bool {
+        matches!(self.location(), Ok(Location::Registry(reference)) if reference.digest().is_none())
+    }
+
     /// A recorded source and digest, under this one's login and keys. A file's digest is for the caller to check.
     /// None if it is in another repository or folder: whoever can write a status must not choose code.
     pub fn at(&self, source: &str, digest: &str) -> Option<Self> {

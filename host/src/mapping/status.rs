@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Finding, RolloutStatus, Target};
+use super::{Artifact, Finding, ReconcilerMode, RolloutStatus, Spec, Target};
 use crate::cluster::Shard;
 use crate::interface::options::DescriptionOptions;
 
@@ -39,6 +39,9 @@ pub struct Record {
     pub rollout: Option<RolloutStatus>,
     /// Where the parents are shared out, each shard has its own.
     pub accepted: Option<Accepted>,
+    /// What the tags of the plugin and of the tools in use stand for, by source.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub digests: BTreeMap<String, String>,
     /// By I/N, where the parents are shared out.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub shards: BTreeMap<String, ShardStatus>,
@@ -125,7 +128,50 @@ impl Record {
         of_shard.or(self.accepted.clone()).unwrap_or_default()
     }
 
+    /// Whether a plugin has served the Reconciler, and one is still wanted.
+    pub fn expects_a_plugin(&self, spec: &Spec) -> bool {
+        self.last_good_for(&spec.target).is_some() && spec.mode != ReconcilerMode::Suspended
+    }
+
+    /// The digest that a tag with no `poll` stays at.
+    pub fn pinned(&self, artifact: &Artifact) -> Option<String> {
+        let rollout = self.open_rollout().map(|rollout| (&rollout.source, &rollout.digest));
+        let good = self.last_good.as_ref().map(|good| (&good.source, &good.digest));
+        let (_, digest) =
+            self.digests.iter().chain(rollout).chain(good).find(|(source, _)| **source == artifact.source)?;
+        (artifact.poll.is_none() && artifact.is_a_tag()).then(|| digest.clone())
+    }
+
     pub fn open_rollout(&self) -> Option<&RolloutStatus> {
         self.rollout.as_ref().filter(|rollout| rollout.is_open())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_recorded_tag_with_no_poll_is_pinned() {
+        let record = Record::deserialize(json!({
+            "digests": {"oci://r.test/tool:1": "tool", "oci://r.test/a:1": "recorded"},
+            "lastGood": {"source": "oci://r.test/a:2", "digest": "good"},
+            "rollout": {"source": "oci://r.test/a:3", "digest": "candidate"},
+        }));
+        let pinned = |artifact| record.as_ref().unwrap().pinned(&Artifact::deserialize(artifact).unwrap());
+        for (tag, digest) in [("tool:1", "tool"), ("a:1", "recorded"), ("a:2", "good"), ("a:3", "candidate")] {
+            let source = format!("oci://r.test/{tag}");
+            assert_eq!(pinned(json!({"source": source})).as_deref(), Some(digest));
+            assert_eq!(pinned(json!({"source": source, "poll": "5m"})), None);
+        }
+        assert_eq!(pinned(json!({"source": "oci://r.test/a:4"})), None);
+    }
+
+    #[test]
+    fn a_file_is_never_pinned() {
+        let record = Record::deserialize(json!({"lastGood": {"source": "a.wasm", "digest": "good"}})).unwrap();
+        assert_eq!(record.pinned(&Artifact::from_argument("a.wasm")), None);
     }
 }

@@ -59,6 +59,10 @@ impl Problem {
         matches!(self.reason, "PluginInvalid" | "PluginUnavailable")
     }
 
+    pub fn is_unavailable(&self) -> bool {
+        self.reason == "PluginUnavailable"
+    }
+
     pub fn of_tool(name: &str, error: &LoadError) -> Self {
         Self::new("ToolRefused", format!("spec.tools.{name}: {error}"))
     }
@@ -120,6 +124,7 @@ impl Activation<'_> {
     pub async fn with_plugin(&self, spec: &Arc<Spec>, loaded: Loaded<Plugin>) -> Result<Active, Problem> {
         let kind = spec.target.kind();
         let plugin = self.describe(spec, loaded).await?;
+        check_kind(&plugin, spec)?;
         plugin.check_crds(kind.group())?;
         let writes_status = plugin.status_writer != StatusWriter::Nobody;
         self.claims.declare(self.name, writes_status);
@@ -227,6 +232,18 @@ impl Activation<'_> {
         Connection::open(config, String::new(), self.host.watch_timeout)
             .map_err(|cause| Problem::new("InvalidSpec", format!("spec.serviceAccount: {cause}")))
     }
+}
+
+/// A plugin for another kind would take every parent for empty, and want none of its children.
+/// The API group and version are the Reconciler's to choose.
+pub fn check_kind(plugin: &Described, spec: &Spec) -> Result<(), Problem> {
+    let wanted = spec.target.kind().kind;
+    let Some(meant) = plugin.options.target.as_ref().filter(|meant| meant.kind != wanted) else { return Ok(()) };
+    let cause = format!(
+        "spec.plugin.source: {} is the plugin {:.80}, for the kind {:.80}, but spec.for.kind is {wanted}; correct one of them",
+        spec.plugin.source, plugin.name, meant.kind
+    );
+    Err(Problem::new("PluginInvalid", cause))
 }
 
 /// The part of a kind's schema that bears on its status; the rest can be large.

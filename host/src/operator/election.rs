@@ -2,6 +2,8 @@
 //!
 //! No clock is compared with another's. A Lease has expired when this process has seen it unchanged
 //! for its whole duration, and its holder stops writing well before that.
+//!
+//! A replica that lacks plugins leads only where no better one would, and steps down when one asks.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,16 +11,26 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio_util::sync::CancellationToken;
 
-use crate::cluster::{ApiError, Connection, Shard, fence};
+use super::Host;
+use super::readiness::Readiness;
+use crate::cluster::fence::ELECTION;
+use crate::cluster::{ApiError, Connection, Shard};
 use crate::{json, metrics};
 
-const DURATION: Duration = Duration::from_secs(15);
+pub const DURATION: Duration = Duration::from_secs(15);
 /// From the sending of a renewal. The rest of the duration is for writes that are under way.
-const WRITING: Duration = Duration::from_secs(10);
-const RENEW_EVERY: Duration = Duration::from_secs(2);
+pub const WRITING: Duration = Duration::from_secs(10);
+pub const RENEW_EVERY: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(4);
+pub const PATIENCE: Duration = Duration::from_secs(4);
+/// On the Lease: for how many Reconcilers its last holder lacks a plugin or tool.
+const LACKS: &str = "wasmop.dev/lacks";
+/// On the Lease: a standby that lacks less.
+const SUCCESSOR: &str = "wasmop.dev/successor";
+/// So that two replicas that each overrate themselves do not pass the Lease back and forth.
+const MODEST_FOR: Duration = Duration::from_mins(10);
 
 pub struct Election {
     connection: Arc<Connection>,
@@ -29,6 +41,10 @@ pub struct Election {
     identity: String,
     /// The Leases of others that are in our way, by name: the version, and when it expires.
     rivals: HashMap<String, (Value, Instant)>,
+    readiness: Readiness,
+    /// Since when nobody has been in our way.
+    free_since: Option<Instant>,
+    yielded_at: Option<Instant>,
 }
 
 /// The Lease as we last wrote it.
@@ -45,16 +61,32 @@ fn name(lease: &Value) -> &str {
     json::text(&lease["metadata"]["name"])
 }
 
-fn micro_time() -> String {
+fn annotation<'a>(lease: &'a Value, key: &str) -> &'a str {
+    json::text(&lease["metadata"]["annotations"][key])
+}
+
+pub fn micro_time() -> String {
     format!("{:.6}", jiff::Timestamp::now())
 }
 
+/// Uneven, so that two who each gave way to the other do not meet again.
+pub fn poll_interval() -> Duration {
+    POLL.mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
 impl Election {
-    pub fn new(connection: Arc<Connection>, namespace: String, group: String, shard: Shard) -> Self {
-        // In a Pod this is the Pod's name.
-        let machine = std::env::var("HOSTNAME").unwrap_or_else(|_| "wasmop".into());
-        let identity = format!("{machine}_{:016x}", fastrand::u64(..));
-        let election = Self { connection, namespace, group, shard, identity, rivals: HashMap::new() };
+    pub fn new(host: &Host, group: &str, identity: &str) -> Self {
+        let election = Self {
+            connection: host.connection.clone(),
+            namespace: host.config.default_namespace.clone(),
+            group: group.into(),
+            shard: host.role.shard,
+            identity: identity.into(),
+            rivals: HashMap::new(),
+            readiness: host.role.readiness.clone(),
+            free_since: None,
+            yielded_at: None,
+        };
         election.step_down();
         election
     }
@@ -66,7 +98,8 @@ impl Election {
             let attempt = timeout(WRITING, self.attempt()).await;
             let (cause, is_trouble) = match attempt {
                 Ok(Ok(Ok(term))) => {
-                    fence::open_until(term.writing_until);
+                    self.free_since = None;
+                    ELECTION.open_until(term.writing_until);
                     metrics::set_leader(&self.group, &self.shard.to_string(), true);
                     tracing::info!(lease, identity = self.identity, "leading");
                     return term;
@@ -81,18 +114,21 @@ impl Election {
                 Err(_) => ("the API server does not answer".into(), true),
             };
             match is_trouble {
-                _ if cause == reported => {}
+                _ if cause == reported || cause.is_empty() => {}
                 true => tracing::error!(lease, cause, "the Lease cannot be had"),
                 false => tracing::info!(lease, cause, "standing by"),
             }
             reported = cause;
-            // Unevenly, so that two who each gave way to the other do not meet again.
-            sleep(POLL.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            tokio::select! {
+                () = sleep(poll_interval()) => {}
+                () = self.readiness.changed(), if self.free_since.is_some() => {}
+            }
         }
     }
 
-    /// Renews the Lease, and returns when this process may no longer write.
-    pub async fn hold(&self, term: &mut Term) {
+    /// Renews the Lease, and returns when this process may no longer write. It cancels `serving` to make way for a
+    /// replica that lacks less.
+    pub async fn hold(&mut self, term: &mut Term, serving: &CancellationToken) {
         let cause = loop {
             let deadline = term.writing_until;
             let renewal = async {
@@ -103,8 +139,18 @@ impl Election {
                 // A process that was frozen finds both the sleep and the deadline over.
                 _ if Instant::now() >= deadline => break "it could not be renewed in time",
                 Ok(Ok(Ok(Some(renewed)))) => {
-                    fence::open_until(renewed.writing_until);
+                    ELECTION.open_until(renewed.writing_until);
                     *term = renewed;
+                    let successor = annotation(&term.lease, SUCCESSOR);
+                    if !successor.is_empty() && self.readiness.lacks() > Some(0) && !serving.is_cancelled() {
+                        tracing::warn!(
+                            lease = self.lease_name(),
+                            successor,
+                            "making way for a replica that has more plugins"
+                        );
+                        self.yielded_at = Some(Instant::now());
+                        serving.cancel();
+                    }
                 }
                 Ok(Ok(Ok(None))) => break "it was taken or deleted",
                 Ok(Ok(Err(error))) => tracing::warn!(lease = self.lease_name(), %error, "the Lease was not renewed"),
@@ -128,7 +174,7 @@ impl Election {
     }
 
     fn step_down(&self) {
-        fence::close();
+        ELECTION.close();
         metrics::set_leader(&self.group, &self.shard.to_string(), false);
     }
 
@@ -148,17 +194,33 @@ impl Election {
         !["", &self.identity].contains(&holder(lease)) && shard.is_some_and(|shard| shard.overlaps(self.shard))
     }
 
-    /// The inner error says who is in the way.
+    /// The inner error says who is in the way. It is empty while this process is still loading its plugins.
     async fn attempt(&mut self) -> Result<Result<Term, String>, ApiError> {
         let mut leases = self.connection.leases(&self.namespace).await?;
         self.note_rivals(&leases);
+        let ours = leases.iter().find(|lease| name(lease) == self.lease_name());
+        let holder_lacks = ours.and_then(|ours| annotation(ours, LACKS).parse().ok()).unwrap_or(0);
+        let is_modest = self.yielded_at.is_some_and(|at| at.elapsed() < MODEST_FOR);
+        let lacks = self.readiness.lacks();
         if let Some(living) =
             self.rivals.iter().filter(|(_, (_, expiry))| *expiry > Instant::now()).map(|rival| rival.0).min()
         {
+            self.free_since = None;
+            let is_better = !is_modest && lacks.is_some_and(|lacks| lacks < holder_lacks);
+            if let Some(ours) = ours.filter(|ours| is_better && annotation(ours, SUCCESSOR).is_empty()) {
+                let request = json!({"metadata": {"annotations": {SUCCESSOR: self.identity}}});
+                self.connection.write_lease(&self.namespace, ours, request).await?;
+            }
             return Ok(Err(match leases.iter().find(|lease| name(lease) == living) {
                 Some(lease) => format!("{} holds the Lease {living}", holder(lease)),
                 None => format!("the Lease {living} was deleted while it was held, and has yet to expire"),
             }));
+        }
+        let is_fit = lacks.is_some_and(|lacks| lacks == 0 || lacks <= holder_lacks && !is_modest);
+        if !is_fit && self.free_since.get_or_insert_with(Instant::now).elapsed() < DURATION {
+            let cause = lacks.and(self.readiness.check().err());
+            let explain = |cause| format!("the Lease is left to another replica for {DURATION:?}, as {cause}");
+            return Ok(Err(cause.map(explain).unwrap_or_default()));
         }
         let ours = leases.extract_if(.., |lease| name(lease) == self.lease_name()).next();
         // A holder that comes back must find its Lease changed.
@@ -171,7 +233,12 @@ impl Election {
             "acquireTime": micro_time(),
             "leaseTransitions": ours.as_ref().map_or(0, |ours| ours["spec"]["leaseTransitions"].as_i64().unwrap_or(0) + 1),
         });
-        let term = self.write(&ours.unwrap_or_else(|| json!({"metadata": {"name": self.lease_name()}})), spec).await?;
+        let changes = match &ours {
+            Some(_) => json!({"metadata": {"annotations": {SUCCESSOR: null}}, "spec": spec}),
+            None => json!({"spec": spec}),
+        };
+        let term =
+            self.write(&ours.unwrap_or_else(|| json!({"metadata": {"name": self.lease_name()}})), changes).await?;
         // Each writes before it reads, so of two that took overlapping Leases at once, at least one sees the other.
         if let Some(rival) =
             self.connection.leases(&self.namespace).await?.iter().find(|lease| self.is_in_the_way(lease))
@@ -214,13 +281,19 @@ impl Election {
         Ok(leases.into_iter().find(|lease| holder(lease) == self.identity))
     }
 
-    async fn write(&self, lease: &Value, mut spec: Value) -> Result<Term, ApiError> {
+    async fn write(&self, lease: &Value, mut changes: Value) -> Result<Term, ApiError> {
         let writing_until = Instant::now() + WRITING;
-        spec["renewTime"] = micro_time().into();
-        Ok(Term { lease: self.connection.write_lease(&self.namespace, lease, spec).await?, writing_until })
+        changes["spec"]["renewTime"] = micro_time().into();
+        let lacks = self.readiness.lacks().unwrap_or(0);
+        changes["metadata"]["annotations"][LACKS] = lacks.to_string().into();
+        // A request that is left standing would end a later term for a standby that has gone.
+        if lacks == 0 && !annotation(lease, SUCCESSOR).is_empty() {
+            changes["metadata"]["annotations"][SUCCESSOR] = Value::Null;
+        }
+        Ok(Term { lease: self.connection.write_lease(&self.namespace, lease, changes).await?, writing_until })
     }
 
     async fn vacate(&self, lease: &Value) -> Result<(), ApiError> {
-        self.connection.write_lease(&self.namespace, lease, json!({"holderIdentity": ""})).await.map(drop)
+        self.connection.write_lease(&self.namespace, lease, json!({"spec": {"holderIdentity": ""}})).await.map(drop)
     }
 }

@@ -2,8 +2,6 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
 use axum::Router;
@@ -11,22 +9,13 @@ use axum::routing::get;
 use http::{StatusCode, header};
 use tokio::net::TcpListener;
 
+use super::readiness::Readiness;
 use crate::metrics;
 use crate::task::Task;
 
 /// `HOST:PORT`, or `:PORT` for every interface.
 #[derive(Clone, PartialEq)]
 pub struct ListenAddress(String);
-
-/// Set once every plugin has been loaded or has failed to, so that a broken one blocks no upgrade.
-#[derive(Clone, Default)]
-pub struct Readiness(Arc<AtomicBool>);
-
-impl Readiness {
-    pub fn reach(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-}
 
 impl FromStr for ListenAddress {
     type Err = &'static str;
@@ -60,9 +49,9 @@ pub async fn listen(
     readiness: Readiness,
 ) -> anyhow::Result<Vec<Task>> {
     let ready = move || {
-        std::future::ready(match readiness.0.load(Ordering::Relaxed) {
-            true => (StatusCode::OK, "ok\n"),
-            false => (StatusCode::SERVICE_UNAVAILABLE, "connecting, or loading plugins\n"),
+        std::future::ready(match readiness.check() {
+            Ok(()) => (StatusCode::OK, "ok\n".into()),
+            Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, format!("{cause}\n")),
         })
     };
     let probes = Router::new().route("/healthz", get(async || "ok\n")).route("/readyz", get(ready));

@@ -7,13 +7,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Host, Source};
-use crate::cluster::{Address, ApiError, Connection, Kind, Patch, Resource, Watch};
+use super::{Host, Source, shards};
+use crate::cluster::{Address, ApiError, Connection, Kind, Patch, Resource, Shard, Watch};
 use crate::interface::options::Propagation;
 use crate::json;
 use crate::mapping::{REPORT_KEY, REPORT_LABEL, Record};
 
 pub const MANAGER: &str = "wasmop";
+/// On a report: which configuration it came from.
+pub const CONFIG_LABEL: &str = "wasmop.dev/config";
 /// How old a report may be that other shards write too.
 const SHARED_REPORT_AGE: Duration = Duration::from_secs(2);
 
@@ -30,13 +32,16 @@ enum Place {
 struct Report {
     connection: Arc<Connection>,
     namespace: String,
-    is_shared: bool,
+    config: String,
+    shard: Shard,
     content: Value,
     /// The ConfigMap's, if there is one.
     metadata: Value,
     read_at: Option<Instant>,
     /// The host may not keep it in the cluster, so it lasts only as long as the process.
     is_private: bool,
+    /// Without the reservation of the parents, the report in the cluster may be another host's.
+    is_reserved: bool,
 }
 
 impl Ledger {
@@ -46,11 +51,13 @@ impl Ledger {
                 Place::Report(Report {
                     connection: host.connection.clone(),
                     namespace: host.config.default_namespace.clone(),
-                    is_shared: !host.role.shard.is_whole(),
+                    config: source.config_id().unwrap_or_default().into(),
+                    shard: host.role.shard,
                     content: Value::Null,
                     metadata: Value::Null,
                     read_at: None,
                     is_private: false,
+                    is_reserved: false,
                 })
             },
             Place::Reconcilers,
@@ -83,9 +90,38 @@ impl Ledger {
         record
     }
 
+    /// Whether it shows that this installation, or this configuration, has held the Reconciler's parents.
+    pub async fn has_been_ours(&mut self) -> bool {
+        self.refresh();
+        let stored = self.read().await.unwrap_or_default();
+        match &self.place {
+            Place::Reconcilers(_) => !json::items(&stored["metadata"]["finalizers"]).is_empty(),
+            Place::Report(report) => report.metadata["labels"][CONFIG_LABEL] == *report.config,
+        }
+    }
+
+    pub fn set_reserved(&mut self, is_reserved: bool) {
+        if let Place::Report(report) = &mut self.place {
+            report.is_reserved = is_reserved;
+        }
+    }
+
+    /// Has a report read again, since another host may have written it.
+    pub fn refresh(&mut self) {
+        if let Place::Report(report) = &mut self.place {
+            report.read_at = None;
+        }
+    }
+
     /// One write at a time, the finalizer before the status. A conflict is no error: the next turn sees what changed.
     pub async fn save(&mut self, stored: &Value, wanted: &Value) -> Result<(), ApiError> {
-        let Some(mut patch) = json::merge_patch(stored, wanted) else { return Ok(()) };
+        let mut wanted = wanted.clone();
+        if let Place::Report(report) = &self.place {
+            // In the content too, so that a change of configuration alone is a reason to write.
+            let kept = stored["metadata"]["labels"][CONFIG_LABEL].as_str().filter(|_| !report.shard.is_first());
+            wanted["metadata"]["labels"] = json!({CONFIG_LABEL: kept.unwrap_or(&report.config)});
+        }
+        let Some(mut patch) = json::merge_patch(stored, &wanted) else { return Ok(()) };
         let saved = match &mut self.place {
             Place::Report(report) => {
                 let mut content = stored.clone();
@@ -104,22 +140,26 @@ impl Ledger {
         saved.or_else(|error| if error.code() == 409 { Ok(()) } else { Err(error) })
     }
 
-    /// Deletes the report of a Reconciler that was removed from its file.
+    /// Deletes the report of a Reconciler that was removed from its file, once every shard has let go of its parents.
     pub async fn discard_report(&mut self) -> Result<(), ApiError> {
         let Place::Report(report) = &mut self.place else { return Ok(()) };
-        report.read_at = None;
-        report.read(&self.name).await?;
-        if !report.metadata.is_null() {
-            let (resource, name) = (config_maps(), report_name(&self.name));
-            let address = Address::new(&resource, &report.namespace, &name);
-            report.connection.delete(address, &json!({"metadata": report.metadata}), Propagation::Background).await?;
+        loop {
+            match report.withdraw(&self.name).await {
+                Err(error) if error.code() == 409 => {}
+                done => return done,
+            }
         }
-        Ok(())
     }
 }
 
-fn config_maps() -> Resource {
+pub fn config_maps() -> Resource {
     Resource::guess(&Kind::new("v1", "ConfigMap"))
+}
+
+/// Null if the ConfigMap holds none.
+pub fn report_in(config_map: &Value) -> Value {
+    let content = json::parse(json::text(&config_map["data"][REPORT_KEY])).ok();
+    content.filter(|content| content["status"].is_object() && content["metadata"].is_object()).unwrap_or_default()
 }
 
 fn report_name(reconciler: &str) -> String {
@@ -128,7 +168,7 @@ fn report_name(reconciler: &str) -> String {
 
 impl Report {
     async fn read(&mut self, reconciler: &str) -> Result<Value, ApiError> {
-        let is_stale = self.read_at.is_none_or(|at| self.is_shared && at.elapsed() > SHARED_REPORT_AGE);
+        let is_stale = self.read_at.is_none_or(|at| !self.shard.is_whole() && at.elapsed() > SHARED_REPORT_AGE);
         if is_stale && !self.is_private {
             let (resource, name) = (config_maps(), report_name(reconciler));
             match self.connection.get(Address::new(&resource, &self.namespace, &name)).await {
@@ -147,13 +187,14 @@ impl Report {
         // A host that only observes leaves no trace, and a second one does not displace the first's report.
         let is_wanted =
             content["spec"]["mode"] == "active" || content["spec"]["mode"] == "suspended" && !self.metadata.is_null();
-        if is_wanted && !self.is_private {
+        if is_wanted && self.is_reserved && !self.is_private {
             let (resource, name) = (config_maps(), report_name(reconciler));
             let version = self.metadata["resourceVersion"].as_str().unwrap_or("1");
+            let labels = json!({REPORT_LABEL: reconciler, CONFIG_LABEL: content["metadata"]["labels"][CONFIG_LABEL]});
             let body = json!({
                 "apiVersion": "v1",
                 "kind": "ConfigMap",
-                "metadata": {"name": name, "resourceVersion": version, "labels": {REPORT_LABEL: reconciler}},
+                "metadata": {"name": name, "resourceVersion": version, "labels": labels},
                 "data": {REPORT_KEY: content.to_string()},
             });
             let address = Address::new(&resource, &self.namespace, &name);
@@ -166,9 +207,25 @@ impl Report {
         Ok(())
     }
 
+    async fn withdraw(&mut self, reconciler: &str) -> Result<(), ApiError> {
+        self.read_at = None;
+        let mut content = self.read(reconciler).await?;
+        if self.metadata.is_null() {
+            return Ok(());
+        }
+        let mut others = Record::deserialize(&content["status"]).unwrap_or_default().shards;
+        shards::withdraw(&mut others, self.shard);
+        if !others.is_empty() {
+            content["status"]["shards"] = json!(others);
+            return self.save(reconciler, content).await;
+        }
+        let (resource, name) = (config_maps(), report_name(reconciler));
+        let address = Address::new(&resource, &self.namespace, &name);
+        self.connection.delete(address, &json!({"metadata": self.metadata}), Propagation::Background).await.map(drop)
+    }
+
     fn take(&mut self, config_map: Value) {
-        let content = json::parse(json::text(&config_map["data"][REPORT_KEY])).ok();
-        self.content = content.filter(|content| content["status"].is_object()).unwrap_or_default();
+        self.content = report_in(&config_map);
         (self.metadata, self.read_at) = (config_map["metadata"].clone(), Some(Instant::now()));
     }
 

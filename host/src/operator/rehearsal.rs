@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Host;
-use super::activation::{Activation, Active};
+use super::activation::{Activation, Active, check_kind};
 use super::claims::Claims;
 use super::source::from_files;
 use crate::mapping::{Reconciler, Spec};
@@ -17,6 +17,7 @@ pub async fn rehearse(
     spec: &Arc<Spec>,
     plugin: Arc<Described>,
 ) -> Result<Active, String> {
+    check_kind(&plugin, spec).map_err(|problem| problem.cause)?;
     let claims = Arc::new(Claims::default());
     claims.register(&from_files(all, &mut Vec::new()));
     let activation = Activation { host, claims: &claims, name, previous: None };

@@ -1,6 +1,8 @@
 //! One Reconciler's life: serving, reporting, and letting its parents go.
 
+mod digests;
 mod reload;
+mod reserve;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,11 +15,12 @@ use super::claims::Claims;
 use super::ledger::Ledger;
 use super::lineup::Lineup;
 use super::report::{Reporter, Situation};
+use super::reservations::{Reservations, Ticket};
 use super::rights::RightsCheck;
 use super::source::Entry;
 use super::trial::Trial;
 use crate::loader::Loaded;
-use crate::mapping::{Artifact, Finding, Record};
+use crate::mapping::{Artifact, Finding, ReconcilerMode, Record, Spec};
 use crate::metrics;
 use crate::reconcile::Controller;
 use crate::sandbox::Plugin;
@@ -28,6 +31,9 @@ const TICK: Duration = Duration::from_millis(500);
 pub struct Runner {
     host: Arc<Host>,
     claims: Arc<Claims>,
+    reservations: Arc<Reservations>,
+    /// What has been granted.
+    tickets: Vec<Ticket>,
     entries: Receiver<Entry>,
     name: String,
     reporter: Reporter,
@@ -55,12 +61,20 @@ enum Wake {
 }
 
 impl Runner {
-    pub fn new(host: Arc<Host>, claims: Arc<Claims>, ledger: Ledger, entries: Receiver<Entry>) -> Self {
+    pub fn new(
+        host: Arc<Host>,
+        claims: Arc<Claims>,
+        reservations: Arc<Reservations>,
+        ledger: Ledger,
+        entries: Receiver<Entry>,
+    ) -> Self {
         let name = entries.borrow().reconciler.name.clone();
         Self {
             reporter: Reporter::new(&name, ledger),
             host,
             claims,
+            reservations,
+            tickets: Vec::new(),
             entries,
             name,
             serving: None,
@@ -78,13 +92,21 @@ impl Runner {
             let entry = self.entries.borrow_and_update().clone();
             let wake = match entry.elsewhere {
                 Some(_) => self.stand_aside().await,
-                None if entry.deleting => Wake::Removed,
-                None => self.reload_and_serve(&entry).await,
+                None => match self.reserve(&entry).await {
+                    Some(wake) => wake,
+                    None if entry.deleting => Wake::Removed,
+                    None => self.reload_and_serve(&entry).await,
+                },
             };
             match wake {
                 Wake::Reload => {}
                 Wake::Removed if entry.elsewhere.is_none() => return self.retire(&entry).await,
-                Wake::Removed | Wake::Shutdown => return self.stop().await,
+                Wake::Removed | Wake::Shutdown => {
+                    if let (Some(_), Ok(spec)) = (&self.serving, &entry.reconciler.spec) {
+                        self.save_digests(spec).await;
+                    }
+                    return self.stop().await;
+                }
             }
         }
     }
@@ -92,6 +114,7 @@ impl Runner {
     /// Passing to another installation is no removal, so the parents keep their finalizers.
     async fn stand_aside(&mut self) -> Wake {
         self.stop().await;
+        self.tickets.clear();
         self.loaded = None;
         metrics::forget(&self.name);
         Self::interrupted(&self.host, &mut self.entries).await
@@ -122,6 +145,7 @@ impl Runner {
 
     /// Reports, until there is a reason to reload.
     async fn serve(&mut self, entry: &Entry) {
+        self.trim_reservations(entry);
         // Tools load on first use, but what the host's flags refuse is known now.
         let mut tools = entry.reconciler.spec.iter().flat_map(|spec| &spec.tools);
         let refused_tool =
@@ -137,6 +161,10 @@ impl Runner {
             if let Some(stored) = &stored {
                 self.record = self.reporter.ledger.record_in(stored);
             }
+            if let Ok(spec) = &entry.reconciler.spec {
+                self.note_digests(spec);
+                self.note_readiness(spec);
+            }
             let mut situation = Situation {
                 finding: self.follow_rollout(),
                 host: &self.host,
@@ -150,7 +178,7 @@ impl Runner {
             };
             if let Ok(spec) = &entry.reconciler.spec {
                 let why = situation.suspicion();
-                situation.missing_rights = self.rights.missing(&self.host.connection, &self.name, spec, why).await;
+                situation.missing_rights = self.rights.missing(&self.host, &self.name, spec, why).await;
             }
             self.reporter.report(situation).await;
             tokio::time::sleep(TICK).await;
@@ -182,28 +210,45 @@ impl Runner {
     async fn retire(mut self, entry: &Entry) {
         let host = self.host.clone();
         let release = async {
-            if let (None, true, Ok(spec)) = (&self.serving, entry.deleting, &entry.reconciler.spec) {
-                match self.casting().stand_in(spec, false).await {
-                    Ok(lineup) => self.switch_to(Some(lineup)).await,
-                    Err(problem) if problem.reason == "KindNotServed" => {}
-                    Err(problem) => {
-                        tracing::warn!(reconciler = self.name, cause = problem.cause, "its parents cannot be found")
-                    }
-                }
-            }
-            if let Some(Serving { controller, .. }) = self.serving.take()
-                && !controller.retire().await
-            {
-                let finalizer = crate::cluster::marks::cleanup_finalizer(&self.name);
-                tracing::warn!(
-                    reconciler = self.name,
-                    finalizer,
-                    "some parents may still have the finalizer; remove it by hand"
-                );
+            let in_force = self.serving.as_ref().map(|serving| serving.lineup.stable.setup.spec.clone());
+            let is_ours = match in_force.as_ref().or(entry.reconciler.spec.as_ref().ok()) {
+                Some(spec) => self.may_release(spec).await,
+                None => false,
+            };
+            let is_released = is_ours && self.release_parents(entry).await;
+            self.stop().await;
+            // A report that stays has the next start try again. That of another host is not ours to delete.
+            if is_released || !self.reporter.ledger.is_a_report() {
+                self.reporter.release(&host).await;
             }
             tracing::info!(reconciler = self.name, "reconciler removed");
-            self.reporter.release(&host).await;
         };
         host.shutdown.run_until_cancelled(release).await;
+    }
+
+    /// False if some parents may still have the host's finalizer.
+    async fn release_parents(&mut self, entry: &Entry) -> bool {
+        if let (None, Ok(spec)) = (&self.serving, &entry.reconciler.spec) {
+            // No pass is to clean up, or converge, before the controller is told to retire.
+            let spec = Arc::new(Spec { mode: ReconcilerMode::Suspended, ..(**spec).clone() });
+            match self.casting().stand_in(&spec, false).await {
+                Ok(lineup) => self.switch_to(Some(lineup)).await,
+                Err(problem) if problem.reason == "KindNotServed" => return true,
+                Err(problem) => {
+                    tracing::warn!(reconciler = self.name, cause = problem.cause, "its parents cannot be found")
+                }
+            }
+        }
+        let Some(Serving { controller, .. }) = self.serving.take() else { return false };
+        let is_done = controller.retire().await;
+        if !is_done {
+            let finalizer = crate::cluster::marks::cleanup_finalizer(&self.name);
+            tracing::warn!(
+                reconciler = self.name,
+                finalizer,
+                "some parents may still have the finalizer; remove it by hand"
+            );
+        }
+        is_done
     }
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Context;
 use tokio::sync::Notify;
 
+use super::departed::config_id;
 use crate::cluster::{Connection, Filter, Kind, Listener, Selector, Watch, crd};
 use crate::json;
 use crate::mapping::files::{self, Stamp};
@@ -35,6 +36,7 @@ pub enum Source {
     },
     Files {
         path: PathBuf,
+        id: String,
         read_at: Vec<(PathBuf, Stamp)>,
         known: Vec<String>,
         last_good: Vec<Reconciler>,
@@ -48,22 +50,30 @@ fn stamps(config: &std::path::Path) -> Vec<(PathBuf, Stamp)> {
 
 impl Source {
     /// A mistake in the files ends a start, where it would only be logged on a reload.
-    pub fn files(path: PathBuf) -> anyhow::Result<Self> {
+    pub fn files(path: PathBuf, election: Option<&str>) -> anyhow::Result<Self> {
         anyhow::ensure!(path.as_os_str() != "-", "--config is followed for changes, so it needs a file or folder");
         let (read_at, reconcilers) = (stamps(&path), files::read(&path)?);
         if reconcilers.is_empty() {
             tracing::warn!(config = %path.display(), "there is no Reconciler yet");
         }
         reconcilers.iter().try_for_each(|reconciler| reconciler.spec.clone().map(drop)).map_err(anyhow::Error::msg)?;
-        Ok(Self::Files { path, read_at, known: Vec::new(), last_good: reconcilers, is_due: true })
+        let id = config_id(&path, election);
+        Ok(Self::Files { path, id, read_at, known: Vec::new(), last_good: reconcilers, is_due: true })
     }
 
     pub async fn cluster(connection: &Arc<Connection>) -> anyhow::Result<Self> {
         let kind = Kind::new(mapping::API_VERSION, mapping::KIND);
-        if let Err(error) = crd::install(connection, &mapping::crd(), mapping::KIND, true).await {
-            // Somebody with more rights, or another replica just now, may have installed it.
-            anyhow::ensure!(connection.await_resource(&kind).await?.is_some(), "{error}");
-            tracing::warn!(%error, "using the Reconciler CRD as it is");
+        match crd::install(connection, &mapping::crd(), mapping::KIND, true).await {
+            Ok(lacks) if lacks.is_empty() => {}
+            Ok(lacks) => {
+                let remedy = "apply the one that `wasmop install` prints";
+                tracing::warn!(lacks = lacks.join(", "), remedy, "the Reconciler CRD is older than this host");
+            }
+            Err(error) => {
+                // Somebody with more rights, or another replica just now, may have installed it.
+                anyhow::ensure!(connection.await_resource(&kind).await?.is_some(), "{error}");
+                tracing::warn!(%error, "using the Reconciler CRD as it is");
+            }
         }
         let resource =
             connection.await_resource(&kind).await?.context("the cluster does not serve the Reconciler CRD")?;
@@ -81,6 +91,21 @@ impl Source {
         match self {
             Self::Cluster { watch, .. } => Some(watch.clone()),
             Self::Files { .. } => None,
+        }
+    }
+
+    /// What its reports are labelled with, if the Reconcilers are in files.
+    pub fn config_id(&self) -> Option<&str> {
+        match self {
+            Self::Cluster { .. } => None,
+            Self::Files { id, .. } => Some(id),
+        }
+    }
+
+    pub fn names_in_files(&self) -> Vec<String> {
+        match self {
+            Self::Cluster { .. } => Vec::new(),
+            Self::Files { last_good, .. } => last_good.iter().map(|reconciler| reconciler.name.clone()).collect(),
         }
     }
 
@@ -107,7 +132,7 @@ impl Source {
                 changed.notified().await;
                 watch.all().iter().map(|object| from_cluster(&object.value())).collect()
             }
-            Self::Files { path, read_at, known, last_good, is_due } => loop {
+            Self::Files { path, read_at, known, last_good, is_due, .. } => loop {
                 if std::mem::take(is_due) {
                     return from_files(last_good.clone(), known);
                 }

@@ -95,7 +95,7 @@ def test_a_missing_right_to_leases_is_logged_with_the_rule(cluster, fleet):
 
 def test_a_new_host_with_an_empty_cache_runs_the_last_good_digest(testbed, fleet, tmp_path):
     host = fleet.replica()
-    fleet.apply()
+    fleet.apply(plugin={**fleet.things.spec["plugin"], "poll": "1h"})
     good = fleet.wait("Serving")["digest"]
     host.stop()
     broken = tmp_path / "broken.wasm"

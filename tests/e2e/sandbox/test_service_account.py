@@ -38,7 +38,8 @@ def test_children_and_reads_are_impersonated_and_the_parents_status_is_not(
     limited.play(parent)
     api.wait_gone(config_map("settings", namespace))
 
-    requests = [each for each in cluster.audit.requests(since) if "wasmop-report" not in each.name]
+    # The host keeps its reports in its own namespace, as itself.
+    requests = [each for each in cluster.audit.requests(since) if each.namespace != "default"]
     for resource, identity in [
         ("configmaps", account.user),
         ("secrets", account.user),

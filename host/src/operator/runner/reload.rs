@@ -48,6 +48,7 @@ impl Runner {
                     self.restrain(&Arc::new(entry.reconciler.restraining(&in_force))).await;
                 }
                 self.settle(Some(Problem::new("InvalidSpec", cause)), None);
+                self.declare();
                 return None;
             }
         };
@@ -83,6 +84,8 @@ impl Runner {
             }
         }
         self.settle(activated.err(), stamp);
+        self.note_readiness(spec);
+        self.declare();
         None
     }
 
@@ -130,12 +133,16 @@ impl Runner {
         self.switch_to(lineup).await;
     }
 
-    fn settle(&mut self, problem: Option<Problem>, stamp: Option<Origin>) {
+    /// Tells the others that this Reconciler has loaded, or has failed to.
+    pub(super) fn declare(&self) {
         let writes = |serving: &Serving| serving.lineup.stable.setup.status_writer() != StatusWriter::Nobody;
         self.claims.declare(&self.name, self.serving.as_ref().is_some_and(writes));
         if self.claims.are_declared() {
             self.host.role.readiness.reach();
         }
+    }
+
+    fn settle(&mut self, problem: Option<Problem>, stamp: Option<Origin>) {
         let delay =
             self.trouble.as_ref().map_or(Duration::from_secs(1), |trouble| (trouble.delay * 2).min(LONGEST_RETRY));
         self.trouble = problem.map(|problem| Trouble { problem, retry_at: Instant::now() + delay, delay, stamp });
@@ -144,14 +151,20 @@ impl Runner {
     async fn load(&mut self, artifact: Artifact) -> Result<Loaded<Plugin>, Problem> {
         let load_failed = self.trouble.as_ref().is_some_and(|trouble| trouble.problem.is_about_the_plugin());
         let loaded = match self.loaded.take().filter(|(known, _)| *known == artifact && !load_failed) {
-            Some((_, loaded)) => loaded,
-            None => self.host.loader.plugin(&artifact).await?,
+            Some((_, loaded)) if !self.strays(&artifact, &loaded) => loaded,
+            _ => self.host.loader.pinned_plugin(&artifact, self.record.pinned(&artifact).as_deref()).await?,
         };
         Ok(self.loaded.insert((artifact, loaded)).1.clone())
     }
 
+    /// Whether another shard found another digest under the tag, and recorded it first.
+    fn strays(&self, artifact: &Artifact, loaded: &Loaded<Plugin>) -> bool {
+        self.record.pinned(artifact).is_some_and(|pinned| pinned != loaded.digest)
+    }
+
     pub(super) async fn switch_to(&mut self, lineup: Option<Lineup>) {
         let Some(lineup) = lineup else { return self.stop().await };
+        self.pin_tools(&lineup);
         let (new, canary) = (&lineup.stable, lineup.canary(&self.record));
         match self.serving.take().map(|serving| (serving.controller, serving.lineup.stable)) {
             Some((controller, old))
@@ -161,7 +174,10 @@ impl Runner {
                 return self.serving = Some(Serving { controller, lineup });
             }
             Some((controller, old)) if old.resource.kind.same_kind(&new.resource.kind) => controller.stop().await,
-            Some((controller, _)) => drop(controller.retire().await),
+            Some((controller, old)) => match self.may_release(&old.setup.spec).await {
+                true => drop(controller.retire().await),
+                false => controller.stop().await,
+            },
             None => {}
         }
         let accepted = self.record.accepted_by(self.host.role.shard);
@@ -177,6 +193,9 @@ impl Runner {
             && self.host.loader.has_moved(artifact, origin).await
         {
             self.loaded = None;
+            return true;
+        }
+        if self.loaded.as_ref().is_some_and(|(artifact, loaded)| self.strays(artifact, loaded)) {
             return true;
         }
         let directions = self.directions(spec);
@@ -195,7 +214,9 @@ impl Runner {
                 return true;
             }
         }
-        let Some(Serving { controller, lineup: Lineup { stable: active, .. } }) = &self.serving else { return false };
+        let Some(Serving { controller, lineup }) = &self.serving else { return false };
+        let active = &lineup.stable;
+        self.pin_tools(lineup);
         if active.setup.reach.tools.reload_moved().await {
             controller.reconcile_all();
         }
