@@ -323,3 +323,47 @@ def test_a_single_file_is_not_fetched_by_url(tool, source, tmp_path, field):
         write_tree(source, {"remote/kustomization.yaml": kustomization})
         assert "cannot be fetched by URL; commit a copy" in tool.error(path="/src/remote")
         assert not server.requests
+
+
+def generating(**generator):
+    return {"secretGenerator": [{"name": "db", **generator}]}
+
+
+SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {a: hunter2}\n"
+QUOTING = {
+    "a literal": (generating(literals=["a=hunter2", "hunter2"]), ""),
+    "a literal that is a map": (generating(literals=[{"a": "hunter2"}]), ""),
+    "an env file": (generating(envs=["file"]), b"a=hunter2\xff"),
+    "a merge": (generating(literals=["a=hunter2"], behavior="merge"), ""),
+    "a repeated key": (generating(literals=["a=hunter2", "a=hunter2"]), ""),
+    "no kind": ({"resources": ["file"]}, SECRET.replace("kind", "knid")),
+    "no name": ({"resources": ["file"]}, SECRET.replace("name", "nmae")),
+    "an alias": ({"resources": ["file"]}, SECRET.replace("hunter2", "*hunter2")),
+    "a tag": ({"resources": ["file"]}, SECRET.replace("hunter2", "!!int hunter2")),
+    "a map as a key": ({"resources": ["file"]}, SECRET.replace("hunter2", "{{hunter2}}")),
+    "a text": ({"resources": ["file"]}, "hunter2"),
+    "a patch": ({"patches": [{"patch": "stringData: {a: hunter2}"}]}, ""),
+    "a patch and a path": ({"patches": [{"patch": SECRET, "path": "file"}]}, ""),
+    "no target": (
+        {"patches": [{"patch": '[{"op": "add", "path": "/a", "value": "hunter2"}]'}]},
+        "",
+    ),
+    "an old patch": ({"patchesStrategicMerge": ["stringData: {a: hunter2}"]}, ""),
+    "a wrong shape": (
+        {
+            "resources": ["file"],
+            "patches": [{"patch": SECRET.replace("{a: hunter2}", "[hunter2]")}],
+        },
+        SECRET,
+    ),
+    "one name twice": (
+        {"resources": ["file"], "namespace": "a"},
+        "---\n".join(SECRET.replace("db}", f"db, namespace: {name}}}") for name in "bc"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("kustomization", "file"), QUOTING.values(), ids=QUOTING)
+def test_an_error_quotes_no_value(tool, source, kustomization, file):
+    write_tree(source / "bad", {"kustomization.yaml": json.dumps(kustomization), "file": file})
+    assert "hunter2" not in tool.error(path="/src/bad")

@@ -161,7 +161,7 @@ func exportRun(address, length uint32) unsafe.Pointer {
 		list := spanOf(outbox.spans)
 		outbox.result = [4]uint32{notOk, needs, list.address, list.length}
 	} else if err != nil {
-		message := send([]byte(valid(strings.TrimSpace(err.Error()))))
+		message := send([]byte(valid(strings.TrimSpace(Reworded(err.Error(), quotations)))))
 		outbox.result = [4]uint32{notOk, failed, message.address, message.length}
 	} else {
 		sent := send(output)

@@ -52,7 +52,7 @@ func build(arguments *arguments) ([]byte, error) {
 	options.Reorder = krusty.ReorderOptionUnspecified
 	objects, err := krusty.MakeKustomizer(options).Run(fileSystem{rewritten: survey.rewritten}, root)
 	if err != nil {
-		return nil, err
+		return nil, withoutQuotations(err)
 	}
 	if err := survey.restoreOrigins(objects); err != nil {
 		return nil, err

@@ -81,6 +81,9 @@ func (s *survey) visitFile(folder, file string, edits *edits) error {
 	if len(k.HelmCharts) > 0 {
 		return errors.New("helmCharts is not supported; render the chart as a Helm source")
 	}
+	if err := checkLiterals(&k); err != nil {
+		return err
+	}
 	s.hasOwnSchema = s.hasOwnSchema || len(k.OpenAPI) > 0
 
 	for _, entries := range [][]string{k.Resources, k.Components, k.Generators, k.Transformers, k.Validators} {
