@@ -4,7 +4,7 @@ TOOLS := kustomize helm gotemplate
 TOOLS_GO := GOOS=wasip1 GOARCH=wasm go -C plugins/tools
 TOOLS_SOURCES := $(shell find plugins/tools -name '*.go' -o -name 'go.*')
 
-.PHONY: tools tools-lint tools-test
+.PHONY: tools tools-lint tools-unit tools-test
 
 tools: $(TOOLS:%=dist/tools/%.wasm)
 
@@ -19,6 +19,11 @@ tools-lint:
 	gofmt -d plugins/tools
 	$(TOOLS_GO) vet -trimpath ./...
 
-# The tools are tested as components, so `make test` runs these with the other end-to-end tests.
-tools-test: tools
+# The packages that do not import the host run natively.
+test: tools-unit
+tools-unit: | toolchain
+	go -C plugins/tools test ./helm/upgrade
+
+# The rest is tested as components, so `make test` runs these with the other end-to-end tests.
+tools-test: tools tools-unit
 	pytest tests/e2e/test_tool_*.py

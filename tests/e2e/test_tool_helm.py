@@ -301,3 +301,45 @@ BAD_ARGUMENTS = [
 @pytest.mark.parametrize(("arguments", "message"), BAD_ARGUMENTS, ids=lambda case: f"{case}"[:40])
 def test_a_bad_argument_is_named(tool, arguments, message):
     assert message in tool.error(**{"path": "/src/shop", **arguments})
+
+
+def schema(**rules):
+    return {"values.schema.json": json.dumps({"properties": {"token": rules}})}
+
+
+QUOTING = {
+    "a pattern": (schema(pattern="^a"), "it's\nhunter2", "/token"),
+    "a format": (
+        {
+            "values.schema.json": json.dumps(
+                {
+                    "$schema": "http://json-schema.org/draft-07/schema#",
+                    "properties": {"token": {"format": "uri"}},
+                }
+            )
+        },
+        ":hunter2",
+        "/token",
+    ),
+    "a bound": (schema(maximum=1), 222, "/token"),
+    "a range": ({"templates/a.yaml": "{{ range .Values.token }}{{ end }}"}, "hunter2", "token"),
+    "a function": (
+        {"templates/a.yaml": "{{ mustToDate `2006` .Values.token }}"},
+        "hunter2",
+        "token",
+    ),
+    "the chart's own": (
+        {"templates/a.yaml": "{{ fail (cat `bad` .Values.token) }}"},
+        "hunter2",
+        "token",
+    ),
+    "an alias": ({"templates/a.yaml": "a: {{ .Values.token }}"}, "*hunter2", "a.yaml"),
+    "a map as a key": ({"templates/a.yaml": "a: {{ .Values.token }}"}, "{{hunter2}}", "a.yaml"),
+}
+
+
+@pytest.mark.parametrize(("files", "value", "place"), QUOTING.values(), ids=QUOTING)
+def test_an_error_names_the_place_and_quotes_no_value(tool, source, files, value, place):
+    write_tree(source / "bad", {"Chart.yaml": chart_file("bad"), **files})
+    message = tool.error(path="/src/bad", valuesObject={"token": value})
+    assert place in message and not re.search("hunter2|222", message)

@@ -19,18 +19,20 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 
 	"wasmop.dev/tools/guest"
+	"wasmop.dev/tools/helm/upgrade"
 )
 
 type arguments struct {
-	Path                 string       `json:"path"`
-	Output               guest.Output `json:"output"`
-	ReleaseName          string       `json:"releaseName"`
-	Namespace            string       `json:"namespace"`
-	KubeVersion          string       `json:"kubeVersion"`
-	APIVersions          []string     `json:"apiVersions"`
-	SkipCRDs             bool         `json:"skipCrds"`
-	SkipTests            bool         `json:"skipTests"`
-	SkipSchemaValidation bool         `json:"skipSchemaValidation"`
+	Path                 string           `json:"path"`
+	Output               guest.Output     `json:"output"`
+	ReleaseName          string           `json:"releaseName"`
+	Namespace            string           `json:"namespace"`
+	KubeVersion          string           `json:"kubeVersion"`
+	APIVersions          []string         `json:"apiVersions"`
+	SkipCRDs             bool             `json:"skipCrds"`
+	SkipTests            bool             `json:"skipTests"`
+	SkipSchemaValidation bool             `json:"skipSchemaValidation"`
+	Cluster              *upgrade.Cluster `json:"cluster"`
 	valueSources
 }
 
@@ -67,30 +69,47 @@ func template(arguments *arguments) ([]byte, error) {
 	if err := addMissingDependencies(loaded, root); err != nil {
 		return nil, err
 	}
-	files, err := arguments.render(loaded, values)
+	output, err := arguments.install(loaded, values)
+	return output, withoutValues(err, loaded, values)
+}
+
+func (a *arguments) install(loaded *chart.Chart, values map[string]any) ([]byte, error) {
+	release, err := a.prepare(loaded, values)
 	if err != nil {
 		return nil, err
 	}
-	manifest, err := arguments.arrange(loaded, files)
+	if a.Cluster != nil {
+		return release.over(a.Cluster)
+	}
+	manifest, err := release.render(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	if arguments.Output.YAML {
+	if a.Output.YAML {
 		return manifest.asYAML(), nil
 	}
 	return manifest.asJSON()
 }
 
-// render gives the text of each template, by its path.
-func (a *arguments) render(loaded *chart.Chart, values map[string]any) (map[string]string, error) {
-	release := common.ReleaseOptions{
+// installation is a chart with its values, ready to be rendered any number of times.
+type installation struct {
+	arguments    *arguments
+	chart        *chart.Chart
+	values       map[string]any
+	options      common.ReleaseOptions
+	capabilities *common.Capabilities
+	isValidated  bool
+}
+
+func (a *arguments) prepare(loaded *chart.Chart, values map[string]any) (*installation, error) {
+	options := common.ReleaseOptions{
 		Name:      cmp.Or(a.ReleaseName, "release-name"),
 		Namespace: cmp.Or(a.Namespace, "default"),
 		Revision:  1,
 		IsInstall: true,
 	}
-	if err := chartutil.ValidateReleaseName(release.Name); err != nil {
-		return nil, fmt.Errorf("releaseName %q: %w", release.Name, err)
+	if err := chartutil.ValidateReleaseName(options.Name); err != nil {
+		return nil, fmt.Errorf("releaseName %q: %w", options.Name, err)
 	}
 	capabilities, err := a.capabilities()
 	if err != nil {
@@ -103,13 +122,24 @@ func (a *arguments) render(loaded *chart.Chart, values map[string]any) (map[stri
 	if err := chartutil.ProcessDependencies(loaded, values); err != nil {
 		return nil, fmt.Errorf("dependencies: %w", err)
 	}
-	context, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, values, release, capabilities, a.SkipSchemaValidation)
+	return &installation{a, loaded, values, options, capabilities, a.SkipSchemaValidation}, nil
+}
+
+// render starts from a new copy of the values each time, since templates may change them.
+func (i *installation) render(functions map[string]any, moreAPIs []string) (*manifest, error) {
+	capabilities := i.capabilities.Copy()
+	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, moreAPIs)
+	context, err := commonutil.ToRenderValuesWithSchemaValidation(i.chart, i.values, i.options, capabilities, i.isValidated)
 	if err != nil {
 		return nil, err
 	}
-	files, err := engine.Render(loaded, context)
+	i.isValidated = true
+	files, err := engine.Engine{CustomTemplateFuncs: functions}.Render(i.chart, context)
+	if err != nil {
+		return nil, err
+	}
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
-	return files, err
+	return i.arguments.arrange(i.chart, files)
 }
 
 func (a *arguments) capabilities() (*common.Capabilities, error) {
