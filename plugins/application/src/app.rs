@@ -71,8 +71,11 @@ impl<'a> App<'a> {
             instance: if namespace == config.control_plane_namespace { name } else { format!("{namespace}_{name}") },
             namespace: spec.destination.namespace.clone(),
         };
-        let (here, strays): (Vec<_>, _) =
-            context.children().iter().partition(|child| server_of(&child.cluster) == server_of(&connection));
+        let (here, strays): (Vec<_>, _) = context
+            .children()
+            .iter()
+            .filter(|child| !child.adopting)
+            .partition(|child| server_of(&child.cluster) == server_of(&connection));
         let children = here.into_iter().map(|child| (child.object.key(), child)).collect();
         let outcomes = context.last_pass().unwrap_or_default().iter();
         let outcomes = outcomes.filter(|outcome| server_of(&outcome.cluster) == server_of(&connection));

@@ -13,6 +13,7 @@ use crate::live::Live;
 use crate::render;
 use crate::reply::Reply;
 use crate::resource::{Resource, Role, items};
+use crate::sparing;
 use crate::survey::{self, Survey};
 use crate::sync::hooks;
 use crate::sync::run::{self, Progress};
@@ -51,6 +52,9 @@ pub fn keep_hook_finalizers(app: &App, survey: &Survey, reply: &mut Reply) {
 }
 
 pub fn finalize(_: &Parent, context: &Context) -> Result<Finalization> {
+    if context.orphaning() {
+        return Ok(Finalization::done());
+    }
     if crate::reconcile::is_skipped(context) {
         return Ok(Finalization::pending(Response::new()));
     }
@@ -94,7 +98,7 @@ fn advance(app: &App, state: &mut OperationState, reply: &mut Reply) -> Result<b
         reply.call_again_at(due);
         return Ok(false);
     }
-    let tasks = plan(app, state.started_at, reply)?;
+    let (tasks, notices) = plan(app, state.started_at, reply)?;
     let results = &mut state.sync_result.get_or_insert_with(SyncResult::default).resources;
     if state.finished_at.take().is_some() {
         results.retain(|result| result.phase != Phase::Failed);
@@ -112,6 +116,7 @@ fn advance(app: &App, state: &mut OperationState, reply: &mut Reply) -> Result<b
         Progress::Succeeded => match tasks.iter().find(|task| task.is_removal()) {
             Some(task) => state.message = format!("waiting for deletion of {}", task.key),
             None => {
+                notices.into_iter().for_each(|notice| reply.event(Event::warning("DeletionHeld", notice)));
                 reply.objects().extend(last_deletions(app, &tasks, state));
                 return Ok(true);
             }
@@ -120,9 +125,10 @@ fn advance(app: &App, state: &mut OperationState, reply: &mut Reply) -> Result<b
     Ok(false)
 }
 
-fn plan<'a>(app: &App<'a>, started: Timestamp, reply: &Reply) -> Result<Vec<Task<'a>>, Trouble> {
+/// The tasks, and a notice for each Namespace that stays for what is in it.
+fn plan<'a>(app: &App<'a>, started: Timestamp, reply: &Reply) -> Result<(Vec<Task<'a>>, Vec<String>), Trouble> {
     let phases: Vec<_> = HOOKS.iter().filter(|(_, name)| holds(app, name)).map(|(phase, _)| *phase).collect();
-    let mut tasks = Vec::new();
+    let (mut tasks, mut notices) = (Vec::new(), Vec::new());
     // Only hooks need the sources, so a repository that is gone holds up no other deletion.
     if !phases.is_empty() {
         app.admit()?;
@@ -135,14 +141,23 @@ fn plan<'a>(app: &App<'a>, started: Timestamp, reply: &Reply) -> Result<Vec<Task
     if cascades(app) {
         let propagation = if holds(app, BACKGROUND) { Propagation::Background } else { Propagation::Foreground };
         let doomed = survey::tracked(app, &reply.before.resources, |key| tasks.iter().all(|task| task.key != *key))?;
-        for live in doomed.into_iter().filter(|live| !is_spared(app, live, &reply.before.resources)) {
+        let (spared, doomed): (Vec<_>, Vec<_>) =
+            doomed.into_iter().partition(|live| is_spared(app, live, &reply.before.resources));
+        let staying: Vec<_> = spared.iter().map(|live| live.object.key()).collect();
+        for live in doomed {
+            let key = live.object.key();
+            if let Some(why) = survey::inhabitant(app, &key, &staying)? {
+                notices.push(sparing::notice(&key, &why));
+                continue;
+            }
             let approved = !app.options().of(&live.object).is("Delete", "confirm") || task::is_approved(app, started);
             let task = Task::removal(app, Work::Prune { approved }, live, propagation);
             tasks.push(Task { wave: -task.wave, ..task });
         }
     }
+    task::share_approvals(&mut tasks);
     task::sort(&mut tasks);
-    Ok(tasks)
+    Ok((tasks, notices))
 }
 
 /// The delete hooks themselves.
@@ -150,8 +165,9 @@ fn last_deletions(app: &App, tasks: &[Task], state: &OperationState) -> Vec<Obje
     if !cascades(app) {
         return hooks::spent(app, state.results());
     }
-    let mut hooks: Vec<_> =
-        tasks.iter().filter_map(|task| task.live.found()).map(|live| live.object.reference()).collect();
+    let goes = |live: &&Live| !sparing::holds_data(&live.object) && !is_spared(app, live, &[]);
+    let hooks = tasks.iter().filter_map(|task| task.live.found()).filter(goes);
+    let mut hooks: Vec<_> = hooks.map(|live| live.object.reference()).collect();
     hooks.sort_by_cached_key(Resource::key);
     hooks.dedup();
     hooks.into_iter().map(|hook| app.object(Mode::Delete, hook)).collect()
@@ -160,14 +176,14 @@ fn last_deletions(app: &App, tasks: &[Task], state: &OperationState) -> Vec<Obje
 fn is_spared(app: &App, live: &Live, listed: &[ResourceStatus]) -> bool {
     let key = live.object.key();
     // One that left the sources while it was in use is no longer the Application's.
-    let is_dropped_namespace = key.is("", "Namespace") && listed.iter().all(|resource| resource.key() != key);
+    let is_dropped_namespace = key.is_namespace() && listed.iter().all(|resource| resource.key() != key);
     // An Application of Applications may list itself, and would wait for its own end.
     let is_the_app = key == app.object.key() && live.object["metadata"]["uid"] == app.object["metadata"]["uid"];
     key.is_crd()
         || is_dropped_namespace
         || is_the_app
         || app.options().of(&live.object).is("Delete", "false")
-        || live.object.annotation("helm.sh/resource-policy") == "keep"
+        || sparing::is_kept_by_helm(&live.object)
 }
 
 fn cascades(app: &App) -> bool {

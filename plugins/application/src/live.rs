@@ -44,6 +44,17 @@ impl Live<'_> {
             && !self.object.is_being_deleted()
             && (free_crd || app.tracking.is_ours(&self.object))
     }
+
+    /// The other Application that looks after this Namespace. Any number may ship one.
+    pub fn namespace_keeper(&self, app: &App) -> Option<&str> {
+        let is_namespace = self.object.key().is_namespace() && !self.object.is_being_deleted();
+        app.tracking.rival(&self.object).filter(|rival| is_namespace && !app.is_gone(rival))
+    }
+
+    /// Whether it is the Application's to delete, in order to make it anew.
+    pub fn may_be_remade(&self, app: &App) -> bool {
+        self.is_child || app.tracking.is_ours(&self.object) || self.object.is_hook()
+    }
 }
 
 impl<'a> Lookup<'a> {

@@ -9,7 +9,7 @@ use crate::app::App;
 use crate::config::Config;
 use crate::reply::Reply;
 use crate::resource::Resource;
-use crate::survey::{Survey, Verdict};
+use crate::survey::Survey;
 use crate::trouble::Trouble;
 use crate::{actions, deletion, render, report, sync};
 
@@ -77,10 +77,9 @@ fn survey<'a>(app: &App<'a>, refresh: bool, before: &Status) -> Result<Survey<'a
     Survey::take(app, target, rendered, &before.resources)
 }
 
-/// Makes the children the objects that carry the Application's mark, and changes none of them.
+/// Makes the children the objects that carry the Application's mark, and changes nothing else of them.
 fn settle_ownership(app: &App, survey: &Survey, objects: &mut Vec<Object>) {
-    let unchanged = survey.items.iter().filter(|item| item.verdict == Verdict::Same);
-    let adopted = unchanged.filter(|item| item.live.found().is_some_and(|live| live.awaits_adoption(app)));
+    let adopted = survey.items.iter().filter(|item| item.lacks_only_marks);
     objects.extend(adopted.map(|item| item.object(app, true)));
     for (key, child) in &app.children {
         let is_needed = app.tracking.is_ours(&child.object)

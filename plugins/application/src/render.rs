@@ -4,10 +4,12 @@ mod directory;
 mod documents;
 mod helm;
 mod kustomize;
+mod lookup;
 mod normalize;
 mod tool;
 
 use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use wasmop_sdk::{Discovery, Entry, EntryKind, Tree};
@@ -24,8 +26,8 @@ const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "K
 pub struct Manifest {
     pub key: Key,
     pub body: Value,
-    /// Set if the body differs from one render to the next.
-    pub fingerprint: Option<String>,
+    /// Whether its chart made up values that only the live object remembers.
+    pub has_generated_values: bool,
 }
 
 #[derive(Default)]
@@ -33,6 +35,10 @@ pub struct Rendered {
     pub manifests: Vec<Manifest>,
     pub types: Vec<SourceType>,
     pub warnings: Vec<(ConditionType, String)>,
+    /// What a chart leaves out only because its `lookup` found the Application's own objects.
+    pub omitted: BTreeSet<Key>,
+    /// What may depend on an API that does not answer, with the names of such APIs.
+    pub uncertain: BTreeMap<Key, String>,
 }
 
 /// One source, opened at its revision.
@@ -47,6 +53,13 @@ struct Checkout<'a> {
     discovery: &'a OnceCell<Discovery>,
 }
 
+impl Manifest {
+    /// Whether deleting the live object, even to make it again, would lose generated values.
+    pub fn stores_generated_values(&self) -> bool {
+        self.has_generated_values && (self.key.is("", "Secret") || self.key.is("", "ConfigMap"))
+    }
+}
+
 impl Rendered {
     /// A file could not be read, and may have held objects.
     pub fn is_doubtful(&self) -> bool {
@@ -54,7 +67,11 @@ impl Rendered {
     }
 
     fn extend(&mut self, bodies: Vec<Value>) {
-        self.manifests.extend(bodies.into_iter().map(|body| Manifest { key: Key::default(), body, fingerprint: None }));
+        self.manifests.extend(bodies.into_iter().map(|body| Manifest {
+            key: Key::default(),
+            body,
+            has_generated_values: false,
+        }));
     }
 }
 
@@ -108,7 +125,7 @@ pub fn given(app: &App, texts: &[String]) -> Result<Rendered, Trouble> {
         let bodies = documents::all(text.as_bytes());
         rendered.extend(bodies.map_err(|why| Trouble::spec(format!("operation.sync.manifests[{index}]: {why}")))?);
     }
-    normalize::normalize(app, &app.destination().discover()?, rendered)
+    normalize::normalize(app, &app.destination().discover_partial()?, rendered)
 }
 
 fn remote(app: &App, source: &Source) -> Result<wasmop_sdk::Source, Trouble> {
@@ -122,7 +139,7 @@ fn discover<'a>(app: &App, known: &'a OnceCell<Discovery>) -> Result<&'a Discove
     if let Some(discovery) = known.get() {
         return Ok(discovery);
     }
-    let discovery = app.destination().discover()?;
+    let discovery = app.destination().discover_partial()?;
     Ok(known.get_or_init(|| discovery))
 }
 

@@ -24,7 +24,13 @@ pub fn surveyed(app: &App, survey: &Survey, reply: &mut Reply) {
         (survey.types.first().copied(), Vec::new())
     };
     status.resources = resources(app, survey);
-    let existing: Vec<_> = survey.items.iter().filter_map(|item| item.live.found()).chain(&survey.extras).collect();
+    let existing: Vec<_> = survey
+        .items
+        .iter()
+        .filter_map(|item| item.live.found())
+        .chain(&survey.extras)
+        .chain(&survey.untouched)
+        .collect();
     status.summary = summary::of(&existing);
     status.health = if existing.is_empty() && !survey.items.is_empty() {
         AppHealth { status: HealthStatus::Missing, ..AppHealth::default() }
@@ -91,9 +97,10 @@ fn resources(app: &App, survey: &Survey) -> Vec<ResourceStatus> {
         requires_deletion_confirmation: app.options().of(&live.object).is("Prune", "confirm"),
         ..entry(&live.object, Some(SyncStatus::OutOfSync), Some(live))
     });
+    let untouched = survey.untouched.iter().map(|live| entry(&live.object, Some(SyncStatus::Synced), Some(live)));
     let hooks = app.children.values().filter(|child| child.object.is_hook());
     let hooks = hooks.map(|&child| ResourceStatus { hook: true, ..entry(&child.object, None, Some(&child.into())) });
-    let mut resources: Vec<_> = rendered.chain(extras).chain(hooks).collect();
+    let mut resources: Vec<_> = rendered.chain(extras).chain(untouched).chain(hooks).collect();
     resources.sort_by_cached_key(ResourceStatus::key);
     resources
 }

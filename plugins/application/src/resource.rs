@@ -95,11 +95,10 @@ pub trait Resource {
         self.role() != Role::Ordinary
     }
 
-    fn is_deleted(&self, when: HookDeletion) -> bool {
+    fn deletion_policies(&self) -> Vec<HookDeletion> {
         let names =
             self.listed("argocd.argoproj.io/hook-delete-policy").chain(self.listed("helm.sh/hook-delete-policy"));
-        let policies: Vec<_> = names.filter_map(hook_deletion).collect();
-        policies.contains(&when) || (policies.is_empty() && when == HookDeletion::BeforeCreation)
+        names.filter_map(hook_deletion).collect()
     }
 }
 
@@ -158,6 +157,10 @@ pub fn images(object: &Value) -> impl Iterator<Item = &str> {
 impl Key {
     pub fn is(&self, group: &str, kind: &str) -> bool {
         self.group == group && self.kind == kind
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.is("", "Namespace")
     }
 
     pub fn is_crd(&self) -> bool {

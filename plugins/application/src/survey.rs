@@ -1,9 +1,11 @@
 //! How the destination differs from what was rendered.
 
+mod dropped;
+
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use wasmop_sdk::{ErrorKind, Mode, Object};
+use wasmop_sdk::{ErrorKind, Fate, Mode, Object};
 
 use crate::api::{ConditionType, ResourceStatus, SourceType, Target};
 use crate::app::App;
@@ -12,7 +14,15 @@ use crate::live::{Live, Lookup};
 use crate::options::SyncOptions;
 use crate::render::{Manifest, Rendered};
 use crate::resource::{Key, Resource};
+use crate::sparing;
 use crate::trouble::Trouble;
+use dropped::Dropped;
+pub use dropped::inhabitant;
+
+/// Argo CD's field managers, the second from before it named one.
+const ARGO_CD: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
+/// The `helm` tool's note of what a workload's checksums were made of.
+const CHECKSUM_INPUTS: &str = "helm.wasmop.dev/checksum-inputs";
 
 pub struct Survey<'a> {
     pub target: Target,
@@ -21,6 +31,8 @@ pub struct Survey<'a> {
     pub hooks: Vec<Manifest>,
     /// The Application's objects that are no longer rendered.
     pub extras: Vec<Live<'a>>,
+    /// Those that a chart says nothing certain about. They are neither changed nor pruned.
+    pub untouched: Vec<Live<'a>>,
     /// Whether a file that could not be read may have held some of the extras.
     pub doubtful: bool,
     pub warnings: Vec<(ConditionType, String)>,
@@ -33,6 +45,10 @@ pub struct Item<'a> {
     pub verdict: Verdict,
     /// The manifest with the live values of ignored fields, if they differ.
     pub respectful: Option<Value>,
+    /// Whether it lacks our marks and nothing else, so that it may be applied without a sync.
+    pub lacks_only_marks: bool,
+    /// Whether it is a Namespace that another Application looks after.
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,15 +65,11 @@ impl<'a> Survey<'a> {
     /// `known` is the last `status.resources`, which is how objects from Argo CD's time are found.
     pub fn take(app: &App<'a>, target: Target, rendered: Rendered, known: &[ResourceStatus]) -> Result<Self, Trouble> {
         let doubtful = rendered.is_doubtful();
-        let Rendered { manifests, types, mut warnings } = rendered;
+        let Dropped { extras, untouched, notices } = Dropped::find(app, &rendered, known)?;
+        let Rendered { mut manifests, types, mut warnings, .. } = rendered;
+        warnings.extend(notices.into_iter().map(|notice| (ConditionType::HeldDeletionWarning, notice)));
+        manifests.retain(|manifest| untouched.iter().all(|live| live.object.key() != manifest.key));
         let rules = Rules::new(&app.spec.ignore_differences)?;
-        let keys: BTreeSet<_> = manifests.iter().map(|manifest| &manifest.key).collect();
-        let mut extras = tracked(app, known, |key| !keys.contains(key))?;
-        // Pruning a Namespace would take with it the objects that are still wanted there.
-        let mut inhabited: BTreeSet<_> = keys.iter().map(|key| &key.namespace).collect();
-        inhabited.extend(app.options().on("CreateNamespace").then_some(&app.spec.destination.namespace));
-        let is_inhabited = |key: Key| key.is("", "Namespace") && inhabited.contains(&key.name);
-        extras.retain(|live| !live.object.is_hook() && !is_inhabited(live.object.key()));
         for manifest in &manifests {
             for entry in SyncOptions::new(&[]).of(&manifest.body).unknown() {
                 let warning = format!("{}: {entry:?} is not a sync option", manifest.key);
@@ -68,8 +80,14 @@ impl<'a> Survey<'a> {
         let mut items = Vec::new();
         for manifest in ordinary {
             let key = manifest.key.clone();
-            let item = Item::compare(app, &rules, manifest).map_err(|trouble| trouble.about(&key))?;
-            if let Some(rival) = item.rival(app) {
+            let mut item = Item::compare(app, &rules, manifest).map_err(|trouble| trouble.about(&key))?;
+            if let Some(keeper) = item.live.found().and_then(|live| live.namespace_keeper(app)) {
+                if item.verdict != Verdict::Same {
+                    let warning = format!("{key} is as the Application {keeper} has it; give both the same manifest");
+                    warnings.push((ConditionType::SharedResourceWarning, warning));
+                }
+                (item.verdict, item.lacks_only_marks, item.is_shared) = (Verdict::Same, false, true);
+            } else if let Some(rival) = item.rival(app).filter(|_| !key.is_namespace()) {
                 let warning = format!(
                     "{key} is also part of the Application {rival}; to move it here, drop it from that one's sources \
                      and remove its tracking mark"
@@ -78,7 +96,7 @@ impl<'a> Survey<'a> {
             }
             items.push(item);
         }
-        Ok(Self { target, types, items, hooks, extras, doubtful, warnings })
+        Ok(Self { target, types, items, hooks, extras, untouched, doubtful, warnings })
     }
 
     /// Whether a sync with pruning would delete this extra.
@@ -125,7 +143,14 @@ pub fn tracked<'a>(
 
 impl<'a> Item<'a> {
     fn compare(app: &App<'a>, rules: &Rules, manifest: Manifest) -> Result<Self, Trouble> {
-        let mut item = Self { manifest, live: Lookup::Absent, verdict: Verdict::Differs, respectful: None };
+        let mut item = Self {
+            manifest,
+            live: Lookup::Absent,
+            verdict: Verdict::Differs,
+            respectful: None,
+            lacks_only_marks: false,
+            is_shared: false,
+        };
         let (key, api_version) = (&item.manifest.key, item.manifest.body.text("/apiVersion"));
         if let Some(why) = app.forbids(key) {
             return Ok(Self { verdict: Verdict::Forbidden(why), ..item });
@@ -135,10 +160,22 @@ impl<'a> Item<'a> {
         let with_managers = if rules.needs_managed_fields(key) { app.read(api_version, key, true)? } else { None };
         let mut ignored = rules.apply(key, &item.manifest.body, with_managers.as_ref().unwrap_or(&live.object));
         item.respectful = ignored.manifest.take();
-        match app.context.compare(&item.object(app, true)) {
+        let mut compared = item.object(app, true);
+        // The host may name only the first sort of difference that it finds, so this one must not hide another.
+        let lacks_note = live.object.annotation(CHECKSUM_INPUTS).is_empty()
+            && compared
+                .manifest
+                .pointer_mut("/metadata/annotations")
+                .and_then(|all| all.as_object_mut()?.remove(CHECKSUM_INPUTS))
+                .is_some();
+        match app.context.compare(&compared) {
             Ok(found) => {
-                if found.exists && found.changed.iter().all(|path| ignored.covers(path)) {
+                let is_passed_on = key.is_namespace() && app.tracking.rival(&live.object).is_some();
+                let is_mark = |path: &String| is_passed_on && app.tracking.is_at(path);
+                if found.exists && found.changed.iter().all(|path| is_mark(path) || ignored.covers(path)) {
                     item.verdict = Verdict::Same;
+                    let is_due = lacks_note || !found.changed.is_empty() || live.awaits_adoption(app);
+                    item.lacks_only_marks = is_due && found.changed.iter().all(is_mark);
                 }
                 if let Lookup::Found(live @ Live { is_child: false, .. }) = &mut item.live {
                     live.health = found.health;
@@ -156,7 +193,15 @@ impl<'a> Item<'a> {
     pub fn object(&self, app: &App, respect: bool) -> Object {
         let body = self.respectful.as_ref().filter(|_| respect).unwrap_or(&self.manifest.body);
         let mut object = app.object(Mode::Apply, body.clone());
-        object.options.fingerprint.clone_from(&self.manifest.fingerprint);
+        let is_inherited =
+            |live: &Live| !live.is_child && (self.manifest.key.is_crd() || app.tracking.is_ours(&live.object));
+        if self.live.found().is_some_and(is_inherited) {
+            object = ARGO_CD.into_iter().fold(object, Object::replaces);
+        }
+        // Only then does the host make such an object anew. It still prunes nothing by itself.
+        if sparing::holds_data(body) && sparing::asks_for(body, "Force") {
+            object = object.when_dropped(Fate::Delete);
+        }
         object
     }
 

@@ -6,5 +6,6 @@ mod hooks;
 mod operations;
 mod projects;
 mod rendering;
+mod sparing;
 mod tools;
 mod world;

@@ -1,5 +1,6 @@
 //! Argo CD's mark of which Application an object belongs to.
 
+use argo_settings::pointer::below;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -44,6 +45,12 @@ impl Tracking {
         if self.method != Method::Annotation {
             manifest["metadata"]["labels"][&self.label] = self.label_value().into();
         }
+    }
+
+    /// Whether a JSON pointer leads to the mark.
+    pub fn is_at(&self, pointer: &str) -> bool {
+        pointer == below("/metadata/annotations", ANNOTATION)
+            || self.method != Method::Annotation && pointer == below("/metadata/labels", &self.label)
     }
 
     pub fn is_ours(&self, live: &Value) -> bool {

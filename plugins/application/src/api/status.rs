@@ -148,6 +148,8 @@ pub enum ConditionType {
     KustomizationWarning,
     UnreadableFileWarning,
     UnknownSyncOptionWarning,
+    HeldDeletionWarning,
+    LookupWarning,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,32 +1,68 @@
-//! A chart, rendered by the `helm` tool.
+//! A chart, rendered by the `helm` tool over what the destination already has.
 
-use std::hash::Hasher;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
 
-use fnv::FnvHasher;
-use serde_json::{Map, json};
-use wasmop_sdk::Mount;
-
+use super::lookup::{Question, Reference};
 use super::tool::{self, Run};
 use super::{Checkout, Manifest, Rendered};
 use crate::resource::{Key, Resource};
 use crate::trouble::Trouble;
 
+/// Each lookup that depends on the answer to another takes one more run of the tool.
+const MOST_ROUNDS: usize = 10;
+
+/// docs/tools.md explains the fields.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Output {
+    questions: Vec<Question>,
+    drawn: Value,
+    objects: Vec<Value>,
+    generated: Vec<Reference>,
+    omitted: Vec<Reference>,
+    uncertain: Vec<Reference>,
+}
+
 pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Trouble> {
-    let mut run = prepare(checkout)?;
-    let first = run.output(checkout)?;
-    // What a second run gives differently is random. The extra file keeps that run out of the first's cache entry.
-    run.mounts.push(Mount::File { path: "/second-run".into(), content: Vec::new() });
-    let second = run.output(checkout)?;
-    let inputs = fingerprint(checkout, run);
-    for (index, body) in first.into_iter().enumerate() {
-        let is_random = second.get(index) != Some(&body);
-        if is_random && second.get(index).is_some_and(|again| again.key() != body.key()) && !body.is_hook() {
-            let why = format!("helm: a {} gets a new name in each render; give it a fixed one", body.text("/kind"));
-            return Err(Trouble::content(why));
+    let (app, mut run) = (checkout.app, prepare(checkout)?);
+    let release = format!("{} {}", app.object.text("/metadata/uid"), app.cluster.server);
+    let unknown = tool::unknown_apis(checkout)?;
+    let (mut answers, mut drawn) = (Vec::new(), Value::Null);
+    for _ in 0..MOST_ROUNDS {
+        let cluster = json!({"release": release, "unknownApis": unknown, "answers": answers, "drawn": drawn});
+        run.arguments.insert("cluster".into(), cluster);
+        let output: Output = run.output(checkout).map_err(explain_old_tool)?;
+        if output.questions.is_empty() {
+            return collect(checkout, output, &unknown, rendered);
         }
-        rendered.manifests.push(Manifest { key: Key::default(), body, fingerprint: is_random.then(|| inputs.clone()) });
+        drawn = output.drawn;
+        for question in output.questions {
+            answers.push(question.answer(checkout, &mut rendered.warnings)?);
+        }
+    }
+    Err(Trouble::content(format!("helm: the chart's lookups depend on each other more than {MOST_ROUNDS} deep")))
+}
+
+fn collect(checkout: &Checkout, output: Output, unknown: &[&str], rendered: &mut Rendered) -> Result<(), Trouble> {
+    for body in output.objects {
+        let has_generated_values = output.generated.iter().any(|reference| reference.names(&body));
+        rendered.manifests.push(Manifest { key: Key::default(), body, has_generated_values });
+    }
+    for reference in output.omitted {
+        rendered.omitted.insert(reference.key(checkout)?);
+    }
+    for reference in output.uncertain {
+        rendered.uncertain.insert(reference.key(checkout)?, unknown.join(", "));
     }
     Ok(())
+}
+
+fn explain_old_tool(mut trouble: Trouble) -> Trouble {
+    if trouble.message.ends_with("unknown field \"cluster\"") {
+        trouble.message += "; the tool is older than this plugin, so upgrade the Reconciler's tools.helm";
+    }
+    trouble
 }
 
 fn prepare(checkout: &Checkout) -> Result<Run, Trouble> {
@@ -54,19 +90,4 @@ fn prepare(checkout: &Checkout) -> Result<Run, Trouble> {
     }
     run.arguments.insert("refs".into(), refs.into());
     Ok(run)
-}
-
-/// Stands for the content of a random object: it changes when the chart or its values may have.
-fn fingerprint(checkout: &Checkout, mut run: Run) -> String {
-    // A new CRD on the destination must not replace every generated password.
-    run.arguments.retain(|name, _| !matches!(name.as_str(), "kubeVersion" | "apiVersions" | "variables"));
-    let target = checkout.target;
-    let refs = target.all_sources().iter().enumerate().filter(|(_, source)| !source.reference.is_empty());
-    let refs: Vec<_> = refs.map(|(index, _)| target.revision_of(index)).collect();
-    let Checkout { source, revision, app, .. } = checkout;
-    let inputs =
-        json!([source.repo_url, source.chart, revision, refs, run.fetched, run.arguments, app.tracking.instance]);
-    let mut hasher = FnvHasher::default();
-    hasher.write(inputs.to_string().as_bytes());
-    format!("{:016x}", hasher.finish())
 }

@@ -1,6 +1,6 @@
 //! Runs Kustomize or Helm, and fetches the remote bases and charts that it asks for.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use wasmop_sdk::{Mount, ToolError};
 
@@ -14,8 +14,6 @@ pub struct Run {
     tool: &'static str,
     pub arguments: Map<String, Value>,
     pub mounts: Vec<Mount>,
-    /// What the remote sources resolved to.
-    pub fetched: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -30,7 +28,9 @@ struct Need {
 impl Run {
     /// `options` are the user's, so they may not hold the arguments that are the plugin's to give.
     pub fn new(tool: &'static str, checkout: &Checkout, options: &Map<String, Value>) -> Result<Self, Trouble> {
-        if let Some(name) = ["path", "output", "variables", "refs"].iter().find(|name| options.contains_key(**name)) {
+        if let Some(name) =
+            ["path", "output", "variables", "refs", "cluster"].iter().find(|name| options.contains_key(**name))
+        {
             return Err(Trouble::spec(crate::api::unsupported(&format!("{tool}.{name}"))));
         }
         let mut arguments = options.clone();
@@ -39,10 +39,10 @@ impl Run {
             arguments.insert("variables".into(), variables(checkout)?);
         }
         arguments.insert("path".into(), format!("/src/{}", checkout.path("")).trim_end_matches('/').into());
-        Ok(Self { tool, arguments, mounts: vec![checkout.tree.at("/src")], fetched: Vec::new() })
+        Ok(Self { tool, arguments, mounts: vec![checkout.tree.at("/src")] })
     }
 
-    pub fn output(&mut self, checkout: &Checkout) -> Result<Vec<Value>, Trouble> {
+    pub fn output<T: DeserializeOwned>(&mut self, checkout: &Checkout) -> Result<T, Trouble> {
         let tool = self.tool;
         let failed = |why: String| Trouble::content(why).about(tool);
         for _ in 0..=MOST_LEVELS {
@@ -73,7 +73,6 @@ impl Run {
         remote.options.refresh = app.wants_refresh();
         let resolved = app.context.resolve(&remote, &need.revision)?;
         self.mounts.push(app.context.open(&remote, &resolved)?.at(&need.mount));
-        self.fetched.push(resolved);
         Ok(())
     }
 }
@@ -82,7 +81,14 @@ impl Run {
 pub fn api_versions(checkout: &Checkout) -> Result<Vec<String>, Trouble> {
     let kinds = checkout.discovery()?.kinds.iter();
     let both = kinds.flat_map(|kind| [kind.api_version.clone(), format!("{}/{}", kind.api_version, kind.kind)]);
-    Ok(both.collect::<std::collections::BTreeSet<_>>().into_iter().collect())
+    let named = both.filter(|name| !name.ends_with('/'));
+    Ok(named.collect::<std::collections::BTreeSet<_>>().into_iter().collect())
+}
+
+/// The APIs that are registered, but whose kinds have never been seen.
+pub fn unknown_apis<'a>(checkout: &'a Checkout) -> Result<Vec<&'a str>, Trouble> {
+    let unknown = checkout.discovery()?.kinds.iter().filter(|kind| kind.kind.is_empty());
+    Ok(unknown.map(|kind| &*kind.api_version).collect())
 }
 
 /// Without a vendor's suffix, which would fail a chart's `kubeVersion: ">=1.25.0"` as a pre-release.

@@ -10,6 +10,7 @@ use crate::app::App;
 use crate::live::Lookup;
 use crate::render::Manifest;
 use crate::resource::{HookDeletion, Resource, Role, items};
+use crate::sparing::{holds_data, hook_goes};
 use crate::trouble::Trouble;
 
 /// One task for each hook and each of its phases that is among `phases`.
@@ -35,10 +36,14 @@ pub fn tasks<'a>(
             let key = body.key();
             let permitted = app.forbids(&key).is_none();
             let live = if permitted { app.look_up(body.text("/apiVersion"), &key)? } else { Lookup::Absent };
-            let (afresh, hold) = (body.is_deleted(HookDeletion::BeforeCreation), deletes_itself(&body));
+            let afresh = hook_goes(&body, HookDeletion::BeforeCreation)
+                && !hook.stores_generated_values()
+                && live.found().is_none_or(|live| live.may_be_remade(app));
+            let is_shared = live.found().is_some_and(|live| live.namespace_keeper(app).is_some());
+            let (work, hold) = (if is_shared { Work::Share } else { Work::Hook }, deletes_itself(&body));
             let mut object = app.object(Mode::Apply, body);
             object.options.hold = hold;
-            tasks.push(Task { afresh, ..Task::new(Work::Hook, object, live, phase) });
+            tasks.push(Task { afresh, ..Task::new(work, object, live, phase) });
         }
     }
     Ok(tasks)
@@ -60,8 +65,9 @@ pub fn observe(app: &App, state: &mut OperationState) {
 pub fn abort(app: &App, state: &mut OperationState, objects: &mut Vec<Object>) {
     for result in running(state) {
         (result.phase, result.message) = (Phase::Failed, "terminated".into());
-        let child = app.children.get(&result.key).filter(|child| !child.object.is_deleted(HookDeletion::OnFailure));
-        objects.extend(child.map(|child| app.object(Mode::Delete, child.object.reference())));
+        let hook = app.children.get(&result.key).map(|child| &child.object);
+        let stopped = hook.filter(|hook| !holds_data(hook) && !hook_goes(hook, HookDeletion::OnFailure));
+        objects.extend(stopped.map(|hook| app.object(Mode::Delete, hook.reference())));
     }
 }
 
@@ -71,8 +77,8 @@ pub fn spent(app: &App, results: &[TaskResult]) -> Vec<Object> {
         // A hook of several phases is judged by the last.
         match results.iter().rfind(|result| result.hook_type.is_some() && result.key == key).map(|result| result.phase)
         {
-            Some(Phase::Succeeded) => hook.is_deleted(HookDeletion::OnSuccess),
-            Some(Phase::Failed) => hook.is_deleted(HookDeletion::OnFailure),
+            Some(Phase::Succeeded) => hook_goes(hook, HookDeletion::OnSuccess),
+            Some(Phase::Failed) => hook_goes(hook, HookDeletion::OnFailure),
             _ => false,
         }
     };

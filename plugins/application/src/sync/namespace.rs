@@ -12,7 +12,7 @@ use crate::survey::Survey;
 use crate::trouble::Trouble;
 
 pub fn is_managed(app: &App, key: &Key) -> bool {
-    key.is("", "Namespace")
+    key.is_namespace()
         && key.name == app.spec.destination.namespace
         && app.spec.sync_policy.managed_namespace_metadata.is_some()
 }

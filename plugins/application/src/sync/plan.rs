@@ -11,6 +11,7 @@ use crate::app::App;
 use crate::live::Live;
 use crate::options::SyncOptions;
 use crate::resource::Resource;
+use crate::sparing;
 use crate::survey::{Item, Survey, Verdict};
 use crate::trouble::Trouble;
 
@@ -35,11 +36,11 @@ pub fn plan<'a>(
     // The destination's namespace joins the very first wave, where the host applies it before the rest.
     let first =
         tasks.iter().filter(|task| !matches!(task.work, Work::Spare(_))).map(|task| (task.phase, task.wave)).min();
-    let is_destination =
-        |task: &&mut Task| task.key.is("", "Namespace") && task.key.name == app.spec.destination.namespace;
+    let is_destination = |task: &&mut Task| task.key.is_namespace() && task.key.name == app.spec.destination.namespace;
     if let Some((task, first)) = tasks.iter_mut().filter(|task| !task.is_removal()).find(is_destination).zip(first) {
         (task.phase, task.wave) = first;
     }
+    task::share_approvals(&mut tasks);
     task::sort(&mut tasks);
     Ok(tasks)
 }
@@ -48,15 +49,25 @@ fn apply<'a>(app: &App<'a>, request: &SyncRequest, item: &Item<'a>) -> Task<'a> 
     let options = SyncOptions::new(&request.sync_options).of(&item.manifest.body);
     let skip_same = options.on("ApplyOutOfSyncOnly") && item.verdict == Verdict::Same;
     let respect = options.on("RespectIgnoreDifferences") || skip_same;
-    let force = options.on("Force") || request.forces();
-    let afresh = force && options.on("Replace") && !skip_same;
+    let (body, live) = (&item.manifest.body, item.live.found());
+    let is_generated = item.manifest.stores_generated_values();
+    let holds_data =
+        is_generated || sparing::holds_data(body) || live.is_some_and(|live| sparing::holds_data(&live.object));
+    let (force, replace) = if holds_data {
+        (sparing::asks_for(body, "Force"), sparing::asks_for(body, "Replace") && !is_generated)
+    } else {
+        (options.on("Force") || request.forces(), options.on("Replace"))
+    };
+    let afresh = force && replace && !skip_same && live.is_none_or(|live| live.may_be_remade(app));
     let unchanged = item.verdict == Verdict::Same
         && !afresh
         && (respect || item.respectful.is_none())
-        && !item.live.found().is_some_and(|live| live.awaits_adoption(app));
+        && !item.lacks_only_marks
+        && (respect || !live.is_some_and(|live| live.awaits_adoption(app)));
     let mut object = item.object(app, respect);
     object.options.recreate = force;
-    Task { afresh, ..Task::new(Work::Apply { unchanged }, object, item.live.clone(), SyncPhase::Sync) }
+    let work = if item.is_shared { Work::Share } else { Work::Apply { unchanged } };
+    Task { afresh, ..Task::new(work, object, item.live.clone(), SyncPhase::Sync) }
 }
 
 fn prunes<'a>(

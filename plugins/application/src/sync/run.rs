@@ -14,7 +14,7 @@ use super::task::{Task, Work};
 use crate::api::{Phase, SyncPhase, TaskResult, TaskStatus};
 use crate::app::App;
 use crate::reply::Reply;
-use crate::resource::Resource;
+use crate::resource::{Key, Resource};
 
 /// The host calls again after a write, but not if the write turned out to be needless.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
@@ -111,6 +111,10 @@ impl Run<'_> {
         if !is_exempt && let Some(why) = self.app.forbids(&task.key) {
             return self.fail(task, &why);
         }
+        // Of two Applications that make a Namespace at once, one is refused.
+        if task.work == Work::Share {
+            return self.settle(task, false, Some("unchanged"));
+        }
         // Also before it is recorded: the host writes no status when it refuses a whole result.
         if let Some(why) = self.app.refusal(&task.key) {
             return self.fail(task, why);
@@ -127,7 +131,7 @@ impl Run<'_> {
             Work::Apply { unchanged: true } if !handed_over => self.settle(task, gate, Some("unchanged")),
             _ if task.afresh && !handed_over && live.is_some() => {
                 self.objects.push(self.app.object(Mode::Delete, task.object.manifest.reference()));
-                Some(Progress::Busy(format!("waiting for deletion of {key}")))
+                Some(self.held(key).unwrap_or_else(|| Progress::Busy(format!("waiting for deletion of {key}"))))
             }
             _ => match last {
                 Some(Outcome { effect: Effect::Applied | Effect::Unchanged, .. }) if live.is_some() => {
@@ -156,12 +160,22 @@ impl Run<'_> {
             return gate.then(|| Progress::Blocked(format!("waiting for deletion of {key}")));
         }
         if !approved {
-            let remedy = format!("to confirm deleting {key}, set {DELETION_APPROVED} to the current time");
+            let Key { namespace, name, .. } = self.app.object.key();
+            let remedy = format!(
+                "to confirm deleting {key}, run: kubectl annotate --overwrite -n {namespace} application/{name} \
+                 {DELETION_APPROVED}=$(date -u +%FT%TZ)"
+            );
             return Some(Progress::Blocked(remedy));
         }
         self.records.put(task.result(Some(TaskStatus::Pruned), Phase::Running, "pruned"));
         self.objects.push(task.object.clone());
-        Some(Progress::Busy("one or more tasks are running".into()))
+        Some(self.held(key).unwrap_or_else(|| Progress::Busy("one or more tasks are running".into())))
+    }
+
+    /// The host's reason for not deleting an object yet, which says how to let it go.
+    fn held(&self, key: &Key) -> Option<Progress> {
+        let waiting = self.app.outcomes.get(key).filter(|outcome| outcome.effect == Effect::Waiting)?;
+        Some(Progress::Blocked(format!("waiting for deletion of {key}: {}", waiting.message)))
     }
 
     /// The object is written, just now if there is a `message`. A later wave may need it healthy.

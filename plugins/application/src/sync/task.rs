@@ -1,5 +1,7 @@
 //! One thing that an operation does to one object.
 
+use std::collections::BTreeSet;
+
 use argo_settings::names::DELETION_APPROVED;
 use jiff::Timestamp;
 use wasmop_sdk::{Mode, Object, Propagation};
@@ -60,6 +62,8 @@ pub enum Work {
         unchanged: bool,
     },
     Hook,
+    /// A Namespace that another Application looks after. It is there, which is all that this one needs.
+    Share,
     Prune {
         approved: bool,
     },
@@ -104,7 +108,7 @@ impl<'a> Task<'a> {
     /// What a dry run reports.
     pub fn rehearsal(&self) -> TaskResult {
         let (status, message) = match self.work {
-            Work::Apply { unchanged: true } => (TaskStatus::Synced, "unchanged"),
+            Work::Apply { unchanged: true } | Work::Share => (TaskStatus::Synced, "unchanged"),
             Work::Apply { .. } | Work::Hook => (TaskStatus::Synced, "applied"),
             Work::Prune { .. } => (TaskStatus::Pruned, "pruned"),
             Work::Spare(why) => (TaskStatus::PruneSkipped, why),
@@ -124,4 +128,15 @@ pub fn sort(tasks: &mut [Task]) {
 /// Whether the user has approved deletions at or after this time.
 pub fn is_approved(app: &App, since: Timestamp) -> bool {
     app.object.annotation(DELETION_APPROVED).parse::<Timestamp>().is_ok_and(|approved| approved >= since)
+}
+
+/// Makes the deletion of a Namespace wait for the approval that an object in it waits for.
+pub fn share_approvals(tasks: &mut [Task]) {
+    let waiting = tasks.iter().filter(|task| task.work == Work::Prune { approved: false });
+    let waiting: BTreeSet<_> = waiting.map(|task| task.key.namespace.clone()).collect();
+    for task in tasks.iter_mut().filter(|task| task.key.is_namespace() && waiting.contains(&task.key.name)) {
+        if let Work::Prune { approved } = &mut task.work {
+            *approved = false;
+        }
+    }
 }

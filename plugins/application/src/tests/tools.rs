@@ -1,10 +1,10 @@
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
 use wasmop_sdk::{Mount, ToolError};
 
-use super::world::{URL, World, assert_has, automated, map, with};
+use super::world::{URL, World, assert_has, automated, map, object, with};
 
 type Runs = Rc<RefCell<Vec<(Vec<String>, Value)>>>;
 
@@ -21,7 +21,9 @@ fn with_tool(
         let paths: Vec<_> =
             mounts.iter().map(|(Mount::Tree { path, .. } | Mount::File { path, .. })| path.clone()).collect();
         record.borrow_mut().push((paths.clone(), arguments.clone()));
-        answer(&paths).map(|objects| objects.to_string().into_bytes())
+        let shaped =
+            |output: Value| if name == "helm" && output.is_array() { json!({"objects": output}) } else { output };
+        answer(&paths).map(|output| shaped(output).to_string().into_bytes())
     };
     world.tool = Some((name, Rc::new(run)));
     world.write(files).settle();
@@ -98,25 +100,63 @@ fn helm_gets_the_destinations_facts_and_the_other_sources() {
     assert_eq!(world.state()[0], "Synced");
 }
 
-#[test]
-fn only_random_objects_get_a_fingerprint_and_it_follows_the_inputs() {
-    let fingerprints = |release: &str, first: u32| {
-        let count = Cell::new(first);
-        let answer = move |_: &[String]| {
-            Ok(json!([map("fixed", "1"), map("random", &count.replace(count.get() + 1).to_string())]))
-        };
-        let (world, _) = with_tool("helm", json!({"source": {"helm": {"releaseName": release}}}), &[], answer);
-        ["fixed", "random"].map(|name| world.applied[name].options.fingerprint.clone())
-    };
-    let [fixed, random] = fingerprints("a", 0);
-    assert!(fixed.is_none() && random.is_some());
-    assert_eq!(fingerprints("a", 1000)[1], random);
-    assert_ne!(fingerprints("b", 0)[1], random);
+fn named(kind: &str, namespace: &str, name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "namespace": namespace, "name": name})
+}
+
+fn helm_gives(world: &mut World, output: impl Fn(&Value) -> Value + 'static) -> Vec<String> {
+    world.tool =
+        Some(("helm", Rc::new(move |_, arguments| Ok(output(&arguments["cluster"]).to_string().into_bytes()))));
+    world.write(&[("app/Chart.yaml", "")]).settle()
 }
 
 #[test]
-fn a_random_name_is_refused() {
-    let answer = |mounts: &[String]| Ok(json!([map(&format!("a-{}", mounts.len()), "1")]));
-    let (world, _) = with_tool("helm", json!({}), &[("app/Chart.yaml", "")], answer);
-    assert_has(world.condition("ComparisonError"), &["ConfigMap", "new name"]);
+fn helms_questions_are_answered_with_the_applications_own_objects_apart() {
+    let mut world = World::settled(automated(json!({})), &[map("own", "1")]);
+    world.strangers.push(with(map("theirs", "1"), json!({"metadata": {"namespace": "web"}})));
+    let questions = [("", "own", true), ("", "own", false), ("web", "theirs", false), ("", "", false)];
+    let questions =
+        questions.map(|(place, name, rendered)| with(named("ConfigMap", place, name), json!({"rendered": rendered})));
+    helm_gives(&mut world, move |cluster| {
+        if cluster["drawn"] != "earlier" {
+            return json!({"questions": questions, "drawn": "earlier"});
+        }
+        let count = |answer: &Value| ["own", "others"].map(|part| answer[part].as_array().unwrap().len());
+        let counts: Vec<_> = cluster["answers"].as_array().unwrap().iter().map(count).collect();
+        json!({"objects": [map("own", &format!("{counts:?}"))]})
+    });
+    assert_eq!(world.live("own")["data"]["key"], "[[1, 0], [0, 0], [0, 1], [1, 1]]");
+}
+
+#[test]
+fn lookups_that_never_end_are_refused() {
+    let mut world = World::new(json!({}), &[]);
+    helm_gives(&mut world, |_| json!({"questions": [with(named("Secret", "web", "a"), json!({"rendered": false}))]}));
+    assert_has(world.condition("ComparisonError"), &["lookups", "10 deep"]);
+}
+
+#[test]
+fn what_a_chart_omits_or_is_uncertain_of_is_neither_pruned_nor_changed() {
+    let objects = ["omitted", "absent", "changed", "dropped", "plain"].map(|name| map(name, "1"));
+    let mut world = World::settled(automated(json!({"prune": true})), &objects);
+    let output = json!({
+        "objects": [map("changed", "2"), map("new", "2"), map("plain", "2")],
+        "omitted": [named("ConfigMap", "", "omitted")],
+        "uncertain": (["absent", "changed", "new"].map(|name| named("ConfigMap", "web", name))),
+    });
+    assert_eq!(helm_gives(&mut world, move |_| output.clone()), ["delete dropped", "apply new", "apply plain"]);
+    assert_eq!(world.state()[0], "Synced");
+    assert_has(world.condition("HeldDeletionWarning"), &["ConfigMap web/absent", "does not answer"]);
+    assert_eq!(world.delete(&["resources-finalizer.argocd.argoproj.io"]).len(), 5);
+}
+
+#[test]
+fn a_secret_with_generated_values_is_never_deleted_to_be_made_again() {
+    let hook = object("Secret", "hook", json!({"hook": "PreSync", "hook-delete-policy": "BeforeHookCreation"}));
+    let forced = object("Secret", "forced", json!({"sync-options": "Force=true,Replace=true"}));
+    let output =
+        json!({"objects": [hook, forced], "generated": (["hook", "forced"].map(|name| named("Secret", "", name)))});
+    let mut world = World::new(automated(json!({})), &[]);
+    assert_eq!(helm_gives(&mut world, move |_| output.clone()), ["apply hook", "apply forced"]);
+    assert_eq!((world.sync(json!({})), world.state()[2]), (vec![], "Succeeded"));
 }

@@ -25,6 +25,8 @@ pub struct World {
     pub namespaces: Vec<&'static str>,
     /// Names that the API server refuses to write.
     pub refused: Vec<&'static str>,
+    /// Names that the host makes wait.
+    pub held: Vec<&'static str>,
     /// What the host did, such as "apply a".
     pub log: Vec<String>,
     pub applied: BTreeMap<String, Object>,
@@ -34,6 +36,7 @@ pub struct World {
     pub finalized: bool,
     pub requeue: Option<Duration>,
     pub last_pass: Vec<(Object, Effect)>,
+    pub orphaning: bool,
     pub tool: Option<(&'static str, Tool)>,
     pub commits: Vec<BTreeMap<String, String>>,
     seconds: u64,
@@ -89,6 +92,7 @@ impl World {
             strangers: Vec::new(),
             namespaces: vec!["web", "other"],
             refused: Vec::new(),
+            held: Vec::new(),
             log: Vec::new(),
             applied: BTreeMap::new(),
             app_writes: 0,
@@ -97,6 +101,7 @@ impl World {
             finalized: false,
             requeue: None,
             last_pass: Vec::new(),
+            orphaning: false,
             tool: None,
             commits: Vec::new(),
             seconds: 1_700_000_000,
@@ -224,8 +229,16 @@ impl World {
     }
 
     fn prepare(&mut self) -> Call {
-        let namespaced = ["v1 ConfigMap", "v1 Secret", "v1 Service", "v1 Pod", "apps/v1 Deployment", "batch/v1 Job"];
-        let others = ["v1 Namespace", "apiextensions.k8s.io/v1 CustomResourceDefinition"];
+        let namespaced = [
+            "v1 ConfigMap",
+            "v1 Secret",
+            "v1 Service",
+            "v1 Pod",
+            "v1 PersistentVolumeClaim",
+            "apps/v1 Deployment",
+            "batch/v1 Job",
+        ];
+        let others = ["v1 Namespace", "v1 PersistentVolume", "apiextensions.k8s.io/v1 CustomResourceDefinition"];
         let kinds = namespaced.iter().chain(&others).map(|name| {
             let (api_version, kind) = name.split_once(' ').unwrap();
             let (api_version, kind, namespaced) = (api_version.into(), kind.into(), namespaced.contains(name));
@@ -246,6 +259,9 @@ impl World {
             self.last_pass.iter().fold(call, |call, (object, effect)| call.outcome(object, *effect, "it is refused"));
         if let Some((name, run)) = self.tool.clone() {
             call = call.tool(name, move |mounts, arguments| run(mounts, arguments));
+        }
+        if self.orphaning {
+            call = call.orphaning();
         }
         match self.action.take() {
             Some((name, arguments)) => call.action(name, arguments),
@@ -272,6 +288,9 @@ impl World {
         let key = object.manifest.key();
         if self.refused.contains(&&*key.name) {
             return Effect::Refused;
+        }
+        if self.held.contains(&&*key.name) {
+            return Effect::Waiting;
         }
         let stranger = self.strangers.iter().position(|stranger| stranger.key() == key);
         let stranger = stranger.map(|index| Child::new(self.strangers.remove(index), None));

@@ -1,0 +1,84 @@
+//! The Application's objects that the sources no longer give: which are to be pruned, and which stay.
+
+use std::collections::BTreeSet;
+
+use crate::api::ResourceStatus;
+use crate::app::App;
+use crate::live::Live;
+use crate::render::Rendered;
+use crate::resource::{Key, Resource};
+use crate::sparing;
+use crate::trouble::Trouble;
+
+#[derive(Default)]
+pub struct Dropped<'a> {
+    pub extras: Vec<Live<'a>>,
+    /// Still the Application's, and left as they are: their chart does not say what they should be.
+    pub untouched: Vec<Live<'a>>,
+    /// What stays, why, and how to let it go.
+    pub notices: Vec<String>,
+}
+
+impl<'a> Dropped<'a> {
+    pub fn find(app: &App<'a>, rendered: &Rendered, known: &[ResourceStatus]) -> Result<Self, Trouble> {
+        let keys: BTreeSet<_> = rendered.manifests.iter().map(|manifest| &manifest.key).collect();
+        let mut found = super::tracked(app, known, |key| !keys.contains(key) || rendered.uncertain.contains_key(key))?;
+        found.retain(|live| !live.object.is_hook());
+        // Namespaces come last, since each stays for whatever stays in it.
+        found.sort_by_key(|live| live.object.key().is_namespace());
+        let mut staying: Vec<Key> = keys.into_iter().cloned().collect();
+        let mut dropped = Self::default();
+        for live in found {
+            let key = live.object.key();
+            if let Some(apis) = rendered.uncertain.get(&key) {
+                let why =
+                    format!("its chart may ask for a kind of {apis}, which does not answer, and is not updated either");
+                dropped.notices.push(sparing::notice(&key, &why));
+                dropped.untouched.push(live);
+            } else if rendered.omitted.contains(&key) {
+                dropped.untouched.push(live);
+            } else if key.is_namespace()
+                && app.options().on("CreateNamespace")
+                && key.name == app.spec.destination.namespace
+            {
+                // The spec still asks for it.
+            } else if let Some(why) = reason_to_stay(app, &live, &staying)? {
+                dropped.notices.push(sparing::notice(&key, &why));
+            } else {
+                let is_spared = app.options().of(&live.object).is("Prune", "false");
+                if rendered.is_doubtful() && !is_spared {
+                    dropped.notices.push(sparing::notice(&key, "a file that cannot be read may hold it"));
+                }
+                dropped.extras.push(live);
+                if !is_spared {
+                    continue;
+                }
+            }
+            staying.push(key);
+        }
+        Ok(dropped)
+    }
+}
+
+fn reason_to_stay(app: &App, live: &Live, staying: &[Key]) -> Result<Option<String>, Trouble> {
+    if live.object.is_being_deleted() {
+        return Ok(None);
+    }
+    if sparing::is_kept_by_helm(&live.object) {
+        return Ok(Some("it has helm.sh/resource-policy: keep".into()));
+    }
+    inhabitant(app, &live.object.key(), staying)
+}
+
+/// Why deleting a Namespace would take with it what is to stay. None for any other kind.
+pub fn inhabitant(app: &App, key: &Key, staying: &[Key]) -> Result<Option<String>, Trouble> {
+    if !key.is_namespace() {
+        return Ok(None);
+    }
+    // One that left the sources long ago is no longer listed, but is still a child.
+    let kept = app.children.iter().filter(|(_, child)| sparing::is_kept_by_helm(&child.object)).map(|(key, _)| key);
+    match staying.iter().chain(kept).find(|other| other.namespace == key.name) {
+        Some(other) => Ok(Some(format!("{other} is in it"))),
+        None => app.neighbour_in(&key.name),
+    }
+}
