@@ -79,3 +79,7 @@ expect:
   health:
     state: Progressing
     message: "Applications still to be created or deleted: 2"
+  parentPatch:
+    metadata:
+      annotations:
+        applicationset.wasmop.dev/generators: "{\"v\":1,\"yielding\":[\"b731b9456e\"]}"

@@ -19,7 +19,7 @@ pub struct Existing<'a> {
 
 impl<'a> Existing<'a> {
     pub fn of(set: &'a ApplicationSet, context: &'a Context) -> Self {
-        let objects = context.children().iter().map(|child| &child.object);
+        let objects = context.children().iter().filter(|child| !child.adopting).map(|child| &child.object);
         let children = objects.filter_map(|object| Some((object["metadata"]["name"].as_str()?, object))).collect();
         Self { set, context, children, inherited: None }
     }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use wasmop_sdk::Context;
 
+use crate::hold::Yields;
 use crate::parameters::{Parameters, flatten};
 use crate::problem::Problem;
 use crate::selector::Selector;
@@ -51,6 +52,7 @@ trait Generate {
 /// What the generators of one call share.
 pub struct Generators<'a> {
     pub templates: Templates<'a>,
+    pub yields: Yields,
     settings: &'a Settings<'a>,
     repositories: git::Repositories<'a>,
 }
@@ -101,7 +103,7 @@ impl<'a> Generators<'a> {
         context: &'a Context,
     ) -> Self {
         let repositories = git::Repositories::new(spec, namespace, refresh, context);
-        Self { templates: Templates::new(spec, context), settings, repositories }
+        Self { templates: Templates::new(spec, context), yields: Yields::default(), settings, repositories }
     }
 
     pub fn run<'g>(&mut self, place: &str, generator: &'g Generator) -> Result<Vec<Generated<'g>>, Problem> {
@@ -113,6 +115,10 @@ impl<'a> Generators<'a> {
                     let flat = flatten(parameters);
                     generator.selector.matches(|key| flat.get(key)?.as_str())
                 });
+            }
+            // A list changes only with the set itself.
+            if !place.ends_with(".list") {
+                self.yields.note(&place, &json!([place.rsplit('.').next(), generator]), sets.is_empty());
             }
             Ok(Generated { sets, template: part.template() })
         };

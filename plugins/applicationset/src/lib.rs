@@ -5,6 +5,7 @@
 
 mod existing;
 mod generate;
+mod hold;
 mod overwrite;
 mod parameters;
 mod plan;
@@ -75,10 +76,15 @@ fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>
     response
         .events
         .extend(plan.skipped.iter().map(|message| Event::warning(Reason::Validation.name(), message)).take(1));
+    response.events.extend(plan.held.iter().map(|message| Event::warning(Reason::Held.name(), message)));
     response.objects = plan.objects;
     response.prune = plan.prune;
     response.requeue_after = unconfirmed.then_some(std::time::Duration::from_secs(1));
-    response.parent_patch = wants_refresh(set).then(|| json!({"metadata": {"annotations": {REFRESH: null}}}));
+    let mut annotations = plan.annotations;
+    if wants_refresh(set) {
+        annotations.insert(REFRESH.into(), Value::Null);
+    }
+    response.parent_patch = (!annotations.is_empty()).then(|| json!({"metadata": {"annotations": annotations}}));
     Ok(response)
 }
 
@@ -86,11 +92,11 @@ fn plan(set: &ApplicationSet, config: &Config, existing: &mut Existing, context:
     config.check_served(set.namespace())?;
     let spec = Spec::parse(&set.spec)?;
     let settings = Settings::new(context, config.control_plane());
-    let generators = generate::Generators::new(&spec, set.namespace(), wants_refresh(set), &settings, context);
-    let applications = render::applications(&spec, generators)?;
+    let mut generators = generate::Generators::new(&spec, set.namespace(), wants_refresh(set), &settings, context);
+    let applications = render::applications(&spec, &mut generators)?;
     let validated = validate::validate(applications, &settings)?;
     existing.find_inherited()?;
-    Plan::new(&spec, validated, existing)
+    Plan::new(set, &spec, validated, generators.yields, existing)
 }
 
 fn wants_refresh(set: &ApplicationSet) -> bool {
@@ -103,7 +109,7 @@ fn finalize(set: &ApplicationSet, context: &Context) -> Result<Finalization<Stat
     let policy = &set.spec["syncPolicy"]["applicationsSync"];
     let deletes = policy.is_null() || ApplicationsSync::deserialize(policy).is_ok_and(ApplicationsSync::deletes);
     let foreground = set.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == "foregroundDeletion");
-    if deletes || foreground {
+    if deletes || foreground || context.orphaning() {
         return Ok(Finalization::done());
     }
     let mut existing = Existing::of(set, context);

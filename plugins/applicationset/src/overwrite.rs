@@ -17,7 +17,6 @@ use crate::spec::Spec;
 /// Requests to the Application's own controller, and other controllers' notes.
 const KEPT_ANNOTATIONS: [&str; 4] =
     [names::REFRESH, "argocd.argoproj.io/hydrate", names::DELETION_APPROVED, "notified.notifications.argoproj.io"];
-const KEPT_FINALIZERS: [&str; 2] = [names::PRE_DELETE_FINALIZER, names::POST_DELETE_FINALIZER];
 
 pub fn apply(spec: &Spec, application: &Application, live: Option<&Value>) -> Result<Object, Problem> {
     let mut object = Object::apply(manifest(application));
@@ -139,11 +138,12 @@ impl Comparison<'_> {
                 self.drop_unless_kept(below(&format!("/metadata/{field}"), key));
             }
         }
+        // Any other finalizer is another controller's. One that a template gave goes by being left out.
         // From the end, so that a removal moves none of the others.
         for (index, finalizer) in live["finalizers"].as_array().unwrap_or(&Vec::new()).iter().enumerate().rev() {
             let name = finalizer.as_str().unwrap_or_default();
             let is_wanted = wanted["finalizers"].as_array().is_some_and(|wanted| wanted.contains(finalizer));
-            if !is_wanted && !is_wasmops(name) && !KEPT_FINALIZERS.iter().any(|kept| name.starts_with(kept)) {
+            if !is_wanted && name.starts_with(RESOURCES_FINALIZER) {
                 self.drop_unless_kept(format!("/metadata/finalizers/{index}"));
             }
         }

@@ -1,13 +1,15 @@
 //! What to do with each Application, under the set's policy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use argo_settings::names::RESOURCES_FINALIZER;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use wasmop_sdk::{Mode, Object};
 
+use crate::ApplicationSet;
 use crate::existing::{Existing, named};
+use crate::hold::{Hold, Yields};
 use crate::overwrite;
 use crate::problem::Problem;
 use crate::render::Application;
@@ -21,14 +23,25 @@ pub struct Plan {
     pub prune: bool,
     /// Why each skipped Application was skipped.
     pub skipped: Vec<String>,
+    /// Says which deletions are held back, if any are.
+    pub held: Option<String>,
+    /// The changes to the set's own annotations.
+    pub annotations: Map<String, Value>,
 }
 
 impl Plan {
-    pub fn new(spec: &Spec, validated: Vec<Validated>, existing: &Existing) -> Result<Self, Problem> {
+    pub fn new(
+        set: &ApplicationSet,
+        spec: &Spec,
+        validated: Vec<Validated>,
+        yields: Yields,
+        existing: &Existing,
+    ) -> Result<Self, Problem> {
         let mut objects = BTreeMap::new();
         for generated in &validated {
             objects.extend(decide(spec, generated, existing)?.map(|object| (generated.name(), object)));
         }
+        let hold = Hold::new(set, yields, dropped(spec, &validated, existing));
         // A change that both preserves resources and drops an Application must not delete its objects.
         if spec.policy().deletes() && spec.preserves_resources() && !asks_for_cascade(spec, &validated) {
             for (name, live) in existing.children() {
@@ -41,13 +54,36 @@ impl Plan {
         for (name, live) in existing.inherited().into_iter().flatten() {
             objects.entry(name).or_insert_with(|| adopt_unchanged(live));
         }
+        for name in hold.names() {
+            objects.entry(name).or_insert_with(|| Object::keep(named(name)));
+        }
+        let modes = objects.iter().map(|(name, object)| ((*name).to_owned(), object.mode)).collect();
+        let prune = spec.policy().deletes() && validated.iter().all(Validated::is_well_named);
+        // The host takes no objects at all, from a set that is not up to date, for a wish to wait.
+        if prune && objects.is_empty() {
+            objects.extend(existing.children().map(|(name, _)| (name, Object::delete(named(name)))));
+        }
         Ok(Self {
-            modes: objects.iter().map(|(name, object)| ((*name).to_owned(), object.mode)).collect(),
+            modes,
             objects: objects.into_values().collect(),
-            prune: spec.policy().deletes() && validated.iter().all(Validated::is_well_named),
+            prune,
+            held: hold.message(),
+            annotations: hold.annotations(),
             skipped: validated.iter().filter_map(Validated::flaw).collect(),
         })
     }
+}
+
+/// The Applications that are no longer generated, and that the policy would have deleted.
+fn dropped(spec: &Spec, validated: &[Validated], existing: &Existing) -> BTreeSet<String> {
+    if !spec.policy().deletes() {
+        return BTreeSet::new();
+    }
+    let generated: BTreeSet<_> = validated.iter().map(Validated::name).collect();
+    let inherited = existing.inherited().into_iter().flatten().map(|(name, live)| (name.as_str(), live));
+    let standing =
+        existing.children().chain(inherited).filter(|(_, live)| live["metadata"]["deletionTimestamp"].is_null());
+    standing.filter(|(name, _)| !generated.contains(name)).map(|(name, _)| name.into()).collect()
 }
 
 /// The next step in letting go of every Application.

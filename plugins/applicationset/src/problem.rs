@@ -24,6 +24,7 @@ pub enum Reason {
     Create,
     Update,
     Delete,
+    Held,
 }
 
 impl Reason {
@@ -38,6 +39,7 @@ impl Reason {
             Self::Create => "CreateApplicationError",
             Self::Update => "UpdateApplicationError",
             Self::Delete => "DeleteApplicationError",
+            Self::Held => "DeletionHeld",
         }
     }
 }

@@ -33,7 +33,7 @@ pub struct Metadata {
     pub finalizers: Vec<String>,
 }
 
-pub fn applications(spec: &Spec, mut generators: Generators) -> Result<Vec<Application>, Problem> {
+pub fn applications(spec: &Spec, generators: &mut Generators) -> Result<Vec<Application>, Problem> {
     let mut applications = Vec::new();
     for (index, generator) in spec.generators.iter().enumerate() {
         let place = format!("spec.generators[{index}]");

@@ -71,8 +71,8 @@ struct Health {
 /// How the set stands.
 enum State {
     UpToDate,
-    /// This many Applications are yet to be created or deleted.
-    Changing(usize),
+    /// This many Applications are yet to be created or deleted, perhaps for a reason of the host's.
+    Changing(usize, Option<String>),
     Failed(Reason, String),
 }
 
@@ -89,11 +89,12 @@ impl Status {
     pub fn planned(set: &ApplicationSet, existing: &Existing, plan: &Plan, context: &Context) -> (Self, bool) {
         let remembered = set.status.as_ref().filter(|_| context.last_pass().is_none()).and_then(Self::refusal);
         let unconfirmed = remembered.is_some();
-        let state = summary(&plan.skipped)
-            .map(|message| State::Failed(Reason::Validation, message))
+        let held = plan.held.clone().map(|message| State::Failed(Reason::Held, message));
+        let state = held
+            .or_else(|| summary(&plan.skipped).map(|message| State::Failed(Reason::Validation, message)))
             .or_else(|| refusal(existing, plan, context.last_pass()?))
             .or(remembered)
-            .unwrap_or_else(|| progress(existing, plan));
+            .unwrap_or_else(|| progress(existing, plan, context.last_pass().unwrap_or_default()));
         (Self::new(set, existing, state, context), unconfirmed)
     }
 
@@ -165,14 +166,15 @@ impl State {
                 let message = "All applications have been generated successfully".into();
                 ("Healthy", [no_error, generated, (true, UP_TO_DATE, message)])
             }
-            Self::Changing(count) => {
-                let message = format!("Applications still to be created or deleted: {count}");
+            Self::Changing(count, why) => {
+                let why = why.map(|why| format!("; {why}")).unwrap_or_default();
+                let message = format!("Applications still to be created or deleted: {count}{why}");
                 ("Progressing", [no_error, generated, (false, "ApplicationSetModified", message)])
             }
             Self::Failed(reason, mut message) => {
                 message.truncate(message.floor_char_boundary(MAX_MESSAGE));
                 let generated = match reason {
-                    Reason::Validation | Reason::Create | Reason::Update | Reason::Delete => generated,
+                    Reason::Validation | Reason::Create | Reason::Update | Reason::Delete | Reason::Held => generated,
                     _ => (false, "ErrorOccurred", message.clone()),
                 };
                 ("Degraded", [(true, reason.name(), message.clone()), generated, (false, reason.name(), message)])
@@ -210,12 +212,14 @@ fn refusal(existing: &Existing, plan: &Plan, last_pass: &[Outcome]) -> Option<St
     Some(State::Failed(*reasons.first()?, summary(&messages)?))
 }
 
-fn progress(existing: &Existing, plan: &Plan) -> State {
+fn progress(existing: &Existing, plan: &Plan, last_pass: &[Outcome]) -> State {
     let absent = plan.modes.keys().filter(|name| existing.child(name).is_none());
     let surplus = existing.children().filter(|(name, _)| plan.prune && !plan.modes.contains_key(*name));
+    let waiting =
+        last_pass.iter().find(|outcome| outcome.effect == Effect::Waiting && !plan.modes.contains_key(&outcome.name));
     match absent.count() + surplus.count() {
         0 => State::UpToDate,
-        count => State::Changing(count),
+        count => State::Changing(count, waiting.map(|outcome| outcome.message.clone())),
     }
 }
 

@@ -1,5 +1,6 @@
 mod generators;
 mod git;
+mod holds;
 mod lifecycle;
 mod templates;
 mod updates;

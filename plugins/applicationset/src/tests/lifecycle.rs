@@ -175,8 +175,8 @@ fn an_application_that_is_dropped_as_resources_become_preserved_first_loses_its_
     assert_eq!(update.options.remove, ["/metadata/finalizers/0"]);
     assert_eq!(update.manifest["metadata"], json!({"name": "old"}));
     assert_eq!(update.manifest["spec"], template()["spec"]);
-    assert!(objects(&set, json!({"metadata": {"finalizers": null}})).is_empty());
+    assert_eq!(objects(&set, json!({"metadata": {"finalizers": null}}))[0].mode, Mode::Delete);
 
     set["spec"]["template"]["metadata"]["finalizers"] = json!([RESOURCES_FINALIZER]);
-    assert!(objects(&set, json!({})).is_empty());
+    assert_eq!(objects(&set, json!({}))[0].mode, Mode::Delete);
 }

@@ -44,7 +44,6 @@ fn what_others_added_is_removed_except_requests_marks_and_preserved_fields() {
         "/metadata/labels/by~1hand",
         "/metadata/annotations/note",
         "/metadata/finalizers/3",
-        "/metadata/finalizers/0",
     ];
     assert_eq!(options.remove, removed);
     assert_eq!(options.keep_live, ["/metadata/annotations/argocd.argoproj.io~1refresh", "/metadata/labels/team"]);

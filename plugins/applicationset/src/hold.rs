@@ -1,0 +1,124 @@
+//! Holds back the deletions that follow when a generator falls to nothing. A renamed folder or a
+//! changed label does that far more often than a wish to delete everything.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hasher;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::ApplicationSet;
+
+const RECORD: &str = "applicationset.wasmop.dev/generators";
+const APPROVAL: &str = "applicationset.wasmop.dev/approve-deletion";
+const VERSION: u32 = 1;
+const MOST_NAMES_SHOWN: usize = 10;
+
+/// What the generators that read the world gave in this call. Each is known by a hash of its
+/// fields, so one that the user has edited is a new one.
+#[derive(Default)]
+pub struct Yields {
+    yielding: BTreeSet<String>,
+    /// With their places in the spec.
+    empty: BTreeMap<String, String>,
+}
+
+/// It is an annotation, because Argo CD's CRD drops what it does not know from the status.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Record {
+    v: u32,
+    yielding: BTreeSet<String>,
+    /// The generators that fell to nothing, with their places, and the Applications held for that.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    fallen: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    held: BTreeSet<String>,
+}
+
+pub struct Hold<'a> {
+    set: &'a ApplicationSet,
+    record: Record,
+    is_needed: bool,
+}
+
+impl Yields {
+    pub fn note(&mut self, place: &str, generator: &Value, is_empty: bool) {
+        let id = hash(generator);
+        if is_empty {
+            self.empty.insert(id, place.into());
+        } else {
+            self.yielding.insert(id);
+        }
+    }
+}
+
+impl<'a> Hold<'a> {
+    /// `dropped` are the Applications that would be deleted.
+    pub fn new(set: &'a ApplicationSet, yields: Yields, dropped: BTreeSet<String>) -> Self {
+        let Yields { yielding, empty } = yields;
+        let stored = annotation(set, RECORD).and_then(|text| serde_json::from_str::<Record>(text).ok());
+        let stored = stored.filter(|record| record.v == VERSION);
+        // With no record, as after Argo CD, any generator may have been the source.
+        let had_yield = |id: &String| stored.as_ref().is_none_or(|record| record.yielding.contains(id));
+        let newly_fallen: Vec<_> = empty.clone().into_iter().filter(|(id, _)| had_yield(id)).collect();
+
+        let Record { mut fallen, mut held, .. } = stored.unwrap_or_default();
+        // An edit of the generator decides, unless it only leads to another that finds nothing.
+        let is_decided = empty.is_empty() && fallen.keys().all(|id| !yielding.contains(id));
+        if is_decided || annotation(set, APPROVAL) == Some(&hash(&json!(held))) {
+            held.clear();
+        }
+        held.retain(|name| dropped.contains(name));
+        if !newly_fallen.is_empty() {
+            fallen.extend(newly_fallen);
+            held = dropped;
+        }
+        if held.is_empty() {
+            fallen.clear();
+        }
+        let is_needed = !yielding.is_empty() || !empty.is_empty();
+        Self { set, record: Record { v: VERSION, yielding, fallen, held }, is_needed }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.record.held.iter().map(String::as_str)
+    }
+
+    /// What is held, why, and the command that lets it go.
+    pub fn message(&self) -> Option<String> {
+        let (held, place) = (&self.record.held, self.record.fallen.values().next()?);
+        let mut names =
+            self.names().take(MOST_NAMES_SHOWN).map(|name| format!("{name:.100}")).collect::<Vec<_>>().join(", ");
+        if held.len() > MOST_NAMES_SHOWN {
+            names += &format!(" and {} more", held.len() - MOST_NAMES_SHOWN);
+        }
+        Some(format!(
+            "{place} came to find nothing, so these Applications are not deleted: {names}. Mend the generator or what \
+             it reads. To delete them, run: kubectl annotate --overwrite -n {} applicationset/{} {APPROVAL}={}",
+            self.set.namespace(),
+            self.set.name(),
+            hash(&json!(held))
+        ))
+    }
+
+    /// The changes to the set's annotations. An approval is used once.
+    pub fn annotations(&self) -> Map<String, Value> {
+        let record = self.is_needed.then(|| json!(self.record).to_string());
+        let wanted = [(RECORD, record.as_deref()), (APPROVAL, None)].into_iter();
+        wanted
+            .filter(|(key, value)| annotation(self.set, key) != *value)
+            .map(|(key, value)| (key.into(), json!(value)))
+            .collect()
+    }
+}
+
+fn annotation<'a>(set: &'a ApplicationSet, key: &str) -> Option<&'a str> {
+    set.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+}
+
+fn hash(value: &Value) -> String {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(value.to_string().as_bytes());
+    format!("{:010x}", hasher.finish() >> 24)
+}

@@ -1,0 +1,120 @@
+use super::*;
+
+const URL: &str = "https://git.test/deploy.git";
+
+/// A set, and its Applications as the host would leave them.
+struct World {
+    set: Value,
+    names: Vec<String>,
+    folders: Vec<&'static str>,
+    secrets: Vec<Value>,
+}
+
+fn folders(pattern: &str) -> Value {
+    json!({"git": {"repoURL": URL, "directories": [{"path": pattern}], "template": {"metadata": {"name": "{{path.basename}}"}}}})
+}
+
+impl World {
+    fn new(generators: Value, folders: &[&'static str]) -> Self {
+        let set = set(Value::Null, json!({"generators": generators}));
+        let mut world = Self { set, names: Vec::new(), folders: Vec::new(), secrets: Vec::new() };
+        world.commit(folders);
+        world
+    }
+
+    fn commit(&mut self, folders: &[&'static str]) -> String {
+        self.folders = folders.into();
+        self.settle()
+    }
+
+    fn edit(&mut self, patch: Value) -> String {
+        json_patch::merge(&mut self.set, &patch);
+        self.settle()
+    }
+
+    /// Gives the names of the Applications.
+    fn settle(&mut self) -> String {
+        let paths: Vec<_> = self.folders.iter().map(|folder| format!("{folder}/a.yaml")).collect();
+        let files: Vec<_> = paths.iter().map(|path| (&**path, "")).collect();
+        for _ in 0..3 {
+            let call = self.names.iter().fold(call(&self.set), |call, name| call.child(child(name, json!({}))));
+            let call = self.secrets.iter().fold(call, Call::readable);
+            let response = call.source(URL, "HEAD", "c0ffee", &files).reconcile().unwrap();
+            let staying = modes(&response).into_iter().filter(|(_, mode)| *mode != Mode::Delete);
+            // The host takes an empty response of a set that is not healthy for a wish to wait.
+            if !response.objects.is_empty() {
+                self.names = staying.map(|(name, _)| name.to_owned()).collect();
+            }
+            response.parent_patch.iter().for_each(|patch| json_patch::merge(&mut self.set, patch));
+            self.set["status"] = response.status.unwrap();
+        }
+        self.names.join(" ")
+    }
+
+    fn approval(&self) -> Value {
+        let error = condition(&self.set["status"], "ErrorOccurred");
+        assert_eq!(error["reason"], "DeletionHeld");
+        let (key, value) = error["message"].as_str().unwrap().rsplit(' ').next().unwrap().split_once('=').unwrap();
+        json!({"metadata": {"annotations": {key: value}}})
+    }
+}
+
+#[test]
+fn a_hold_ends_with_an_approval_that_counts_once() {
+    let mut world = World::new(json!([folders("apps/*")]), &["apps/a", "apps/b"]);
+    assert_eq!(world.commit(&["other/a"]), "a b");
+    let approval = world.approval();
+    assert_eq!(world.edit(approval), "");
+    assert_eq!(world.commit(&["apps/a", "apps/b"]), "a b");
+    assert_eq!(world.commit(&["other/a"]), "a b");
+}
+
+#[test]
+fn a_hold_outlasts_a_new_folder_and_a_mistaken_edit_and_ends_with_a_good_one() {
+    let mut world = World::new(json!([folders("apps/*")]), &["apps/a", "apps/b"]);
+    world.commit(&["services/a"]);
+    assert_eq!(world.commit(&["services/a", "apps/new"]), "a b new");
+    assert_eq!(world.edit(json!({"spec": {"generators": [folders("typo/*")]}})), "a b");
+    assert_eq!(world.edit(json!({"spec": {"generators": [folders("services/*")]}})), "a");
+}
+
+#[test]
+fn an_edit_of_the_set_deletes_at_once() {
+    for generator in [folders("none/*"), list(&[])] {
+        let mut world = World::new(json!([folders("apps/*")]), &["apps/a"]);
+        assert_eq!(world.edit(json!({"spec": {"generators": [generator]}})), "");
+    }
+}
+
+#[test]
+fn only_what_went_with_the_generator_is_held() {
+    let generators = json!([folders("apps/*"), folders("jobs/*"), folders("never/*")]);
+    let mut world = World::new(generators, &["apps/a", "apps/b", "apps/c", "jobs/j"]);
+    assert_eq!(world.commit(&["apps/a", "apps/b", "jobs/j"]), "a b j");
+    assert_eq!(world.commit(&["apps/a", "apps/b"]), "a b j");
+    assert_eq!(world.commit(&["apps/a"]), "a j");
+}
+
+#[test]
+fn one_row_of_a_matrix_that_falls_to_nothing_is_held() {
+    let matrix = json!({"matrix": {"generators": [list(&["x", "y"]), folders("{{name}}/*")]}});
+    let mut world = World::new(json!([matrix]), &["x/a", "y/a"]);
+    assert_eq!(world.commit(&["x/a"]), "x y");
+}
+
+#[test]
+fn a_cluster_selector_that_comes_to_match_nothing_is_held() {
+    let cluster = |labels| secret("cluster", "a", labels, &[("name", "a"), ("server", "https://a.test")]);
+    let mut world = World::new(json!([{"clusters": {"selector": {"matchLabels": {"shop": "yes"}}}}]), &[]);
+    for labels in [json!({"shop": "yes"}), json!({})] {
+        world.secrets = vec![cluster(labels)];
+        assert_eq!(world.settle(), "a");
+    }
+}
+
+#[test]
+fn a_set_with_no_record_holds_too() {
+    let mut world = World::new(json!([folders("apps/*")]), &["apps/a"]);
+    world.folders.clear();
+    assert_eq!(world.edit(json!({"metadata": {"annotations": null}})), "a");
+}
