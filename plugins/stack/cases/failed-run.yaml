@@ -78,5 +78,5 @@ expect:
   parentPatch:
     metadata:
       annotations:
-        stack.wasmop.dev/record: "{\"count\":1,\"last\":{\"cancelled\":false,\"ended\":\"2026-01-01T00:00:00Z\",\"failures\":1,\"goal\":{\"commit\":\"1111111111111111111111111111111111111111\",\"generation\":1,\"operation\":\"up\",\"request\":\"\"}},\"uid\":\"a\",\"v\":1}"
+        stack.wasmop.dev/record: "{\"count\":1,\"deployed\":{\"to\":{\"backend\":\"\",\"project\":\"\",\"stack\":\"\"}},\"last\":{\"cancelled\":false,\"ended\":\"2026-01-01T00:00:00Z\",\"failures\":1,\"goal\":{\"commit\":\"1111111111111111111111111111111111111111\",\"generation\":1,\"operation\":\"up\",\"request\":\"\"}},\"uid\":\"a\",\"v\":1}"
   prune: false

@@ -265,7 +265,7 @@ expect:
   parentPatch:
     metadata:
       annotations:
-        stack.wasmop.dev/record: "{\"count\":1,\"current\":{\"cancelled\":false,\"goal\":{\"commit\":\"1111111111111111111111111111111111111111\",\"generation\":1,\"operation\":\"up\",\"request\":\"\"},\"name\":\"nginx-1df3bd-1\",\"number\":1,\"project\":{\"name\":\"nginx\",\"runtime\":\"yaml\"},\"started\":\"2026-01-01T00:00:00Z\",\"unlock\":false,\"v\":1},\"uid\":\"026a2719-0000-4000-8000-f6ec2bb4ca18\",\"v\":1}"
+        stack.wasmop.dev/record: "{\"count\":1,\"current\":{\"cancelled\":false,\"goal\":{\"commit\":\"1111111111111111111111111111111111111111\",\"generation\":1,\"operation\":\"up\",\"request\":\"\"},\"name\":\"nginx-1df3bd-1\",\"number\":1,\"project\":{\"name\":\"nginx\",\"runtime\":\"yaml\"},\"started\":\"2026-01-01T00:00:00Z\",\"target\":{\"backend\":\"\",\"project\":\"nginx\",\"stack\":\"example/nginx/dev\"},\"unlock\":false,\"v\":1},\"deployed\":\"nothing\",\"uid\":\"026a2719-0000-4000-8000-f6ec2bb4ca18\",\"v\":1}"
       labels:
         stack.wasmop.dev/slot: "1767229800"
   prune: false

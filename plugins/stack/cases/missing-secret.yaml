@@ -29,5 +29,5 @@ expect:
   parentPatch:
     metadata:
       annotations:
-        stack.wasmop.dev/record: "{\"count\":0,\"uid\":\"026a2719-0000-4000-8000-f6ec2bb4ca18\",\"v\":1}"
+        stack.wasmop.dev/record: "{\"count\":0,\"deployed\":\"nothing\",\"uid\":\"026a2719-0000-4000-8000-f6ec2bb4ca18\",\"v\":1}"
   prune: false

@@ -42,5 +42,5 @@ expect:
   parentPatch:
     metadata:
       annotations:
-        stack.wasmop.dev/record: "{\"count\":0,\"last\":{\"cancelled\":false,\"ended\":\"2025-12-01T00:00:00Z\",\"failures\":0,\"goal\":{\"commit\":\"5c1e0b7d9a3f4e2c8b6a1d0f7e9c3b5a2d4f6e81\",\"generation\":1,\"operation\":\"up\",\"request\":\"\"}},\"project\":{\"name\":\"nginx\",\"runtime\":\"yaml\"},\"uid\":\"026a2719-0000-4000-8000-f6ec2bb4ca18\",\"v\":1}"
+        stack.wasmop.dev/record: "{\"count\":0,\"deployed\":{\"to\":{\"backend\":\"\",\"project\":\"nginx\",\"stack\":\"example/nginx/dev\"}},\"last\":{\"cancelled\":false,\"ended\":\"2025-12-01T00:00:00Z\",\"failures\":0,\"goal\":{\"commit\":\"5c1e0b7d9a3f4e2c8b6a1d0f7e9c3b5a2d4f6e81\",\"generation\":1,\"operation\":\"up\",\"request\":\"\"}},\"project\":{\"name\":\"nginx\",\"runtime\":\"yaml\"},\"uid\":\"026a2719-0000-4000-8000-f6ec2bb4ca18\",\"v\":1}"
   prune: false

@@ -69,9 +69,11 @@ pub fn manifests(stack: &Stack, spec: &Spec, folder: &Folder, run: &Run) -> Resu
     let pod = overlaid(pod, template.pod_fields());
     needs::require_all(stack, &pod, &run.name)?;
 
+    let mut noted = run.clone();
+    (noted.target, noted.secrets) = Default::default();
     let mut job_metadata = metadata(stack, &template.metadata);
     job_metadata["name"] = json!(run.name);
-    job_metadata["annotations"][RUN] = json!(json!(run).to_string());
+    job_metadata["annotations"][RUN] = json!(json!(noted).to_string());
     let mut pod_metadata = metadata(stack, template.pod_metadata());
     pod_metadata["annotations"]["cluster-autoscaler.kubernetes.io/safe-to-evict"] = json!("false");
     let job = json!({

@@ -19,6 +19,7 @@ mod source;
 mod spec;
 mod stack;
 mod status;
+mod target;
 mod trouble;
 
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use wasmop_sdk::{Context, Event, Finalization, Result};
 
-use crate::job::{self, Folder, Manifests};
+use crate::job::{self, Folder, Manifests, needs};
 use crate::prerequisites::{self, Unmet};
 use crate::record::{Goal, Operation, Record, Run};
 use crate::reply::Reply;
@@ -14,6 +14,7 @@ use crate::slots::{self, Admission};
 use crate::source::{Project, Repository};
 use crate::spec::Spec;
 use crate::stack::{self, Stack};
+use crate::target::{Deployed, Target};
 use crate::trouble::Trouble;
 use crate::{actions, status::Status};
 
@@ -86,7 +87,8 @@ fn create(reply: &mut Reply, run: &Run, manifests: Manifests) -> State {
 /// What to do while nothing runs.
 fn decide(stack: &Stack, reply: &mut Reply) -> Result<State, Trouble> {
     let operation = if stack.is_deleted() { Operation::Destroy } else { Operation::Up };
-    if operation == Operation::Destroy && !has_anything_to_destroy(stack, &reply.record) {
+    if operation == Operation::Destroy && (stack.context.orphaning() || !has_anything_to_destroy(stack, &reply.record))
+    {
         return Ok(State::Released);
     }
     let spec = Spec::of(stack.object)?;
@@ -111,6 +113,11 @@ fn decide(stack: &Stack, reply: &mut Reply) -> Result<State, Trouble> {
                 // It was deployed by the original. Its repository may be gone by the time it is destroyed.
                 reply.record.project = project(stack, &folder, &goal).ok().flatten();
             }
+            if reply.record.deployed == Deployed::Unknown {
+                let run = reply.record.next_run(stack, goal, reply.record.project.clone());
+                let target = job::manifests(stack, &spec, &folder, &run).and_then(|made| Target::of(stack, &made.job));
+                reply.record.deployed = target.map_or(Deployed::Unknown, Deployed::To);
+            }
             Ok(State::Ready(next))
         }
         (Due::Now | Due::Reached(_), _) => start(stack, reply, &spec, &folder, goal),
@@ -119,9 +126,19 @@ fn decide(stack: &Stack, reply: &mut Reply) -> Result<State, Trouble> {
 
 fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, folder: &Folder, goal: Goal) -> Result<State, Trouble> {
     let project = project(stack, folder, &goal)?;
-    let run = reply.record.next_run(stack, goal, project);
+    let mut run = reply.record.next_run(stack, goal, project);
     let manifests = job::manifests(stack, spec, folder, &run)?;
     let is_update = run.goal.operation == Operation::Up;
+    let target = Target::of(stack, &manifests.job)?;
+    if is_update {
+        target.check_state_lasts()?;
+    } else {
+        if reply.record.deployed == Deployed::Unknown && is_as_last_deployed(stack, &reply.record) {
+            reply.record.deployed = Deployed::To(target.clone());
+        }
+        target.check_destroyable(stack, &reply.record.deployed)?;
+    }
+    (run.target, run.secrets) = (Some(target), needs::secret_versions(stack, &manifests.job)?);
     if is_update && let Some(unmet) = prerequisites::unmet(stack, &spec.prerequisites)? {
         return Ok(State::AwaitingPrerequisites(unmet));
     }
@@ -133,11 +150,6 @@ fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, folder: &Folder, goal: G
     if is_update && reply.record.last.as_ref().is_none_or(|last| last.goal.commit != run.goal.commit) {
         reply.event(Event::normal("StackUpdateDetected", format!("New commit detected: {}", run.goal.commit)));
     }
-    if spec.loses_its_state() {
-        let message = "spec.backend is a folder of the Pod, so each run starts with no state; \
-                       mount a PersistentVolumeClaim there with spec.workspaceTemplate";
-        reply.event(Event::warning("StackConfigInvalid", message));
-    }
     reply.record.begin(run.clone());
     Ok(create(reply, &run, manifests))
 }
@@ -147,7 +159,13 @@ fn has_anything_to_destroy(stack: &Stack, record: &Record) -> bool {
     let spec = &stack.object["spec"];
     let is_standing =
         record.last.as_ref().is_some_and(|last| last.goal.operation == Operation::Up || last.failures > 0);
-    is_standing && spec["destroyOnFinalize"] == true && spec["preview"] != true
+    is_standing && record.deployed != Deployed::Nothing && spec["destroyOnFinalize"] == true && spec["preview"] != true
+}
+
+/// Whether a deleted Stack has the spec of a last run that succeeded. The deletion itself is one generation.
+fn is_as_last_deployed(stack: &Stack, record: &Record) -> bool {
+    let before_deletion = stack::generation(stack.object).saturating_sub(1);
+    record.last.as_ref().is_some_and(|last| last.failures == 0 && last.goal.generation >= before_deletion)
 }
 
 fn folder(stack: &Stack, spec: &Spec, operation: Operation, record: &Record) -> Result<Folder, Trouble> {

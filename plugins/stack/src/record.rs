@@ -3,6 +3,7 @@
 //! It is an annotation, because the original's CRD drops what it does not know from the status,
 //! and its version 1 has no place even for the current run.
 
+use std::collections::BTreeMap;
 use std::hash::Hasher;
 
 use jiff::Timestamp;
@@ -13,6 +14,7 @@ use wasmop_sdk::{Failure, Result};
 use crate::source::Project;
 use crate::stack::{self, Stack, text, true_condition};
 use crate::status::Status;
+use crate::target::{Deployed, Target};
 
 /// On the Stack.
 pub const RECORD: &str = "stack.wasmop.dev/record";
@@ -35,6 +37,7 @@ pub struct Record {
     /// The one whose stack holds the resources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<Project>,
+    pub deployed: Deployed,
     /// Whether the next run clears Pulumi's lock first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unlock: bool,
@@ -67,6 +70,12 @@ pub struct Run {
     pub project: Option<Project>,
     pub unlock: bool,
     pub cancelled: bool,
+    /// These two are worked out from the Job, so the Job's own copy of the run lacks them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<Target>,
+    /// The `resourceVersion` of each Secret that the Pod uses, when the run began.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -114,6 +123,26 @@ impl Record {
         if let Some(run) = own.max_by_key(|run| run.number).filter(|run| run.number > self.count) {
             (self.count, self.current) = (run.number, Some(run));
         }
+        if let Some(run) = self.current.as_mut().filter(|run| run.target.is_none()) {
+            run.target = stack.child("Job", &run.name).and_then(|job| Target::of(stack, job).ok());
+        }
+        if self.deployed == Deployed::Unknown {
+            self.deployed = self.deployed_by_jobs(stack);
+        }
+    }
+
+    /// For a record that does not say: the last update that succeeded, or with none the last of all.
+    fn deployed_by_jobs(&self, stack: &Stack) -> Deployed {
+        if self.last.is_none() {
+            return Deployed::Nothing;
+        }
+        let has_succeeded = !Status::of(stack.object).last_successful_commit().is_empty();
+        let counted = stack.children("Job").filter(|job| !has_succeeded || true_condition(job, "Complete").is_some());
+        let runs = counted.filter_map(|job| Some((Run::of(job)?, job)));
+        let updates =
+            runs.filter(|(run, _)| run.goal.operation == Operation::Up && run.name == self.run_name(stack, run.number));
+        let last = updates.max_by_key(|(run, _)| run.number);
+        last.and_then(|(_, job)| Target::of(stack, job).ok()).map_or(Deployed::Unknown, Deployed::To)
     }
 
     /// A Job's name is also a label's value, of at most 63 characters.
@@ -127,7 +156,18 @@ impl Record {
     pub fn next_run(&self, stack: &Stack, goal: Goal, project: Option<Project>) -> Run {
         let number = self.count.saturating_add(1);
         let name = self.run_name(stack, number);
-        Run { v: VERSION, number, name, goal, started: stack.now, project, unlock: self.unlock, cancelled: false }
+        Run {
+            v: VERSION,
+            number,
+            name,
+            goal,
+            started: stack.now,
+            project,
+            unlock: self.unlock,
+            cancelled: false,
+            target: None,
+            secrets: BTreeMap::new(),
+        }
     }
 
     pub fn begin(&mut self, run: Run) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
-use wasmop_sdk::{Event, Finalization, Object, Propagation, Response};
+use wasmop_sdk::{Event, Fate, Finalization, Object, Propagation, Response};
 
 use crate::job::{GRACE_SECONDS, Manifests};
 use crate::machine::State;
@@ -16,6 +16,7 @@ use crate::run::{Ending, Fault, FaultKind, Success};
 use crate::slots;
 use crate::stack::{self, REQUEST, Stack, after, text};
 use crate::status::{CurrentUpdate, LastUpdate, ProjectInfo, Status};
+use crate::target::Deployed;
 use crate::trouble::Trouble;
 
 const LOG_POLL_SECONDS: u32 = 3;
@@ -39,7 +40,9 @@ impl Reply {
     }
 
     pub fn create(&mut self, manifests: Manifests) {
-        self.response.objects.extend(manifests.secret.map(|secret| Object::create(secret).wave(-1)));
+        // It is only a copy of what the spec holds.
+        let secret = manifests.secret.map(|secret| Object::create(secret).wave(-1).when_parent_deleted(Fate::Delete));
+        self.response.objects.extend(secret);
         self.response.objects.push(Object::create(manifests.job));
     }
 
@@ -69,6 +72,9 @@ impl Reply {
         let is_partial = successful_commit.is_empty() && matches!(&result, Err(it) if it.kind == FaultKind::Update);
         if run.project.is_some() && (succeeded || is_partial || self.record.project.is_none()) {
             self.record.project.clone_from(&run.project);
+        }
+        if run.goal.operation == Operation::Up && (succeeded || is_partial) {
+            self.record.deployed = run.target.clone().map_or(Deployed::Unknown, Deployed::To);
         }
         let message = match result {
             Ok(None) => None,

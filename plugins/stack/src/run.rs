@@ -91,7 +91,7 @@ pub fn observe(stack: &Stack, run: &Run) -> Result<Progress, Trouble> {
         return Ok(Progress::Ended(Ending::failed(FaultKind::Update, message)));
     }
     let ended: Timestamp = text(&end["lastTransitionTime"]).parse().unwrap_or_default();
-    let log = match read_log(stack, job, pods.first()) {
+    let log = match read_log(stack, run, job, pods.first()) {
         Err((cause, patience)) if stack.now < after(ended, patience) => {
             return Ok(Progress::Unread(format!("the Job {name} has ended, but {cause}")));
         }
@@ -150,9 +150,9 @@ fn without_job(stack: &Stack, run: &Run) -> Progress {
 }
 
 /// The error says why there is none, and for how many seconds it is worth asking again.
-fn read_log(stack: &Stack, job: &Value, pod: Option<&Value>) -> Result<Log, (String, u32)> {
+fn read_log(stack: &Stack, run: &Run, job: &Value, pod: Option<&Value>) -> Result<Log, (String, u32)> {
     let pod = pod.ok_or(("its Pod is gone".to_owned(), POD_PATIENCE_SECONDS))?;
-    let lost_secret = needs::read_secrets(stack, &job["spec"]["template"]["spec"])
+    let lost_secret = needs::read_secrets(stack, &job["spec"]["template"]["spec"], &run.secrets)
         .map_err(|trouble| (format!("its Secrets cannot be read: {}", trouble.message()), LOG_PATIENCE_SECONDS))?;
     let mut part = PodLogOptions::default();
     (part.container, part.tail_lines) = (Some(CONTAINER.into()), Some(LOG_LINES));

@@ -33,7 +33,7 @@ pub struct Project {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Backend {
-    url: String,
+    pub url: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -95,12 +95,6 @@ impl Spec {
         }
     }
 
-    /// The original's Pod outlived a run, and so did state that was kept in it.
-    pub fn loses_its_state(&self) -> bool {
-        let lasts = |volume: Value| ["persistentVolumeClaim", "csi"].iter().any(|kind| volume.get(kind).is_some());
-        self.backend.starts_with("file://") && !self.workspace_template.volumes().any(lasts)
-    }
-
     /// Both how often the branch is polled, and how often an unchanged Stack may run again.
     pub fn resync_seconds(&self, minimum: u32) -> u32 {
         let given = if self.resync_frequency_seconds > 0 { self.resync_frequency_seconds } else { 60 };

@@ -4,5 +4,6 @@ mod jobs;
 mod lifecycle;
 mod outcomes;
 mod takeover;
+mod targets;
 mod waiting;
 mod world;

@@ -2,6 +2,8 @@
 //!
 //! Reading one has the host watch it, and keep a Secret's values out of the status and Events.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 use wasmop_sdk::ErrorKind;
 
@@ -40,13 +42,32 @@ pub fn require_all(stack: &Stack, pod: &Value, own_secret: &str) -> Result<(), T
     needed.try_for_each(|need| require(stack, &need.user, need.kind, need.name, need.key).map(drop))
 }
 
-/// Before anything that the Pod printed is repeated. Names a Secret that has lost a value which the
-/// Pod had, since the host cannot mask that.
-pub fn read_secrets(stack: &Stack, pod: &Value) -> Result<Option<String>, Trouble> {
+/// The `resourceVersion` of each Secret that a Job uses and that exists.
+pub fn secret_versions(stack: &Stack, job: &Value) -> Result<BTreeMap<String, String>, Trouble> {
+    let mut versions = BTreeMap::new();
+    for need in of(&job["spec"]["template"]["spec"]).into_iter().filter(|need| need.kind == "Secret") {
+        let secret = stack.context.cluster().get_kind::<Value>("v1", need.kind, need.name)?.unwrap_or_default();
+        versions
+            .extend(secret["metadata"]["resourceVersion"].as_str().map(|version| (need.name.into(), version.into())));
+    }
+    Ok(versions)
+}
+
+/// Before anything that the Pod printed is repeated. Names a Secret that may have lost a value which
+/// the Pod had, since the host cannot mask that.
+pub fn read_secrets(
+    stack: &Stack,
+    pod: &Value,
+    versions: &BTreeMap<String, String>,
+) -> Result<Option<String>, Trouble> {
     let mut lost = None;
     for need in of(pod).into_iter().filter(|need| need.kind == "Secret") {
         let secret = stack.context.cluster().get_kind::<Value>("v1", need.kind, need.name)?;
-        if !need.optional && !secret.is_some_and(|secret| need.key.is_none_or(|key| has_key(&secret, key))) {
+        let version = secret.as_ref().map_or("", |secret| text(&secret["metadata"]["resourceVersion"]));
+        let has_changed = versions.get(need.name).is_some_and(|then| then != version);
+        if has_changed
+            || !need.optional && !secret.is_some_and(|secret| need.key.is_none_or(|key| has_key(&secret, key)))
+        {
             lost = Some(need.name.to_owned());
         }
     }

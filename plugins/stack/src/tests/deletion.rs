@@ -57,7 +57,9 @@ fn deletion_waits_for_the_update_whether_or_not_it_destroys() {
 #[test]
 fn a_stack_that_no_update_created_needs_no_destroying() {
     let mut world = World::new(json!({"destroyOnFinalize": true}));
-    world.settle().fail("install", "npm error").delete().fail("select", "error: no stack named 'dev' found");
+    assert!(world.clone().settle().fail("install", "npm error").delete().released);
+    world.settle().end("Failed", "DeadlineExceeded", "").settle();
+    world.delete().fail("select", "error: no stack named 'dev' found");
     assert!(world.released && world.reasons().contains(&"StackNotFound"));
 }
 

@@ -121,17 +121,3 @@ fn pod_fields_that_a_template_left_empty_keep_the_account_and_the_grace_period()
     assert_eq!(pod["terminationGracePeriodSeconds"], 600);
     assert_eq!(pod["automountServiceAccountToken"], false);
 }
-
-#[test]
-fn a_file_backend_without_a_lasting_volume_gets_a_warning() {
-    for (backend, kind, is_warned) in [
-        ("file:///state", "emptyDir", true),
-        ("file:///state", "persistentVolumeClaim", false),
-        ("s3://a", "emptyDir", false),
-    ] {
-        let pod = json!({"spec": {"volumes": [{"name": "state", kind: {"claimName": "state"}}]}});
-        let mut world = World::new(json!({"backend": backend, "workspaceTemplate": {"spec": {"podTemplate": pod}}}));
-        assert_eq!(world.settle().reasons().contains(&"StackConfigInvalid"), is_warned, "{backend} {kind}");
-        assert_eq!(world.made.len(), 1);
-    }
-}
