@@ -53,7 +53,11 @@ impl Connection {
     /// The catalog, with the listener told when it changes.
     pub async fn watched_catalog(&self, listener: &Listener) -> Result<Arc<Catalog>, ApiError> {
         self.discovery.reading.add(listener);
-        self.catalog_within(WHILE_READ).await
+        let catalog = self.catalog_within(WHILE_READ).await?;
+        if catalog.unknown().next().is_some() {
+            self.discovery.waiting.add(listener);
+        }
+        Ok(catalog)
     }
 
     /// If the kind is not served, the listener is told when the catalog changes.

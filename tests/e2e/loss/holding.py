@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from contextlib import contextmanager
 
 from testbed import condition, eventually, manifest, rule, unique
 
@@ -21,30 +20,22 @@ def run_remedy(cluster, message):
     cluster.kubectl(*shlex.split(re.search(r"`kubectl (.*?)`", message)[1]))
 
 
-@contextmanager
-def silent_api(cluster, group):
-    """An APIService whose Service does not exist, so the API server never connects to anything."""
-    spec = {"group": group, "version": "v1", "groupPriorityMinimum": 1000, "versionPriority": 100}
-    spec |= {"service": {"namespace": "default", "name": unique("absent")}}
-    spec |= {"insecureSkipTLSVerify": True}
-    service = manifest("apiregistration.k8s.io/v1", "APIService", f"v1.{group}", spec=spec)
-    api = cluster.api
-    live = api.find(service["apiVersion"], "APIService", f"v1.{group}")
-    if live:
-        # Otherwise the API server would put back the one that it made for the CRD.
-        automatic = {"kube-aggregator.kubernetes.io/automanaged": None}
-        api.patch(service, {"metadata": {"labels": automatic}, "spec": spec})
-    else:
-        api.create(service)
+def set_answering(api, group, answers):
+    """Makes the API of a CRD's group fail as an aggregated one does, or work again.
 
-    def is_stale():
+    The Service that it then names does not exist, so the API server connects to nothing.
+    """
+    service = None if answers else {"namespace": "default", "name": unique("absent")}
+    # With that label, the API server would undo the change.
+    labels = {"kube-aggregator.kubernetes.io/automanaged": None}
+    change = {"service": service, "insecureSkipTLSVerify": not answers}
+    registration = manifest("apiregistration.k8s.io/v1", "APIService", f"v1.{group}")
+    api.patch(registration, {"metadata": {"labels": labels}, "spec": change})
+
+    def has_changed():
         accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
         groups = api.request("GET", "/apis", accept=accept)["items"]
-        [found] = [each for each in groups if each["metadata"]["name"] == group] or [None]
-        return found and found["versions"][0]["freshness"] == "Stale"
+        versions = [each["versions"][0] for each in groups if each["metadata"]["name"] == group]
+        return versions[0]["freshness"] == ("Current" if answers else "Stale")
 
-    try:
-        eventually(is_stale, f"{group} going stale")
-        yield
-    finally:
-        api.delete(service)
+    eventually(has_changed, f"the discovery of {group}")

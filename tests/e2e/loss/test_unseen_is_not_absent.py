@@ -4,7 +4,7 @@ import pytest
 
 from engine.manifests import claim, crd, deployment, get, version
 from engine.observing import intact, uid, wait_data
-from loss.holding import ANYWHERE, run_remedy, silent_api, wait_held
+from loss.holding import ANYWHERE, run_remedy, set_answering, wait_held
 from testbed import condition, manifest, rule
 from testbed.scripted import CONFIG_MAPS, Scripted, child, config_map, script
 
@@ -54,27 +54,27 @@ def test_nothing_is_pruned_for_an_api_that_does_not_answer(testbed):
     parent = things.converge(namespace, objects=objects, reads=[{"discover": {}}], quietReads=True)
     assert intact(api, optional)
 
-    with silent_api(cluster, group):
-        things.host.restart()
-        things.look(parent)
-        things.look(parent)
-        assert intact(api, optional)
-        message = wait_held(api, parent, "Unseen")
-        assert "ConfigMap" in message and "optional" in message and f"{group}/v1" in message
+    set_answering(api, group, False)
+    things.host.restart()
+    things.look(parent)
+    things.look(parent)
+    assert intact(api, optional)
+    message = wait_held(api, parent, "Unseen")
+    assert "ConfigMap" in message and "optional" in message and f"{group}/v1" in message
 
-        widget = manifest(f"{group}/v1", "Widget", "a", namespace)
-        reads = [{"discover": {"options": {"partial": True}}}, get(widget)]
-        kinds, read = things.read(namespace, *reads)
-        assert f"{group}/v1/" in kinds["ok"] and read["error"]["kind"] == "unavailable"
+    widget = manifest(f"{group}/v1", "Widget", "a", namespace)
+    reads = [{"discover": {"options": {"partial": True}}}, get(widget)]
+    kinds, read = things.read(namespace, *reads)
+    assert f"{group}/v1/" in kinds["ok"] and read["error"]["kind"] == "unavailable"
 
-        # A plugin that does not look at discovery has no such doubt.
-        plain = things.converge(namespace, "plain", objects=[config_map("dropped")])
-        things.play(plain)
-        api.wait_gone(config_map("dropped", namespace))
+    # A plugin that does not look at discovery has no such doubt.
+    plain = things.converge(namespace, "plain", objects=[config_map("dropped")])
+    things.play(plain)
+    api.wait_gone(config_map("dropped", namespace))
 
-        run_remedy(cluster, message)
-        api.wait_gone(optional)
-        api.wait(parent, lambda live: not condition(live, "DeletionHeld"))
+    run_remedy(cluster, message)
+    api.wait_gone(optional)
+    api.wait(parent, lambda live: not condition(live, "DeletionHeld"))
 
 
 def test_nothing_is_pruned_after_a_read_that_failed(things, api, namespace, elsewhere):

@@ -39,7 +39,11 @@ fn substitute(value: &mut Value, variable: &str, replacement: &str) {
 }
 
 fn script(parent: &Parent, context: &Context) -> Result<Value> {
-    let mut script = parent.spec.get("script").cloned().unwrap_or(context.config::<Value>()?["script"].take());
+    let config = context.config::<Value>()?;
+    let mut script = parent.spec.get("script").unwrap_or(&config["script"]).clone();
+    if let Some(objects) = script.get_mut("objects").and_then(Value::as_array_mut) {
+        objects.extend_from_slice(items(&config["also"]));
+    }
     substitute(&mut script, "$NAMESPACE", parent.namespace());
     substitute(&mut script, "$NAME", parent.name());
     substitute(&mut script, "$RANDOM", &context.random_text(12));
