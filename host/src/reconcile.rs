@@ -23,6 +23,7 @@ mod queue;
 mod recovery;
 mod rehearsal;
 mod review;
+mod second_opinion;
 mod sites;
 pub mod status;
 mod steps;

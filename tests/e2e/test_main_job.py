@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 
+from loss.holding import run_remedy
 from testbed import (
     EXAMPLES,
     ROOT,
@@ -105,6 +106,9 @@ def test_the_examples_go_from_push_to_delete(testbed, registry):
     config = {"crd": False, "script": {"objects": [{"manifest": kept, "mode": "keep"}]}}
     change = {"plugin": {"source": registry.push(plugin("scripted"))}, "config": config}
     api.patch(mappings["hello"], {"spec": change})
+    run_remedy(
+        cluster, api.wait_condition(mappings["hello"], "False", "AwaitingApproval")["message"]
+    )
     api.wait_gone(service)
     assert api.refresh(deployment)["metadata"]["uid"] == deployment["metadata"]["uid"]
     assert api.refresh(crd)["spec"] == crd["spec"]

@@ -14,7 +14,7 @@ impl Family {
     }
 
     /// Gives or takes the reference to the parent, and leaves other owners.
-    pub(super) fn set_owner(&self, object: &mut Value, owned: bool) {
+    pub fn set_owner(&self, object: &mut Value, owned: bool) {
         let others =
             json::items(&object["metadata"]["ownerReferences"]).iter().filter(|owner| !self.is_named_by(owner));
         let owners: Vec<_> = others.cloned().chain(owned.then(|| self.owner_reference())).collect();

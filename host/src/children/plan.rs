@@ -106,11 +106,10 @@ pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circum
 fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumstances) -> Step<'a> {
     let (child, evidence) = (family.children.get(&wanted.key), circumstances.evidence);
     let past = circumstances.past.get(&wanted.key.tag()).filter(|past| past.hash == wanted.hash);
+    let needs_relinking = |child| !circumstances.preview && family.needs_relinking(child);
     let is_settled = |child: &Child| past.is_some_and(|past| past.settled == Some(child.object.content));
     let (action, repair) = match (wanted.mode, child) {
-        (Mode::Keep | Mode::Create | Mode::Apply, Some(child)) if family.needs_relinking(child) => {
-            (Action::Relink, true)
-        }
+        (Mode::Keep | Mode::Create | Mode::Apply, Some(child)) if needs_relinking(child) => (Action::Relink, true),
         (Mode::Keep, _) | (Mode::Release, None) => (Action::Nothing, false),
         (Mode::Release, Some(_)) => (Action::Release, false),
         (_, Some(child)) if child.object.deleting => (Action::Wait(lingering(&wanted.key, child)), false),
@@ -169,7 +168,8 @@ fn fate(key: &ChildKey, child: &Child, circumstances: &Circumstances) -> Action 
     let (kind, evidence) = (Kind::of(&child.value), circumstances.evidence);
     let is_created_secret = kind.is_secret() && circumstances.created.contains(key);
     // The marks from before stamps do not say that these are left by default.
-    let is_left_unmarked = child.stamp.is_none() && (is_created_secret || kind.kind == "PersistentVolume");
+    let is_from_before = child.stamp.as_ref().is_none_or(|stamp| stamp.by.is_empty());
+    let is_left_unmarked = is_from_before && (is_created_secret || kind.kind == "PersistentVolume");
     let permitted = match circumstances.pruning {
         Pruning::None => return Action::Leave,
         Pruning::ParentDeleted if child.mark.left_when_parent_deleted || is_left_unmarked || child.inherited => {
@@ -217,7 +217,7 @@ fn unlisted<'a>(
                 }
             }
             _ if child.object.deleting => Action::Leave,
-            _ if !child.inherited && family.needs_relinking(child) => Action::Relink,
+            _ if !child.inherited && !circumstances.preview && family.needs_relinking(child) => Action::Relink,
             stays => stays,
         };
         steps.push(Step { key, wanted: None, child: Some(child), action, repair: false });

@@ -96,8 +96,10 @@ pub struct Finding {
     pub failure: Option<String>,
     /// How many deletions are being held back.
     pub prunes: u32,
-    /// How many there would be if the parents that have yet to move lost as many.
-    pub expected: u32,
+    /// How many parents that count is of.
+    pub counted: u32,
+    /// How many parents, moved or not, have yet to be cleared for deletions. Absent until the step's have all had a pass.
+    pub uncleared: Option<u32>,
     /// No parent could show what the new digest would delete.
     #[serde(rename = "blind")]
     pub is_blind: bool,

@@ -92,7 +92,13 @@ fn advance(
     let sum = |count: fn(&Finding) -> u32| current.iter().map(|finding| count(finding)).fold(0, u32::saturating_add);
     let held = sum(|finding| finding.prunes);
     if held > 0 && !is_approved && state.cleared < state.cut {
-        next.prunes = state.spent.saturating_add(sum(|finding| finding.expected));
+        if current.iter().any(|finding| finding.uncleared.is_none()) {
+            return next;
+        }
+        // A parent that cannot say what it would lose, or has yet to move, is taken to lose as much as the average.
+        let uncleared = sum(|finding| finding.uncleared.unwrap_or(0));
+        let expected = (u64::from(held) * u64::from(uncleared)).div_ceil(sum(|finding| finding.counted).max(1).into());
+        next.prunes = state.spent.saturating_add(expected.try_into().unwrap_or(u32::MAX));
         if next.prunes > rollout.prune_budget {
             let (prunes, budget) = (next.prunes, rollout.prune_budget);
             let cause = format!("the new digest would delete about {prunes} children, and pruneBudget is {budget}");
@@ -171,7 +177,7 @@ mod tests {
 
     fn passed(state: &RolloutStatus, prunes: u32) -> Finding {
         let (digest, percent) = (state.digest.clone(), state.percent);
-        Finding { digest, percent, passed: prunes == 0, prunes, expected: 2 * prunes, ..Finding::default() }
+        Finding { digest, percent, passed: prunes == 0, prunes, counted: 1, uncleared: Some(2), ..Finding::default() }
     }
 
     fn at(percent: u8) -> RolloutStatus {
@@ -239,5 +245,8 @@ mod tests {
         assert_eq!(step(7, &at(50)), (Phase::AwaitingApproval, 50, 8, 0, 0));
         assert_eq!(step(8, &at(50)), (Phase::Progressing, 50, 8, 7, 4));
         assert_eq!(step(8, &RolloutStatus { spent: 1, ..at(50) }), (Phase::AwaitingApproval, 50, 9, 0, 1));
+        let [ready, counting] = [passed(&at(50), 2), Finding { uncleared: None, passed: false, ..passed(&at(50), 0) }];
+        let rollout = spec(json!({"pruneBudget": 100}));
+        assert_eq!(advance(&rollout, false, &at(50), &[Some(&ready), Some(&counting)], Vec::new), at(50));
     }
 }

@@ -53,15 +53,14 @@ impl Trial {
         }
     }
 
-    /// A parent that cannot say what it would lose, or has yet to move, is taken to lose as much as the average.
     fn count_prunes(&mut self, moved: &[&Examined], census: &Census, cleared: u64) {
         let is_open = |parent: &Examined| u64::from(parent.rank) >= cleared;
         let known: Vec<_> =
             moved.iter().filter(|parent| is_open(parent)).filter_map(|parent| parent.held_prunes).collect();
         self.finding.prunes = known.iter().copied().fold(0, u32::saturating_add);
         let open = census.parents.iter().filter(|parent| is_open(parent)).count();
-        let expected = (self.finding.prunes as usize * open).div_ceil(known.len().max(1));
-        self.finding.expected = expected.try_into().unwrap_or(u32::MAX);
+        self.finding.counted = known.len().try_into().unwrap_or(u32::MAX);
+        self.finding.uncleared = open.try_into().ok();
         self.finding.is_blind = !moved.is_empty() && moved.iter().all(|parent| parent.held_prunes.is_none());
     }
 
@@ -76,9 +75,6 @@ impl Trial {
         }
         // The step's health is that after its deletions, and its time runs from them.
         let awaits_deletions = worse.iter().any(|parent| parent.held_prunes.is_some_and(|held| held > 0));
-        if awaits_deletions {
-            (self.began, self.finding.passed) = (None, false);
-        }
         worse.retain(|parent| match parent.wellness {
             Wellness::Healthy | Wellness::Idle => false,
             Wellness::Unready => !unready.contains(&parent.rank) && !failing.contains(&parent.rank),
@@ -87,6 +83,10 @@ impl Trial {
         worse.sort_by_key(|parent| (std::cmp::Reverse(parent.wellness), parent.rank));
 
         let tolerated = moved.len() * usize::from(rollout.tolerate) / 100;
+        self.finding.passed &= !awaits_deletions;
+        if awaits_deletions && worse.len() <= tolerated {
+            self.began = None;
+        }
         let is_late = self.began.get_or_insert_with(Instant::now).elapsed() > rollout.timeout() && !self.finding.passed;
         let failure = match worse.get(tolerated) {
             Some(parent) if parent.wellness == Wellness::Failing => Some(parent.account.clone()),

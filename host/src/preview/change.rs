@@ -38,6 +38,9 @@ pub struct Change {
     /// Of a new object.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub manifest: Value,
+    /// It takes a field away from a child.
+    #[serde(skip)]
+    pub removes: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -63,13 +66,12 @@ impl Change {
     pub fn new(action: Action, object: &ObjectId, message: String) -> Self {
         let ObjectId { group, kind, namespace, name } = object.clone();
         let object = Named { group, kind, namespace, name, cluster: String::new() };
-        Self { action, object, message, fields: Vec::new(), manifest: Value::Null }
+        Self { action, object, message, fields: Vec::new(), manifest: Value::Null, removes: false }
     }
 
     /// From the worst to the least. Taking a field away is worse than any other change of fields.
     pub fn harm(&self) -> (Action, Action) {
-        let removes = self.fields.iter().any(|field| pending::is_removal(&field.before, &field.after, ""));
-        (if removes { self.action.min(Action::Degrade) } else { self.action }, self.action)
+        (if self.removes { self.action.min(Action::Degrade) } else { self.action }, self.action)
     }
 }
 
@@ -129,6 +131,8 @@ fn of_write(write: &Foreseen, is_parent: bool, masking: &Redactor) -> Option<Cha
         Action::Delete | Action::Release => {}
         _ => change.fields = fields(&before, &after, |object| masking.value(object)),
     }
+    change.removes =
+        !is_parent && change.fields.iter().any(|field| pending::is_removal(&field.before, &field.after, ""));
     change.fields.iter_mut().for_each(|field| field.path = masking.text(&field.path));
     let is_ending = write.before["metadata"]["deletionTimestamp"].is_string();
     (action != Action::Update || !change.fields.is_empty() && !is_ending).then_some(change)

@@ -87,6 +87,7 @@ fn reworded(change: &Change, reword: &dyn Fn(&str) -> String) -> Change {
         message: reword(&change.message),
         fields: change.fields.iter().map(field).collect(),
         manifest: value(&change.manifest, reword),
+        removes: change.removes,
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Setup;
+use super::held::Notice;
 use super::pass::Pass;
 use super::queue::ParentKey;
 use super::summary::TrialSummary;
@@ -30,7 +31,7 @@ pub struct Canary {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Wellness {
     Healthy,
-    /// Paused or going, so it says nothing of the plugin.
+    /// Paused, going or waiting for approval, so it says nothing of the plugin.
     Idle,
     Unready,
     /// It failed, but that may pass.
@@ -70,6 +71,10 @@ impl Canary {
 }
 
 impl Pass<'_> {
+    fn held_for_approval(&self) -> Option<&Notice> {
+        self.memory.held.iter().find(|notice| notice.hold == Hold::PluginChanged)
+    }
+
     pub fn wellness(&self, verdict: Option<&Verdict>) -> Wellness {
         let Some(Verdict { outlook, reason, .. }) = verdict else { return Wellness::Idle };
         match (outlook, reason.as_str()) {
@@ -78,6 +83,7 @@ impl Pass<'_> {
             (Outlook::Ready, _) | (Outlook::Unready, "Suspended") => Wellness::Healthy,
             (Outlook::Unready, "Paused" | "Deleting") => Wellness::Idle,
             (Outlook::Stalled, _) | (Outlook::Unready, "Degraded") => Wellness::Failing,
+            (Outlook::Unready, _) if self.held_for_approval().is_some_and(|held| held.is_awaited) => Wellness::Idle,
             (Outlook::Unready, _) => Wellness::Unready,
             (Outlook::Failed, "ClusterUnavailable") => Wellness::Faltering,
             (Outlook::Failed, _) if self.memory.failures < PERSISTENT => Wellness::Faltering,
@@ -90,7 +96,7 @@ impl Pass<'_> {
             verdict.filter(|verdict| verdict.outlook != Outlook::Ready).map(|Verdict { reason, message, .. }| {
                 shortened(&format!("{}: {reason}: {message}", self.parent.id), ACCOUNT_BYTES)
             });
-        let held = self.memory.held.iter().find(|notice| notice.hold == Hold::PluginChanged);
+        let held = self.held_for_approval();
         let is_known = self.suspects_left.is_some() || self.parent.object.deleting;
         self.clearance.on_trial.then(|| {
             Box::new(TrialSummary {

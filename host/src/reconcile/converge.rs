@@ -144,6 +144,18 @@ impl Pass<'_> {
     }
 
     async fn call(&mut self, plugin: &Described, seen: &Observation, action: Option<Action>) -> Answer {
+        self.called = true;
+        self.ask(plugin, &self.setup.config, seen, action, self.journal.observing).await
+    }
+
+    pub async fn ask(
+        &self,
+        plugin: &Described,
+        config: &str,
+        seen: &Observation,
+        action: Option<Action>,
+        read_only: bool,
+    ) -> Answer {
         let children = seen.family.children.iter().map(|(key, child)| (key, child, false));
         let adoptees = seen.adoptees.iter().map(|(key, adoptee)| (key, &adoptee.child, true));
         let children = children.chain(adoptees).map(|(key, child, adopting)| {
@@ -159,16 +171,15 @@ impl Pass<'_> {
         }
         let orphaning = self.memory.cascade == Some(Cascade::Orphan);
         let unobserved = seen.unobserved.as_ref().map(|refusal| refusal.message.clone());
-        let read_only = self.journal.observing || unobserved.is_some();
+        let read_only = read_only || unobserved.is_some();
         let request = Request {
             parent: self.parent.object.json(),
-            config: self.setup.config.clone(),
+            config: config.into(),
             children: children.collect(),
             last_pass: self.memory.last_pass.clone(),
             options: json!(RequestOptions { action, unobserved, orphaning }).to_string(),
         };
         let _instance = self.setup.instances.acquire().await;
-        self.called = true;
         let answer = call::ask(&plugin.loaded.component, &self.world, &seen.family, request, read_only).await;
         metrics::count_call(&self.setup.name, answer.cpu, answer.peak_memory);
         answer
@@ -235,7 +246,7 @@ impl Pass<'_> {
     ) -> Result<(Option<Verdict>, bool), Stop> {
         let created = Created::read(&self.parent.stored, &self.setup.name).map_err(Stop::invalid_record)?;
         let family = seen.family.clone();
-        let evidence = Evidence {
+        let mut evidence = Evidence {
             waits: answer.waits(),
             failed_read: answer.unseen.failed_read.clone(),
             partial_discovery: answer.unseen.partial_discovery.clone(),
@@ -243,6 +254,7 @@ impl Pass<'_> {
             ..self.evidence(&family)
         };
         let prunes = answer.options.prune != Some(false) && !family.deleting;
+        self.ask_sponsors(seen, &admitted.wanted, prunes, &mut evidence).await;
         let circumstances = Circumstances {
             pruning: if prunes { Pruning::Dropped } else { Pruning::None },
             created: &created,
@@ -278,7 +290,9 @@ impl Pass<'_> {
         self.remember_record(seen);
         let verdict = judge(&done, answer.health.clone());
         let is_at_ease = prunes || verdict.as_ref().is_some_and(|verdict| verdict.outlook == Outlook::Ready);
-        self.suspects_left = Some(review::remaining(&evidence.suspects, &family, &done, is_at_ease));
+        let suspects = review::remaining(&evidence.suspects, &family, &done, is_at_ease);
+        self.note_sponsors(&done, &admitted.wanted, &suspects);
+        self.suspects_left = Some(suspects);
         self.note_outcomes(done);
         Ok((verdict, settled))
     }

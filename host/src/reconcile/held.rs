@@ -18,6 +18,8 @@ const CAUSE_BYTES: usize = 400;
 pub struct Notice {
     pub hold: Hold,
     pub children: u32,
+    /// The plugin asked for one of them to go, and may be waiting for that.
+    pub is_awaited: bool,
     /// What is held back, why, and the command that lets it go.
     pub message: String,
 }
@@ -61,7 +63,7 @@ impl Notice {
         let more = children.len() - named.len();
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
         let message = format!("not deleting {}{more}, since {}; {remedy}", named.join(", "), hold.cause());
-        Self { hold, children: children.len().try_into().unwrap_or(u32::MAX), message }
+        Self { hold, children: children.len().try_into().unwrap_or(u32::MAX), is_awaited: false, message }
     }
 
     pub fn event(&self) -> Event {
@@ -91,8 +93,10 @@ impl Pass<'_> {
     /// were held, by a hash of their UIDs, so it covers nothing that is held later.
     pub fn note_holds(&mut self, done: &mut [Done]) {
         let mut by_hold: BTreeMap<Hold, Vec<(&ChildKey, Box<str>, &mut String)>> = BTreeMap::new();
-        for Done { key, carried, .. } in done {
+        let mut awaited = Vec::new();
+        for Done { key, carried, is_listed, .. } in done {
             if let Carried::Held { hold, uid, message } = carried {
+                awaited.extend(is_listed.then(|| hold.reason()));
                 by_hold.entry(hold.clone()).or_default().push((key, uid.clone(), message));
             }
         }
@@ -110,7 +114,7 @@ impl Pass<'_> {
             let command = format!("kubectl annotate {parent} --overwrite {}={token}", marks::APPROVE_DELETIONS);
             let keys: Vec<_> = held.iter().map(|(key, ..)| *key).collect();
             let mut notice = Notice::new(hold, &keys, &format!("to go ahead, run `{command}`"));
-            notice.message = self.mask(&notice.message);
+            (notice.message, notice.is_awaited) = (self.mask(&notice.message), awaited.contains(&notice.hold.reason()));
             held.into_iter().for_each(|(_, _, message)| message.clone_from(&notice.message));
             self.memory.held.push(notice);
         }

@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::held::Notice;
 use super::review::Review;
+use super::second_opinion::Sponsor;
 use crate::children::record::Record;
 use crate::children::{Cascade, ChildKey, ChildTag, Hold, Past};
 use crate::cluster::{Connection, ObjectId};
@@ -45,6 +46,7 @@ pub struct Memory {
     /// The last record whose places could all be seen, in case the annotation is wiped.
     pub record: Option<Box<Record>>,
     pub review: Option<Review>,
+    pub sponsors: Vec<Sponsor>,
     pub held: Vec<Notice>,
     /// See `Evidence::approved`.
     pub approved: Vec<(Box<str>, Hold)>,

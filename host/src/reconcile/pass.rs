@@ -33,7 +33,7 @@ const AT_ONCE: Duration = Duration::from_millis(100);
 
 pub struct Pass<'a> {
     pub controller: &'a Shared,
-    pub setup: &'a Setup,
+    pub setup: &'a Arc<Setup>,
     pub memory: &'a mut Memory,
     pub triggers: Triggers,
     pub parent: Parent,
@@ -59,7 +59,7 @@ pub struct Pass<'a> {
 /// With no verdict, the parent's conditions stay as they are.
 pub type Ending = Result<Option<Verdict>, Stop>;
 
-pub async fn run(controller: &Shared, setup: &Setup, clearance: Clearance, job: &mut Job) -> Next {
+pub async fn run(controller: &Shared, setup: &Arc<Setup>, clearance: Clearance, job: &mut Job) -> Next {
     let Job { key, triggers, memory } = job;
     // A child with a wrong label can name another shard's parent.
     let Some(watch) = controller.watch_of(&key.0).filter(|_| setup.shard.holds(&key.0, &key.1)) else {
@@ -125,7 +125,7 @@ fn retry(memory: &mut Memory) -> Next {
 impl<'a> Pass<'a> {
     pub fn new(
         controller: &'a Shared,
-        setup: &'a Setup,
+        setup: &'a Arc<Setup>,
         memory: &'a mut Memory,
         parent: Parent,
         triggers: Triggers,

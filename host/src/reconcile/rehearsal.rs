@@ -58,7 +58,9 @@ impl Foresight {
     }
 
     pub fn note_unchecked(&self, key: &ChildKey, manifest: &Value, cause: String) {
-        let (verb, key, after) = ("create".into(), key.clone(), manifest.clone());
+        let (verb, key, after): (_, ChildKey, _) = ("create".into(), key.clone(), manifest.clone());
+        // A pass may call the plugin more than once.
+        self.0.lock().retain(|write| write.key != key);
         self.0.lock().push(Foreseen { verb, key, before: Value::Null, after, unchecked: Some(cause) });
     }
 
@@ -133,6 +135,8 @@ impl Writer<'_, '_> {
                 for pointer in wanted.options.remove.iter().filter(|pointer| manifest.pointer(pointer).is_none()) {
                     json::remove(&mut after, pointer);
                 }
+                let family = &self.seen.family;
+                family.set_owner(&mut after, family.owns(live));
                 self.withhold(verb, live, &after)?;
             }
             Err(error) if wanted.options.recreate && is_about_immutability(&error) => {

@@ -14,7 +14,7 @@ use crate::json;
 
 impl Pass<'_> {
     /// What is known apart from any call.
-    pub fn evidence(&mut self, family: &Family) -> Evidence {
+    pub fn evidence(&self, family: &Family) -> Evidence {
         let since = json::text(&self.parent.stored["metadata"]["deletionTimestamp"]).to_owned();
         let cascade = self.memory.cascade.filter(|_| family.deleting).map(|cascade| (cascade, since));
         Evidence { cascade, approved: self.memory.approved.clone(), ..Evidence::default() }

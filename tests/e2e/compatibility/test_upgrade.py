@@ -38,7 +38,11 @@ def as_first_applied(entry, parent, reconciler):
     metadata["annotations"] = {"wasmop.dev/child": compact(mark, sort_keys=False)}
     hashed = compact(subject)
     if "fingerprint" in options:
-        parts = [metadata["annotations"]["wasmop.dev/child"], metadata.get("ownerReferences"), False]
+        parts = [
+            metadata["annotations"]["wasmop.dev/child"],
+            metadata.get("ownerReferences"),
+            False,
+        ]
         hashed = options["fingerprint"] + "".join(map(compact, parts))
     metadata["annotations"]["wasmop.dev/applied"] = short_hash(hashed)
     return json.loads(json.dumps(subject).replace("$RANDOM", encoded("first")))
@@ -47,7 +51,10 @@ def as_first_applied(entry, parent, reconciler):
 def test_an_upgrade_deletes_remakes_and_restarts_no_child(
     testbed, api, namespace, elsewhere, group
 ):
-    manage = [rule("", "configmaps", "secrets", namespaces=[elsewhere]), rule("apps", "deployments")]
+    manage = [
+        rule("", "configmaps", "secrets", namespaces=[elsewhere]),
+        rule("apps", "deployments"),
+    ]
     things = Scripted(testbed, group, config={"finalizes": True}, permissions={"manage": manage})
     things.serve().host.stop()
     password, dropped = (
@@ -64,7 +71,10 @@ def test_an_upgrade_deletes_remakes_and_restarts_no_child(
     parent = things.create(namespace, metadata={"finalizers": held}, objects=entries)
     places = [{"kinds": {"v1/ConfigMap": [elsewhere]}}]
     record = {"v": 1, "origin": parent["metadata"]["uid"], "places": places}
-    created = {"v": 1, "children": sorted(short_hash(path(each))[:12] for each in (password, dropped))}
+    created = {
+        "v": 1,
+        "children": sorted(short_hash(path(each))[:12] for each in (password, dropped)),
+    }
     annotations = {f"record.wasmop.dev/{things.name}": compact(record)}
     annotations[f"created.wasmop.dev/{things.name}"] = compact(created)
     api.patch(parent, {"metadata": {"annotations": annotations}})
@@ -79,7 +89,9 @@ def test_an_upgrade_deletes_remakes_and_restarts_no_child(
     for old in before:
         new = api.refresh(old)
         assert new["metadata"]["uid"] == old["metadata"]["uid"]
-        assert [new.get(key) for key in ("data", "spec")] == [old.get(key) for key in ("data", "spec")]
+        assert [new.get(key) for key in ("data", "spec")] == [
+            old.get(key) for key in ("data", "spec")
+        ]
         hashes = [each["metadata"]["annotations"]["wasmop.dev/applied"] for each in (old, new)]
         assert hashes[0] == hashes[1]
     assert set(held) == set(finalizers(api.refresh(parent)))

@@ -82,7 +82,9 @@ class Chaos:
             self.orphaned.add(uid(self.api, self.parent(name)))
             live = {identity(each) for each in self.children()}
             left = [each["manifest"] for each in self.wanted[name]]
-            self.orphans |= {each["metadata"]["name"]: each for each in left if identity(each) in live}
+            self.orphans |= {
+                each["metadata"]["name"]: each for each in left if identity(each) in live
+            }
         self.check_nothing_was_lost()
         if is_down:
             self.things.host.kill()

@@ -42,7 +42,7 @@ def test_the_record_comes_before_the_first_child_and_has_no_entry_per_child(
         each for each in cluster.audit.writes(since) if each.namespace in (namespace, elsewhere)
     ]
     order = [each.subresource or each.resource for each in writes]
-    assert order == ["things", *["configmaps"] * 50, "status"]
+    assert order == ["controllerrevisions", "things", *["configmaps"] * 50, "status"]
     assert len(parent["metadata"]["annotations"][f"record.wasmop.dev/{things.name}"]) < 300
 
 

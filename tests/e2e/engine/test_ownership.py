@@ -248,5 +248,6 @@ def test_children_restored_from_a_backup_are_reclaimed_with_their_password(
     assert [uid(api, each) for each in backup] == restored
     assert api.refresh(password)["data"] == backup[0]["data"]
     api.delete(parent)
-    for each in children:
+    for each in [*children[1:], parent]:
         api.wait_gone(each)
+    assert intact(api, password)

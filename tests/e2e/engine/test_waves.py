@@ -29,7 +29,11 @@ def test_a_wave_waits_for_the_health_of_earlier_ones_and_names_what_blocks_it(
     things.play(parent, objects=objects("app:2"))
     api.wait_condition(parent)
     created = cluster.audit.writes(since, namespace=namespace, code=201)
-    assert [each.name for each in created] == ["first", "server", "last"]
+    assert [each.name for each in created if each.resource != "controllerrevisions"] == [
+        "first",
+        "server",
+        "last",
+    ]
 
 
 def test_a_failed_job_stops_later_waves(things, api, namespace):

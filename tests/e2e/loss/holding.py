@@ -25,12 +25,16 @@ def set_answering(api, group, answers):
 
     The Service that it then names does not exist, so the API server connects to nothing.
     """
-    service = None if answers else {"namespace": "default", "name": unique("absent")}
-    # With that label, the API server would undo the change.
-    labels = {"kube-aggregator.kubernetes.io/automanaged": None}
-    change = {"service": service, "insecureSkipTLSVerify": not answers}
-    registration = manifest("apiregistration.k8s.io/v1", "APIService", f"v1.{group}")
-    api.patch(registration, {"metadata": {"labels": labels}, "spec": change})
+    registration = api.wait(manifest("apiregistration.k8s.io/v1", "APIService", f"v1.{group}"))
+    if answers and registration["spec"].get("service"):
+        # The API server makes it anew for the CRD.
+        api.delete(registration)
+    elif not answers:
+        # With this label, the API server would undo the change.
+        labels = {"kube-aggregator.kubernetes.io/automanaged": None}
+        service = {"namespace": "default", "name": unique("absent")}
+        change = {"service": service, "insecureSkipTLSVerify": True}
+        api.patch(registration, {"metadata": {"labels": labels}, "spec": change})
 
     def has_changed():
         accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"

@@ -53,6 +53,26 @@ def test_deletions_that_only_a_new_plugin_causes_wait_for_approval(
     assert len(fleet.marks("main")) == PARENTS
 
 
+def test_an_edit_prunes_at_once_although_the_plugin_changed_with_it(
+    testbed, api, group, name, namespace
+):
+    extra, edited = config_map("extra", namespace), config_map("edited", namespace)
+    fleet = Fleet(testbed, group, name, namespace, config={"also": [child(extra)]})
+    fleet.replica()
+    fleet.apply()
+    parent = fleet.things.converge(namespace, objects=[config_map("main"), edited])
+    api.patch(parent, {"metadata": {"annotations": {"wasmop.dev/paused": "true"}}})
+    api.wait_condition(parent, "False", "Paused")
+    fleet.things.play(parent, objects=[config_map("main")])
+    fleet.apply(config={"also": []})
+    fleet.wait("Serving")
+
+    api.patch(parent, {"metadata": {"annotations": None}})
+    api.wait_gone(edited)
+    assert "edited" not in wait_held(api, parent, "PluginChanged")
+    assert intact(api, extra)
+
+
 def test_an_edit_made_while_the_host_was_down_prunes_at_once(testbed, api, group, name, namespace):
     fleet = Fleet(testbed, group, name, namespace)
     host = fleet.replica()

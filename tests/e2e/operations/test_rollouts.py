@@ -112,16 +112,27 @@ def test_steps_survive_a_failover_and_prunes_wait_for_approval(
 
     fleet.apply(rollout={**QUICK, "pruneBudget": 2 * PARENTS - 1})
     rollout = fleet.wait("AwaitingApproval")["rollout"]
-    assert rollout["prunes"] == 2 * PARENTS and len(fleet.marked("2")) == PARENTS
+    assert rollout["prunes"] == 2 * PARENTS and rollout["percent"] == 50
     held = testbed.wasmop("diff", fleet.name, "-o", "json", access=cluster.admin, check=False)
     found = json.loads(held.stdout)
     listed = [(each["action"], each["count"]) for each in found["changes"]]
-    assert (listed, found["plugin"]["digest"]) == ([("delete", PARENTS)] * 2, rollout["digest"])
+    assert (listed[:2], found["plugin"]["digest"]) == ([("delete", PARENTS)] * 2, rollout["digest"])
     assert deletions(cluster, fleet, since) == []
 
     fleet.apply(rollout={**QUICK, "approved": rollout["digest"]})
     assert fleet.wait("Serving")["digest"] == rollout["digest"]
     eventually(lambda: len(fleet.children()) == PARENTS, "the prunes")
+
+
+def test_deletions_within_the_budget_go_step_by_step(fleet):
+    fleet.replica()
+    serving(fleet, parents=4)
+    upgrade(fleet, version("2", "main"), steps=[50], pause="1h", pruneBudget=4)
+    eventually(lambda: len(fleet.marks("extra")) == 2, "the first step's deletions")
+    assert set(fleet.marks("extra")) == fleet.marked("1")
+    fleet.apply(rollout={**QUICK, "pruneBudget": 4})
+    assert fleet.wait("Serving")["rollout"]["phase"] == "Complete"
+    assert not fleet.marks("extra")
 
 
 def test_a_moved_tag_is_rolled_out_by_all_shards_within_the_budget(fleet):
