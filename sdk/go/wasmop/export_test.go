@@ -184,3 +184,9 @@ func TestLogGroupsBecomePrefixes(t *testing.T) {
 	log.Error("third")
 	expect(t, host.lines, []string{"2 first [{a 1} {g.b true} {g.h.c x}]", "0 second [{a 1}]", "3 third [{a 1}]"})
 }
+
+func TestWaitingGivesItsReasonAndPrunesNothing(t *testing.T) {
+	got := call("{}", func(*Context, *parent) (*response, error) { return Wait[status]("no key yet"), nil }).Ok
+	expect(t, got.Health, &wire.Health{State: uint8(Progressing), Message: "no key yet"})
+	expect(t, string(got.Options), `{"prune":false}`)
+}

@@ -9,6 +9,7 @@ import pytest
 from wasmop import (
     Context,
     Entry,
+    Health,
     HostError,
     HttpRequest,
     Json,
@@ -159,3 +160,9 @@ def test_an_exception_in_a_library_is_put_at_the_authors_line() -> None:
     line = raised.traceback[0].lineno + 1
     explained = explain(raised.value, f"{Path(__file__).parent}/")
     assert explained == f"test_calls.py:{line}: HostError: Pod a does not exist"
+
+
+def test_waiting_gives_its_reason_and_prunes_nothing() -> None:
+    response = Call(calling(lambda *_: Response.waiting("no key yet")), PARENT).reconcile()
+    assert response.health == Health("progressing", "no key yet")
+    assert (response.objects, response.prune) == ([], False)

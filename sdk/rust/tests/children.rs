@@ -49,3 +49,10 @@ fn a_child_too_deep_to_read_fails_the_call_that_looked_at_it() {
     assert!(failure.message.starts_with("a child cannot be read"), "{failure}");
     assert!(call(size_of_b).child(deep()).reconcile().is_ok());
 }
+
+#[test]
+fn waiting_gives_its_reason_and_keeps_them_all() {
+    let response: Response = Response::waiting("no key yet");
+    assert_eq!(response.health, Some(Health::new(wasmop_sdk::HealthState::Progressing, "no key yet")));
+    assert!(response.objects.is_empty() && !response.prune);
+}

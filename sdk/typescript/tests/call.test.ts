@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { type Context, definePlugin, type Response, type Source, schema, type Tree } from "../src/index.ts";
+import { type Context, definePlugin, type Response, type Source, schema, type Tree, waiting } from "../src/index.ts";
 import { call, type World } from "../src/testing.ts";
 
 const KIND = { apiVersion: "a.io/v1", kind: "A" };
@@ -127,4 +127,10 @@ test("a result that the host could not take, or would take for something else, t
       message,
     );
   }
+});
+
+test("waiting gives its reason and prunes nothing", async () => {
+  const response = await call(definePlugin({ ...KIND, reconcile: () => waiting("no key yet") }), PARENT).reconcile();
+  assert.deepEqual(response.health, { state: "progressing", message: "no key yet" });
+  assert.deepEqual([response.objects, response.prune], [[], false]);
 });
