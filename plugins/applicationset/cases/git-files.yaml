@@ -82,4 +82,4 @@ expect:
   parentPatch:
     metadata:
       annotations:
-        applicationset.wasmop.dev/generators: "{\"v\":1,\"yielding\":[\"b731b9456e\"]}"
+        applicationset.wasmop.dev/generators: "{\"v\":1,\"yielding\":[\"e8285e6269\"]}"

@@ -7,7 +7,7 @@ mod matrix;
 mod merge;
 mod paths;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use argo_settings::Settings;
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,8 @@ trait Generate {
 pub struct Generators<'a> {
     pub templates: Templates<'a>,
     pub yields: Yields,
+    /// How often a `clusters` generator has run.
+    cluster_runs: usize,
     settings: &'a Settings<'a>,
     repositories: git::Repositories<'a>,
 }
@@ -103,11 +105,18 @@ impl<'a> Generators<'a> {
         context: &'a Context,
     ) -> Self {
         let repositories = git::Repositories::new(spec, namespace, refresh, context);
-        Self { templates: Templates::new(spec, context), yields: Yields::default(), settings, repositories }
+        Self {
+            templates: Templates::new(spec, context),
+            yields: Yields::default(),
+            cluster_runs: 0,
+            settings,
+            repositories,
+        }
     }
 
     pub fn run<'g>(&mut self, place: &str, generator: &'g Generator) -> Result<Vec<Generated<'g>>, Problem> {
         let run_part = |(place, part): (String, &'g dyn Generate)| {
+            let cluster_runs = self.cluster_runs;
             let mut sets = part.generate(&place, self)?;
             check_count(&place, sets.len())?;
             if !generator.selector.is_empty() {
@@ -118,7 +127,10 @@ impl<'a> Generators<'a> {
             }
             // A list changes only with the set itself.
             if !place.ends_with(".list") {
-                self.yields.note(&place, &json!([place.rsplit('.').next(), generator]), sets.is_empty());
+                // Deleting a cluster's Secret is as deliberate as editing the generator.
+                let clusters = if self.cluster_runs > cluster_runs { self.settings.clusters()? } else { &[] };
+                let servers: BTreeSet<_> = clusters.iter().map(|cluster| &cluster.server).collect();
+                self.yields.note(&place, &json!([place.rsplit('.').next(), generator, servers]), sets.is_empty());
             }
             Ok(Generated { sets, template: part.template() })
         };

@@ -25,6 +25,7 @@ impl Generate for Clusters {
 
     fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
         let clusters = generators.settings.clusters().map_err(|error| Problem::from(error).at(place))?;
+        generators.cluster_runs += 1;
         let selected = clusters.iter().filter(|cluster| self.selects(cluster));
         let mut sets: Vec<_> = selected.map(|cluster| generators.shaped(parameters(cluster))).collect();
         generators.templates.string_maps.extend(["/metadata/labels", "/metadata/annotations"]);

@@ -103,12 +103,17 @@ fn one_row_of_a_matrix_that_falls_to_nothing_is_held() {
 }
 
 #[test]
-fn a_cluster_selector_that_comes_to_match_nothing_is_held() {
+fn the_last_cluster_is_held_if_it_loses_its_label_and_not_if_its_secret_is_deleted() {
     let cluster = |labels| secret("cluster", "a", labels, &[("name", "a"), ("server", "https://a.test")]);
-    let mut world = World::new(json!([{"clusters": {"selector": {"matchLabels": {"shop": "yes"}}}}]), &[]);
-    for labels in [json!({"shop": "yes"}), json!({})] {
-        world.secrets = vec![cluster(labels)];
-        assert_eq!(world.settle(), "a");
+    let selected = json!({"clusters": {"selector": {"matchLabels": {"shop": "yes"}}}});
+    for generator in [selected.clone(), json!({"matrix": {"generators": [selected, folders("apps/*")]}})] {
+        for (secrets, left) in [(vec![cluster(json!({}))], "a"), (vec![], "")] {
+            let mut world = World::new(json!([generator]), &["apps/x"]);
+            world.secrets = vec![cluster(json!({"shop": "yes"}))];
+            assert_eq!(world.settle(), "a");
+            world.secrets = secrets;
+            assert_eq!(world.settle(), left);
+        }
     }
 }
 
