@@ -86,6 +86,19 @@ pub fn same(left: &Value, right: &Value) -> bool {
     }
 }
 
+/// JSON pointers to the fields that are null, which a merge patch cannot write.
+pub fn null_fields(value: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    for (index, item) in items(value).iter().enumerate() {
+        found.extend(null_fields(item).iter().map(|rest| format!("/{index}{rest}")));
+    }
+    for (key, field) in fields(value) {
+        found.extend(field.is_null().then(|| child_pointer("", key)));
+        found.extend(null_fields(field).iter().map(|rest| child_pointer("", key) + rest));
+    }
+    found
+}
+
 fn keys_of_both<'a>(before: &'a Map<String, Value>, after: &'a Map<String, Value>) -> impl Iterator<Item = &'a String> {
     after.keys().chain(before.keys().filter(|key| !after.contains_key(*key)))
 }

@@ -4,7 +4,6 @@ mod constraints;
 mod formats;
 mod metadata;
 mod rules;
-mod shape;
 
 use std::fmt;
 
@@ -39,12 +38,12 @@ pub fn admit(object: &mut Value, crd: &Value) -> Result<Vec<String>, Invalid> {
         return Err(Invalid(findings.faults));
     }
     let root = root_schema(crd, kind.version());
-    for field in shape::prune(object, &root) {
+    for field in schema::prune(object, &root) {
         findings
             .warnings
             .push(format!("{field} is not in the CRD's schema and is dropped; correct its name, or remove it"));
     }
-    shape::add_defaults(object, &root);
+    schema::add_defaults(object, &root);
     metadata::check_root(&object["metadata"], &mut findings);
     constraints::check(object, &root, "", &mut findings);
     check_scale(object, &version["subresources"]["scale"], &mut findings);
@@ -57,7 +56,7 @@ pub fn admit(object: &mut Value, crd: &Value) -> Result<Vec<String>, Invalid> {
 
 /// The fields that the API server would drop from this part of an object.
 pub fn undeclared(mut part: Value, crd: &Value, version: &str) -> Vec<String> {
-    shape::prune(&mut part, &root_schema(crd, version))
+    schema::prune(&mut part, &root_schema(crd, version))
 }
 
 fn root_schema(crd: &Value, version: &str) -> Value {

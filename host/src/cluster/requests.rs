@@ -32,6 +32,8 @@ pub enum Patch {
     MergeDryRun,
     /// `Merge`, of the status subresource.
     Status,
+    /// A JSON patch, of the status subresource if there is one.
+    WholeStatus,
 }
 
 impl<'a> Address<'a> {
@@ -153,6 +155,10 @@ impl Connection {
             Patch::DryRun => (address.url("", &query), "application/apply-patch+yaml"),
             Patch::Merge => (address.url("", &query[..1]), "application/merge-patch+json"),
             Patch::MergeDryRun => (address.url("", &[query[0], query[2]]), "application/merge-patch+json"),
+            Patch::WholeStatus => {
+                let subresource = if address.resource.has_status { "status" } else { "" };
+                (address.url(subresource, &query[..1]), "application/json-patch+json")
+            }
             Patch::Status => (address.url("status", &query[..1]), "application/merge-patch+json"),
         };
         let body = if matches!(how, Patch::Apply | Patch::DryRun) { as_yaml_text(body) } else { json::to_text(body) };

@@ -1,8 +1,11 @@
 //! What a CRD's schema does to a value, and how two schemas differ.
 
+mod shape;
+
 use serde_json::Value;
 
 use crate::json;
+pub use shape::{add_defaults, prune};
 
 fn keeps_unknown_fields(schema: &Value) -> bool {
     schema["x-kubernetes-preserve-unknown-fields"] == true || schema["additionalProperties"] == true
@@ -24,25 +27,8 @@ pub fn version<'a>(crd: &'a Value, name: &str) -> &'a Value {
 
 /// Prunes and defaults a value as the API server will, so that we can tell that it is stored already.
 pub fn conform(value: &mut Value, schema: &Value) {
-    match value {
-        Value::Array(items) if schema["items"].is_object() => {
-            items.iter_mut().for_each(|item| conform(item, &schema["items"]))
-        }
-        Value::Object(fields) => {
-            fields.retain(|name, field| {
-                !field.is_null() && (keeps_unknown_fields(schema) || field_schema(schema, name).is_some())
-            });
-            for (name, declared) in json::fields(&schema["properties"]) {
-                if let Some(default) = declared.get("default") {
-                    fields.entry(name).or_insert_with(|| default.clone());
-                }
-            }
-            for (name, field) in fields {
-                field_schema(schema, name).inspect(|declared| conform(field, declared));
-            }
-        }
-        _ => {}
-    }
+    prune(value, schema);
+    add_defaults(value, schema);
 }
 
 /// The paths of the fields that `from` can hold and `into` cannot.
@@ -54,6 +40,10 @@ pub fn lost_fields(from: &Value, into: &Value, path: &str) -> Vec<String> {
     let mut lost = Vec::new();
     if keeps_unknown_fields(from) && !keeps_unknown_fields(into) {
         lost.push(format!("{path}.*"));
+    }
+    let is_resource = |schema: &Value| schema["x-kubernetes-embedded-resource"] == true;
+    if !path.is_empty() && is_resource(from) && !is_resource(into) && !keeps_unknown_fields(into) {
+        lost.push(format!("{path}.metadata"));
     }
     let named = json::fields(&from["properties"]).map(|(name, field)| (name.as_str(), field));
     let others = from.get("additionalProperties").filter(|values| values.is_object()).map(|values| ("*", values));
@@ -89,6 +79,23 @@ mod tests {
         let mut value = json!({"list": [{"b": 2}], "other": true});
         conform(&mut value, &schema);
         assert_eq!(value, json!({"list": [{"a": 1}]}));
+    }
+
+    #[test]
+    fn what_the_api_server_keeps_is_kept() {
+        let open_list =
+            json!({"type": "array", "items": {"type": "object"}, "x-kubernetes-preserve-unknown-fields": true});
+        let nullable = json!({"type": "string", "nullable": true, "default": "x"});
+        for (schema, value) in [
+            (open_list, json!([{"id": "i-123", "none": null}])),
+            (json!({"type": "array", "items": object(json!({"a": nullable}))}), json!([{"a": null}])),
+            (json!({"type": "object", "additionalProperties": nullable}), json!({"a": null})),
+            (json!({"x-kubernetes-embedded-resource": true}), json!({"kind": "A", "metadata": {"name": "a"}})),
+        ] {
+            let mut stored = value.clone();
+            conform(&mut stored, &schema);
+            assert_eq!(stored, value);
+        }
     }
 
     #[test]

@@ -14,6 +14,8 @@ pub struct Parent {
     pub stored: Value,
     pub draft: Value,
     pub watch: Arc<Watch>,
+    /// Whether the server would store the nulls in the draft's status.
+    pub keeps_nulls: bool,
 }
 
 impl Parent {
@@ -23,7 +25,14 @@ impl Parent {
     }
 
     fn parsed(watch: &Arc<Watch>, object: Arc<Object>, stored: Value) -> Self {
-        Self { id: ObjectId::of(&stored), draft: stored.clone(), stored, object, watch: watch.clone() }
+        Self {
+            id: ObjectId::of(&stored),
+            draft: stored.clone(),
+            stored,
+            object,
+            watch: watch.clone(),
+            keeps_nulls: false,
+        }
     }
 
     /// The parent as the server has it now, which the cache then shows too.
@@ -63,11 +72,17 @@ impl Parent {
                 || !json::items(value).is_empty()
                 || !self.stored["metadata"][field].is_null()
         });
-        let Some(mut patch) = json::merge_patch(&self.stored, &self.draft) else { return Ok(()) };
+        let whole_status = self.status_needs_replacing().then(|| self.draft["status"].clone());
+        let patch = json::merge_patch(&self.stored, &self.draft);
+        let Some(mut patch) = patch.or(whole_status.is_some().then(Value::default)) else { return Ok(()) };
         if journal.observing {
             journal.foresee_parent(&self.stored, &self.draft);
             self.discard_draft();
             return Ok(());
+        }
+        if let Some(status) = whole_status {
+            json::remove(&mut patch, "/status");
+            self.write(Patch::WholeStatus, serde_json::json!({"status": status}), journal).await?;
         }
         let status = self.watch.resource().has_status.then(|| json::remove(&mut patch, "/status")).flatten();
         if let Some(status) = status {
@@ -79,10 +94,24 @@ impl Parent {
         Ok(())
     }
 
+    /// A merge patch drops every null field, even inside a list.
+    fn status_needs_replacing(&self) -> bool {
+        let (stored, draft) = (&self.stored["status"], &self.draft["status"]);
+        if !self.keeps_nulls || !draft.is_object() {
+            return false;
+        }
+        let nulls = json::null_fields(draft);
+        nulls != json::null_fields(stored) || !nulls.is_empty() && !json::same(stored, draft)
+    }
+
     async fn write(&mut self, how: Patch, mut patch: Value, journal: &mut Journal) -> Result<(), ApiError> {
         let verb = if json::fields(&patch).all(|(field, _)| field == "status") { "status" } else { "patch" };
         json::object_at(&mut patch, &["metadata"])
             .insert("resourceVersion".into(), self.stored["metadata"]["resourceVersion"].clone());
+        if how == Patch::WholeStatus {
+            let set = |path| serde_json::json!({"op": "add", "path": path, "value": patch.pointer(path)});
+            patch = ["/metadata/resourceVersion", "/status"].map(set).into_iter().collect();
+        }
         let address = Address::new(self.watch.resource(), &self.id.namespace, &self.id.name);
         let answer = self.watch.connection().patch_unparsed(address, how, &journal.manager, &patch).await?;
         let (object, stored) = self.watch.read(&answer);

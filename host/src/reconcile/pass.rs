@@ -367,5 +367,6 @@ impl<'a> Pass<'a> {
         let mut holder = serde_json::json!({"status": status});
         self.setup.schema.as_ref().inspect(|root| schema::conform(&mut holder, root));
         self.parent.draft["status"] = holder["status"].take();
+        self.parent.keeps_nulls = self.setup.schema.is_some();
     }
 }

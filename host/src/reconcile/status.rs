@@ -11,7 +11,14 @@ pub const DELETION_HELD: &str = "DeletionHeld";
 const OURS: [&str; 3] = ["Ready", "Stalled", DELETION_HELD];
 
 pub fn condition(name: &str, holds: bool, reason: &str, message: &str, generation: Option<i64>) -> Value {
-    json!({"type": name, "status": if holds { "True" } else { "False" }, "reason": reason, "message": message, "observedGeneration": generation})
+    let mut condition =
+        json!({"type": name, "status": if holds { "True" } else { "False" }, "reason": reason, "message": message});
+    json::object_at(&mut condition, &[]).extend(observed(generation));
+    condition
+}
+
+fn observed(generation: Option<i64>) -> Option<(String, Value)> {
+    generation.map(|generation| ("observedGeneration".into(), generation.into()))
 }
 
 /// Puts conditions into a list, and takes out those of the `withdrawn` types. The time of one moves only with its status.
@@ -76,8 +83,9 @@ pub(super) fn set_verdict(status: &mut Value, verdict: &Verdict, held: &[Notice]
         conditions.push(condition(DELETION_HELD, true, first.hold.reason(), &messages.join(". Also "), generation));
     }
     let conditions = merge_conditions(&status["conditions"], conditions, &OURS);
+    json::remove(status, "/observedGeneration");
     json::object_at(status, &[])
-        .extend([("conditions".into(), conditions.into()), ("observedGeneration".into(), json!(generation))]);
+        .extend(observed(generation).into_iter().chain([("conditions".into(), conditions.into())]));
 }
 
 #[cfg(test)]

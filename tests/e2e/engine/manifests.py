@@ -8,8 +8,8 @@ from testbed.scripted import CRD
 OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 # Stands for another controller that is not done with an object.
 BLOCKER = "example.com/blocker"
-# The answer `{"ok": null}`, as it is stored: a status keeps no nulls.
-ABSENT = {}
+# The answer to a read of something that does not exist.
+ABSENT = {"ok": None}
 
 
 def encoded(text):

@@ -7,44 +7,8 @@ use super::formats::{is_long_name, is_short_name};
 use super::{Findings, field_path};
 use crate::json;
 
-const FIELDS: [&str; 15] = [
-    "annotations",
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "finalizers",
-    "generateName",
-    "generation",
-    "labels",
-    "managedFields",
-    "name",
-    "namespace",
-    "ownerReferences",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 const ANNOTATION_BYTES: usize = 256 << 10;
 const WORD: &str = "at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
-
-/// Drops unknown and empty fields, and gives the paths of the unknown ones.
-pub fn prune(metadata: &mut Value, path: &str) -> Vec<String> {
-    let Value::Object(fields) = metadata else { return Vec::new() };
-    let is_known = |name: &str| FIELDS.contains(&name);
-    let unknown = fields.keys().filter(|name| !is_known(name)).map(|name| field_path(path, name)).collect();
-    fields.retain(|name, field| {
-        let is_empty = match field {
-            Value::Object(entries) => {
-                entries.values_mut().filter(|value| value.is_null()).for_each(|value| *value = "".into());
-                entries.is_empty()
-            }
-            Value::Array(items) => items.is_empty(),
-            other => other.is_null() || other == "",
-        };
-        is_known(name) && !is_empty
-    });
-    unknown
-}
 
 /// What holds only for the object's own name.
 pub fn check_root(metadata: &Value, findings: &mut Findings) {
