@@ -6,6 +6,7 @@ pub mod crd;
 mod discovery;
 mod events;
 pub mod fence;
+mod guarded_client;
 mod leases;
 mod listeners;
 mod logs;

@@ -12,6 +12,7 @@ mod redaction;
 mod sources;
 pub mod tape;
 mod tools;
+mod trust;
 mod view;
 
 use std::any::Any;
@@ -33,7 +34,7 @@ pub use tools::Toolbox;
 pub use view::View;
 
 use crate::children::Family;
-use crate::cluster::{Filter, Kind, Listener, ObjectId, Remotes, Resource};
+use crate::cluster::{Filter, Kind, Listener, Object, ObjectId, Remotes, Resource};
 use crate::interface::{Error, ErrorKind};
 use crate::mapping::{Access, Limits, Permissions};
 
@@ -76,6 +77,8 @@ struct CallState {
     read_only: bool,
     trees: HashMap<String, sources::OpenTree>,
     http_refusal: Option<String>,
+    /// The Secrets and ConfigMaps that it has read in the parents' cluster, by namespace, kind and name.
+    settings: HashMap<String, Arc<Object>>,
     unseen: Unseen,
     /// Both by server, kind and filter.
     watches: HashSet<(String, Kind, Filter)>,

@@ -15,7 +15,7 @@ mod url_pattern;
 pub use artifact::{Artifact, Location};
 pub use crd::crd;
 pub use limits::{Limits, LimitsSpec};
-pub use permissions::{Access, Permissions, Rule, UrlUse};
+pub use permissions::{Access, Permissions, Rule, UrlUse, without_secrets};
 pub use rollout::{Excused, Finding, OnFailure, Phase, Rollout, RolloutStatus};
 pub use spec::{API_VERSION, KIND, NamespacedName, Reconciler, ReconcilerMode, Spec};
 pub use status::{

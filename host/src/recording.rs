@@ -1,6 +1,7 @@
 //! One call of a plugin in a file: its request, every effect and its result.
 
 mod capture;
+mod digests;
 mod file;
 mod replay;
 

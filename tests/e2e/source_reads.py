@@ -7,8 +7,8 @@ from testbed.scripted import Scripted
 
 
 def serve(testbed, sources=("*",), **options):
-    """A scripted kind that may read these sources, and Secrets."""
-    permissions = {"read": [rule("", "secrets")], "sources": list(sources)}
+    """A scripted kind that may read these sources, with or without TLS checks, and Secrets."""
+    permissions = {"read": [rule("", "secrets")], "sources": list(sources), "insecure": ["*"]}
     return Scripted(testbed, permissions=permissions).serve(**options)
 
 

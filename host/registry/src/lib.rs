@@ -13,6 +13,7 @@ mod cosign;
 mod credentials;
 mod digest;
 mod error;
+pub mod guard;
 mod last_pull;
 mod layout;
 mod public_key;

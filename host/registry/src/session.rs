@@ -21,6 +21,7 @@ pub(crate) enum Access {
 
 pub(crate) struct Session {
     client: reqwest::Client,
+    settings: Settings,
     /// `ORIGIN/v2/REPOSITORY/`
     base: Url,
     registry: String,
@@ -55,6 +56,7 @@ impl Session {
         };
         let (settings, target) = (settings.clone(), reference.clone());
         Ok(Self {
+            settings: settings.clone(),
             client: blocking(move || settings.client(&target)).await?,
             base: Url::parse(&base).map_err(|error| invalid(&reference.name(), error))?,
             registry: reference.registry().to_owned(),
@@ -75,6 +77,7 @@ impl Session {
         prepare: impl Fn(RequestBuilder) -> RequestBuilder,
     ) -> Result<Answer, Error> {
         let url = self.base.join(target).map_err(|error| invalid(subject, error))?;
+        self.check_target(&url, subject)?;
         let mut logged_in = false;
         loop {
             let request = || prepare(self.request(method.clone(), &url));
@@ -94,6 +97,10 @@ impl Session {
             };
             logged_in = true;
         }
+    }
+
+    fn check_target(&self, url: &Url, subject: &str) -> Result<(), Error> {
+        self.settings.check_target(self.base.as_str(), url).map_err(|cause| invalid(subject, cause))
     }
 
     fn request(&self, method: Method, url: &Url) -> RequestBuilder {
@@ -123,6 +130,8 @@ impl Session {
     }
 
     async fn fetch_token(&self, realm: &str, service: Option<&str>, subject: &str) -> Result<String, Error> {
+        // One that cannot be parsed fails below, with no request.
+        Url::parse(realm).iter().try_for_each(|realm| self.check_target(realm, subject))?;
         let mut query = vec![("scope", self.scope.as_str())];
         query.extend(service.map(|service| ("service", service)));
         let request = || match &self.credentials {

@@ -1,12 +1,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::redirect::Policy;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use url::Host;
+use url::{Host, Url};
 
 use crate::reference::DOCKER_HUB;
-use crate::{Error, Reference};
+use crate::{Error, Reference, guard};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -20,6 +21,9 @@ pub struct Settings {
     pub plain_http: Vec<String>,
     /// PEM bundles of certificate authorities to trust beside the system's.
     pub extra_roots_pem: Vec<Vec<u8>>,
+    /// For registries that a plugin names: neither their names nor their answers may lead to a [guarded](crate::guard)
+    /// address.
+    pub is_guarded: bool,
 }
 
 impl Settings {
@@ -54,10 +58,27 @@ impl Settings {
             .connect_timeout(CONNECT_TIMEOUT)
             // Also holds for redirects, token services and upload locations.
             .https_only(!self.is_plain(reference));
+        if self.is_guarded {
+            let (settings, origin) = (self.clone(), self.origin(reference));
+            let redirects = Policy::custom(move |attempt| match settings.check_target(&origin, attempt.url()) {
+                Ok(()) => Policy::default().redirect(attempt),
+                Err(cause) => attempt.error(cause),
+            });
+            client = client.dns_resolver(guard::Resolver).redirect(redirects);
+        }
         if is_loopback(reference) {
             client = client.no_proxy();
         }
         client.build().map_err(unusable)
+    }
+
+    /// For a URL that the registry at `origin` gave: a redirect, a token service or a further page.
+    pub(crate) fn check_target(&self, origin: &str, target: &Url) -> Result<(), &'static str> {
+        let is_its_own = Url::parse(origin).is_ok_and(|origin| origin.origin() == target.origin());
+        match self.is_guarded && guard::is_guarded_url(target) && !is_its_own {
+            true => Err("it points to a link-local or metadata address"),
+            false => Ok(()),
+        }
     }
 
     fn is_plain(&self, reference: &Reference) -> bool {
@@ -122,10 +143,25 @@ mod tests {
     }
 
     #[test]
+    fn a_guarded_registry_may_point_anywhere_but_to_a_guarded_address() {
+        let settings = Settings { is_guarded: true, ..Settings::default() };
+        let allows = |origin, target: &str| settings.check_target(origin, &target.parse().unwrap()).is_ok();
+        assert!(allows("https://a.test", "https://b.test/token") && allows("https://a.test", "http://127.0.0.1:1"));
+        assert!(
+            !allows("https://a.test", "https://169.254.169.254/") && !allows("https://a.test", "https://[fe80::1]")
+        );
+        assert!(
+            allows("https://169.254.1.1", "https://169.254.1.1/v2")
+                && !allows("https://169.254.1.1", "https://169.254.1.2")
+        );
+    }
+
+    #[test]
     fn a_private_ca_turns_on_tls_for_loopback_registries_that_are_not_named() {
         let settings = Settings {
             plain_http: vec!["localhost:1".into(), "Example.com".into()],
             extra_roots_pem: vec![b"ca".into()],
+            is_guarded: false,
         };
         assert_eq!(origin(&settings, "localhost:1"), "http://localhost:1");
         assert_eq!(origin(&settings, "localhost:2"), "https://localhost:2");

@@ -74,6 +74,7 @@ impl Tls {
         let mut builder = Client::builder()
             .user_agent(AGENT)
             .redirect(Policy::none())
+            .dns_resolver(wasmop_registry::guard::Resolver)
             .connect_timeout(limits::CONNECT_TIME)
             .read_timeout(limits::SILENCE_TIME);
         if self.plain {

@@ -40,7 +40,7 @@ impl Repository {
                 password: password.or(token).unwrap_or_default(),
             },
         };
-        let mut settings = settings.clone();
+        let mut settings = Settings { is_guarded: true, ..settings.clone() };
         settings.extra_roots_pem.extend(given.ca.map(String::into_bytes));
         Ok(Self { registry: Registry::new(settings, cache.clone()), url, credentials })
     }

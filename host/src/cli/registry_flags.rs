@@ -28,7 +28,7 @@ impl RegistryFlags {
     pub fn settings(&self) -> anyhow::Result<Settings> {
         let read = |path: &PathBuf| read_roots(path).with_context(|| format!("--registry-ca {}", path.display()));
         let extra_roots_pem = self.registry_ca.iter().map(read).collect::<Result<_, _>>()?;
-        Ok(Settings { plain_http: self.plain_http.clone(), extra_roots_pem })
+        Ok(Settings { plain_http: self.plain_http.clone(), extra_roots_pem, is_guarded: false })
     }
 
     pub fn cache_dir(&self) -> anyhow::Result<PathBuf> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::discovery::Discovery;
 use super::listeners::Listeners;
-use super::{Filter, Kind, Listener, Watch};
+use super::{Filter, Kind, Listener, Watch, guarded_client};
 use crate::json;
 use crate::task::Task;
 use crate::{interface, metrics};
@@ -73,8 +73,8 @@ impl Connection {
         let url = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let agent = http::HeaderValue::from_static(concat!("wasmop/", env!("CARGO_PKG_VERSION")));
         config.headers.push((http::header::USER_AGENT, agent));
-        let client = kube::Client::try_from(config)
-            .map_err(|error| format!("cannot set up a client for {url}: {}", root_cause(&error)))?;
+        let client = if server.is_empty() { config.try_into() } else { guarded_client::new(config) };
+        let client = client.map_err(|error| format!("cannot set up a client for {url}: {}", root_cause(&error)))?;
         Ok(Arc::new_cyclic(|this| Self {
             server,
             client,

@@ -98,6 +98,10 @@ impl RemoteLogin {
         url.filter(plain).ok_or_else(|| "the cluster's server must be an https:// URL with no login or query".into())
     }
 
+    pub fn has_ca(&self) -> bool {
+        !json::text(&self.cluster["certificate-authority-data"]).is_empty()
+    }
+
     fn checked(mut self, policy: &ExecPolicy) -> Result<Value, String> {
         for (part, known) in [(&self.cluster, &CLUSTER_KEYS[..]), (&self.user, &USER_KEYS[..])] {
             if let Some((key, _)) =

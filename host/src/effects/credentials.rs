@@ -59,6 +59,7 @@ impl World {
         let login = login(cluster, &secret)?;
         let server = login.server().map_err(unusable)?;
         self.reach.permissions.check_url(UrlUse::Clusters, &server).map_err(Error::denied)?;
+        self.check_cluster_trust(&server, cluster, &secret, login.has_ca())?;
         if let View::Fixture { objects, .. } = &self.reach.home {
             return Ok(View::Fixture {
                 server: server.as_str().trim_end_matches('/').into(),

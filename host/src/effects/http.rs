@@ -93,6 +93,7 @@ impl World {
         let build = || {
             reqwest::Client::builder()
                 .redirect(reqwest::redirect::Policy::none())
+                .dns_resolver(wasmop_registry::guard::Resolver)
                 .build()
                 .map_err(|error| error.to_string())
         };

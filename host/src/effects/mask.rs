@@ -1,5 +1,7 @@
 //! The values of the Secrets that a call read or returned, kept out of what the host writes.
 
+mod addresses;
+
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -8,6 +10,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::json;
+use addresses::{is_address, is_bare_url, is_descriptive};
 
 pub const MASK: &str = "[secret]";
 /// Shorter values, such as `true` or a port, occur in innocent text too often.
@@ -16,7 +19,10 @@ pub const SHORTEST: usize = 6;
 pub const SHORTEST_ELSEWHERE: usize = 12;
 const SEPARATORS: [char; 6] = ['=', ':', '@', ',', ';', '&'];
 /// Keys that say what a credential is for.
-pub const DESCRIPTIVE_KEYS: [&str; 6] = ["name", "namespace", "namespaces", "project", "server", "type"];
+const LABEL_KEYS: [&str; 6] = ["name", "namespace", "namespaces", "project", "server", "type"];
+/// A setting in an env file, a connection string, YAML or JSON.
+static SETTING: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"([\w.-]+)["']? *[=:] *["']?([^\s"';&]+)"#).expect("a fixed pattern"));
 /// In a URL or after a label, where even an ordinary word is one.
 static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"://[^\s:/@]*:([^\s/]+)@|(?i:password|passwd|pwd|token)["']? *[=:] *["']?([^\s"',;&]+)"#;
@@ -26,7 +32,7 @@ static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct Secrets {
     values: BTreeSet<String>,
-    /// As the Secrets hold them.
+    /// As the Secrets hold them, addresses and names included.
     plain: BTreeSet<Vec<u8>>,
     /// Text that the parent's readers can see anyway.
     public: String,
@@ -38,32 +44,29 @@ impl Secrets {
         if secret["kind"] != "Secret" {
             return;
         }
-        let values = |field| {
-            json::fields(&secret[field])
-                .filter(|(key, _)| !DESCRIPTIVE_KEYS.contains(&key.as_str()))
-                .map(|(_, value)| json::text(value))
-        };
-        for encoded in values("data") {
-            match BASE64_STANDARD.decode(encoded).map(String::from_utf8) {
-                Ok(Ok(plain)) => self.add(&plain),
+        for (key, encoded) in json::fields(&secret["data"]) {
+            match BASE64_STANDARD.decode(json::text(encoded)).map(String::from_utf8) {
+                Ok(Ok(plain)) => self.add(key, &plain),
                 other => {
-                    self.values.insert(encoded.into());
+                    self.values.insert(json::text(encoded).into());
                     self.plain.extend(other.ok().and_then(Result::err).map(|binary| binary.into_bytes()));
                 }
             }
         }
-        values("stringData").for_each(|plain| self.add(plain));
+        json::fields(&secret["stringData"]).for_each(|(key, plain)| self.add(key, json::text(plain)));
     }
 
-    fn add(&mut self, plain: &str) {
-        if plain.len() < SHORTEST {
+    fn add(&mut self, key: &str, plain: &str) {
+        if plain.len() < SHORTEST || is_label(key, plain) {
             return;
         }
-        let quoted = Value::from(plain).to_string();
-        let forms = [plain.trim(), &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(plain)];
-        self.values.extend(forms.map(Into::into));
-        self.values.extend(parts(plain));
         self.plain.insert(plain.into());
+        if !is_descriptive(key, plain) {
+            let quoted = Value::from(plain).to_string();
+            let forms = [plain.trim(), &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(plain)];
+            self.values.extend(forms.map(Into::into));
+            self.values.extend(parts(plain));
+        }
     }
 
     pub fn plain(&self) -> impl Iterator<Item = &Vec<u8>> {
@@ -111,6 +114,11 @@ impl Secrets {
     }
 }
 
+/// Whether it says what a credential is for. Plugins find their Secrets by these, so even a recording keeps them.
+pub fn is_label(key: &str, value: &str) -> bool {
+    LABEL_KEYS.contains(&key) && !PASSWORD.is_match(value)
+}
+
 /// A kubeconfig, a JSON document, an env file or a URL may be quoted in part.
 pub fn parts(plain: &str) -> Vec<String> {
     let mut found = Vec::new();
@@ -120,21 +128,36 @@ pub fn parts(plain: &str) -> Vec<String> {
         let values = parts.filter(|part| !part.ends_with([':', '='])).map(|part| part.trim_end_matches(SEPARATORS));
         found.extend(values.filter(|value| looks_made_up(value)).map(Into::into));
     }
+    let described = described_in(plain);
+    found.retain(|part: &String| !is_address(part) && !described.contains(part));
     let passwords = PASSWORD.captures_iter(plain).filter_map(|place| place.get(1).or(place.get(2)));
     found.extend(passwords.filter(|password| password.len() >= SHORTEST).map(|password| password.as_str().into()));
     found
+}
+
+/// The addresses and names inside a longer value.
+fn described_in(plain: &str) -> BTreeSet<String> {
+    let settings = SETTING.captures_iter(plain).filter(|setting| is_descriptive(&setting[1], &setting[2]));
+    let mut described: BTreeSet<String> = settings.map(|setting| setting[2].into()).collect();
+    let words = plain.split(|letter: char| letter.is_whitespace() || matches!(letter, '"' | '\'' | '='));
+    for url in words.filter_map(|word| url::Url::parse(word).ok()) {
+        let Some(host) = url.host_str() else { continue };
+        described.insert(host.into());
+        // The path of a web address may be the secret, as a webhook's is. That of a database is its name.
+        described.extend((!url.scheme().starts_with("http")).then(|| format!("{host}{}", url.path())));
+        described.extend(
+            Some(url.username())
+                .filter(|user| url.password().is_some() && is_descriptive("user", user))
+                .map(Into::into),
+        );
+    }
+    described
 }
 
 /// Long, and not an ordinary word.
 fn looks_made_up(word: &str) -> bool {
     word.len() >= SHORTEST_ELSEWHERE
         && word.chars().skip(1).any(|letter| letter.is_ascii_digit() || letter.is_uppercase() || letter == '-')
-}
-
-/// Such as the `server` of a kubeconfig, which messages about that cluster must name.
-fn is_bare_url(word: &str) -> bool {
-    url::Url::parse(word)
-        .is_ok_and(|url| url.has_host() && url.password().is_none() && url.path() == "/" && url.query().is_none())
 }
 
 #[cfg(test)]
@@ -175,9 +198,28 @@ mod tests {
     }
 
     #[test]
+    fn addresses_and_names_stay_whether_they_have_a_key_or_are_part_of_a_value() {
+        let secrets = knowing(json!({
+            "host": "orders-primary-1",
+            "username": "orders-service",
+            "uri": "postgres://orders-service:Pq77mmAa90zzKk@orders-replica-1/orders",
+            "env": "DB_NAME=orders-production\nCACHE=cache-1.example.com:6379\nAPI_KEY=Xk29fLq8Zr41Tt",
+            "server": "https://admin:swordfish@example.com",
+        }));
+        let text = "orders-primary-1:5432 orders-service orders-replica-1/orders orders-production cache-1.example.com";
+        assert_eq!(secrets.mask(text), text);
+        assert_eq!(secrets.mask("Pq77mmAa90zzKk Xk29fLq8Zr41Tt swordfish"), "[secret] [secret] [secret]");
+    }
+
+    #[test]
+    fn a_name_that_is_also_the_password_is_masked() {
+        assert_eq!(knowing(json!({"username": "swordfish", "password": "swordfish"})).mask("swordfish"), "[secret]");
+    }
+
+    #[test]
     fn a_status_keeps_what_is_public_or_too_short_to_be_sure_of() {
         let mut secrets =
-            knowing(json!({"user": "postgres", "url": "https://git.test/a.git", "token": "a-long-token-value"}));
+            knowing(json!({"pin": "postgres", "url": "https://git.test/a.git", "token": "a-long-token-value"}));
         secrets.spare(r#"{"repoURL":"https://git.test/a.git"}"#);
         let mut status = json!({"image": "postgres:16", "source": "https://git.test/a.git", "leak": ["a-long-token-value"], "message": "as postgres"});
         secrets.mask_status(&mut status);

@@ -73,6 +73,7 @@ impl World {
             filter.namespace = namespace.into();
         }
         if let Some(found) = self.read_among_many(view, &resource, &filter).await {
+            self.note_settings(view, kind, &found);
             return Ok(found);
         }
         self.count_watch(view, &resource, &filter)?;
@@ -83,6 +84,7 @@ impl World {
             }
             _ => error,
         })?;
+        self.note_settings(view, kind, &objects);
         if kind.is_secret() {
             objects.iter().for_each(|secret| self.secrets.lock().learn(&secret.value()));
         }

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::Secrets;
-use super::mask::{DESCRIPTIVE_KEYS, MASK, SHORTEST, SHORTEST_ELSEWHERE, parts};
+use super::mask::{MASK, SHORTEST, SHORTEST_ELSEWHERE, is_label, parts};
 use crate::cluster::marks;
 use crate::{json, manifests};
 use substitution::Substitution;
@@ -25,6 +25,8 @@ pub struct Redaction {
     stand_ins: BTreeMap<Vec<u8>, Vec<u8>>,
     /// Of objects, which are no secret even if a Secret repeats them.
     names: BTreeSet<String>,
+    /// They go even from a name.
+    digests: BTreeSet<Vec<u8>>,
     /// The parent and the `config`.
     public: String,
 }
@@ -66,7 +68,9 @@ fn plain(field: &str, value: &Value) -> Vec<u8> {
 fn secret_values(object: &Value) -> Vec<(&'static str, String)> {
     let mut found = Vec::new();
     for field in ["data", "stringData"].into_iter().filter(|_| object["kind"] == "Secret") {
-        let secret = |(key, value): &(&String, &Value)| !value.is_null() && !DESCRIPTIVE_KEYS.contains(&key.as_str());
+        let secret = |(key, value): &(&String, &Value)| {
+            !value.is_null() && !is_label(key, &String::from_utf8_lossy(&plain(field, value)))
+        };
         let top = format!("/{field}");
         found.extend(
             json::fields(&object[field]).filter(secret).map(|(key, _)| (field, json::child_pointer(&top, key))),
@@ -106,6 +110,12 @@ impl Redaction {
     /// Takes note of what a plugin makes of a Secret, such as a hash, and of what it makes of the stand-in.
     pub fn learn_derived(&mut self, value: &str, stand_in: &str) {
         self.stand_ins.entry(value.into()).or_insert(stand_in.into());
+    }
+
+    /// Takes note of what a tool may have made of a secret.
+    pub fn learn_digest(&mut self, digest: &str) {
+        self.add(digest.as_bytes());
+        self.digests.insert(digest.into());
     }
 
     fn learn_within(&mut self, value: &Value, depth: u8) {
@@ -171,7 +181,8 @@ impl Redaction {
 
     pub fn redactor(&self, way: Way) -> anyhow::Result<Redactor<'_>> {
         let is_in_a_name = |value: &[u8]| {
-            std::str::from_utf8(value).is_ok_and(|text| self.names.iter().any(|name| name.contains(text)))
+            !self.digests.contains(value)
+                && std::str::from_utf8(value).is_ok_and(|text| self.names.iter().any(|name| name.contains(text)))
         };
         let known = self.stand_ins.iter().filter(|(value, stand_in)| value != stand_in);
         let sought = known.clone().filter(|(value, _)| value.len() >= SHORTEST && !is_in_a_name(value));

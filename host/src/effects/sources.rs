@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 use wasmop_sources::{Credentials, Source, Tree};
 
-use super::World;
+use super::{Secret, World};
 use crate::cluster::Change;
 use crate::interface::options::{self, SourceCredentials, SourceOptions};
 use crate::interface::sources::{self, SourceKind};
@@ -92,42 +92,49 @@ impl World {
     }
 
     async fn source(&self, source: &sources::Source, options: SourceOptions) -> Result<Source, Error> {
-        let mut credentials = match &options.credentials {
-            Some(references) => self.source_credentials(references).await?,
-            None => Credentials::default(),
+        let (login, mut credentials) = match &options.credentials {
+            Some(references) => {
+                let secret = self.secret(&references.secret).await?;
+                let credentials = credentials_in(&secret, references)?;
+                (Some(secret), credentials)
+            }
+            None => (None, Credentials::default()),
         };
-        credentials.ca =
-            [credentials.ca.take(), options.ca].into_iter().flatten().reduce(|one, other| format!("{one}\n{other}"));
+        let authorities = [credentials.ca.take(), options.ca.clone()];
+        credentials.ca = authorities.into_iter().flatten().reduce(|one, other| format!("{one}\n{other}"));
         let reach = self.reach.clone();
-        Ok(Source {
+        let source = Source {
             kind: match source.kind {
                 SourceKind::Git => wasmop_sources::Kind::Git,
                 SourceKind::Chart => wasmop_sources::Kind::Chart,
                 SourceKind::Oci => wasmop_sources::Kind::Oci,
             },
             url: source.url.clone(),
-            chart: options.chart,
-            tag_prefix: options.tag_prefix,
+            chart: options.chart.clone(),
+            tag_prefix: options.tag_prefix.clone(),
             credentials,
-            known_hosts: options.known_hosts,
+            known_hosts: options.known_hosts.clone(),
             insecure: options.insecure,
             allowed: Arc::new(move |url| reach.permissions.check_url(UrlUse::Sources, url).is_ok()),
-        })
+        };
+        if options.insecure || options.ca.is_some() {
+            self.check_source_trust(&source.granted_url()?, &options, login.as_ref())?;
+        }
+        Ok(source)
     }
+}
 
-    async fn source_credentials(&self, references: &SourceCredentials) -> Result<Credentials, Error> {
-        let secret = self.secret(&references.secret).await?;
-        Ok(Credentials {
-            username: secret.text(&references.username)?,
-            password: secret.text(&references.password)?,
-            token: secret.text(&references.token)?,
-            ssh_private_key: secret.text(&references.ssh_private_key)?,
-            ssh_passphrase: secret.text(&references.ssh_passphrase)?,
-            ca: secret.text(&references.ca)?,
-            client_certificate: secret.text(&references.client_certificate)?,
-            client_key: secret.text(&references.client_key)?,
-        })
-    }
+fn credentials_in(secret: &Secret, references: &SourceCredentials) -> Result<Credentials, Error> {
+    Ok(Credentials {
+        username: secret.text(&references.username)?,
+        password: secret.text(&references.password)?,
+        token: secret.text(&references.token)?,
+        ssh_private_key: secret.text(&references.ssh_private_key)?,
+        ssh_passphrase: secret.text(&references.ssh_passphrase)?,
+        ca: secret.text(&references.ca)?,
+        client_certificate: secret.text(&references.client_certificate)?,
+        client_key: secret.text(&references.client_key)?,
+    })
 }
 
 fn poll_interval(options: &SourceOptions) -> Duration {

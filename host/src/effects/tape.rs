@@ -3,6 +3,8 @@
 pub mod forms;
 pub mod wildcard;
 
+use std::collections::BTreeSet;
+
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -45,6 +47,8 @@ pub struct Take {
     pub result: Value,
     /// The first thing that could not be answered or kept.
     pub trouble: Option<String>,
+    /// What tools printed for a secret, and not for its stand-in.
+    pub tool_made: BTreeSet<String>,
     bytes: usize,
 }
 
@@ -80,6 +84,10 @@ impl Tape {
 
     pub fn note_result(&self, called: &Called) {
         self.take.lock().result = forms::result(called);
+    }
+
+    pub fn note_tool_made(&self, words: impl Iterator<Item = String>) {
+        self.take.lock().tool_made.extend(words);
     }
 
     pub fn take(&self) -> Take {

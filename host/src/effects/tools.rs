@@ -1,5 +1,7 @@
 //! A Reconciler's tools: loaded on first use, kept warm for a while, their results cached.
 
+mod twin;
+
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
@@ -225,6 +227,15 @@ impl Results {
 
 impl World {
     pub async fn run_tool(&self, name: &str, mounts: Vec<Mount>, arguments: String) -> Result<Output, Error> {
+        if self.tape.is_none() {
+            return self.run_mounted(name, mounts, arguments).await;
+        }
+        let output = self.run_mounted(name, mounts.clone(), arguments.clone()).await?;
+        self.note_tool_made(name, &mounts, &arguments, &output).await;
+        Ok(output)
+    }
+
+    async fn run_mounted(&self, name: &str, mounts: Vec<Mount>, arguments: String) -> Result<Output, Error> {
         let unknown =
             || Error::not_found(format!("the Reconciler has no tool called {name:.80}; add it to spec.tools"));
         let slot = self.reach.tools.0.get(name).ok_or_else(unknown)?;

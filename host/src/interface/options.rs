@@ -250,7 +250,7 @@ pub struct Cluster {
     /// A JSON object with `command`, `args`, `env` and `apiVersion`, run only under `--allow-exec`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exec: Option<SecretValue>,
-    /// Do not check the server's certificate.
+    /// Do not check the server's certificate. The Secret must say so too, unless the Reconciler grants `insecure`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub insecure: bool,
     /// The name to expect in the server's certificate.
@@ -299,11 +299,11 @@ pub struct SourceOptions {
     pub poll_seconds: Option<u32>,
     /// Ask the server now instead of using the last poll.
     pub refresh: bool,
-    /// Do not check the server's certificate or host key.
+    /// Do not check the server's certificate or host key. A Secret must say so too, unless the Reconciler grants `insecure`.
     pub insecure: bool,
     /// SSH host keys, as in a `known_hosts` file.
     pub known_hosts: Option<String>,
-    /// PEM certificates to trust, where they are no secret.
+    /// PEM certificates to trust, from a ConfigMap or Secret that the call has read, unless the Reconciler grants `insecure`.
     pub ca: Option<String>,
     pub credentials: Option<SourceCredentials>,
 }

@@ -28,6 +28,9 @@ pub struct Permissions {
     /// URL globs for other API servers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     clusters: Vec<UrlPattern>,
+    /// URL globs for the sources and clusters whose certificate the plugin may leave unchecked, or check by its own CA.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    insecure: Vec<UrlPattern>,
 }
 
 /// Resources in the parent's own namespace, and wherever else the rule says.
@@ -66,6 +69,7 @@ pub enum UrlUse {
     Sources,
     Http,
     Clusters,
+    Insecure,
 }
 
 fn lists(names: &[String], name: &str) -> bool {
@@ -139,16 +143,21 @@ impl Permissions {
             UrlUse::Sources => ("sources", &self.sources),
             UrlUse::Http => ("http", &self.http),
             UrlUse::Clusters => ("clusters", &self.clusters),
+            UrlUse::Insecure => ("insecure", &self.insecure),
         };
         if patterns.iter().any(|pattern| pattern.matches(url)) {
             return Ok(());
         }
-        // Without the login and query, which may be secret.
-        let shown = format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath]);
+        let shown = without_secrets(url);
         Err(format!(
             "the plugin may not reach {shown}; to allow it, add to the Reconciler's spec.permissions.{field}: \"{shown}\""
         ))
     }
+}
+
+/// Without the login and query.
+pub fn without_secrets(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
 }
 
 fn check(verb: &str, rules: &[Rule], access: Access) -> Result<(), String> {

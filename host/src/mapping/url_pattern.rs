@@ -3,9 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
+use wasmop_registry::guard::is_guarded_url;
 use wildmatch::WildMatch;
 
-/// `*` for any network URL, or `scheme://host[:port][/path]` with `*` in any part.
+/// `*` for any network URL, or `scheme://host[:port][/path]` with `*` in any part. A `*` in the host
+/// never stands for a link-local or metadata address.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 #[schemars(with = "String")]
@@ -74,6 +76,7 @@ impl UrlPattern {
             self.port.as_ref().map_or(port == usual_port, |wanted| glob(wanted, &port.unwrap_or(0).to_string()));
         glob(&self.scheme, url.scheme())
             && glob(&self.host, &host.to_lowercase())
+            && !(self.host.contains('*') && is_guarded_url(url))
             && port_matches
             && (self.path == "*" || glob(&self.path, url.path()) && !may_climb(url.path()))
     }
@@ -106,6 +109,25 @@ mod tests {
         ] {
             assert!(matches(pattern, url), "{pattern} {url}");
         }
+    }
+
+    #[test]
+    fn a_link_local_or_metadata_address_is_granted_only_by_spelling_it_out() {
+        for host in
+            ["169.254.169.254", "[fe80::1]", "[::ffff:a9fe:a9fe]", "100.100.100.200", "metadata.google.internal"]
+        {
+            for scheme in ["http", "https", "ssh", "git", "oci"] {
+                let url = format!("{scheme}://{host}/a");
+                for wildcard in ["*", "*://*/*", "*://169.254.*", "*://*.internal", "*://[*]"] {
+                    assert!(!matches(wildcard, &url), "{wildcard} {url}");
+                }
+                assert!(matches(&format!("*://{host}:*/*"), &url), "{url}");
+            }
+        }
+        assert!(!matches("*", "http://2852039166/") && !matches("*", "ssh://0xa9fea9fe/a"));
+        assert!(
+            matches("*", "http://127.0.0.1:8080/") && matches("*", "http://[::1]/") && matches("*", "http://10.0.0.1/")
+        );
     }
 
     #[test]

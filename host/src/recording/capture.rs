@@ -1,14 +1,14 @@
 //! Making a recording. The plugin is called live, and then again on what it saw with the Secret
 //! values replaced. Its own words are kept from the last call, so nothing that it derives from a
-//! Secret, such as a hash or a header, can reach the file.
+//! Secret, such as a hash or a header, can reach the file. What tools derive is found first, and replaced too.
 
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
-use super::Recording;
 use super::file::{RecordedPlugin, recorded_limits};
+use super::{Recording, digests};
 use crate::cluster::{Object, ObjectId, Watch};
 use crate::effects::tape::{Exchange, Matching, Take};
 use crate::effects::{Redaction, Redactor, Way, World};
@@ -41,6 +41,8 @@ pub async fn capture(
 
     let mut known = Redaction::new(&world.secrets.lock());
     known.learn(&json!([request, live.effects, live.result]));
+    let digests = digests::made_by_tools(&live, &known.redactor(Way::Replace)?);
+    digests.iter().for_each(|digest| known.learn_digest(digest));
     let redacted = |replacing: &Redactor| {
         let replaced = |effect: &Exchange| Exchange {
             call: effect.call.clone(),
@@ -107,13 +109,17 @@ fn differences(live: &Take, again: &Take, replacing: &Redactor, restoring: &Reda
     pointers.into_iter().map(|pointer| format!("/result{pointer}")).collect()
 }
 
-/// The texts in objects that follow from a Secret value, each with what follows from its stand-in.
+/// The texts in objects, the status and the parent's patch that follow from a Secret value, each with what follows
+/// from its stand-in.
 fn derived<'a>(live: &'a Take, again: &Take, replacing: &Redactor) -> Vec<(&'a str, String)> {
-    let mut found = Vec::new();
+    let mut pairs = Vec::from(["status", "parentPatch"].map(|part| (&live.result[part], &again.result[part])));
     for real in json::items(&live.result["objects"]).iter().map(|object| &object["manifest"]) {
         let mut others = json::items(&again.result["objects"]).iter().map(|object| &object["manifest"]);
         let id = ObjectId::of(real);
-        let Some(other) = others.find(|other| ObjectId::of(other) == id) else { continue };
+        pairs.extend(others.find(|other| ObjectId::of(other) == id).map(|other| (real, other)));
+    }
+    let mut found = Vec::new();
+    for (real, other) in pairs {
         for pointer in json::changed_paths(real, other) {
             let texts =
                 real.pointer(&pointer).and_then(Value::as_str).zip(other.pointer(&pointer).and_then(Value::as_str));

@@ -74,7 +74,7 @@ def test_credentials_are_taken_from_keys_of_a_secret(things, api, remote, namesp
         "key": pair.key.read_text(),
         "config": json.dumps({"bearer": token, "tls": {"ca": encoded(ca)}}),
     }
-    api.create(secret("parts", namespace, **values))
+    api.create(secret("parts", namespace, **values, insecure=str(form == "insecure")))
     references = {
         "token": {"token": {"key": "token"}, "ca": {"key": "ca"}, "serverName": "localhost"},
         "certificate": {

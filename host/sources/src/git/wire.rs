@@ -89,9 +89,12 @@ impl Wire {
 }
 
 pub async fn connect(endpoint: &Endpoint, default_port: u16) -> Result<TcpStream, Error> {
-    let address = (endpoint.host(), endpoint.url.port().unwrap_or(default_port));
+    let open = async {
+        let addresses = wasmop_registry::guard::resolve(endpoint.host(), endpoint.url.port().unwrap_or(default_port));
+        TcpStream::connect(&addresses.await?[..]).await
+    };
     let connecting = async {
-        let stream = timeout(limits::CONNECT_TIME, TcpStream::connect(address)).await??;
+        let stream = timeout(limits::CONNECT_TIME, open).await??;
         stream.set_nodelay(true).map(|()| stream)
     };
     let unreachable = |error: io::Error| Error::Unreachable { url: endpoint.url.to_string(), cause: error.to_string() };
