@@ -1,5 +1,7 @@
 //! Destroying needs evidence. Every deletion of a child asks `Evidence::permits` first.
 
+use std::collections::HashSet;
+
 use super::{Child, ChildKey, ChildTag};
 use crate::cluster::Kind;
 use crate::interface::options::Fate;
@@ -11,7 +13,9 @@ pub enum Cause {
     /// The plugin no longer returns it.
     Dropped,
     /// The plugin returns it in `delete` mode.
-    Asked,
+    Asked {
+        adopts: bool,
+    },
     /// An immutable field changes. With the object's `whenDropped`.
     Recreate(Option<Fate>),
     /// The plugin returns it with fewer fields than were applied.
@@ -20,7 +24,7 @@ pub enum Cause {
 }
 
 /// Why it stays.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Hold {
     /// Nothing shows that the plugin's previous digest or config would have deleted it too.
     PluginChanged,
@@ -51,7 +55,7 @@ pub enum Cascade {
 pub enum Suspects {
     #[default]
     None,
-    Only(Vec<ChildTag>),
+    Only(HashSet<ChildTag>),
     /// The plugin is new to this parent, so all that it has not written itself.
     NotWrittenBy(String),
 }
@@ -69,7 +73,7 @@ pub struct Evidence {
     /// With the time of the parent's deletion.
     pub cascade: Option<(Cascade, String)>,
     /// The holds that a user has lifted, each from the child of one UID.
-    pub approved: Vec<(Box<str>, Hold)>,
+    pub approved: HashSet<(Box<str>, Hold)>,
 }
 
 impl Suspects {
@@ -85,15 +89,15 @@ impl Suspects {
 impl Evidence {
     /// An approval lifts one hold. Any other still stands.
     pub fn unless_approved(&self, hold: Hold, child: &Child) -> Result<(), Hold> {
-        let is_approved = self.approved.iter().any(|(uid, lifted)| *uid == child.object.uid && *lifted == hold);
-        if is_approved { Ok(()) } else { Err(hold) }
+        if self.approved.contains(&(child.object.uid.clone(), hold.clone())) { Ok(()) } else { Err(hold) }
     }
 
     pub fn permits(&self, cause: Cause, key: &ChildKey, child: &Child) -> Result<(), Hold> {
         let hold_if = |applies: bool, hold: Hold| if applies { self.unless_approved(hold, child) } else { Ok(()) };
         let is_dropped = cause == Cause::Dropped;
         let is_unasked = matches!(cause, Cause::Recreate(fate) if fate != Some(Fate::Delete));
-        hold_if(child.inherited && (is_dropped || cause == Cause::ParentDeleted), Hold::EarlierParent)?;
+        let needs_a_child = matches!(cause, Cause::Dropped | Cause::ParentDeleted | Cause::Asked { adopts: false });
+        hold_if(child.inherited && needs_a_child, Hold::EarlierParent)?;
         hold_if(is_dropped && child.mark.left_when_dropped, Hold::HoldsData)?;
         hold_if(is_unasked && Kind::of(&child.value).holds_data(), Hold::HoldsData)?;
 

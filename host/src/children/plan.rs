@@ -118,12 +118,14 @@ fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumst
             (Action::Nothing, false)
         }
         (Mode::Delete, None) => (Action::Delete, false),
-        (Mode::Delete, Some(child)) => match evidence.permits(Cause::Asked, &wanted.key, child) {
-            Ok(()) => (Action::Delete, false),
-            // The plugin waits for it to leave its children.
-            Err(Hold::Orphaned) => (Action::Release, false),
-            Err(hold) => (Action::Hold(hold), false),
-        },
+        (Mode::Delete, Some(child)) => {
+            match evidence.permits(Cause::Asked { adopts: wanted.options.adopt }, &wanted.key, child) {
+                Ok(()) => (Action::Delete, false),
+                // The plugin waits for it to leave its children.
+                Err(Hold::Orphaned | Hold::EarlierParent) if family.deleting => (Action::Release, false),
+                Err(hold) => (Action::Hold(hold), false),
+            }
+        }
         (Mode::Create, None) if circumstances.created.contains(&wanted.key) => (Action::ReportLost, false),
         (Mode::Create | Mode::Apply, None) => (Action::Create, past.is_some_and(|past| past.settled.is_some())),
         (Mode::Create, Some(child)) if wanted.has_its_marks(&child.value) => (Action::Nothing, false),

@@ -90,11 +90,10 @@ pub async fn preview_apply(
     family: &Family,
 ) -> Result<Value, ApiError> {
     let (address, manager) = (address(wanted), family.manager());
+    // The cache holds nobody else's `managedFields`.
+    let whole = if wanted.takes_fields_of(live) { connection.get(address).await? } else { None };
     let applied = connection.patch(address, Patch::DryRun, &manager, manifest).await;
-    if !wanted.takes_fields_of(live) {
-        return applied;
-    }
-    let Some(live) = connection.get(address).await? else { return applied };
+    let Some(live) = whole else { return applied };
     let Some(entries) = adoption::taken_over(&live, wanted, family) else { return applied };
     let mut after = match applied {
         // The old fields and the new may be invalid only together.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::outcomes::{Carried, Done};
 use super::pass::Pass;
-use crate::children::{ChildKey, Hold};
+use crate::children::{Child, ChildKey, Hold};
 use crate::cluster::marks;
 use crate::interface::Event;
 use crate::json;
@@ -12,6 +12,19 @@ use crate::message::shortened;
 
 const NAMED: usize = 5;
 const CAUSE_BYTES: usize = 400;
+
+/// One child whose deletion is held back.
+#[derive(Debug, PartialEq)]
+pub struct Held {
+    pub hold: Hold,
+    pub uid: Box<str>,
+    /// The hash of what was last applied to it.
+    pub applied: String,
+    /// Not the child would go, but some of its fields.
+    pub only_fields: bool,
+    /// Filled in once all holds are known.
+    pub message: String,
+}
 
 /// The children that are held back for one cause.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,11 +70,17 @@ impl Hold {
     }
 }
 
+impl Held {
+    pub fn new(hold: Hold, child: &Child) -> Self {
+        let applied = json::text(&child.value["metadata"]["annotations"][marks::APPLIED]).into();
+        Self { hold, uid: child.object.uid.clone(), applied, only_fields: false, message: String::new() }
+    }
+}
+
 impl Notice {
-    fn new(hold: Hold, children: &[&ChildKey], remedy: &str) -> Self {
-        let named: Vec<_> = children.iter().take(NAMED).map(ToString::to_string).collect();
-        let more = children.len() - named.len();
-        let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    fn new(hold: Hold, children: &[String], remedy: &str) -> Self {
+        let named = &children[..children.len().min(NAMED)];
+        let more = if children.len() > NAMED { format!(" and {} more", children.len() - NAMED) } else { String::new() };
         let message = format!("not deleting {}{more}, since {}; {remedy}", named.join(", "), hold.cause());
         Self { hold, children: children.len().try_into().unwrap_or(u32::MAX), is_awaited: false, message }
     }
@@ -89,33 +108,35 @@ fn quoted(word: &str) -> String {
 }
 
 impl Pass<'_> {
-    /// Makes a notice of each cause, and tells it to the plugin too. An approval names the very objects that
-    /// were held, by a hash of their UIDs, so it covers nothing that is held later.
+    /// Makes a notice of each cause, and tells it to the plugin too.
     pub fn note_holds(&mut self, done: &mut [Done]) {
-        let mut by_hold: BTreeMap<Hold, Vec<(&ChildKey, Box<str>, &mut String)>> = BTreeMap::new();
-        let mut awaited = Vec::new();
+        let mut by_hold: BTreeMap<Hold, Vec<_>> = BTreeMap::new();
         for Done { key, carried, is_listed, .. } in done {
-            if let Carried::Held { hold, uid, message } = carried {
-                awaited.extend(is_listed.then(|| hold.reason()));
-                by_hold.entry(hold.clone()).or_default().push((key, uid.clone(), message));
+            if let Carried::Held(held) = carried {
+                by_hold.entry(held.hold.clone()).or_default().push((&*key, *is_listed, held));
             }
         }
         let parent = kubectl_name(&ChildKey { server: String::new(), id: self.parent.id.clone() });
         self.memory.held.retain(|notice| notice.hold == Hold::OutOfReach);
-        for (hold, mut held) in by_hold {
-            held.sort();
-            let uids: Vec<_> = held.iter().map(|(_, uid, _)| uid.clone()).collect();
-            let token = &json::short_hash(&format!("{}{}", hold.reason(), uids.join(",")))[..10];
+        for (hold, mut children) in by_hold {
+            children.sort_by_key(|(key, ..)| *key);
+            // An approval names the very objects that are held, so it covers nothing that is held later.
+            let states: String = children.iter().flat_map(|(.., held)| [&*held.uid, &held.applied]).collect();
+            let token = &json::short_hash(&format!("{}{states}", hold.reason()))[..10];
             if self.parent.stored["metadata"]["annotations"][marks::APPROVE_DELETIONS] == token {
-                self.memory.approved.extend(uids.into_iter().map(|uid| (uid, hold.clone())));
+                self.memory.approved.extend(children.iter().map(|(.., held)| (held.uid.clone(), hold.clone())));
                 self.again = true;
                 continue;
             }
             let command = format!("kubectl annotate {parent} --overwrite {}={token}", marks::APPROVE_DELETIONS);
-            let keys: Vec<_> = held.iter().map(|(key, ..)| *key).collect();
-            let mut notice = Notice::new(hold, &keys, &format!("to go ahead, run `{command}`"));
-            (notice.message, notice.is_awaited) = (self.mask(&notice.message), awaited.contains(&notice.hold.reason()));
-            held.into_iter().for_each(|(_, _, message)| message.clone_from(&notice.message));
+            let name = |key, only_fields| if only_fields { format!("fields of {key}") } else { format!("{key}") };
+            let names: Vec<_> = children.iter().map(|(key, _, held)| name(*key, held.only_fields)).collect();
+            let mut notice = Notice::new(hold, &names, &format!("to go ahead, run `{command}`"));
+            notice.message = self.mask(&notice.message);
+            for (_, is_listed, held) in children {
+                notice.is_awaited |= is_listed;
+                held.message.clone_from(&notice.message);
+            }
             self.memory.held.push(notice);
         }
         self.memory.held.sort_by(|one, other| one.hold.cmp(&other.hold));
@@ -125,7 +146,11 @@ impl Pass<'_> {
         self.memory.held.retain(|notice| notice.hold != Hold::OutOfReach);
         if let Some(first) = children.first() {
             let remedy = format!("restore the grant, or delete each by hand: `kubectl delete {}`", kubectl_name(first));
-            self.memory.held.push(Notice::new(Hold::OutOfReach, &children.iter().collect::<Vec<_>>(), &remedy));
+            self.memory.held.push(Notice::new(
+                Hold::OutOfReach,
+                &children.iter().map(ToString::to_string).collect::<Vec<_>>(),
+                &remedy,
+            ));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What the host remembers of a parent between passes. Losing it is safe: a restart does.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,7 +49,7 @@ pub struct Memory {
     pub sponsors: Vec<Sponsor>,
     pub held: Vec<Notice>,
     /// See `Evidence::approved`.
-    pub approved: Vec<(Box<str>, Hold)>,
+    pub approved: HashSet<(Box<str>, Hold)>,
     pub wave_waiting_since: Option<jiff::Timestamp>,
     pub past: HashMap<ChildTag, Past>,
     pub churn: HashMap<ChildTag, Churn>,

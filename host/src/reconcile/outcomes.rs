@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use super::held::Held;
 use super::pass::Pass;
 use super::verdict::{Outlook, Verdict};
-use crate::children::{Child, ChildKey, Hold};
+use crate::children::{ChildKey, Hold};
 use crate::cluster::Kind;
 use crate::interface::options::ChildOptions;
 use crate::interface::{Effect, Health, HealthState, ObjectName, Outcome};
@@ -23,12 +24,7 @@ pub enum Carried {
     Outdated,
     /// It would be written, but the Reconciler only observes.
     Withheld,
-    /// Its deletion is held back. The message is filled in once all holds are known.
-    Held {
-        hold: Hold,
-        uid: Box<str>,
-        message: String,
-    },
+    Held(Held),
     Waiting(String),
     Disputed(String),
     Unavailable(String),
@@ -46,17 +42,11 @@ pub struct Done {
     pub health: Option<Health>,
 }
 
-impl Carried {
-    pub fn held(hold: Hold, child: &Child) -> Self {
-        Self::Held { hold, uid: child.object.uid.clone(), message: String::new() }
-    }
-}
-
 impl Done {
     /// Whether nothing is left to do for it.
     pub fn is_settled(&self) -> bool {
         match self.carried {
-            Carried::Held { .. } => !self.is_listed,
+            Carried::Held(_) => !self.is_listed,
             Carried::Unchanged | Carried::Left => true,
             _ => false,
         }
@@ -65,9 +55,9 @@ impl Done {
     fn outcome(self) -> Option<Outcome> {
         let (effect, message) = match self.carried {
             Carried::Left => return None,
-            Carried::Held { .. } if !self.is_listed => return None,
-            Carried::Held { hold: Hold::HoldsData, message, .. } => (Effect::Refused, message),
-            Carried::Held { message, .. } => (Effect::Waiting, message),
+            Carried::Held(_) if !self.is_listed => return None,
+            Carried::Held(Held { hold: Hold::HoldsData, message, .. }) => (Effect::Refused, message),
+            Carried::Held(Held { message, .. }) => (Effect::Waiting, message),
             Carried::Unchanged => (Effect::Unchanged, String::new()),
             Carried::Applied | Carried::Released => (Effect::Applied, String::new()),
             Carried::Deleted => (Effect::Pruned, String::new()),
@@ -110,7 +100,7 @@ impl Pass<'_> {
 pub fn judge(done: &[Done], plugins_verdict: Option<Health>) -> Option<Verdict> {
     let troubles = done.iter().filter_map(|done| match &done.carried {
         Carried::Refused(why) => Some((0, Outlook::Failed, "Refused", why.as_str())),
-        Carried::Held { hold: Hold::HoldsData, message, .. } if done.is_listed => {
+        Carried::Held(Held { hold: Hold::HoldsData, message, .. }) if done.is_listed => {
             Some((0, Outlook::Failed, "Refused", message))
         }
         Carried::Unavailable(why) => Some((1, Outlook::Failed, "ClusterUnavailable", why)),
@@ -132,7 +122,7 @@ pub fn judge(done: &[Done], plugins_verdict: Option<Health>) -> Option<Verdict> 
     let health = plugins_verdict.unwrap_or_else(|| worst_health(done));
     let waiting = done.iter().find_map(|done| match &done.carried {
         Carried::Waiting(why) => Some(why),
-        Carried::Held { hold, message, .. } if done.is_listed || *hold == Hold::CascadeUnknown => Some(message),
+        Carried::Held(Held { hold, message, .. }) if done.is_listed || *hold == Hold::CascadeUnknown => Some(message),
         _ => None,
     });
     Some(Verdict::of_health(match waiting {

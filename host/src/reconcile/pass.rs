@@ -312,7 +312,8 @@ impl<'a> Pass<'a> {
             reason: failure.reason.clone(),
             message: failure.message.clone(),
         }));
-        if verdict.is_some() || !events.is_empty() {
+        let is_last_chance = self.parent.object.deleting && !self.memory.held.is_empty();
+        if verdict.is_some() || !events.is_empty() || is_last_chance {
             events.extend(self.memory.held.iter().map(Notice::event));
             self.send_events(&events).await;
         }

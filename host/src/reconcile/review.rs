@@ -102,7 +102,7 @@ impl Clearance {
 /// The suspects that a plan has not cleared. A child that is merely not listed is cleared only by a plugin that is at ease.
 pub fn remaining(suspects: &Suspects, family: &Family, done: &[Done], is_at_ease: bool) -> Vec<ChildTag> {
     let is_in_doubt = |done: &&Done| match &done.carried {
-        Carried::Held { hold, .. } => !matches!(hold, Hold::HoldsData | Hold::EarlierParent),
+        Carried::Held(held) => !matches!(held.hold, Hold::HoldsData | Hold::EarlierParent),
         Carried::Left => !is_at_ease,
         _ => false,
     };
@@ -115,11 +115,15 @@ impl Pass<'_> {
     pub fn suspects(&self, family: &Family) -> Suspects {
         let suspects = match &self.memory.review {
             _ if !self.clearance.needs_review || self.journal.observing => Suspects::None,
-            Some(review) if review.revision == self.clearance.revision => Suspects::Only(review.suspects.clone()),
+            Some(review) if review.revision == self.clearance.revision => {
+                Suspects::Only(review.suspects.iter().copied().collect())
+            }
             _ => Suspects::NotWrittenBy(self.clearance.stamp()),
         };
         let is_anyone = family.children.iter().any(|(key, child)| suspects.include(key, child));
-        if is_anyone { suspects } else { Suspects::None }
+        // What is held may be no child, but an object that the plugin would adopt to delete it.
+        let is_held = self.memory.held.iter().any(|notice| notice.hold == Hold::PluginChanged);
+        if is_anyone || is_held { suspects } else { Suspects::None }
     }
 
     /// Keeps what the pass found, unless the plugin has yet to see what was written. Gives the

@@ -1,7 +1,7 @@
 //! When a parent and its plugin change at once, the plugin that last wanted a child says which of
 //! the two drops it. A restart forgets that plugin, and the deletion then waits for approval.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::Setup;
@@ -12,15 +12,21 @@ use crate::children::{Child, ChildKey, ChildTag, Evidence, Hold, Suspects, Wante
 use crate::cluster::marks;
 use crate::interface::Mode;
 
+type Named<'a> = (&'a ChildKey, &'a Child);
+
 /// The children that one setup was the last to want.
 pub struct Sponsor {
     setup: Arc<Setup>,
     children: Vec<ChildTag>,
 }
 
-/// Whether a result would have a child deleted.
-fn dooms(wanted: &[Wanted], prunes: bool, key: &ChildKey, child: &Child) -> bool {
-    let Some(wanted) = wanted.iter().find(|wanted| wanted.key == *key) else { return prunes };
+/// The children among some that a result would have deleted.
+fn doomed<'a>(wanted: &[Wanted], prunes: bool, children: impl Iterator<Item = Named<'a>>) -> Vec<Named<'a>> {
+    let listed: HashMap<_, _> = wanted.iter().map(|wanted| (&wanted.key, wanted)).collect();
+    children.filter(|(key, child)| listed.get(key).map_or(prunes, |wanted| deletes(wanted, child))).collect()
+}
+
+fn deletes(wanted: &Wanted, child: &Child) -> bool {
     let is_changed = child.value["metadata"]["annotations"][marks::APPLIED] != *wanted.hash;
     wanted.mode == Mode::Delete || wanted.mode == Mode::Apply && wanted.options.recreate && is_changed
 }
@@ -32,11 +38,11 @@ impl Pass<'_> {
             return;
         }
         let family = &seen.family;
-        let mut doomed: Vec<_> =
-            family.children.iter().filter(|(key, child)| evidence.suspects.include(key, child)).collect();
-        doomed.retain(|(key, child)| dooms(wanted, prunes, key, child));
+        let suspects = family.children.iter().filter(|(key, child)| evidence.suspects.include(key, child));
+        let suspects: HashMap<_, _> =
+            doomed(wanted, prunes, suspects).into_iter().map(|named| (named.0.tag(), named)).collect();
         for Sponsor { setup, children } in &self.memory.sponsors {
-            let theirs: Vec<_> = doomed.iter().filter(|(key, _)| children.contains(&key.tag())).collect();
+            let theirs: Vec<_> = children.iter().filter_map(|tag| suspects.get(tag)).copied().collect();
             // Code that the Reconciler's keys would no longer accept does not run.
             let is_trusted = self.setup.spec.with_plugin_of(&setup.spec).is_some();
             let Some(plugin) = setup.plugin.as_ref().filter(|_| is_trusted && !theirs.is_empty()) else { continue };
@@ -47,19 +53,19 @@ impl Pass<'_> {
             }
             let Ok(earlier) = self.world.admit(std::mem::take(&mut answer.drafts), family).await else { continue };
             let prunes = answer.options.prune != Some(false) && earlier.unserved.is_empty();
-            for (_, child) in theirs.into_iter().filter(|(key, child)| dooms(&earlier.wanted, prunes, key, child)) {
-                evidence.approved.push((child.object.uid.clone(), Hold::PluginChanged));
+            for (_, child) in doomed(&earlier.wanted, prunes, theirs.into_iter()) {
+                evidence.approved.insert((child.object.uid.clone(), Hold::PluginChanged));
             }
         }
     }
 
     /// An earlier plugin is kept only while a deletion may need its opinion.
     pub fn note_sponsors(&mut self, done: &[Done], wanted: &[Wanted], suspects: &[ChildTag]) {
-        let is_held = |done: &&Done| matches!(done.carried, Carried::Held { .. });
+        let is_held = |done: &&Done| matches!(done.carried, Carried::Held(_));
         let held: HashSet<_> = done.iter().filter(is_held).map(|done| done.key.tag()).collect();
         let staying = wanted.iter().filter(|wanted| wanted.makes_a_child() || wanted.mode == Mode::Keep);
         let ours: HashSet<_> = staying.map(|wanted| wanted.key.tag()).filter(|tag| !held.contains(tag)).collect();
-        let is_going = |done: &&Done| matches!(done.carried, Carried::Held { .. } | Carried::Waiting(_));
+        let is_going = |done: &&Done| matches!(done.carried, Carried::Held(_) | Carried::Waiting(_));
         let going = done.iter().filter(is_going).map(|done| done.key.tag());
         let open: HashSet<_> = going.chain(suspects.iter().copied()).filter(|tag| !ours.contains(tag)).collect();
 

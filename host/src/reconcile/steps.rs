@@ -1,5 +1,7 @@
 //! Taking the steps of a plan one by one, and remembering how each went.
 
+use std::collections::HashSet;
+
 use super::outcomes::{Carried, Done};
 use super::pass::Pass;
 use super::queue::Trigger;
@@ -52,6 +54,10 @@ impl Pass<'_> {
                 carried,
             });
         }
+        // An approval is spent once nothing waits for it.
+        if done.iter().all(Done::is_settled) {
+            self.memory.approved = HashSet::new();
+        }
         self.note_holds(&mut done);
         Ok(done)
     }
@@ -90,9 +96,6 @@ impl Pass<'_> {
             _ => return,
         }
         self.again |= acted;
-        if let Some(child) = step.child.filter(|_| acted && step.action != Action::Relink) {
-            self.memory.approved.retain(|(uid, _)| *uid != child.object.uid);
-        }
         let Some(wanted) = step.wanted.filter(|wanted| wanted.mode != Mode::Keep && step.action != Action::Relink)
         else {
             return;

@@ -202,7 +202,7 @@ impl Writer<'_, '_> {
             return Ok(Carried::Waiting(format!("{} is being deleted", self.key)));
         }
         let stranger = self.as_child(live);
-        self.check_evidence(Cause::Asked, &stranger)?;
+        self.check_evidence(Cause::Asked { adopts: true }, &stranger)?;
         self.delete(&stranger, wanted.options.propagation).await
     }
 

@@ -62,7 +62,7 @@ impl Pass<'_> {
                 marks::set_annotation(&mut self.parent.draft, &marks::witness_annotation(&self.setup.name), Some(note));
             }
             // A deletion that this process misses then waits for approval.
-            Err(error) if matches!(error.code(), 403 | 404) => self.memory.witness_refused = true,
+            Err(error) if matches!(error.code(), 400 | 403 | 404 | 422) => self.memory.witness_refused = true,
             Err(error) => return Err(error.into()),
         }
         Ok(())

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::held::Held;
 use super::outcomes::Carried;
 use super::pass::Pass;
 use super::queue::Trigger;
@@ -52,7 +53,10 @@ impl Writer<'_, '_> {
             (Action::Nothing, ..) => return Ok(Carried::Unchanged),
             (Action::Leave, ..) => return Ok(Carried::Left),
             (Action::Hold(Hold::Orphaned), ..) => return Ok(Carried::Left),
-            (Action::Hold(hold), _, Some(child)) => return Ok(Carried::held(hold.clone(), child)),
+            (Action::Hold(hold), _, Some(child)) => {
+                let only_fields = step.wanted.is_some_and(Wanted::makes_a_child);
+                return Ok(Carried::Held(Held { only_fields, ..Held::new(hold.clone(), child) }));
+            }
             (Action::Wait(why), ..) => return Ok(Carried::Waiting(why.clone())),
             (Action::Verify, Some(wanted), Some(child))
                 if self.would_change(wanted, &child.value).await?.is_empty() =>
@@ -339,7 +343,7 @@ impl Writer<'_, '_> {
         match self.evidence.permits(cause, self.key, child) {
             Ok(()) => Ok(()),
             Err(Hold::Orphaned) => Err(Halt::At(Carried::Unchanged)),
-            Err(hold) => Err(Halt::At(Carried::held(hold, child))),
+            Err(hold) => Err(Halt::At(Carried::Held(Held::new(hold, child)))),
         }
     }
 
@@ -370,7 +374,7 @@ impl Writer<'_, '_> {
                 return self.release().await;
             }
             self.pass.retry_in = Some(self.pass.retry_in.map_or(TENANT_POLL, |other| other.min(TENANT_POLL)));
-            return Err(Halt::At(Carried::held(hold, child)));
+            return Err(Halt::At(Carried::Held(Held::new(hold, child))));
         }
         self.withhold("delete", &child.value, &Value::Null)?;
         let lingering = self.site.watch.connection().delete(self.address(), &child.value, propagation).await?;

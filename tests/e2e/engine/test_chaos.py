@@ -41,6 +41,7 @@ class Chaos:
         # The keys that others wrote, by the child's name.
         self.foreign = {}
         self.orphaned = set()
+        self.cascades = itertools.cycle(["Orphan", "Background", "Foreground"])
         self.answers, self.may_lose_extras = True, False
 
     def script(self, name):
@@ -73,7 +74,7 @@ class Chaos:
         if len(self.wanted) <= 3:
             return
         name, _ = self.pick()
-        cascade = self.random.choice(["Background", "Foreground", "Orphan"])
+        cascade = next(self.cascades)
         is_down = self.random.random() < 0.3
         if cascade == "Orphan":
             # The garbage collector does not orphan what is made while it is at work.

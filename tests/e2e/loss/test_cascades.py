@@ -112,6 +112,16 @@ def test_a_namesake_takes_the_orphans_that_it_returns_and_leaves_the_rest(
     assert intact(api, left)
 
 
+def test_a_namesake_does_not_delete_an_orphan_by_name_either(things, api, namespace):
+    left = config_map("left", namespace)
+    parent = things.converge(namespace, objects=[left])
+    api.delete(parent, "Orphan")
+    api.wait_gone(parent)
+    parent = things.create(namespace, objects=[child(left, "delete")])
+    wait_held(api, parent, "EarlierParent")
+    assert intact(api, left)
+
+
 def test_a_parent_is_released_from_its_plugins_former_finalizer(testbed, api, namespace, group):
     config = {"finalizes": True, "options": {"finalizer": "example.com/old"}}
     things = Scripted(testbed, group, config=config).serve()

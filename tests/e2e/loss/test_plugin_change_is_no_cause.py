@@ -73,6 +73,20 @@ def test_an_edit_prunes_at_once_although_the_plugin_changed_with_it(
     assert intact(api, extra)
 
 
+def test_a_new_plugin_does_not_delete_a_stranger_either(testbed, api, group, name, namespace):
+    stranger = api.create(config_map("stranger", namespace))
+    fleet = Fleet(testbed, group, name, namespace)
+    fleet.things.host = fleet.replica()
+    fleet.apply()
+    fleet.populate(1)
+    fleet.apply(
+        config=version("2") | {"also": [child(config_map("stranger"), "delete", adopt=True)]}
+    )
+    wait_held(api, fleet.parent("p0"), "PluginChanged")
+    fleet.things.look(fleet.parent("p0"))
+    assert intact(api, stranger)
+
+
 def test_an_edit_made_while_the_host_was_down_prunes_at_once(testbed, api, group, name, namespace):
     fleet = Fleet(testbed, group, name, namespace)
     host = fleet.replica()

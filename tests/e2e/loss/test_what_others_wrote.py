@@ -60,6 +60,10 @@ def test_compare_tells_what_adoption_then_removes(things, api, namespace):
         {"op": "add", "path": "/spec/template/spec/containers/0/env/-", "value": {"name": "X"}}
     ]
     api.patch(app, added, manager="somebody")
+    api.wait(app, lambda live: live["metadata"]["annotations"]["deployment.kubernetes.io/revision"])
+    api.wait(
+        app, lambda live: live["status"]["observedGeneration"] == live["metadata"]["generation"]
+    )
     same, fewer = (
         child(with_variables(namespace, *names), adopt=True, replaces=["old-tool"])
         for names in (["KEPT", "OLD"], ["KEPT"])

@@ -6,7 +6,8 @@ use super::*;
 use crate::cluster::marks::Stamp;
 use crate::cluster::{Object, ObjectId};
 
-const CAUSES: [Cause; 4] = [Cause::Dropped, Cause::Asked, Cause::Recreate(None), Cause::FieldsDropped];
+const CAUSES: [Cause; 4] =
+    [Cause::Dropped, Cause::Asked { adopts: false }, Cause::Recreate(None), Cause::FieldsDropped];
 
 fn child(kind: &str) -> Child {
     let metadata = json!({"name": "a", "uid": "u", "creationTimestamp": "2026-01-01T00:00:00Z"});
@@ -40,9 +41,9 @@ fn what_the_plugin_was_told_of_holds_only_what_it_left_unsaid() {
 fn partial_discovery_holds_all_until_it_is_approved() {
     let mut evidence = Evidence { partial_discovery: Some("x".into()), ..Evidence::default() };
     assert_eq!(holds(&evidence, &child("ConfigMap")), CAUSES.map(|_| Some(Hold::Unseen("x".into()))));
-    evidence.approved.push(("u".into(), Hold::PluginChanged));
+    evidence.approved.insert(("u".into(), Hold::PluginChanged));
     assert!(holds(&evidence, &child("ConfigMap")).iter().all(Option::is_some));
-    evidence.approved.push(("u".into(), Hold::Unseen("x".into())));
+    evidence.approved.insert(("u".into(), Hold::Unseen("x".into())));
     assert_eq!(holds(&evidence, &child("ConfigMap")), [None, None, None, None]);
 }
 
@@ -53,7 +54,7 @@ fn a_new_plugin_deletes_only_what_it_wrote_or_has_been_seen_to_want() {
     let unreviewed = Evidence { suspects: Suspects::NotWrittenBy("new".into()), ..Evidence::default() };
     assert_eq!(holds(&unreviewed, &old), [held.clone(), held.clone(), held.clone(), None]);
     assert_eq!(holds(&unreviewed, &new), [None, None, None, None]);
-    let reviewed = Evidence { suspects: Suspects::Only(vec![key(&old).tag()]), ..Evidence::default() };
+    let reviewed = Evidence { suspects: Suspects::Only([key(&old).tag()].into()), ..Evidence::default() };
     assert_eq!(holds(&reviewed, &old)[0], held);
     assert_eq!(holds(&reviewed, &child("Service"))[0], None);
 }
@@ -67,9 +68,10 @@ fn data_is_recreated_only_with_an_explicit_fate() {
 }
 
 #[test]
-fn an_earlier_parents_child_goes_only_if_it_is_named() {
-    let inherited = Child { inherited: true, ..child("ConfigMap") };
-    assert_eq!(holds(&Evidence::default(), &inherited), [Some(Hold::EarlierParent), None, None, None]);
+fn an_earlier_parents_child_goes_only_if_the_plugin_would_adopt_it() {
+    let (inherited, held) = (Child { inherited: true, ..child("ConfigMap") }, Some(Hold::EarlierParent));
+    assert_eq!(holds(&Evidence::default(), &inherited), [held.clone(), held, None, None]);
+    assert_eq!(Evidence::default().permits(Cause::Asked { adopts: true }, &key(&inherited), &inherited), Ok(()));
 }
 
 #[test]

@@ -106,7 +106,7 @@ fn a_held_deletion_delays_no_other() {
         [("suspect", 1), ("dropped", 0)].map(|(name, wave)| world.want(name, 1, Mode::Apply, json!({"wave": wave})));
     world.store(&suspect, json!({}));
     world.store(&dropped, json!({}));
-    world.evidence.suspects = crate::children::Suspects::Only(vec![suspect.key.tag()]);
+    world.evidence.suspects = crate::children::Suspects::Only([suspect.key.tag()].into());
     let expected = [Action::Hold(Hold::PluginChanged), Action::Delete];
     assert_eq!(world.actions(&[]), expected);
     assert_eq!(world.actions(&[world.want("suspect", 1, Mode::Delete, json!({}))]), expected);
