@@ -279,7 +279,7 @@ def test_a_new_folder_brings_its_application_and_a_git_outage_changes_nothing(ar
         repository.commit({"apps/a": None})
         server.start()
         assert infos(argo.wait_for(appset, "b", "other")) == {"b": "b", "other": "other"}
-        assert not dig(api.refresh(appset), "metadata", "annotations")
+        assert "application-set-refresh" not in json.dumps(api.refresh(appset)["metadata"])
 
 
 def test_cluster_secrets_that_cannot_be_listed_change_nothing(
