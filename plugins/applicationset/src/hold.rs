@@ -1,5 +1,6 @@
 //! Holds back the deletions that follow when a generator falls to nothing. A renamed folder or a
-//! changed label does that far more often than a wish to delete everything.
+//! changed label does that far more often than a wish to delete everything. The same goes for
+//! what Argo CD's controller left standing, which it does under a `--policy` that no set shows.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hasher;
@@ -34,6 +35,9 @@ struct Record {
     fallen: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     held: BTreeSet<String>,
+    /// Whether some of them are held since the move from Argo CD.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    inherited: bool,
 }
 
 pub struct Hold<'a> {
@@ -54,8 +58,13 @@ impl Yields {
 }
 
 impl<'a> Hold<'a> {
-    /// `dropped` are the Applications that would be deleted.
-    pub fn new(set: &'a ApplicationSet, yields: Yields, dropped: BTreeSet<String>) -> Self {
+    /// `dropped` are the Applications that would be deleted, and `leftovers` those of them that Argo CD spared.
+    pub fn new(
+        set: &'a ApplicationSet,
+        yields: Yields,
+        dropped: BTreeSet<String>,
+        leftovers: BTreeSet<String>,
+    ) -> Self {
         let Yields { yielding, empty } = yields;
         let stored = annotation(set, RECORD).and_then(|text| serde_json::from_str::<Record>(text).ok());
         let stored = stored.filter(|record| record.v == VERSION);
@@ -63,9 +72,9 @@ impl<'a> Hold<'a> {
         let had_yield = |id: &String| stored.as_ref().is_none_or(|record| record.yielding.contains(id));
         let newly_fallen: Vec<_> = empty.clone().into_iter().filter(|(id, _)| had_yield(id)).collect();
 
-        let Record { mut fallen, mut held, .. } = stored.unwrap_or_default();
+        let Record { mut fallen, mut held, mut inherited, .. } = stored.unwrap_or_default();
         // An edit of the generator decides, unless it only leads to another that finds nothing.
-        let is_decided = empty.is_empty() && fallen.keys().all(|id| !yielding.contains(id));
+        let is_decided = !inherited && empty.is_empty() && fallen.keys().all(|id| !yielding.contains(id));
         if is_decided || annotation(set, APPROVAL) == Some(&hash(&json!(held))) {
             held.clear();
         }
@@ -74,11 +83,13 @@ impl<'a> Hold<'a> {
             fallen.extend(newly_fallen);
             held = dropped;
         }
+        inherited |= !leftovers.is_empty();
+        held.extend(leftovers);
         if held.is_empty() {
-            fallen.clear();
+            (fallen, inherited) = Default::default();
         }
-        let is_needed = !yielding.is_empty() || !empty.is_empty();
-        Self { set, record: Record { v: VERSION, yielding, fallen, held }, is_needed }
+        let is_needed = !yielding.is_empty() || !empty.is_empty() || inherited;
+        Self { set, record: Record { v: VERSION, yielding, fallen, held, inherited }, is_needed }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -87,15 +98,23 @@ impl<'a> Hold<'a> {
 
     /// What is held, why, and the command that lets it go.
     pub fn message(&self) -> Option<String> {
-        let (held, place) = (&self.record.held, self.record.fallen.values().next()?);
+        let Record { held, fallen, inherited, .. } = &self.record;
+        let (cause, remedy) = match fallen.values().next() {
+            Some(place) => (format!("{place} came to find nothing"), "Mend the generator or what it reads"),
+            None if *inherited => (
+                "Argo CD kept what this set no longer generates".into(),
+                "To keep them, set spec.syncPolicy.applicationsSync to create-update",
+            ),
+            None => return None,
+        };
         let mut names =
             self.names().take(MOST_NAMES_SHOWN).map(|name| format!("{name:.100}")).collect::<Vec<_>>().join(", ");
         if held.len() > MOST_NAMES_SHOWN {
             names += &format!(" and {} more", held.len() - MOST_NAMES_SHOWN);
         }
         Some(format!(
-            "{place} came to find nothing, so these Applications are not deleted: {names}. Mend the generator or what \
-             it reads. To delete them, run: kubectl annotate --overwrite -n {} applicationset/{} {APPROVAL}={}",
+            "{cause}, so these Applications are not deleted: {names}. {remedy}. To delete them, run: \
+             kubectl annotate --overwrite -n {} applicationset/{} {APPROVAL}={}",
             self.set.namespace(),
             self.set.name(),
             hash(&json!(held))

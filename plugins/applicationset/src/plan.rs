@@ -41,7 +41,9 @@ impl Plan {
         for generated in &validated {
             objects.extend(decide(spec, generated, existing)?.map(|object| (generated.name(), object)));
         }
-        let hold = Hold::new(set, yields, dropped(spec, &validated, existing));
+        let dropped = dropped(spec, &validated, existing);
+        let leftovers = leftovers(spec, &dropped, existing);
+        let hold = Hold::new(set, yields, dropped, leftovers);
         // A change that both preserves resources and drops an Application must not delete its objects.
         if spec.policy().deletes() && spec.preserves_resources() && !asks_for_cascade(spec, &validated) {
             for (name, live) in existing.children() {
@@ -84,6 +86,19 @@ fn dropped(spec: &Spec, validated: &[Validated], existing: &Existing) -> BTreeSe
     let standing =
         existing.children().chain(inherited).filter(|(_, live)| live["metadata"]["deletionTimestamp"].is_null());
     standing.filter(|(name, _)| !generated.contains(name)).map(|(name, _)| name.into()).collect()
+}
+
+/// The dropped Applications that are still Argo CD's, and would take their objects with them.
+fn leftovers(spec: &Spec, dropped: &BTreeSet<String>, existing: &Existing) -> BTreeSet<String> {
+    if spec.names_a_policy() || spec.preserves_resources() {
+        return BTreeSet::new();
+    }
+    let cascades = |live: &Value| {
+        let mut finalizers = live["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        finalizers.any(|name| name.starts_with(RESOURCES_FINALIZER))
+    };
+    let inherited = existing.inherited().into_iter().flatten();
+    inherited.filter(|(name, live)| dropped.contains(*name) && cascades(live)).map(|(name, _)| name.clone()).collect()
 }
 
 /// The next step in letting go of every Application.

@@ -88,6 +88,10 @@ impl Spec {
         self.sync_policy.as_ref().and_then(|policy| policy.applications_sync).unwrap_or(ApplicationsSync::Sync)
     }
 
+    pub fn names_a_policy(&self) -> bool {
+        self.sync_policy.as_ref().is_some_and(|policy| policy.applications_sync.is_some())
+    }
+
     pub fn preserves_resources(&self) -> bool {
         self.sync_policy.as_ref().is_some_and(|policy| policy.preserve_resources_on_deletion == Some(true))
     }

@@ -123,3 +123,21 @@ fn a_set_with_no_record_holds_too() {
     world.folders.clear();
     assert_eq!(world.edit(json!({"metadata": {"annotations": null}})), "a");
 }
+
+#[test]
+fn what_argo_cd_left_standing_is_held_unless_the_set_names_its_policy() {
+    for (policy, left) in [(Value::Null, "a old"), (json!("sync"), "a")] {
+        let mut set = set(list(&["a"]), json!({"syncPolicy": {"applicationsSync": policy}}));
+        set["status"] = json!({"resources": [{"name": "old"}]});
+        let old =
+            application("old", json!({"metadata": {"ownerReferences": [{"uid": "set-uid", "controller": true}]}}));
+        let takeover = call(&set).readable(old).reconcile().unwrap();
+        takeover.parent_patch.iter().for_each(|patch| json_patch::merge(&mut set, patch));
+        let mut world = World { set, names: vec!["a".into(), "old".into()], folders: Vec::new(), secrets: Vec::new() };
+        assert_eq!(world.settle(), left);
+        if policy.is_null() {
+            let approval = world.approval();
+            assert_eq!(world.edit(approval), "a");
+        }
+    }
+}
