@@ -70,7 +70,7 @@ fn digests_in(text: &str) -> Vec<String> {
         let is_short = found.len() < 16;
         let is_a_number_or_word = found.chars().all(|letter| letter.is_ascii_digit())
             || found.chars().all(|letter| letter.is_ascii_alphabetic());
-        !found.starts_with('@') && !(is_short && is_a_number_or_word)
+        !(found.starts_with('@') || is_short && is_a_number_or_word)
     };
     DIGEST
         .find_iter(&text)
