@@ -21,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 use wasmop_sources::Sources;
 
 pub use admit::{Admitted, Refusal};
@@ -37,6 +38,7 @@ use crate::children::Family;
 use crate::cluster::{Filter, Kind, Listener, Object, ObjectId, Remotes, Resource};
 use crate::interface::{Error, ErrorKind};
 use crate::mapping::{Access, Limits, Permissions};
+use crate::sandbox::LogRate;
 
 /// What all Reconcilers share.
 pub struct Services {
@@ -68,6 +70,9 @@ pub struct World {
     pub tape: Option<Arc<tape::Tape>>,
     /// What the plugin logs is shown only at the debug level.
     pub quiet: bool,
+    pub log_rate: Option<Arc<LogRate>>,
+    /// Ends a call that is under way.
+    pub cancel: CancellationToken,
     call: Mutex<CallState>,
 }
 
@@ -126,6 +131,8 @@ impl World {
             seed: None,
             tape: None,
             quiet: false,
+            log_rate: None,
+            cancel: CancellationToken::new(),
             call: Mutex::default(),
         }
     }

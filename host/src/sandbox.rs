@@ -5,6 +5,7 @@ mod engine;
 mod guest;
 mod http;
 mod imports;
+mod log_rate;
 mod meter;
 mod mounts;
 mod plugin;
@@ -25,6 +26,7 @@ use wasmtime::component::Linker;
 
 pub use compile::{CompileError, compile_standard_input};
 pub use guest::fresh_seed;
+pub use log_rate::LogRate;
 pub use meter::{Stopped, Usage};
 pub use mounts::{Mounted, Mounts};
 pub use plugin::{Called, Plugin};

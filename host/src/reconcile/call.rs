@@ -106,7 +106,9 @@ fn read_answer(called: Called, world: &World, family: &Family) -> Answer {
     let secrets = world.secrets.lock();
     let parent = family.parent.short();
     if !world.quiet || tracing::enabled!(tracing::Level::DEBUG) {
-        called.transcript.flush(Some(&family.reconciler), Some(&parent), |text| secrets.mask(text));
+        called
+            .transcript
+            .flush(Some(&family.reconciler), Some(&parent), world.log_rate.as_deref(), |text| secrets.mask(text));
     }
     answer.status.iter_mut().for_each(|status| secrets.mask_status(status));
     match (&mut answer.failure, http_refusal) {

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{OnceCell, Semaphore};
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::canary::{Canary, Census, rank};
 use super::queue::{Next, ParentKey, Queue, Trigger};
@@ -27,6 +28,7 @@ use crate::interface::StatusWriter;
 use crate::json;
 use crate::mapping::{Accepted, ReconcilerMode, Spec};
 use crate::metrics::{self, Standing};
+use crate::sandbox::LogRate;
 use crate::task::Task;
 
 /// Passes at once, for each Reconciler, so that a slow one takes no turn from another.
@@ -68,7 +70,10 @@ pub(super) struct Shared {
     pub retired: AtomicBool,
     pub holds_finalizers: AtomicBool,
     pub whereabouts: OnceCell<Whereabouts>,
+    pub log_rate: Arc<LogRate>,
     plugins: Mutex<Plugins>,
+    /// Of the passes under way.
+    cancel: Mutex<CancellationToken>,
     workers: Arc<Semaphore>,
     /// Whether every parent from before the start has been queued.
     listed: AtomicBool,
@@ -149,9 +154,12 @@ impl Controller {
         Self { shared, has_started: AtomicBool::new(false), _tasks: tasks }
     }
 
-    /// Passes under way finish as they began, and every parent is reconciled anew.
+    /// Passes under way finish as they began, unless the mode changes. Every parent is reconciled anew.
     pub fn replace(&self, setup: Arc<Setup>, canary: Option<Canary>) {
         let mut plugins = self.shared.plugins.lock();
+        if plugins.stable.setup.spec.mode != setup.spec.mode {
+            self.shared.interrupt();
+        }
         *plugins = Plugins::new(setup, canary, plugins.accepted.clone());
         self.reconcile_all();
     }
@@ -227,6 +235,7 @@ impl Controller {
     /// Takes the host's finalizers off every parent, and stops. False if some may be left.
     pub async fn retire(self) -> bool {
         self.shared.retired.store(true, Ordering::Relaxed);
+        self.shared.interrupt();
         self.reconcile_all();
         // However many parents there are, it gives up only when none has been let go for a while.
         let (mut left, mut since) = (usize::MAX, Instant::now());
@@ -260,6 +269,8 @@ impl Shared {
             retired: AtomicBool::new(false),
             holds_finalizers: AtomicBool::new(false),
             whereabouts: OnceCell::new(),
+            log_rate: Arc::default(),
+            cancel: Mutex::default(),
             plugins: Mutex::new(Plugins::new(setup, None, Accepted::default())),
             workers: Arc::new(Semaphore::new(WORKERS as usize)),
             listed: AtomicBool::new(false),
@@ -290,6 +301,10 @@ impl Shared {
         if followed.insert(Arc::as_ptr(watch).addr(), Arc::downgrade(watch)).is_none() {
             watch.listen(&self.on_child);
         }
+    }
+
+    fn interrupt(&self) {
+        std::mem::take(&mut *self.cancel.lock()).cancel();
     }
 
     fn keys(&self) -> impl Iterator<Item = ParentKey> {
@@ -332,9 +347,13 @@ impl Shared {
         while let Ok(worker) = self.workers.clone().acquire_owned().await {
             let (mut job, shared) = (self.queue.next().await, self.clone());
             tokio::spawn(async move {
+                // First, so that a setup that is replaced meanwhile comes with a cancelled token.
+                let cancel = shared.cancel.lock().clone();
                 let (setup, clearance) = shared.plugins.lock().serving(&job.key);
-                let pass =
-                    metrics::on_behalf_of(&setup.name, Box::pin(pass::run(&shared, &setup, clearance, &mut job)));
+                let pass = metrics::on_behalf_of(
+                    &setup.name,
+                    Box::pin(pass::run(&shared, &setup, clearance, cancel, &mut job)),
+                );
                 // A fault of ours in one pass must not leave its parent unserved for good.
                 let next = AssertUnwindSafe(pass).catch_unwind().await;
                 let next = next.unwrap_or(Next::After(setup.spec.resync(), Trigger::Retry));

@@ -65,6 +65,7 @@ impl Pass<'_> {
         action: Option<Action>,
     ) -> Result<ControlFlow<(Answer, Admitted)>, Stop> {
         let mut answer = self.call(plugin, seen, action.clone()).await;
+        self.check_still_wanted(false)?;
         if let Some(failure) = answer.failure.take() {
             return Err(self.fail(failure, answer, action, seen).await?);
         }

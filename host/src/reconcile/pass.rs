@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use super::controller::Shared;
 use super::held::Notice;
@@ -53,13 +54,21 @@ pub struct Pass<'a> {
     pub clearance: Clearance,
     /// The children whose deletion may still follow from a change of plugin alone, once that is known.
     pub suspects_left: Option<Vec<ChildTag>>,
+    /// The content of the parent when it was last found edited.
+    last_edit: Option<u64>,
     began: Instant,
 }
 
 /// With no verdict, the parent's conditions stay as they are.
 pub type Ending = Result<Option<Verdict>, Stop>;
 
-pub async fn run(controller: &Shared, setup: &Arc<Setup>, clearance: Clearance, job: &mut Job) -> Next {
+pub async fn run(
+    controller: &Shared,
+    setup: &Arc<Setup>,
+    clearance: Clearance,
+    cancel: CancellationToken,
+    job: &mut Job,
+) -> Next {
     let Job { key, triggers, memory } = job;
     // A child with a wrong label can name another shard's parent.
     let Some(watch) = controller.watch_of(&key.0).filter(|_| setup.shard.holds(&key.0, &key.1)) else {
@@ -95,7 +104,8 @@ pub async fn run(controller: &Shared, setup: &Arc<Setup>, clearance: Clearance, 
     let dependencies =
         Dependencies::new(Arc::new(move |_| drop(queue.upgrade().inspect(|queue| queue.add(&wake, Trigger::Read)))));
     let selected = !retired && setup.spec.target.selects(&parent.stored);
-    let world = World::new(setup.reach.clone(), parent.id.clone(), dependencies);
+    let mut world = World::new(setup.reach.clone(), parent.id.clone(), dependencies);
+    (world.cancel, world.log_rate) = (cancel, Some(controller.log_rate.clone()));
     let mut pass = Pass::new(controller, setup, memory, parent, *triggers, world);
     pass.journal.observing &= !retired;
     pass.clearance = clearance;
@@ -148,6 +158,7 @@ impl<'a> Pass<'a> {
             retry_in: None,
             clearance: Clearance::default(),
             suspects_left: None,
+            last_edit: None,
             began: Instant::now(),
         }
     }
@@ -178,6 +189,23 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// Ends the pass if its Reconciler was suspended or removed, or its parent paused. Any edit of the
+    /// parent may take back a deletion.
+    pub fn check_still_wanted(&mut self, is_about_to_delete: bool) -> Result<(), Stop> {
+        let ours = &self.parent.object;
+        let is_edited = |cached: &Arc<Object>| cached.version > ours.version && cached.content != ours.content;
+        let edited = self.parent.watch.get(&ours.namespace, &ours.name).filter(is_edited);
+        let is_unwanted = edited.is_some_and(|edited| {
+            let is_news = self.last_edit.replace(edited.content) != Some(edited.content);
+            is_about_to_delete || is_news && Parent::new(&self.parent.watch, edited).is_paused()
+        });
+        if self.world.cancel.is_cancelled() || is_unwanted && !self.journal.observing {
+            Err(Stop::Interrupted)
+        } else {
+            Ok(())
+        }
+    }
+
     pub fn mask(&self, text: &str) -> String {
         self.world.secrets.lock().mask(text)
     }
@@ -199,6 +227,10 @@ impl<'a> Pass<'a> {
         let verdict = match reported {
             Ok(verdict) => verdict,
             Err(Stop::Stale(_)) if self.has_parent_moved().await => {
+                self.again = true;
+                None
+            }
+            Err(Stop::Interrupted) => {
                 self.again = true;
                 None
             }

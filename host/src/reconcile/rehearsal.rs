@@ -97,7 +97,11 @@ impl Rehearsal {
         if self.setup.status_writer() == StatusWriter::Host {
             pass.write_status(None).await.ok();
         }
-        let verdict = ending.unwrap_or_else(|(Stop::Failed(verdict) | Stop::Stale(verdict))| Some(verdict));
+        let verdict = match ending {
+            Ok(verdict) => verdict,
+            Err(Stop::Failed(verdict) | Stop::Stale(verdict)) => Some(verdict),
+            Err(Stop::Interrupted) => None,
+        };
         let writes = std::mem::take(&mut *foresight.0.lock());
         let doubt = pass.memory.held.iter().find(|notice| matches!(notice.hold, Hold::Unseen(_)));
         let doubt = doubt.map(|notice| notice.message.clone());

@@ -34,6 +34,9 @@ impl Pass<'_> {
         let mut done = Vec::new();
         for step in steps {
             let Some(site) = seen.site(step.key) else { continue };
+            if !matches!(step.action, Action::Nothing | Action::Leave) {
+                self.check_still_wanted(step.action == Action::Delete)?;
+            }
             let mut writer = Writer { pass: self, seen, site, key: step.key, evidence, latest: None };
             let carried = match writer.take(step).await {
                 Ok(carried) | Err(Halt::At(carried)) => carried,

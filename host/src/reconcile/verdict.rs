@@ -28,6 +28,8 @@ pub enum Stop {
     /// The parent seems to have changed since it was read. If it has not, this is the failure.
     Stale(Verdict),
     Failed(Verdict),
+    /// The pass is no longer wanted, and writes nothing more. Another is queued.
+    Interrupted,
 }
 
 impl Verdict {

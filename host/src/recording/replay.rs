@@ -47,7 +47,7 @@ impl Recording {
         known.learn(&take.result);
         let masking = known.redactor(Way::Mask)?;
         if matching == Matching::Strict {
-            called.transcript.flush(Some(&self.reconciler), Some(&parent.short()), |text| masking.text(text));
+            called.transcript.flush(Some(&self.reconciler), Some(&parent.short()), None, |text| masking.text(text));
             wildcard::align(&self.result, &mut take.result);
             if take.result != self.result {
                 take.result = masking.value(&take.result);

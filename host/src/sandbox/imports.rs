@@ -131,7 +131,8 @@ impl tools::Host for Guest {
 
 impl log::Host for Guest {
     fn write(&mut self, level: log::Level, message: String, fields: Vec<(String, String)>) -> Result<()> {
-        Ok(self.transcript.write(level, message, fields)?)
+        self.transcript.write(level, message, fields);
+        Ok(())
     }
 }
 

@@ -21,6 +21,8 @@ pub enum Stopped {
     Exceeded(String),
     #[error("{0}")]
     Crashed(String),
+    #[error("it was no longer wanted")]
+    Cancelled,
 }
 
 /// What a call used.
@@ -76,6 +78,7 @@ impl Stopped {
         match self {
             Self::Exceeded(_) => "LimitExceeded",
             Self::Crashed(_) => "PluginCrashed",
+            Self::Cancelled => "Cancelled",
         }
     }
 }

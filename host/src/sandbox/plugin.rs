@@ -37,7 +37,7 @@ impl Plugin {
                 instance.wasmop_plugin_reconciler().call_describe(&mut store, target.as_ref(), &config).await
             };
             let described = supervise(limits, Some(&transcript), describe).await;
-            transcript.flush(None, None, str::to_owned);
+            transcript.flush(None, None, None, str::to_owned);
             described
         };
         self.sandbox
@@ -50,7 +50,7 @@ impl Plugin {
     pub async fn call(&self, world: Arc<World>, request: Request, finalize: bool) -> Called {
         let limits = world.reach.limits;
         let transcript = Transcript::new(limits.log_size);
-        let (plugin, log) = (self.clone(), transcript.clone());
+        let (plugin, log, cancel) = (self.clone(), transcript.clone(), world.cancel.clone());
         let permit = self.sandbox.0.instances.clone().acquire_owned().await;
         let call = async move {
             let _permit = permit;
@@ -64,7 +64,8 @@ impl Plugin {
                     false => exports.call_reconcile(store, &request).await?.map(|response| (response, false)),
                 })
             };
-            let result = supervise(limits, Some(&log), run).await;
+            let result = cancel.run_until_cancelled(supervise(limits, Some(&log), run)).await;
+            let result = result.unwrap_or(Err(Stopped::Cancelled));
             (result, started.map(|store| store.data().meter.usage()).unwrap_or_default())
         };
         let ended = self.sandbox.off_runtime(call).await;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use super::Stopped;
+use super::LogRate;
 use crate::interface::log::Level;
 use crate::mapping::Size;
 
@@ -22,6 +22,8 @@ struct Pages {
     limit: Size,
     used: usize,
     lines: Vec<Line>,
+    /// The last error line past the limit, which may be the text of a panic.
+    late_error: Option<String>,
     /// Standard output and standard error.
     streams: [Vec<u8>; 2],
 }
@@ -37,14 +39,17 @@ pub(super) struct Stream(Transcript, usize);
 
 impl Pages {
     fn new(limit: Size) -> Self {
-        Self { limit, used: 0, lines: Vec::new(), streams: Default::default() }
+        Self { limit, used: 0, lines: Vec::new(), late_error: None, streams: Default::default() }
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), Stopped> {
+    /// False from the first text that does not fit.
+    fn spend(&mut self, bytes: usize) -> bool {
         self.used = self.used.saturating_add(bytes);
-        (self.used <= self.limit.bytes())
-            .then_some(())
-            .ok_or_else(|| Stopped::at("logSize", format!("logged more than {}", self.limit)))
+        !self.is_cut()
+    }
+
+    fn is_cut(&self) -> bool {
+        self.used > self.limit.bytes()
     }
 }
 
@@ -57,22 +62,21 @@ impl Transcript {
         [0, 1].map(|index| Stream(self.clone(), index))
     }
 
-    pub(super) fn write(&self, level: Level, message: String, fields: Vec<(String, String)>) -> Result<(), Stopped> {
+    pub(super) fn write(&self, level: Level, message: String, fields: Vec<(String, String)>) {
         let mut pages = self.0.lock();
-        pages.spend(
-            LINE_OVERHEAD
-                + message.len()
-                + fields.iter().map(|(key, value)| LINE_OVERHEAD + key.len() + value.len()).sum::<usize>(),
-        )?;
-        pages.lines.push(Line { level, message, fields });
-        Ok(())
+        let of_fields: usize = fields.iter().map(|(key, value)| LINE_OVERHEAD + key.len() + value.len()).sum();
+        if pages.spend(LINE_OVERHEAD + message.len() + of_fields) {
+            pages.lines.push(Line { level, message, fields });
+        } else if level == Level::Error && message.len() <= pages.limit.bytes() {
+            pages.late_error = Some(message);
+        }
     }
 
     /// The last error line, or else standard error.
     pub(super) fn last_words(&self) -> Option<String> {
         let pages = self.0.lock();
         let logged = pages.lines.iter().rfind(|line| line.level == Level::Error).map(|line| line.message.clone());
-        logged
+        (pages.late_error.clone().or(logged))
             .or_else(|| Some(String::from_utf8_lossy(&pages.streams[1]).trim().to_owned()))
             .filter(|words| !words.is_empty())
     }
@@ -83,7 +87,13 @@ impl Transcript {
     }
 
     /// Sends the lines to the host's log.
-    pub fn flush(&self, reconciler: Option<&str>, parent: Option<&str>, mask: impl Fn(&str) -> String) {
+    pub fn flush(
+        &self,
+        reconciler: Option<&str>,
+        parent: Option<&str>,
+        rate: Option<&LogRate>,
+        mask: impl Fn(&str) -> String,
+    ) {
         let mut pages = self.0.lock();
         let (mut lines, streams) = (std::mem::take(&mut pages.lines), std::mem::take(&mut pages.streams));
         for stream in streams.iter().filter(|stream| !stream.is_empty()) {
@@ -100,12 +110,25 @@ impl Transcript {
             let message = mask(&message).replace(char::is_control, " ");
             let fields = fields.iter().map(|(key, value)| format!("{}={:?}", mask(key), mask(value)));
             let fields = fields.reduce(|all, field| format!("{all} {field}"));
+            let is_shown = level != Level::Debug || tracing::enabled!(target: "plugin", tracing::Level::DEBUG);
+            if !is_shown
+                || rate.is_some_and(|rate| !rate.admits(message.len() + fields.as_ref().map_or(0, String::len)))
+            {
+                continue;
+            }
             match level {
                 Level::Debug => tracing::debug!(target: "plugin", reconciler, parent, fields, "{message}"),
                 Level::Info => tracing::info!(target: "plugin", reconciler, parent, fields, "{message}"),
                 Level::Warn => tracing::warn!(target: "plugin", reconciler, parent, fields, "{message}"),
                 Level::Error => tracing::error!(target: "plugin", reconciler, parent, fields, "{message}"),
             }
+        }
+        if pages.is_cut() && rate.is_none_or(|rate| rate.admits(0)) {
+            let cause = format!("it logged more than {}; raise limits.logSize in the Reconciler", pages.limit);
+            tracing::warn!(reconciler, parent, cause, "a call's log was cut");
+        }
+        if let Some(lines) = rate.and_then(LogRate::take_dropped) {
+            tracing::warn!(reconciler, lines, "plugin log lines were dropped");
         }
     }
 }
@@ -130,8 +153,14 @@ impl StdoutStream for Stream {
 impl OutputStream for Stream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
         let mut pages = self.0.0.lock();
-        pages.spend(bytes.len()).map_err(|stopped| StreamError::Trap(stopped.into()))?;
-        pages.streams[self.1].extend_from_slice(&bytes);
+        let fits = pages.spend(bytes.len());
+        let stream = &mut pages.streams[self.1];
+        if fits {
+            stream.extend_from_slice(&bytes);
+        } else {
+            // Half a secret would not be masked.
+            stream.truncate(stream.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1));
+        }
         Ok(())
     }
 

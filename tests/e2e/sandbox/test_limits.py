@@ -24,7 +24,7 @@ def pair(testbed):
         ("grow", "limits.memory"),
         ("gigabyte", "limits.memory"),
         ("recurse", "stack"),
-        ("flood", "limits.logSize"),
+        ("flood", "limits.time"),
         ("calls", "limits.hostCalls"),
         ("nest", "nesting"),
         ("many", "limits.objects"),
@@ -55,7 +55,6 @@ def test_a_plugin_past_a_limit_is_stopped_and_loses_no_child(
             {"objects": [config_map(n) for n in "abc"]},
         ),
         ("resultSize", "8Ki", {"status": {"a": "x" * 7000}}, {"status": {"a": "x" * 9000}}),
-        ("logSize", "8Ki", {"log": ["x" * 7000]}, {"log": ["x" * 9000]}),
         (
             "hostCalls",
             20,
@@ -63,7 +62,7 @@ def test_a_plugin_past_a_limit_is_stopped_and_loses_no_child(
             {"reads": [{"discover": {}}] * 21},
         ),
     ],
-    ids=["objects", "resultSize", "logSize", "hostCalls"],
+    ids=["objects", "resultSize", "hostCalls"],
 )
 def test_a_reconciler_sets_its_own_limits(
     testbed, api, namespace, group, limit, value, within, past
@@ -72,6 +71,22 @@ def test_a_reconciler_sets_its_own_limits(
     parent = things.converge(namespace, **within)
     things.play(parent, **past)
     assert f"limits.{limit}" in api.wait_condition(parent, "False", "LimitExceeded")["message"]
+
+
+def test_a_long_log_is_cut_and_the_call_stands(testbed, namespace, group):
+    things = Scripted(testbed, group, limits={"logSize": "8Ki"}).serve()
+    things.converge(namespace, log=["first", "x" * 9000, "last"])
+    assert things.host.logs("first") and not things.host.logs("x" * 9000)
+    assert "limits.logSize" in things.host.wait_log("a call's log was cut")["cause"]
+
+
+def test_a_reconcilers_log_has_a_rate_and_says_what_it_dropped(testbed, namespace, group):
+    loud, quiet = Scripted(testbed, group, "Loud"), Scripted(testbed, group)
+    host = loud.serve(quiet).host
+    for n in range(10):
+        loud.create(namespace, f"p{n}", log=["x" * 1000] * 50, requeueMillis=100)
+    assert host.wait_log("plugin log lines were dropped", reconciler=loud.name)["lines"] > 0
+    assert quiet.calls(quiet.converge(namespace))
 
 
 def test_waiting_counts_against_the_wait_and_not_against_the_time(
