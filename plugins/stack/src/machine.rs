@@ -48,8 +48,9 @@ pub fn step(context: &Context) -> Result<Finalization<Value>> {
 
 /// None if there is no run, or it has just ended. Nothing but `cancel` interrupts one.
 fn follow(stack: &Stack, reply: &mut Reply) -> Option<State> {
+    let progress = run::observe(stack, reply.record.current.as_mut()?);
     let run = reply.record.current.clone()?;
-    let ending: Ending = match run::observe(stack, &run) {
+    let ending: Ending = match progress {
         Ok(Progress::Ended(ending)) => ending,
         Ok(Progress::NoJob) => match remade(stack, reply, &run) {
             Some(manifests) => return Some(create(reply, &run, manifests)),

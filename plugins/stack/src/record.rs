@@ -70,6 +70,9 @@ pub struct Run {
     pub project: Option<Project>,
     pub unlock: bool,
     pub cancelled: bool,
+    /// Whether its log was seen to reach `pulumi up`. It is noted before a Pod that is stopped takes the log with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub updating: bool,
     /// These two are worked out from the Job, so the Job's own copy of the run lacks them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<Target>,
@@ -131,13 +134,12 @@ impl Record {
         }
     }
 
-    /// For a record that does not say: the last update that succeeded, or with none the last of all.
+    /// For a record that does not say: the last update that succeeded.
     fn deployed_by_jobs(&self, stack: &Stack) -> Deployed {
         if self.last.is_none() {
             return Deployed::Nothing;
         }
-        let has_succeeded = !Status::of(stack.object).last_successful_commit().is_empty();
-        let counted = stack.children("Job").filter(|job| !has_succeeded || true_condition(job, "Complete").is_some());
+        let counted = stack.children("Job").filter(|job| true_condition(job, "Complete").is_some());
         let runs = counted.filter_map(|job| Some((Run::of(job)?, job)));
         let updates =
             runs.filter(|(run, _)| run.goal.operation == Operation::Up && run.name == self.run_name(stack, run.number));
@@ -165,6 +167,7 @@ impl Record {
             project,
             unlock: self.unlock,
             cancelled: false,
+            updating: false,
             target: None,
             secrets: BTreeMap::new(),
         }

@@ -12,7 +12,7 @@ use crate::job::{GRACE_SECONDS, Manifests};
 use crate::machine::State;
 use crate::prerequisites::WANTS_FRESH;
 use crate::record::{Operation, RECORD, Record, Run};
-use crate::run::{Ending, Fault, FaultKind, Success};
+use crate::run::{Ending, Fault, FaultKind, Reach, Success};
 use crate::slots;
 use crate::stack::{self, REQUEST, Stack, after, text};
 use crate::status::{CurrentUpdate, LastUpdate, ProjectInfo, Status};
@@ -69,12 +69,17 @@ impl Reply {
         };
         let succeeded = result.is_ok();
         // Until one has succeeded, the only resources are those that a failed update left.
-        let is_partial = successful_commit.is_empty() && matches!(&result, Err(it) if it.kind == FaultKind::Update);
-        if run.project.is_some() && (succeeded || is_partial || self.record.project.is_none()) {
+        let reach = result.as_ref().err().filter(|_| successful_commit.is_empty()).map(|fault| fault.reach);
+        let is_partial = reach == Some(Reach::Update) || reach == Some(Reach::Unknown) && run.updating;
+        // It may have left resources, or never have touched a stack that is somebody else's.
+        let is_doubtful = reach == Some(Reach::Unknown) && !matches!(self.record.deployed, Deployed::To(_));
+        if run.project.is_some() && (succeeded || is_partial || is_doubtful || self.record.project.is_none()) {
             self.record.project.clone_from(&run.project);
         }
         if run.goal.operation == Operation::Up && (succeeded || is_partial) {
             self.record.deployed = run.target.clone().map_or(Deployed::Unknown, Deployed::To);
+        } else if is_doubtful {
+            self.record.deployed = Deployed::Unknown;
         }
         let message = match result {
             Ok(None) => None,

@@ -4,7 +4,7 @@ mod log;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
-use wasmop_sdk::{Effect, ErrorKind, PodLogOptions};
+use wasmop_sdk::{Effect, Error, ErrorKind, PodLogOptions};
 
 use crate::job::needs;
 use crate::record::{Operation, Run};
@@ -15,6 +15,8 @@ use crate::trouble::Trouble;
 use log::Log;
 
 const LOG_LINES: u32 = 200;
+/// Where only the start of a step is looked for, which may be far back.
+const SEARCHED_LINES: u32 = 5000;
 /// After a Job's end, how long its Pod may take to be seen, and its log to be served.
 const POD_PATIENCE_SECONDS: u32 = 10;
 const LOG_PATIENCE_SECONDS: u32 = 120;
@@ -43,6 +45,15 @@ pub enum Success {
 pub struct Fault {
     pub kind: FaultKind,
     pub message: String,
+    pub reach: Reach,
+}
+
+/// How far a failed run got.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    BeforeUpdate,
+    Update,
+    Unknown,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,13 +68,21 @@ pub enum FaultKind {
 
 impl Ending {
     pub fn failed(kind: FaultKind, message: String) -> Self {
-        Self { result: Err(Fault { kind, message }), permalink: None }
+        let reach = if kind == FaultKind::Update { Reach::Unknown } else { Reach::BeforeUpdate };
+        Self { result: Err(Fault { kind, message, reach }), permalink: None }
     }
 }
 
-pub fn observe(stack: &Stack, run: &Run) -> Result<Progress, Trouble> {
-    let (name, job) = (&run.name, stack.child("Job", &run.name));
-    let pods: Vec<Value> = stack.context.cluster().list_kind("v1", "Pod", &format!("job-name={name}"))?;
+pub fn observe(stack: &Stack, run: &mut Run) -> Result<Progress, Trouble> {
+    let job = stack.child("Job", &run.name);
+    let pods: Vec<Value> = stack.context.cluster().list_kind("v1", "Pod", &format!("job-name={}", run.name))?;
+    let is_overdue = |job| true_condition(job, "Failed").is_some_and(|end| end["reason"] == "DeadlineExceeded");
+    let is_cut_short = run.cancelled || job.is_none_or(is_overdue);
+    if run.goal.operation == Operation::Up && !run.updating {
+        let mut stopped = pods.iter().filter(|pod| is_cut_short || !pod["metadata"]["deletionTimestamp"].is_null());
+        run.updating = stopped.any(|pod| has_begun_update(stack, pod));
+    }
+    let name = &run.name;
     // Whatever has become of the Job, Pulumi may be at work for as long as a Pod is.
     if let Some(pod) = pods.iter().find(|pod| !matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed")) {
         return Ok(Progress::Going(activity(run, pod)));
@@ -144,9 +163,20 @@ fn without_job(stack: &Stack, run: &Run) -> Progress {
     let mut outcomes = stack.context.last_pass().into_iter().flatten();
     match outcomes.find(|outcome| outcome.name == run.name && outcome.effect == Effect::Refused) {
         _ if run.cancelled => Progress::Ended(cancelled(run)),
+        Some(_) if run.updating => Progress::Ended(gone(run)),
         Some(refusal) => Progress::Ended(Ending::failed(FaultKind::Initialization, refusal.message.clone())),
         None => Progress::NoJob,
     }
+}
+
+fn has_begun_update(stack: &Stack, pod: &Value) -> bool {
+    tail(stack, pod, SEARCHED_LINES).is_ok_and(|printed| Log { printed, lost_secret: None }.has_begun_update())
+}
+
+fn tail(stack: &Stack, pod: &Value, lines: u32) -> Result<String, Error> {
+    let mut part = PodLogOptions::default();
+    (part.container, part.tail_lines) = (Some(CONTAINER.into()), Some(lines));
+    stack.context.cluster().pod_log(text(&pod["metadata"]["name"]), &part)
 }
 
 /// The error says why there is none, and for how many seconds it is worth asking again.
@@ -154,10 +184,7 @@ fn read_log(stack: &Stack, run: &Run, job: &Value, pod: Option<&Value>) -> Resul
     let pod = pod.ok_or(("its Pod is gone".to_owned(), POD_PATIENCE_SECONDS))?;
     let lost_secret = needs::read_secrets(stack, &job["spec"]["template"]["spec"], &run.secrets)
         .map_err(|trouble| (format!("its Secrets cannot be read: {}", trouble.message()), LOG_PATIENCE_SECONDS))?;
-    let mut part = PodLogOptions::default();
-    (part.container, part.tail_lines) = (Some(CONTAINER.into()), Some(LOG_LINES));
-    let printed = stack.context.cluster().pod_log(text(&pod["metadata"]["name"]), &part);
-    printed.map(|printed| Log { printed, lost_secret }).map_err(|error| {
+    tail(stack, pod, LOG_LINES).map(|printed| Log { printed, lost_secret }).map_err(|error| {
         let patience = if error.kind == ErrorKind::Unavailable { LOG_PATIENCE_SECONDS } else { 0 };
         (format!("its log cannot be read: {}", error.message), patience)
     })
@@ -182,9 +209,14 @@ fn fault(run: &Run, log: Result<Log, String>, pod: Option<&Value>) -> Fault {
         Some(step) => (FaultKind::Update, format!("pulumi {step:.20} failed")),
         None => (FaultKind::Update, "it ended unexpectedly".into()),
     };
+    let reach = match (kind, step) {
+        (FaultKind::Update, _) if log.as_ref().is_ok_and(Log::has_begun_update) => Reach::Update,
+        (FaultKind::Update, None) => Reach::Unknown,
+        _ => Reach::BeforeUpdate,
+    };
     let cause = pod.and_then(termination).map(|cause| format!(" ({cause})")).unwrap_or_default();
     let quotation = log.as_ref().map_or_else(Clone::clone, Log::quotation);
-    Fault { kind, message: format!("Job {}: {what}{cause}\n{quotation}", run.name).trim_end().into() }
+    Fault { kind, reach, message: format!("Job {}: {what}{cause}\n{quotation}", run.name).trim_end().into() }
 }
 
 /// What Kubernetes knows beyond an exit code, such as OOMKilled or Evicted.

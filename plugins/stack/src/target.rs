@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::record::Run;
 use crate::stack::{Stack, items, text};
@@ -18,6 +19,9 @@ pub struct Target {
     project: String,
     /// Its URL without a login, or the Secret that holds that. Empty for Pulumi Cloud.
     backend: String,
+    /// For a URL in a Secret, what tells it from another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    checksum: Option<String>,
     /// For a `file://` backend, the volume that it is on, if that outlasts the Pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     volume: Option<String>,
@@ -29,7 +33,7 @@ pub struct Target {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Deployed {
-    /// It ran under the original operator, or under a plugin that did not note it.
+    /// It ran under the original operator or a plugin that did not note it, or a run ended and nobody saw how far it got.
     #[default]
     Unknown,
     Nothing,
@@ -39,7 +43,12 @@ pub enum Deployed {
 /// Where the backend's URL comes from.
 struct Setting {
     url: String,
-    secret: Option<String>,
+    secret: Option<Holder>,
+}
+
+struct Holder {
+    name: String,
+    uid: String,
 }
 
 impl Target {
@@ -58,7 +67,8 @@ impl Target {
         Ok(Self {
             stack: name.unwrap_or_default().into(),
             project: project.map(|project| project.name).unwrap_or_default(),
-            backend: secret.map_or_else(|| without_login(&url), |name| format!("that of the Secret {name}")),
+            checksum: secret.as_ref().map(|secret| checksum(&url, secret)),
+            backend: secret.map_or_else(|| without_login(&url), |secret| format!("that of the Secret {}", secret.name)),
             volume: folder.and_then(|folder| lasting_volume(pod, folder)),
             is_folder: folder.is_some(),
         })
@@ -70,7 +80,7 @@ impl Target {
         }
         Err(Trouble::Spec(format!(
             "the backend ({}) is a folder of the Pod, so the state would go with it; set spec.backend to an absolute \
-             path, and mount a writable PersistentVolumeClaim there with spec.workspaceTemplate",
+             path, and mount a writable PersistentVolumeClaim there with spec.workspaceTemplate, without subPathExpr",
             self.backend
         )))
     }
@@ -79,6 +89,10 @@ impl Target {
         let problem = match deployed {
             _ if stack.object["metadata"]["annotations"][CONFIRMATION] == self.stack => return Ok(()),
             Deployed::To(target) if target == self => return Ok(()),
+            Deployed::To(target) if Self { checksum: self.checksum.clone(), ..target.clone() } == *self => format!(
+                "since it deployed {target}, that Secret has got another {VARIABLE} or has been made anew. If the URL \
+                 is another, change it back"
+            ),
             Deployed::To(target) => format!("it deployed {target}, but its spec names {self}. Change the spec back"),
             _ => format!("its spec names {self}, which it is not known to have deployed"),
         };
@@ -128,7 +142,13 @@ fn read(stack: &Stack, [secret, config_map]: [&Value; 2], key: &str) -> Result<O
         return Ok(Some(Setting { url: value.into(), secret: None }));
     }
     let url = String::from_utf8_lossy(&BASE64_STANDARD.decode(value).unwrap_or_default()).into();
-    Ok(Some(Setting { url, secret: Some(name.into()) }))
+    let secret = Holder { name: name.into(), uid: text(&object["metadata"]["uid"]).into() };
+    Ok(Some(Setting { url, secret: Some(secret) }))
+}
+
+/// It is keyed with the Secret's UID, which the Stack does not show, so no guess at the URL can be checked against it.
+fn checksum(url: &str, secret: &Holder) -> String {
+    format!("{:.32x}", Sha256::digest(format!("{} {}", secret.uid, without_login(url))))
 }
 
 fn without_login(url: &str) -> String {
@@ -148,11 +168,13 @@ fn lasting_volume(pod: &Value, folder: &str) -> Option<String> {
     let mounts = items(&pod["containers"][0]["volumeMounts"]).iter();
     let mount = mounts.filter(|mount| state.starts_with(&place(mount))).max_by_key(|mount| place(mount).len())?;
     let volume = items(&pod["volumes"]).iter().find(|volume| volume["name"] == mount["name"])?;
-    let (claim, csi) = (&volume["persistentVolumeClaim"], &volume["csi"]);
-    if [mount, claim, csi].iter().any(|part| part["readOnly"] == true) {
+    // An inline CSI volume has the lifetime of its Pod, unless its driver happens to do otherwise.
+    let claim = &volume["persistentVolumeClaim"];
+    let name = claim["claimName"].as_str()?;
+    // An expression may name another folder in each Pod.
+    if mount["readOnly"] == true || claim["readOnly"] == true || !text(&mount["subPathExpr"]).is_empty() {
         return None;
     }
-    let name = claim["claimName"].as_str().or(csi["driver"].as_str())?;
     let inside = state.iter().skip(place(mount).len()).cloned();
     let path: Vec<_> = [name.to_owned()].into_iter().chain(segments(text(&mount["subPath"]))).chain(inside).collect();
     Some(path.join("/"))

@@ -2,7 +2,8 @@
 
 import pytest
 
-from stack.stacks import serve
+from stack.stacks import serve, simulated
+from testbed import eventually
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,28 @@ def test_a_stack_that_was_never_deployed_is_not_destroyed(operator, api, namespa
     stack.wait("SpecInvalid", "deployed the stack dev")
     stack.patch(stack="dev")
     api.wait_gone(stack.subject)
+
+
+def cancelled_in(step, operator, namespace):
+    template = simulated("run", f"[wasmop/1] step {step}\n")
+    stack = operator.stack(namespace, destroyOnFinalize=True, workspaceTemplate=template).create()
+    eventually(stack.running_pods)
+    stack.act("cancel")
+    stack.wait("UpdateFailed", "was cancelled")
+    return stack
+
+
+def test_a_first_run_that_is_cancelled_in_the_checkout_is_not_destroyed(operator, api, namespace):
+    stack = cancelled_in("checkout", operator, namespace)
+    api.delete(stack.subject)
+    wait_for_stall_or_job(stack, jobs=0)
+    stack.wait("SpecInvalid", "not known to have deployed")
+
+
+def test_a_first_run_that_is_cancelled_in_the_update_is_destroyed(operator, api, namespace):
+    stack = cancelled_in("up", operator, namespace)
+    api.delete(stack.subject)
+    eventually(lambda: any("operation=destroy" in arguments(job) for job in stack.jobs()))
 
 
 def test_a_file_backend_that_is_on_no_claim_stalls_before_the_first_run(operator, namespace):

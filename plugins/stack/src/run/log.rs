@@ -26,6 +26,10 @@ impl Log {
         self.said("failed")
     }
 
+    pub fn has_begun_update(&self) -> bool {
+        [self.said("step"), self.failed_step()].iter().any(|step| matches!(step, Some("up" | "outputs")))
+    }
+
     pub fn permalink(&self) -> Option<String> {
         self.said("permalink").filter(|link| link.len() <= 2048).map(Into::into)
     }

@@ -58,7 +58,7 @@ fn deletion_waits_for_the_update_whether_or_not_it_destroys() {
 fn a_stack_that_no_update_created_needs_no_destroying() {
     let mut world = World::new(json!({"destroyOnFinalize": true}));
     assert!(world.clone().settle().fail("install", "npm error").delete().released);
-    world.settle().end("Failed", "DeadlineExceeded", "").settle();
+    world.settle().end("Failed", "DeadlineExceeded", "[wasmop/1] step up\n").settle();
     world.delete().fail("select", "error: no stack named 'dev' found");
     assert!(world.released && world.reasons().contains(&"StackNotFound"));
 }

@@ -1,3 +1,4 @@
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::world::{World, merge, reference, secret};
@@ -35,7 +36,7 @@ fn only_a_folder_on_a_writable_claim_may_hold_the_state() {
         ("file:///state", "/state", claim("a"), true),
         ("file:///state/a?no_tmp_dir=true", "/state/", claim("a"), true),
         ("file:///state", "/state/.pulumi", claim("a"), true),
-        ("file:///state", "/state", json!({"csi": {"driver": "a"}}), true),
+        ("file:///state", "/state", json!({"csi": {"driver": "a"}}), false),
         ("s3://state", "/state", json!({"emptyDir": {}}), true),
         ("file:///state", "/state", json!({"emptyDir": {}}), false),
         ("file:///state", "/state", json!({"ephemeral": {}}), false),
@@ -137,4 +138,69 @@ fn an_error_is_not_quoted_if_a_secret_changed_during_the_run() {
         world.settle().others[0]["metadata"]["resourceVersion"] = json!(version);
         assert_eq!(world.fail("up", "error: hunter2 is wrong").message().contains("hunter2"), is_quoted);
     }
+}
+
+#[test]
+fn a_folder_that_may_be_another_in_each_pod_is_refused() {
+    for (field, path, runs) in [("subPath", "web", true), ("subPathExpr", "$(POD)", false)] {
+        let mut template = mounted("/state", claim("a"));
+        template["spec"]["podTemplate"]["spec"]["containers"][0]["volumeMounts"][0][field] = json!(path);
+        let mut world = World::new(json!({"backend": "file:///state", "workspaceTemplate": template}));
+        assert_eq!(world.settle().made.len(), usize::from(runs));
+        assert!(runs || world.message().contains("subPathExpr"));
+    }
+}
+
+#[test]
+fn a_first_run_that_is_cut_short_is_destroyed_only_if_it_was_seen_to_update() {
+    let endings: [fn(&mut World, &str); 5] = [
+        |world, _| drop(world.act("cancel", json!({}))),
+        |world, log| _ = world.end("Failed", "DeadlineExceeded", log).settle(),
+        |world, log| _ = world.end("Failed", "BackoffLimitExceeded", log).settle(),
+        |world, _| world.children.clear(),
+        |world, _| {
+            world.pods[0]["metadata"]["deletionTimestamp"] = json!(world.time());
+            world.settle().end("Failed", "DeadlineExceeded", "");
+        },
+    ];
+    for (index, end) in endings.into_iter().enumerate() {
+        for (log, destroys) in [("", false), ("[wasmop/1] step checkout\n", false), ("[wasmop/1] step up\n", true)] {
+            let mut world = World::new(json!({"destroyOnFinalize": true}));
+            world.settle().log = Some(log.into());
+            end(&mut world, log);
+            world.settle().pods.clear();
+            assert_eq!(world.settle().delete().made.len(), 1 + usize::from(destroys), "{index} {log}");
+            // The host's word for a Job that is lost is the same as for one that it could not make.
+            let is_lost = world.refusal.is_some();
+            assert!(destroys || is_lost || !world.released && world.message().contains("not known to have deployed"));
+        }
+    }
+}
+
+#[test]
+fn a_refresh_that_failed_has_deployed_nothing() {
+    let mut world = World::new(json!({"destroyOnFinalize": true}));
+    assert!(world.settle().fail("refresh", "error: no changes were expected").delete().released);
+}
+
+#[test]
+fn destroy_stalls_if_the_url_in_a_secret_names_another_backend() {
+    let holding = |url: &str, uid: &str| {
+        let mut secret = secret("a", json!({"PULUMI_BACKEND_URL": BASE64_STANDARD.encode(url)}));
+        secret["metadata"]["uid"] = json!(uid);
+        vec![secret]
+    };
+    let deployed = |uid| {
+        let mut world = World::new(json!({"destroyOnFinalize": true, "envSecrets": ["a"]}));
+        world.others = holding("postgres://me:one@db/first", uid);
+        world.settle().succeed();
+        world
+    };
+    for (url, destroys) in [("postgres://me:two@db/first", true), ("postgres://me:one@db/second", false)] {
+        let mut world = World { others: holding(url, "uid-1"), ..deployed("uid-1") };
+        assert_eq!(world.delete().made.len(), 1 + usize::from(destroys));
+        assert!(destroys || world.message().contains("another PULUMI_BACKEND_URL"));
+        assert!(["db/", "uid-1"].iter().all(|part| !world.stack.to_string().contains(part)));
+    }
+    assert_ne!(deployed("uid-1").stack["metadata"], deployed("uid-2").stack["metadata"]);
 }
