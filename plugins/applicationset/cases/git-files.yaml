@@ -82,4 +82,4 @@ expect:
   parentPatch:
     metadata:
       annotations:
-        applicationset.wasmop.dev/generators: "{\"v\":1,\"yielding\":[\"e8285e6269\"]}"
+        applicationset.wasmop.dev/generators: "{\"v\":1,\"yielding\":[\"a9fc364f16\",\"e8285e6269\"]}"

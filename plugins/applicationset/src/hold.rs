@@ -16,12 +16,20 @@ const VERSION: u32 = 1;
 const MOST_NAMES_SHOWN: usize = 10;
 
 /// What the generators that read the world gave in this call. Each is known by a hash of its
-/// fields, so one that the user has edited is a new one.
+/// fields, so one that the user has edited is a new one. Each path of a git generator counts too, and
+/// stays the same in another revision or repository.
 #[derive(Default)]
 pub struct Yields {
     yielding: BTreeSet<String>,
-    /// With their places in the spec.
-    empty: BTreeMap<String, String>,
+    empty: BTreeMap<String, Empty>,
+}
+
+struct Empty {
+    /// In the spec.
+    place: String,
+    is_path: bool,
+    /// Several generators, or rows of a matrix, may have the same path.
+    count: u32,
 }
 
 /// It is an annotation, because Argo CD's CRD drops what it does not know from the status.
@@ -30,6 +38,12 @@ pub struct Yields {
 struct Record {
     v: u32,
     yielding: BTreeSet<String>,
+    /// How often each of those also found nothing.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    gaps: BTreeMap<String, u32>,
+    /// What else found nothing when the hold began.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    idle: BTreeSet<String>,
     /// The generators that fell to nothing, with their places, and the Applications held for that.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     fallen: BTreeMap<String, String>,
@@ -48,9 +62,16 @@ pub struct Hold<'a> {
 
 impl Yields {
     pub fn note(&mut self, place: &str, generator: &Value, is_empty: bool) {
-        let id = hash(generator);
+        self.add(place, hash(generator), false, is_empty);
+    }
+
+    pub fn note_path(&mut self, place: &str, path: &Value, is_empty: bool) {
+        self.add(place, hash(path), true, is_empty);
+    }
+
+    fn add(&mut self, place: &str, id: String, is_path: bool, is_empty: bool) {
         if is_empty {
-            self.empty.insert(id, place.into());
+            self.empty.entry(id).or_insert_with(|| Empty { place: place.into(), is_path, count: 0 }).count += 1;
         } else {
             self.yielding.insert(id);
         }
@@ -69,27 +90,41 @@ impl<'a> Hold<'a> {
         let stored = annotation(set, RECORD).and_then(|text| serde_json::from_str::<Record>(text).ok());
         let stored = stored.filter(|record| record.v == VERSION);
         // With no record, as after Argo CD, any generator may have been the source.
-        let had_yield = |id: &String| stored.as_ref().is_none_or(|record| record.yielding.contains(id));
-        let newly_fallen: Vec<_> = empty.clone().into_iter().filter(|(id, _)| had_yield(id)).collect();
+        let has_fallen = |(id, now): &(&String, &Empty)| {
+            stored.as_ref().is_none_or(|record| {
+                let is_new_gap = !yielding.contains(*id) || record.gaps.get(*id) < Some(&now.count);
+                record.yielding.contains(*id) && is_new_gap
+            })
+        };
+        let (paths, whole): (Vec<_>, Vec<_>) = empty.iter().filter(has_fallen).partition(|(_, it)| it.is_path);
+        // A generator takes its paths with it, and is then the one to mend.
+        let newly_fallen = if whole.is_empty() { paths } else { whole };
 
-        let Record { mut fallen, mut held, mut inherited, .. } = stored.unwrap_or_default();
+        let Record { mut fallen, mut idle, mut held, mut inherited, .. } = stored.unwrap_or_default();
         // An edit of the generator decides, unless it only leads to another that finds nothing.
-        let is_decided = !inherited && empty.is_empty() && fallen.keys().all(|id| !yielding.contains(id));
+        let is_decided =
+            !inherited && empty.keys().all(|id| idle.contains(id)) && fallen.keys().all(|id| !yielding.contains(id));
         if is_decided || annotation(set, APPROVAL) == Some(&hash(&json!(held))) {
             held.clear();
         }
         held.retain(|name| dropped.contains(name));
         if !newly_fallen.is_empty() {
-            fallen.extend(newly_fallen);
+            if held.is_empty() {
+                (fallen, idle) = (BTreeMap::new(), empty.keys().cloned().collect());
+            }
+            fallen.extend(newly_fallen.into_iter().map(|(id, it)| (id.clone(), it.place.clone())));
+            idle.retain(|id| !fallen.contains_key(id));
             held = dropped;
         }
         inherited |= !leftovers.is_empty();
         held.extend(leftovers);
         if held.is_empty() {
-            (fallen, inherited) = Default::default();
+            (fallen, idle, inherited) = Default::default();
         }
+        let gaps =
+            empty.iter().filter(|(id, _)| yielding.contains(*id)).map(|(id, it)| (id.clone(), it.count)).collect();
         let is_needed = !yielding.is_empty() || !empty.is_empty() || inherited;
-        Self { set, record: Record { v: VERSION, yielding, fallen, held, inherited }, is_needed }
+        Self { set, record: Record { v: VERSION, yielding, gaps, idle, fallen, held, inherited }, is_needed }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

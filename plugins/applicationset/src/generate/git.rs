@@ -58,8 +58,11 @@ impl Generate for Git {
     fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
         let checkout = generators.repositories.open(self, generators.settings);
         let checkout = checkout.map_err(|error| Problem::from(error).at(place))?;
-        let sets =
-            if self.files.is_empty() { self.folders(&checkout, generators) } else { self.files(&checkout, generators) };
+        let sets = if self.files.is_empty() {
+            self.folders(place, &checkout, generators)
+        } else {
+            self.files(place, &checkout, generators)
+        };
         let mut sets = sets.map_err(|problem| problem.at(place))?;
         generators.add_values(place, &self.values, &mut sets)?;
         Ok(sets)
@@ -71,13 +74,19 @@ impl Generate for Git {
 }
 
 impl Git {
-    fn folders(&self, checkout: &Checkout, generators: &Generators) -> Result<Vec<Parameters>, Problem> {
-        let selected = paths::folders(&self.directories, &checkout.entries)?.into_iter();
-        Ok(selected.map(|folder| self.path_parameters(&folder.path, None, generators)).collect())
+    fn folders(
+        &self,
+        place: &str,
+        checkout: &Checkout,
+        generators: &mut Generators,
+    ) -> Result<Vec<Parameters>, Problem> {
+        let (place, found) = (format!("{place}.directories"), paths::folders(&self.directories, &checkout.entries)?);
+        paths::note_yields(&place, &self.directories, paths::FOLDER_GLOB, &found, &mut generators.yields);
+        Ok(found.iter().map(|folder| self.path_parameters(&folder.path, None, generators)).collect())
     }
 
-    fn files(&self, checkout: &Checkout, generators: &Generators) -> Result<Vec<Parameters>, Problem> {
-        let mut sets = Vec::new();
+    fn files(&self, place: &str, checkout: &Checkout, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
+        let (mut sets, mut found) = (Vec::new(), Vec::new());
         for file in paths::files(&self.files, &checkout.entries)? {
             let (folder, name) = file.path.rsplit_once('/').unwrap_or((".", &file.path));
             let path = self.path_parameters(folder, Some(name), generators);
@@ -86,9 +95,11 @@ impl Git {
                 let mut parameters = generators.shaped(parameters);
                 parameters.extend(path.clone());
                 sets.push(parameters);
+                found.push(file);
             }
             check_count("files", sets.len())?;
         }
+        paths::note_yields(&format!("{place}.files"), &self.files, paths::FILE_GLOB, &found, &mut generators.yields);
         Ok(sets)
     }
 

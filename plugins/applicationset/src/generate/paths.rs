@@ -2,8 +2,10 @@
 
 use argo_settings::Glob;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use wasmop_sdk::{Entry, EntryKind, Error};
 
+use crate::hold::Yields;
 use crate::problem::Problem;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -14,25 +16,35 @@ pub struct PathRule {
     exclude: bool,
 }
 
-type Compile = fn(&str) -> Result<Glob, Error>;
+pub type Compile = fn(&str) -> Result<Glob, Error>;
+
+/// Go's path.Match: a run of stars is one star.
+pub const FOLDER_GLOB: Compile = |pattern| Glob::segmented(&pattern.replace('*', "{*}"));
+/// Git's pathspec: `*` crosses `/`, and a folder's name means all that it holds.
+pub const FILE_GLOB: Compile = |pattern| match pattern.contains(['*', '?', '[']) {
+    true => Glob::new(pattern),
+    false => Glob::new(&format!("{}{{,/*}}", pattern.trim_end_matches('/'))),
+};
 
 pub fn folders<'a>(rules: &[PathRule], entries: &'a [Entry]) -> Result<Vec<&'a Entry>, Problem> {
-    // Go's path.Match: a run of stars is one star.
-    let compile: Compile = |pattern| Glob::segmented(&pattern.replace('*', "{*}"));
     let visible = entries.iter().filter(|entry| !entry.path.split('/').any(|segment| segment.starts_with('.')));
-    select(rules, compile, visible.collect(), |kind| matches!(kind, EntryKind::Directory | EntryKind::Submodule))
+    select(rules, FOLDER_GLOB, visible.collect(), |kind| matches!(kind, EntryKind::Directory | EntryKind::Submodule))
 }
 
 pub fn files<'a>(rules: &[PathRule], entries: &'a [Entry]) -> Result<Vec<&'a Entry>, Problem> {
-    // Git's pathspec: `*` crosses `/`, and a folder's name means all that it holds.
-    let compile: Compile = |pattern| match pattern.contains(['*', '?', '[']) {
-        true => Glob::new(pattern),
-        false => Glob::new(&format!("{}{{,/*}}", pattern.trim_end_matches('/'))),
-    };
     // A link that is broken or leaves the tree fails when read. Skipping it would delete its Applications.
-    select(rules, compile, entries.iter().collect(), |kind| {
+    select(rules, FILE_GLOB, entries.iter().collect(), |kind| {
         !matches!(kind, EntryKind::Directory | EntryKind::Submodule)
     })
+}
+
+/// Notes for each rule that includes whether any of `found` is its.
+pub fn note_yields(place: &str, rules: &[PathRule], compile: Compile, found: &[&Entry], yields: &mut Yields) {
+    let excluded: Vec<_> = rules.iter().filter(|rule| rule.exclude).map(PathRule::pattern).collect();
+    for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| !rule.exclude) {
+        let finds = compile(&rule.pattern()).is_ok_and(|glob| found.iter().any(|entry| glob.matches(&entry.path)));
+        yields.note_path(&format!("{place}[{index}]"), &json!([rule.pattern(), excluded]), !finds);
+    }
 }
 
 /// A path is selected if a rule includes it and none excludes it, in any order.

@@ -39,6 +39,7 @@ impl World {
         for _ in 0..3 {
             let call = self.names.iter().fold(call(&self.set), |call, name| call.child(child(name, json!({}))));
             let call = self.secrets.iter().fold(call, Call::readable);
+            let call = call.source(URL, "v2", "decaf", &[("services/a/a.yaml", "")]);
             let response = call.source(URL, "HEAD", "c0ffee", &files).reconcile().unwrap();
             let staying = modes(&response).into_iter().filter(|(_, mode)| *mode != Mode::Delete);
             // The host takes an empty response of a set that is not healthy for a wish to wait.
@@ -140,4 +141,56 @@ fn what_argo_cd_left_standing_is_held_unless_the_set_names_its_policy() {
             assert_eq!(world.edit(approval), "a");
         }
     }
+}
+
+#[test]
+fn one_path_of_a_generator_that_falls_to_nothing_is_held_until_it_is_mended() {
+    for (field, ending) in [("directories", ""), ("files", "/a.yaml")] {
+        let listing = |first: &str| {
+            let mut generator = folders("");
+            generator["git"]["directories"] = json!([]);
+            generator["git"][field] =
+                json!([first, "infra", "never"].map(|folder| json!({"path": format!("{folder}/*{ending}")})));
+            json!([generator])
+        };
+        let mut world = World::new(listing("apps"), &["apps/a", "apps/b", "infra/c", "infra/d"]);
+        assert_eq!(world.commit(&["apps/a", "apps/b", "infra/c"]), "a b c");
+        assert_eq!(world.commit(&["services/a", "infra/c"]), "a b c");
+        assert!(world.set["status"].to_string().contains(&format!("git.{field}[0] came to find nothing")));
+        assert_eq!(world.edit(json!({"spec": {"generators": listing("typo")}})), "a b c");
+        assert_eq!(world.edit(json!({"spec": {"generators": listing("services")}})), "a c");
+    }
+}
+
+fn at(revision: &str, mut generator: Value) -> Value {
+    generator["git"]["revision"] = json!(revision);
+    generator
+}
+
+#[test]
+fn another_revision_that_lacks_the_folder_is_held() {
+    let mut world = World::new(json!([folders("apps/*")]), &["apps/a", "apps/b"]);
+    assert_eq!(world.edit(json!({"spec": {"generators": [at("v2", folders("apps/*"))]}})), "a b");
+    assert_eq!(world.edit(json!({"spec": {"generators": [at("v2", folders("services/*"))]}})), "a");
+}
+
+#[test]
+fn one_row_that_moves_to_such_a_revision_is_held_once() {
+    let rows = |second: &str| {
+        let rows = json!({"list": {"elements": [{"name": "x", "at": "HEAD"}, {"name": "y", "at": second}]}});
+        let template = json!({"metadata": {"name": "{{name}}{{path.basename}}"}});
+        json!([{"matrix": {"generators": [rows, at("{{at}}", folders("apps/*"))], "template": template}}])
+    };
+    let mut world = World::new(rows("HEAD"), &["apps/a", "apps/b"]);
+    assert_eq!(world.edit(json!({"spec": {"generators": rows("v2")}})), "xa xb ya yb");
+    let approval = world.approval();
+    assert_eq!(world.edit(approval), "xa xb");
+    assert_eq!(world.commit(&["apps/a"]), "xa");
+}
+
+#[test]
+fn a_generator_that_never_found_anything_does_not_prolong_a_hold() {
+    let mut world = World::new(json!([folders("apps/*"), folders("previews/*")]), &["apps/a", "apps/b"]);
+    assert_eq!(world.commit(&["services/a"]), "a b");
+    assert_eq!(world.edit(json!({"spec": {"generators": [folders("services/*"), folders("previews/*")]}})), "a");
 }
