@@ -4,6 +4,7 @@ mod deletion;
 mod differences;
 mod hooks;
 mod operations;
+mod previews;
 mod projects;
 mod rendering;
 mod sparing;

@@ -20,6 +20,7 @@ pub struct Context {
     pub(crate) action: Option<Action>,
     pub(crate) unobserved: Option<String>,
     pub(crate) orphaning: bool,
+    pub(crate) previewing: bool,
     pub(crate) host: Rc<dyn Host>,
 }
 
@@ -77,6 +78,12 @@ impl Context {
     /// Whether the parent was deleted with `--cascade=orphan`, so that its children are to stay.
     pub fn orphaning(&self) -> bool {
         self.orphaning
+    }
+
+    /// Whether the host says that this call is a preview. Nothing will be written and no call follows,
+    /// so a plugin that works in steps should return the objects of all its steps.
+    pub fn previewing(&self) -> bool {
+        self.previewing
     }
 
     /// The first child of this type and name.

@@ -26,6 +26,7 @@ pub struct Call {
     action: Option<Action>,
     unobserved: Option<String>,
     orphaning: bool,
+    previewing: bool,
     world: FakeWorld,
 }
 
@@ -45,6 +46,7 @@ impl Call {
             action: None,
             unobserved: None,
             orphaning: false,
+            previewing: false,
             world,
         }
     }
@@ -69,6 +71,11 @@ impl Call {
     /// Says that the parent was deleted with `--cascade=orphan`.
     pub fn orphaning(self) -> Self {
         Self { orphaning: true, ..self }
+    }
+
+    /// Says that the call is a preview.
+    pub fn previewing(self) -> Self {
+        Self { previewing: true, ..self }
     }
 
     /// Adds an object that can be read.
@@ -152,10 +159,21 @@ impl Call {
     }
 
     fn run<T>(self, function: fn(&Plugin, &Context) -> T) -> T {
-        let Self { plugin, parent, config, children, last_pass, action, unobserved, orphaning, world } = self;
+        let Self { plugin, parent, config, children, last_pass, action, unobserved, orphaning, previewing, world } =
+            self;
         function(
             &plugin,
-            &Context { parent, config, children, last_pass, action, unobserved, orphaning, host: Rc::new(world) },
+            &Context {
+                parent,
+                config,
+                children,
+                last_pass,
+                action,
+                unobserved,
+                orphaning,
+                previewing,
+                host: Rc::new(world),
+            },
         )
     }
 }

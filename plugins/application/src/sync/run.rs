@@ -13,6 +13,7 @@ use super::records::Records;
 use super::task::{Task, Work};
 use crate::api::{Phase, SyncPhase, TaskResult, TaskStatus};
 use crate::app::App;
+use crate::live::Lookup;
 use crate::reply::Reply;
 use crate::resource::{Key, Resource};
 
@@ -53,6 +54,8 @@ pub fn run(app: &App, tasks: &[Task], results: &mut Vec<TaskResult>, reply: &mut
         let withheld: BTreeSet<_> = run.objects.drain(..).map(|object| object.manifest.key()).collect();
         run.records = run.records.retain(|record| record.phase != Phase::Running || !withheld.contains(&record.key));
         progress = run.wind_up(&ordinary, &on_failure);
+    } else if app.context.previewing() {
+        run.foresee(&ordinary);
     }
     if !run.objects.is_empty() {
         reply.call_again(LOOK_AGAIN);
@@ -89,6 +92,25 @@ impl Run<'_> {
             }
         }
         None
+    }
+
+    /// Adds what the later waves would write, since a preview has no later call.
+    fn foresee(&mut self, tasks: &[&Task]) {
+        let mut listed: BTreeSet<_> = self.objects.iter().map(|object| object.manifest.key()).collect();
+        for task in tasks {
+            let live = task.live.found();
+            let writes = match task.work {
+                Work::Prune { approved } => approved && live.is_some_and(|live| !live.object.is_being_deleted()),
+                Work::Apply { unchanged: false } | Work::Hook => !matches!(task.live, Lookup::Unserved),
+                Work::Apply { unchanged: true } | Work::Share | Work::Spare(_) => false,
+            };
+            if writes && self.records.of(task).is_none() && listed.insert(task.key.clone()) {
+                self.objects.push(match live {
+                    Some(_) if task.afresh => self.app.object(Mode::Delete, task.object.manifest.reference()),
+                    _ => task.object.clone(),
+                });
+            }
+        }
     }
 
     /// After a failure, running hooks finish and then the SyncFail hooks run.

@@ -37,6 +37,8 @@ pub struct World {
     pub requeue: Option<Duration>,
     pub last_pass: Vec<(Object, Effect)>,
     pub orphaning: bool,
+    /// Aggregated APIs whose kinds are unknown.
+    pub silent_apis: Vec<&'static str>,
     pub tool: Option<(&'static str, Tool)>,
     pub commits: Vec<BTreeMap<String, String>>,
     seconds: u64,
@@ -102,6 +104,7 @@ impl World {
             requeue: None,
             last_pass: Vec::new(),
             orphaning: false,
+            silent_apis: Vec::new(),
             tool: None,
             commits: Vec::new(),
             seconds: 1_700_000_000,
@@ -228,7 +231,7 @@ impl World {
         &self.objects[name].object
     }
 
-    fn prepare(&mut self) -> Call {
+    pub fn prepare(&mut self) -> Call {
         let namespaced = [
             "v1 ConfigMap",
             "v1 Secret",
@@ -244,6 +247,12 @@ impl World {
             let (api_version, kind, namespaced) = (api_version.into(), kind.into(), namespaced.contains(name));
             ServedKind { api_version, kind, plural: String::new(), namespaced }
         });
+        let kinds = kinds.chain(self.silent_apis.iter().map(|&name| ServedKind {
+            api_version: name.into(),
+            kind: String::new(),
+            plural: String::new(),
+            namespaced: false,
+        }));
         let mut call = Call::new(crate::plugin(), &self.app)
             .config(self.config.clone())
             .discovery(Discovery { version: "v1.34.3-eks-1".into(), kinds: kinds.collect() })

@@ -41,6 +41,8 @@ struct RequestOptions {
     unobserved: Option<String>,
     #[serde(default)]
     orphaning: bool,
+    #[serde(default)]
+    previewing: bool,
 }
 
 #[derive(Serialize)]
@@ -82,7 +84,7 @@ fn context(request: wit::Request) -> crate::Result<&'static Context> {
         })
     };
     let last_pass = request.last_pass.map(|pass| pass.into_iter().map(outcome).collect::<crate::Result<_>>());
-    let RequestOptions { action, unobserved, orphaning } = parse(&request.options)?;
+    let RequestOptions { action, unobserved, orphaning, previewing } = parse(&request.options)?;
     Ok(Box::leak(Box::new(Context {
         parent: parse(&request.parent)?,
         config: parse(&request.config)?,
@@ -91,6 +93,7 @@ fn context(request: wit::Request) -> crate::Result<&'static Context> {
         action,
         unobserved,
         orphaning,
+        previewing,
         host: Rc::new(Imports),
     })))
 }
