@@ -144,9 +144,10 @@ fn plan<'a>(app: &App<'a>, started: Timestamp, reply: &Reply) -> Result<(Vec<Tas
         let (spared, doomed): (Vec<_>, Vec<_>) =
             doomed.into_iter().partition(|live| is_spared(app, live, &reply.before.resources));
         let staying: Vec<_> = spared.iter().map(|live| live.object.key()).collect();
+        let going: Vec<_> = doomed.iter().map(|live| live.object.key()).collect();
         for live in doomed {
             let key = live.object.key();
-            if let Some(why) = survey::inhabitant(app, &key, &staying)? {
+            if let Some(why) = app.inhabitant(&live.object, &staying, &going)? {
                 notices.push(sparing::notice(&key, &why));
                 continue;
             }

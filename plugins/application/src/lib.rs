@@ -11,6 +11,7 @@ mod config;
 mod crds;
 mod deletion;
 mod ignore;
+mod inhabitants;
 mod live;
 mod merge_patch;
 mod neighbours;

@@ -17,7 +17,6 @@ use crate::resource::{Key, Resource};
 use crate::sparing;
 use crate::trouble::Trouble;
 use dropped::Dropped;
-pub use dropped::inhabitant;
 
 /// Argo CD's field managers, the second from before it named one.
 const ARGO_CD: [&str; 2] = ["argocd-controller", "argocd-application-controller"];

@@ -87,6 +87,35 @@ def test_a_namespace_of_two_applications_goes_with_the_last(argo, api):
     api.wait_gone(home)
 
 
+@pytest.mark.parametrize(
+    ("annotations", "cascade"),
+    [
+        ({"helm.sh/resource-policy": "keep"}, "Background"),
+        ({"argocd.argoproj.io/sync-options": "Delete=false"}, "Background"),
+        ({}, "Orphan"),
+    ],
+    ids=["keep", "Delete=false", "orphaned"],
+)
+def test_a_shared_namespace_stays_for_a_claim_that_another_left(argo, api, annotations, cascade):
+    home, data = manifest("v1", "Namespace", unique("shared")), claim("data", **annotations)
+    first, second = (
+        argo.app(home["metadata"]["name"], home, own, syncPolicy=AUTOMATED)
+        for own in (data, config_map("b"))
+    )
+    for app in first, second:
+        app.subject["metadata"]["finalizers"] = [CASCADE]
+        app.create().wait()
+    before = identity(api, home), identity(api, first.deployed(data))
+
+    api.delete(first.subject, propagation=cascade)
+    api.wait_gone(first.subject)
+    api.wait(home, lambda live: live["metadata"]["annotations"][TRACKING].startswith(second.name))
+    second.wait()
+    api.delete(second.subject)
+    api.wait_gone(second.subject)
+    assert (identity(api, home), identity(api, first.deployed(data))) == before
+
+
 def test_an_orphaning_deletion_leaves_the_objects_despite_the_finalizer(argo, api, namespace):
     app = argo.app(namespace, config_map("a"), syncPolicy=AUTOMATED)
     app.subject["metadata"]["finalizers"] = [CASCADE]

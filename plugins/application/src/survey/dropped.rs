@@ -27,7 +27,7 @@ impl<'a> Dropped<'a> {
         // Namespaces come last, since each stays for whatever stays in it.
         found.sort_by_key(|live| live.object.key().is_namespace());
         let mut staying: Vec<Key> = keys.into_iter().cloned().collect();
-        let mut dropped = Self::default();
+        let (mut dropped, mut going) = (Self::default(), Vec::new());
         for live in found {
             let key = live.object.key();
             if let Some(apis) = rendered.uncertain.get(&key) {
@@ -42,7 +42,7 @@ impl<'a> Dropped<'a> {
                 && key.name == app.spec.destination.namespace
             {
                 // The spec still asks for it.
-            } else if let Some(why) = reason_to_stay(app, &live, &staying)? {
+            } else if let Some(why) = reason_to_stay(app, &live, &staying, &going)? {
                 dropped.notices.push(sparing::notice(&key, &why));
             } else {
                 let is_spared = app.options().of(&live.object).is("Prune", "false");
@@ -51,6 +51,7 @@ impl<'a> Dropped<'a> {
                 }
                 dropped.extras.push(live);
                 if !is_spared {
+                    going.push(key);
                     continue;
                 }
             }
@@ -60,25 +61,12 @@ impl<'a> Dropped<'a> {
     }
 }
 
-fn reason_to_stay(app: &App, live: &Live, staying: &[Key]) -> Result<Option<String>, Trouble> {
+fn reason_to_stay(app: &App, live: &Live, staying: &[Key], going: &[Key]) -> Result<Option<String>, Trouble> {
     if live.object.is_being_deleted() {
         return Ok(None);
     }
     if sparing::is_kept_by_helm(&live.object) {
         return Ok(Some("it has helm.sh/resource-policy: keep".into()));
     }
-    inhabitant(app, &live.object.key(), staying)
-}
-
-/// Why deleting a Namespace would take with it what is to stay. None for any other kind.
-pub fn inhabitant(app: &App, key: &Key, staying: &[Key]) -> Result<Option<String>, Trouble> {
-    if !key.is_namespace() {
-        return Ok(None);
-    }
-    // One that left the sources long ago is no longer listed, but is still a child.
-    let kept = app.children.iter().filter(|(_, child)| sparing::is_kept_by_helm(&child.object)).map(|(key, _)| key);
-    match staying.iter().chain(kept).find(|other| other.namespace == key.name) {
-        Some(other) => Ok(Some(format!("{other} is in it"))),
-        None => app.neighbour_in(&key.name),
-    }
+    app.inhabitant(&live.object, staying, going)
 }

@@ -127,3 +127,39 @@ fn the_hosts_reason_for_holding_a_deletion_is_passed_on() {
     world.commit(&[map("a", "1")]).settle();
     assert_eq!(world.text("/operationState/message"), "waiting for deletion of ConfigMap web/b: it is refused");
 }
+
+#[test]
+fn a_namespace_stays_for_what_was_spared_or_orphaned_in_it() {
+    let mark = |kind: &str| format!("gone:/{kind}:shop/b");
+    let plain = |kind, annotations| in_shop(object(kind, "b", annotations));
+    let owned = |object| with(object, json!({"metadata": {"ownerReferences": [{"name": "c"}]}}));
+    let keep = json!({"helm.sh/resource-policy": "keep"});
+    for (left, stays) in [
+        (plain("PersistentVolumeClaim", keep.clone()), true),
+        (owned(plain("PersistentVolumeClaim", keep.clone())), true),
+        (plain("Secret", json!({"sync-options": "Delete=false"})), true),
+        (plain("Secret", json!({"sync-options": "Prune=false"})), true),
+        (plain("ConfigMap", json!({"tracking-id": mark("ConfigMap")})), true),
+        (plain("ConfigMap", json!({})), false),
+        (plain("Pod", json!({"tracking-id": mark("Pod"), "hook": "PreSync"})), false),
+        (owned(plain("Pod", keep.clone())), false),
+        (with(plain("Secret", keep), json!({"metadata": {"deletionTimestamp": "2023-11-14T22:13:20Z"}})), false),
+    ] {
+        let objects = [map("a", "1"), object("Namespace", "shop", json!({}))];
+        let [mut pruned, mut deleted] = [(); 2].map(|()| World::settled(automated(json!({"prune": true})), &objects));
+        (pruned.strangers, deleted.strangers) = (vec![left.clone()], vec![left.clone()]);
+        assert_eq!(pruned.commit(&objects[..1]).settle().is_empty(), stays, "{left}");
+        assert_eq!(pruned.condition("HeldDeletionWarning").contains("shop/b is in it"), stays, "{left}");
+        assert_eq!(deleted.delete(&[CASCADE]).contains(&"delete shop".into()), !stays, "{left}");
+        assert!(deleted.finalized);
+    }
+}
+
+#[test]
+fn a_namespace_stays_while_not_all_in_it_can_be_seen() {
+    let objects = [map("a", "1"), object("Namespace", "shop", json!({}))];
+    let mut world = World::settled(automated(json!({"prune": true})), &objects);
+    world.silent_apis = vec!["data.test/v1"];
+    assert_eq!(world.commit(&objects[..1]).settle(), NOTHING);
+    assert_has(world.condition("HeldDeletionWarning"), &["data.test/v1 does not answer"]);
+}
