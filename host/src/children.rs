@@ -2,6 +2,7 @@
 
 pub mod adoption;
 mod currency;
+mod draft;
 mod evidence;
 mod family;
 mod field_set;
@@ -12,7 +13,8 @@ pub mod record;
 mod wanted;
 
 pub use currency::{Currency, currency, differences};
+pub use draft::{Draft, DraftError, encode_string_data};
 pub use evidence::{Cascade, Cause, Evidence, Hold, Suspects};
 pub use family::{Child, ChildKey, ChildTag, Family};
 pub use plan::{Action, Circumstances, Past, Pruning, Step, plan};
-pub use wanted::{Draft, DraftError, Wanted, encode_string_data};
+pub use wanted::Wanted;

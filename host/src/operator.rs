@@ -18,6 +18,7 @@ mod rights;
 mod rollout;
 mod runner;
 mod shards;
+mod situation;
 mod source;
 mod standby;
 mod trial;

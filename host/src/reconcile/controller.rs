@@ -19,14 +19,12 @@ use super::queue::{Next, ParentKey, Queue, Trigger};
 use super::recovery::Whereabouts;
 use super::review::Plugins;
 use super::summary::{Summaries, Tally};
-use super::{Described, pass};
+use super::{Setup, pass};
 use crate::cluster::{
-    Address, ApiError, Change, Connection, Filter, Kind, Listener, Object, ObjectId, Resource, Shard, Watch, marks,
+    Address, ApiError, Change, Connection, Filter, Kind, Listener, Object, ObjectId, Resource, Watch, marks,
 };
-use crate::effects::Reach;
-use crate::interface::StatusWriter;
 use crate::json;
-use crate::mapping::{Accepted, ReconcilerMode, Spec};
+use crate::mapping::{Accepted, ReconcilerMode};
 use crate::metrics::{self, Standing};
 use crate::sandbox::LogRate;
 use crate::task::Task;
@@ -35,24 +33,6 @@ use crate::task::Task;
 const WORKERS: u32 = 16;
 /// How long stopping waits for passes under way, and removal for finalizers to come off.
 const GRACE: Duration = Duration::from_secs(20);
-
-/// All that a pass needs of its Reconciler. A reload replaces it whole.
-pub struct Setup {
-    pub name: String,
-    pub spec: Arc<Spec>,
-    pub config: String,
-    pub shard: Shard,
-    pub reach: Arc<Reach>,
-    /// The parents' cluster, as the Reconciler's service account if it has one.
-    pub connection: Arc<Connection>,
-    /// None if no plugin has ever loaded. Clean-up needs none.
-    pub plugin: Option<Arc<Described>>,
-    /// The schema of the parents' kind, if it is a custom one.
-    pub schema: Option<Value>,
-    pub instances: Semaphore,
-    /// Whether this host serves a Reconciler of some name.
-    pub is_served: Arc<dyn Fn(&str) -> bool + Send + Sync>,
-}
 
 pub struct Controller {
     shared: Arc<Shared>,
@@ -81,26 +61,6 @@ pub(super) struct Shared {
     on_child: Listener,
     /// By address, which the weak pointer keeps from being reused.
     child_watches: Mutex<HashMap<usize, Weak<Watch>>>,
-}
-
-impl Setup {
-    pub fn status_writer(&self) -> StatusWriter {
-        self.plugin.as_ref().map_or(StatusWriter::Nobody, |plugin| plugin.status_writer)
-    }
-
-    pub fn digest(&self) -> &str {
-        self.plugin.as_ref().map_or("", |plugin| &plugin.loaded.digest)
-    }
-
-    /// Selects this shard's children.
-    pub fn child_selector(&self) -> String {
-        let terms = [Some(format!("{}={}", marks::RECONCILER_LABEL, self.name)), self.shard.child_selector()];
-        terms.into_iter().flatten().collect::<Vec<_>>().join(",")
-    }
-
-    pub fn observes(&self) -> bool {
-        self.spec.mode == ReconcilerMode::Observe
-    }
 }
 
 fn key_of(parent: &Object) -> ParentKey {

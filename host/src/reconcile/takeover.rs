@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::outcomes::Carried;
 use super::writer::{Halt, Writer};
 use crate::children::adoption::{self, entries, is_apply_of};
-use crate::children::{Cause, Step, Wanted, differences};
+use crate::children::{Step, Wanted, differences};
 use crate::cluster::marks::{self, Mark};
-use crate::cluster::{Address, Filter, Kind, ObjectId};
+use crate::cluster::{Address, Filter, ObjectId};
 use crate::interface::Mode;
 use crate::json;
 
@@ -44,7 +44,7 @@ impl Writer<'_, '_> {
     }
 
     /// A child stays ours when somebody takes our marks off it, as `kubectl replace` does.
-    fn is_ours(&self, live: &Value) -> bool {
+    pub fn is_ours(&self, live: &Value) -> bool {
         let applied_by_us = entries(live).iter().any(|entry| is_apply_of(entry, &self.seen.family.manager()));
         let remembered =
             self.pass.memory.past.get(&self.key.tag()).is_some_and(|past| live["metadata"]["uid"] == *past.uid);
@@ -62,7 +62,7 @@ impl Writer<'_, '_> {
     }
 
     /// So that its going, or its release, reconciles the parent.
-    fn watch_stranger(&self) {
+    pub fn watch_stranger(&self) {
         let filter = Filter {
             namespace: self.key.id.namespace.clone(),
             name: Some(self.key.id.name.clone()),
@@ -73,7 +73,7 @@ impl Writer<'_, '_> {
         self.pass.world.dependencies.hold(watch);
     }
 
-    async fn check_adoption(&self, wanted: &Wanted, live: &Value) -> Result<(), Halt> {
+    pub async fn check_adoption(&self, wanted: &Wanted, live: &Value) -> Result<(), Halt> {
         let earlier = live["metadata"]["labels"][marks::RECONCILER_LABEL]
             .as_str()
             .filter(|name| *name != self.seen.family.reconciler);
@@ -101,7 +101,7 @@ impl Writer<'_, '_> {
     }
 
     /// The parent that an object's mark names, unless that parent is known to be gone.
-    async fn living_parent(&self, live: &Value) -> Result<Option<String>, Halt> {
+    pub async fn living_parent(&self, live: &Value) -> Result<Option<String>, Halt> {
         let Some((mark, parent)) =
             Mark::of(live).and_then(|mark| ObjectId::from_path(&mark.parent).map(|parent| (mark, parent)))
         else {
@@ -127,38 +127,6 @@ impl Writer<'_, '_> {
                 None => catalog.is_unanswered(&parent.group),
             };
         Ok(exists.then(|| parent.to_string()))
-    }
-
-    /// A child of another living parent that would go with this Namespace or CRD.
-    pub async fn tenant_of(&self, live: &Value) -> Result<Option<String>, Halt> {
-        let (kind, connection) = (Kind::of(live), self.site.watch.connection());
-        if !kind.is_namespace() && !kind.is_crd() {
-            return Ok(None);
-        }
-        let (catalog, spec) = (connection.fresh_catalog().await?, &live["spec"]);
-        let (kinds, namespace): (Vec<_>, _) = match kind.is_namespace() {
-            true => (catalog.watchable_kinds().filter(|kind| kind.namespaced).cloned().collect(), &*self.key.id.name),
-            false => (
-                catalog.preferred(json::text(&spec["group"]), json::text(&spec["names"]["kind"])).into_iter().collect(),
-                "",
-            ),
-        };
-        let mut asked = vec![self.seen.family.parent.path()];
-        for object in connection.search(&kinds, namespace, marks::RECONCILER_LABEL).await? {
-            let Some(mark) = Mark::of(&object).filter(|mark| !asked.contains(&mark.parent)) else { continue };
-            // A parent that lives in the namespace goes with it, and is no bystander.
-            let lives_there = ObjectId::from_path(&mark.parent).is_some_and(|parent| {
-                kind.is_namespace() && mark.origin.is_none() && parent.own_namespace() == Some(namespace)
-            });
-            if lives_there || object["metadata"]["deletionTimestamp"].is_string() {
-                continue;
-            }
-            if let Some(parent) = self.living_parent(&object).await? {
-                return Ok(Some(format!("{}, a child of {parent}", ObjectId::of(&object))));
-            }
-            asked.push(mark.parent);
-        }
-        Ok(None)
     }
 
     pub async fn adopt(&mut self, verb: &str, wanted: &Wanted, live: Value) -> Result<Carried, Halt> {
@@ -189,21 +157,6 @@ impl Writer<'_, '_> {
         let mut after = self.seen.family.released(&live);
         after["metadata"]["managedFields"] = adoption::given_up(&live, &self.seen.family.manager()).into();
         self.merge("release", &live, &after).await.map(|_| Carried::Released)
-    }
-
-    /// `delete` with `adopt`, for an object that no cache of ours shows.
-    pub async fn delete_stranger(&mut self, wanted: &Wanted) -> Result<Carried, Halt> {
-        let Some(live) = self.fetch().await? else { return Ok(Carried::Unchanged) };
-        if !self.is_ours(&live) {
-            self.check_adoption(wanted, &live).await?;
-        }
-        self.watch_stranger();
-        if live["metadata"]["deletionTimestamp"].is_string() {
-            return Ok(Carried::Waiting(format!("{} is being deleted", self.key)));
-        }
-        let stranger = self.as_child(live);
-        self.check_evidence(Cause::Asked { adopts: true }, &stranger)?;
-        self.delete(&stranger, wanted.options.propagation).await
     }
 
     pub async fn describe_dispute(&self, step: &Step<'_>) -> Result<String, Halt> {

@@ -1,7 +1,6 @@
 //! The writes to one child. Each is conditional on the object being as it was seen.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -11,17 +10,13 @@ use super::pass::Pass;
 use super::queue::Trigger;
 use super::sites::{Observation, Site};
 use super::verdict::{Outlook, Stop, Verdict};
-use crate::children::{Action, Cause, Child, ChildKey, Evidence, Hold, Step, Wanted, health};
-use crate::cluster::marks::Stamp;
+use crate::children::{Action, ChildKey, Evidence, Hold, Step, Wanted, health};
 use crate::cluster::{Address, ApiError, Object, Patch, marks};
 use crate::interface::Health;
-use crate::interface::options::Propagation;
 use crate::json;
 use crate::message::shortened;
 
 const REFUSAL_BYTES: usize = 700;
-/// How often to look whether a Namespace or CRD still holds what is not ours.
-const TENANT_POLL: Duration = Duration::from_mins(1);
 
 /// Why a step went no further.
 pub enum Halt {
@@ -314,39 +309,6 @@ impl Writer<'_, '_> {
         Ok(after)
     }
 
-    /// Deletes a child to make it anew, once it is clear that the new one is valid.
-    async fn make_way(&mut self, wanted: &Wanted, uid: &Value) -> Result<Carried, Halt> {
-        // The server validates an object before it finds that the name is taken.
-        match self.site.watch.connection().post(self.address(), &wanted.manifest, true).await {
-            Err(error) if error.code() != 409 && !error.to_string().contains("already allocated") => {
-                return Err(error.into());
-            }
-            _ => {}
-        }
-        let live = self.fetch().await?.filter(|live| live["metadata"]["uid"] == *uid);
-        let old = self.as_child(live.ok_or(Halt::At(Carried::Outdated))?);
-        self.check_evidence(Cause::Recreate(wanted.options.when_dropped), &old)?;
-        // Such a StatefulSet owns its claims. The new one takes them and the Pods over.
-        let owns_claims = old.value["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
-        self.delete(&old, if owns_claims { Propagation::Orphan } else { wanted.options.propagation }).await?;
-        self.pass.memory.note_write(self.key);
-        Ok(Carried::Outdated)
-    }
-
-    pub fn as_child(&self, live: Value) -> Child {
-        let stamp = Stamp::of(&live);
-        Child { stamp, ..Child::unmarked(Arc::new(Object::new(&self.site.watch.resource().kind, live, false))) }
-    }
-
-    /// For a deletion that the plan could not foresee.
-    pub fn check_evidence(&self, cause: Cause, child: &Child) -> Result<(), Halt> {
-        match self.evidence.permits(cause, self.key, child) {
-            Ok(()) => Ok(()),
-            Err(Hold::Orphaned) => Err(Halt::At(Carried::Unchanged)),
-            Err(hold) => Err(Halt::At(Carried::Held(Held::new(hold, child)))),
-        }
-    }
-
     pub async fn remark(&mut self, verb: &str, wanted: &Wanted, live: &Value) -> Result<Carried, Halt> {
         self.confirm_parent().await?;
         self.merge(verb, live, &wanted.remarked(live, &self.seen.family)).await.map(|_| Carried::Applied)
@@ -363,24 +325,6 @@ impl Writer<'_, '_> {
         self.note(Some(after.clone()));
         self.journal(verb, &paths);
         Ok(after)
-    }
-
-    pub async fn delete(&mut self, child: &Child, propagation: Propagation) -> Result<Carried, Halt> {
-        if let Some(tenant) = self.tenant_of(&child.value).await?
-            && let Err(hold) = self.evidence.unless_approved(Hold::InUse(tenant), child)
-        {
-            // A parent that is going must not wait for others to go, and they may want to adopt it.
-            if self.seen.family.deleting && self.seen.family.children.contains_key(self.key) {
-                return self.release().await;
-            }
-            self.pass.retry_in = Some(self.pass.retry_in.map_or(TENANT_POLL, |other| other.min(TENANT_POLL)));
-            return Err(Halt::At(Carried::Held(Held::new(hold, child))));
-        }
-        self.withhold("delete", &child.value, &Value::Null)?;
-        let lingering = self.site.watch.connection().delete(self.address(), &child.value, propagation).await?;
-        self.note(lingering);
-        self.journal("delete", &[]);
-        Ok(Carried::Deleted)
     }
 }
 

@@ -9,8 +9,8 @@ use super::{Runner, Wake};
 use crate::mapping::Spec;
 use crate::metrics;
 use crate::operator::activation::Problem;
-use crate::operator::report::Situation;
 use crate::operator::reservations::{Answer, Reservation};
+use crate::operator::situation::Situation;
 use crate::operator::source::Entry;
 use crate::operator::standby::{self, Preparation};
 
