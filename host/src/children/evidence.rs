@@ -20,6 +20,8 @@ pub enum Cause {
     Recreate(Option<Fate>),
     /// The plugin returns it with fewer fields than were applied.
     FieldsDropped,
+    /// Among those are keys of a Secret, which may have no other copy.
+    KeysDropped,
     ParentDeleted,
 }
 
@@ -104,11 +106,12 @@ impl Evidence {
         if let Some((cascade, since)) = &self.cascade {
             // What a plugin makes while it finalizes is not what the user spoke of.
             let was_there = json::text(&child.value["metadata"]["creationTimestamp"]) <= since.as_str();
-            let is_covered = was_there && cause != Cause::FieldsDropped;
+            let is_covered = was_there && !matches!(cause, Cause::FieldsDropped | Cause::KeysDropped);
             hold_if(is_covered && *cascade == Cascade::Orphan, Hold::Orphaned)?;
             return hold_if(is_covered && *cascade == Cascade::Unknown, Hold::CascadeUnknown);
         }
-        for unseen in self.partial_discovery.iter().chain(self.failed_read.iter().filter(|_| is_dropped)) {
+        let failed_read = self.failed_read.iter().filter(|_| is_dropped || cause == Cause::KeysDropped);
+        for unseen in self.partial_discovery.iter().chain(failed_read) {
             self.unless_approved(Hold::Unseen(unseen.clone()), child)?;
         }
         hold_if(is_dropped && self.waits, Hold::PluginWaits)?;

@@ -33,6 +33,8 @@ pub struct Child {
     pub stamp: Option<Stamp>,
     /// An earlier parent of this name left it, and this one has never returned it.
     pub inherited: bool,
+    /// Its mark is not as stored: see `spare`.
+    pub is_spared: bool,
     pub health: Option<Health>,
 }
 
@@ -58,7 +60,25 @@ impl Child {
     /// An object that is about to be treated as a child.
     pub fn unmarked(object: Arc<Object>) -> Self {
         let value = object.value();
-        Self { health: health::of(&value), object, value, mark: Mark::default(), stamp: None, inherited: false }
+        Self {
+            health: health::of(&value),
+            object,
+            value,
+            mark: Mark::default(),
+            stamp: None,
+            inherited: false,
+            is_spared: false,
+        }
+    }
+
+    /// A mark from before stamps does not say that a volume, or a Secret in `create` mode, is left by default.
+    pub fn spare(&mut self, was_created: impl Fn() -> bool) {
+        let kind = Kind::of(&self.value);
+        self.is_spared = self.stamp.as_ref().is_none_or(|stamp| stamp.by.is_empty())
+            && (kind.is_secret() && was_created() || kind.kind == "PersistentVolume");
+        if self.is_spared {
+            (self.mark.left_when_dropped, self.mark.left_when_parent_deleted, self.mark.owned) = (true, true, false);
+        }
     }
 
     pub fn is_held(&self) -> bool {
@@ -108,7 +128,7 @@ impl Family {
         let key = ChildKey { server: server.into(), id: ObjectId::of(&value) };
         let stamp = Stamp::of(&value);
         let inherited = self.has_inherited(server, &value, stamp.as_ref());
-        Some((key, Child { health: health::of(&value), object, value, mark, stamp, inherited }))
+        Some((key, Child { health: health::of(&value), object, value, mark, stamp, inherited, is_spared: false }))
     }
 
     /// Whether the garbage collector would honour an owner reference from there.

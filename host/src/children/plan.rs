@@ -109,6 +109,9 @@ fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumst
     let needs_relinking = |child| !circumstances.preview && family.needs_relinking(child);
     let is_settled = |child: &Child| past.is_some_and(|past| past.settled == Some(child.object.content));
     let (action, repair) = match (wanted.mode, child) {
+        (Mode::Create, Some(child)) if child.is_spared && !circumstances.preview && !child.object.deleting => {
+            (Action::Remark, true)
+        }
         (Mode::Keep | Mode::Create | Mode::Apply, Some(child)) if needs_relinking(child) => (Action::Relink, true),
         (Mode::Keep, _) | (Mode::Release, None) => (Action::Nothing, false),
         (Mode::Release, Some(_)) => (Action::Release, false),
@@ -135,10 +138,13 @@ fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumst
         }
         (Mode::Apply, Some(child)) => match currency(wanted, child, &family.manager()) {
             Currency::Current => (Action::Nothing, false),
-            Currency::Outdated => match evidence.permits(Cause::FieldsDropped, &wanted.key, child) {
-                Err(hold) if wanted.drops_fields(child, family) => (Action::Hold(hold), false),
-                _ => (Action::Update, false),
-            },
+            Currency::Outdated => {
+                let cause = if wanted.drops_secret_keys(child) { Cause::KeysDropped } else { Cause::FieldsDropped };
+                match evidence.permits(cause, &wanted.key, child) {
+                    Err(hold) if wanted.drops_fields(child, family) => (Action::Hold(hold), false),
+                    _ => (Action::Update, false),
+                }
+            }
             Currency::Drifted => (Action::Update, true),
             Currency::Doubtful => (Action::Verify, true),
         },
@@ -169,12 +175,9 @@ fn lingering(key: &ChildKey, child: &Child) -> String {
 fn fate(key: &ChildKey, child: &Child, circumstances: &Circumstances) -> Action {
     let (kind, evidence) = (Kind::of(&child.value), circumstances.evidence);
     let is_created_secret = kind.is_secret() && circumstances.created.contains(key);
-    // The marks from before stamps do not say that these are left by default.
-    let is_from_before = child.stamp.as_ref().is_none_or(|stamp| stamp.by.is_empty());
-    let is_left_unmarked = is_from_before && (is_created_secret || kind.kind == "PersistentVolume");
     let permitted = match circumstances.pruning {
         Pruning::None => return Action::Leave,
-        Pruning::ParentDeleted if child.mark.left_when_parent_deleted || is_left_unmarked || child.inherited => {
+        Pruning::ParentDeleted if child.mark.left_when_parent_deleted || child.inherited => {
             return Action::Leave;
         }
         Pruning::ParentDeleted => evidence.permits(Cause::ParentDeleted, key, child),
@@ -184,7 +187,6 @@ fn fate(key: &ChildKey, child: &Child, circumstances: &Circumstances) -> Action 
         {
             return Action::Leave;
         }
-        Pruning::Dropped if is_left_unmarked => evidence.unless_approved(Hold::HoldsData, child),
         Pruning::Dropped => evidence.permits(Cause::Dropped, key, child),
     };
     permitted.map_or_else(Action::Hold, |()| Action::Delete)

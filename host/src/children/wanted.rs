@@ -168,6 +168,15 @@ impl Wanted {
         field_set::exceeds(&applied, &self.for_update(&child.value, family))
     }
 
+    pub fn drops_secret_keys(&self, child: &Child) -> bool {
+        let reconciler = json::text(&self.manifest["metadata"]["labels"][marks::RECONCILER_LABEL]);
+        let is_dropped = |key: &str| self.manifest["data"].get(key).is_none();
+        self.resource.kind.is_secret()
+            && child.object.applied_fields(&marks::field_manager(reconciler)).is_some_and(|applied| {
+                json::fields(&applied["f:data"]).filter_map(|(key, _)| key.strip_prefix("f:")).any(is_dropped)
+            })
+    }
+
     /// Whether applying it is the adoption of an object that we have never applied.
     pub fn takes_fields_of(&self, live: &Value) -> bool {
         let is_applied = Mark::of(live).is_some_and(|mark| mark.parent == self.mark.parent)

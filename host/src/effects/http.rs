@@ -31,9 +31,18 @@ impl World {
         let too_slow =
             |_| HttpError::Failed(format!("no whole answer within {limit}; raise limits.httpTime in the Reconciler"));
         let question = self.question("http", || forms::http_request(&request));
+        let host = request.uri().host().unwrap_or_default().to_owned();
         let send =
             async { tokio::time::timeout(limit.0, self.follow(request)).await.map_err(too_slow)?.map(HttpResponse) };
-        Ok(self.taped(question, send).await?.0)
+        let answer = self.taped(question, send).await.map(|response| response.0);
+        let cause = match &answer {
+            Ok(response) if !is_refusal_to_answer(response.status()) => return answer,
+            Ok(response) => format!("was answered with {}", response.status()),
+            Err(HttpError::Denied) => "was denied".into(),
+            Err(HttpError::Failed(_)) => "failed".into(),
+        };
+        self.note_failed_read(&Error::unavailable(format!("an HTTP request to {host} {cause}")));
+        answer
     }
 
     pub fn too_large(&self, what: &str) -> HttpError {
@@ -110,6 +119,10 @@ impl World {
         }
         Ok(Response::from(response).map(|_: reqwest::Body| body.into()))
     }
+}
+
+fn is_refusal_to_answer(status: StatusCode) -> bool {
+    status.is_server_error() || matches!(status.as_u16(), 401 | 403 | 408 | 429)
 }
 
 /// Without the URL, whose query may be secret.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{BoxFuture, FutureExt, Shared};
+use futures::future::{BoxFuture, FutureExt, Shared, join_all};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -88,6 +88,20 @@ impl Toolbox {
     /// Of the tools that have been loaded.
     pub fn digests(&self) -> impl Iterator<Item = (Artifact, String)> {
         self.0.values().filter_map(|slot| Some((slot.artifact.clone(), slot.outcome()?.ok()?.digest)))
+    }
+
+    /// A polled tag may have moved, and which digest it gives must be known before the first call.
+    pub async fn load_polled(&self) {
+        join_all(self.0.values().filter(|slot| slot.artifact.poll.is_some()).map(|slot| slot.load())).await;
+    }
+
+    /// Changes whenever a tool does, other than a local file that is rewritten.
+    pub fn identity(&self) -> String {
+        let polled = |slot: &Slot| slot.artifact.poll.and_then(|_| Some(slot.outcome()?.ok()?.digest));
+        let line = |(name, slot): (&String, &Arc<Slot>)| {
+            format!("{name} {} {}\n", slot.artifact.source, polled(slot).unwrap_or_default())
+        };
+        self.0.iter().map(line).collect()
     }
 
     pub fn failed_sources(&self) -> Vec<String> {

@@ -55,6 +55,8 @@ pub struct LastGood {
     pub digest: String,
     /// What it served, as KIND.GROUP.
     pub kind: String,
+    /// The kind that the plugin was written for.
+    pub own_kind: String,
     /// As JSON.
     pub config: Option<String>,
     /// Whether the Reconciler has stopped being active since.

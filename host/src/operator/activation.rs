@@ -67,6 +67,14 @@ impl Problem {
         Self::new("ToolRefused", format!("spec.tools.{name}: {error}"))
     }
 
+    pub fn wrong_kind(plugin: &Described, meant: &str, spec: &Spec) -> Self {
+        let (source, name, wanted) = (&spec.plugin.source, &plugin.name, spec.target.kind().kind);
+        let cause = format!(
+            "spec.plugin.source: {source} is the plugin {name:.80}, for the kind {meant:.80}, but spec.for.kind is {wanted}; correct one of them"
+        );
+        Self::new("PluginInvalid", cause)
+    }
+
     pub fn conflict(earlier: &str) -> Self {
         let remedy = "remove one, or keep them apart with spec.for.selector or spec.for.namespaces";
         Self::new(CONFLICT, format!("the earlier Reconciler {earlier} writes the status of the same parents; {remedy}"))
@@ -121,9 +129,8 @@ impl Active {
 }
 
 impl Activation<'_> {
-    pub async fn with_plugin(&self, spec: &Arc<Spec>, loaded: Loaded<Plugin>) -> Result<Active, Problem> {
+    pub async fn with_plugin(&self, spec: &Arc<Spec>, plugin: Described) -> Result<Active, Problem> {
         let kind = spec.target.kind();
-        let plugin = self.describe(spec, loaded).await?;
         check_kind(&plugin, spec)?;
         plugin.check_crds(kind.group())?;
         let writes_status = plugin.status_writer != StatusWriter::Nobody;
@@ -140,12 +147,18 @@ impl Activation<'_> {
         if lacks.is_empty() && plugin.crd_of(&kind).is_some_and(|crd| !schema::version(crd, kind.version()).is_null()) {
             self.host.connection.await_resource(&kind).await?;
         }
-        self.assemble(spec, Some(Arc::new(plugin)), lacks).await?.checked()
+        let active = self.assemble(spec, Some(Arc::new(plugin)), lacks).await?.checked()?;
+        active.setup.reach.tools.load_polled().await;
+        Ok(active)
     }
 
     pub async fn describe(&self, spec: &Spec, loaded: Loaded<Plugin>) -> Result<Described, Problem> {
-        let described = Described::new(loaded, Some(spec.target.kind()), spec.config_json(), spec.limits()).await;
-        described.map_err(|cause| Problem::new("PluginInvalid", format!("{}: {cause}", spec.plugin.source)))
+        let describe = |target| Described::new(loaded.clone(), target, spec.config_json(), spec.limits());
+        let invalid = |cause| Problem::new("PluginInvalid", format!("{}: {cause}", spec.plugin.source));
+        let described = describe(Some(spec.target.kind())).await.map_err(invalid)?;
+        // The SDKs answer with whatever kind they are told of.
+        let own = describe(None).await.ok().and_then(|untold| untold.options.target);
+        Ok(Described { own_kind: own.map(|own| own.kind).unwrap_or_default(), ..described })
     }
 
     pub async fn assemble(
@@ -237,13 +250,8 @@ impl Activation<'_> {
 /// A plugin for another kind would take every parent for empty, and want none of its children.
 /// The API group and version are the Reconciler's to choose.
 pub fn check_kind(plugin: &Described, spec: &Spec) -> Result<(), Problem> {
-    let wanted = spec.target.kind().kind;
-    let Some(meant) = plugin.options.target.as_ref().filter(|meant| meant.kind != wanted) else { return Ok(()) };
-    let cause = format!(
-        "spec.plugin.source: {} is the plugin {:.80}, for the kind {:.80}, but spec.for.kind is {wanted}; correct one of them",
-        spec.plugin.source, plugin.name, meant.kind
-    );
-    Err(Problem::new("PluginInvalid", cause))
+    let meant = plugin.options.target.as_ref().filter(|meant| meant.kind != spec.target.kind().kind);
+    meant.map_or(Ok(()), |meant| Err(Problem::wrong_kind(plugin, &meant.kind, spec)))
 }
 
 /// The part of a kind's schema that bears on its status; the rest can be large.

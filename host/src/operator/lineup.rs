@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::activation::{Activation, Active, Problem};
 use crate::loader::Loaded;
 use crate::mapping::{Artifact, LastGood, ReconcilerMode, Record, RolloutStatus, Spec};
-use crate::reconcile::Canary;
+use crate::reconcile::{Canary, Described};
 use crate::sandbox::Plugin;
 
 #[derive(Clone)]
@@ -56,7 +56,9 @@ pub struct Casting<'a> {
 
 impl Casting<'_> {
     pub async fn with_plugin(&self, spec: &Arc<Spec>, loaded: Loaded<Plugin>) -> Result<Lineup, Problem> {
-        let new = self.activation.with_plugin(spec, loaded).await?;
+        let plugin = self.activation.describe(spec, loaded).await?;
+        self.check_succession(spec, &plugin)?;
+        let new = self.activation.with_plugin(spec, plugin).await?;
         let Some(good) = baseline(spec, self.record).filter(|good| good.digest != new.setup.digest()) else {
             return Ok(Lineup { stable: new, candidate: None });
         };
@@ -74,6 +76,20 @@ impl Casting<'_> {
             })?,
         };
         Ok(Lineup { stable, candidate: Some(new) })
+    }
+
+    /// A plugin may serve its kind under another name, but not in place of one that was written for something else.
+    fn check_succession(&self, spec: &Spec, plugin: &Described) -> Result<(), Problem> {
+        let in_force = self.in_force.map(|lineup| &lineup.stable.setup);
+        let in_force = in_force.filter(|setup| setup.spec.target.qualified_kind() == spec.target.qualified_kind());
+        let is_alike = match (in_force.and_then(|setup| setup.plugin.as_ref()), self.record.last_good_for(&spec.target))
+        {
+            (Some(earlier), _) => earlier.own_kind == plugin.own_kind,
+            (_, Some(good)) => good.own_kind == plugin.own_kind || good.digest == plugin.loaded.digest,
+            _ => true,
+        };
+        let fits = is_alike || plugin.own_kind.is_empty() || plugin.own_kind == spec.target.kind().kind;
+        if fits { Ok(()) } else { Err(Problem::wrong_kind(plugin, &plugin.own_kind, spec)) }
     }
 
     /// The last good plugin, or none, under all of the spec that does not depend on the plugin.

@@ -48,6 +48,7 @@ fn last_good(setup: &Setup) -> LastGood {
         source: setup.spec.plugin.source.clone(),
         digest: setup.digest().into(),
         kind: setup.spec.target.qualified_kind(),
+        own_kind: setup.plugin.as_ref().map(|plugin| plugin.own_kind.clone()).unwrap_or_default(),
         config: Some(setup.config.clone()),
         is_resting: false,
     }

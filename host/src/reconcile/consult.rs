@@ -25,6 +25,9 @@ impl Pass<'_> {
     ) -> Result<ControlFlow<(Answer, Admitted)>, Stop> {
         let mut answer = self.call(plugin, seen, action.clone()).await;
         self.check_still_wanted(false)?;
+        if !self.journal.observing && *self.clearance.tools != self.setup.reach.tools.identity() {
+            return Err(Stop::Interrupted);
+        }
         if let Some(failure) = answer.failure.take() {
             return Err(self.fail(failure, answer, action, seen).await?);
         }

@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::canary::{Canary, Census, rank};
 use super::queue::{Next, ParentKey, Queue, Trigger};
-use super::recovery::Whereabouts;
+use super::recovery::ChildPlaces;
 use super::review::Plugins;
 use super::summary::{Summaries, Tally};
 use super::{Setup, pass};
@@ -49,7 +49,7 @@ pub(super) struct Shared {
     /// The Reconciler has been removed, so no parent is selected any more.
     pub retired: AtomicBool,
     pub holds_finalizers: AtomicBool,
-    pub whereabouts: OnceCell<Whereabouts>,
+    pub child_places: OnceCell<ChildPlaces>,
     pub log_rate: Arc<LogRate>,
     plugins: Mutex<Plugins>,
     /// Of the passes under way.
@@ -141,6 +141,7 @@ impl Controller {
     pub fn accept(&self) -> (Accepted, String) {
         let tally = self.tally();
         let mut plugins = self.shared.plugins.lock();
+        plugins.follow_tools();
         let Plugins { stable, canary, accepted } = &mut *plugins;
         let is_reviewed = |tally: Tally| tally.counts.total == 0 || tally.reviewed.as_ref() == Some(&stable.digest);
         let is_serving = stable.setup.plugin.is_some() && stable.setup.spec.mode == ReconcilerMode::Active;
@@ -228,7 +229,7 @@ impl Shared {
             summaries: Summaries::default(),
             retired: AtomicBool::new(false),
             holds_finalizers: AtomicBool::new(false),
-            whereabouts: OnceCell::new(),
+            child_places: OnceCell::new(),
             log_rate: Arc::default(),
             cancel: Mutex::default(),
             plugins: Mutex::new(Plugins::new(setup, None, Accepted::default())),

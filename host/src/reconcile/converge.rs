@@ -12,7 +12,7 @@ use super::sites::Observation;
 use super::verdict::{Outlook, Stop, Verdict};
 use super::{Described, action, review};
 use crate::children::record::Created;
-use crate::children::{Circumstances, Evidence, Family, Pruning, Suspects, plan};
+use crate::children::{Circumstances, Evidence, Family, Pruning, plan};
 use crate::effects::Admitted;
 use crate::interface::options::{Action, ChildOptions};
 use crate::interface::{Mode, StatusWriter};
@@ -35,7 +35,7 @@ impl Pass<'_> {
         self.set_plugin_finalizer(&plugin);
         self.parent.save(&mut self.journal).await?;
         let mut seen = self.observe().await?;
-        if seen.unobserved.is_none() && self.suspects(&seen.family) == Suspects::None {
+        if seen.unobserved.is_none() && !self.has_suspects(&seen.family) {
             self.suspects_left = Some(Vec::new());
         }
         Ok(self.round(&plugin, &mut seen).await?.verdict)
@@ -119,7 +119,7 @@ impl Pass<'_> {
             ..self.evidence(&family)
         };
         let prunes = answer.options.prune != Some(false) && !family.deleting;
-        self.ask_sponsors(seen, &admitted.wanted, prunes, &mut evidence).await;
+        self.ask_earlier_plugins(seen, &admitted.wanted, prunes, &mut evidence).await;
         let circumstances = Circumstances {
             pruning: if prunes { Pruning::Dropped } else { Pruning::None },
             created: &created,
@@ -154,9 +154,9 @@ impl Pass<'_> {
         }
         self.remember_record(seen);
         let verdict = judge(&done, answer.health.clone());
-        let is_at_ease = prunes || verdict.as_ref().is_some_and(|verdict| verdict.outlook == Outlook::Ready);
-        let suspects = review::remaining(&evidence.suspects, &family, &done, is_at_ease);
-        self.note_sponsors(&done, &admitted.wanted, &suspects);
+        let is_ready = prunes || verdict.as_ref().is_some_and(|verdict| verdict.outlook == Outlook::Ready);
+        let suspects = review::remaining(&evidence.suspects, &family, &admitted.wanted, &done, is_ready);
+        self.note_earlier_plugins(&done, &admitted.wanted, &suspects);
         self.suspects_left = Some(suspects);
         self.note_outcomes(done);
         Ok((verdict, settled))

@@ -1,5 +1,7 @@
 //! When a parent goes, stops matching, or loses its Reconciler.
 
+use std::sync::Arc;
+
 use super::outcomes::{Carried, judge};
 use super::pass::{Ending, Pass};
 use super::sites::Observation;
@@ -58,13 +60,27 @@ impl Pass<'_> {
             return Ok(None);
         }
         let prunes = !retired && self.setup.spec.target.prune_unselected;
-        let seen = match self.observe().await {
+        let mut seen = match self.observe().await {
             Ok(seen) => seen,
             Err(stop) if prunes => return Err(stop),
             Err(_) => return self.release_parent().await,
         };
-        let orphans = self.parent.object.deleting && self.cascade(&seen.family).await? == Cascade::Orphan;
-        self.clean_up(&seen, prunes && !orphans).await
+        let cascade = if self.parent.object.deleting { Some(self.cascade(&seen.family).await?) } else { None };
+        // With their owner references back, the children go when the parent does, unless foreground deletion
+        // would take them before the plugin has finalized.
+        let is_too_early = self.parent.has_finalizer("foregroundDeletion") && !self.plugin_finalizers().is_empty();
+        if !prunes && cascade == Some(Cascade::Delete) && !is_too_early {
+            Arc::make_mut(&mut seen.family).deleting = false;
+        }
+        self.clean_up(&seen, prunes && cascade != Some(Cascade::Orphan)).await
+    }
+
+    /// A suspended Reconciler writes nothing, and a deletion that hangs would show no reason.
+    pub fn warn_of_suspension(&mut self) {
+        if self.parent.object.deleting && self.answers_for_a_finalizer(&self.parent.stored) {
+            let message = format!("the deletion waits until the Reconciler {} is no longer suspended", self.setup.name);
+            self.events.push(Event { warning: true, reason: "ReconcilerSuspended".into(), message });
+        }
     }
 
     /// A plugin's finalizer stands for something outside the cluster, so it stays until a user decides.

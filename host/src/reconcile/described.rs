@@ -22,6 +22,8 @@ pub struct Described {
     pub finalizes: bool,
     pub status_writer: StatusWriter,
     pub options: DescriptionOptions,
+    /// The kind that it names when it is told of none. Empty if it names none, or has not been asked.
+    pub own_kind: String,
 }
 
 impl Described {
@@ -54,6 +56,7 @@ impl Described {
             finalizes: description.finalizes,
             status_writer: description.status_writer,
             options,
+            own_kind: String::new(),
         })
     }
 

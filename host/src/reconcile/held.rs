@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::outcomes::{Carried, Done};
 use super::pass::Pass;
+use super::recovery::UNLISTED;
 use crate::children::{Child, ChildKey, Hold};
 use crate::cluster::marks;
 use crate::interface::Event;
@@ -108,6 +109,10 @@ fn quoted(word: &str) -> String {
 }
 
 impl Pass<'_> {
+    fn kubectl_name(&self) -> String {
+        kubectl_name(&ChildKey { server: String::new(), id: self.parent.id.clone() })
+    }
+
     /// Makes a notice of each cause, and tells it to the plugin too.
     pub fn note_holds(&mut self, done: &mut [Done]) {
         let mut by_hold: BTreeMap<Hold, Vec<_>> = BTreeMap::new();
@@ -116,7 +121,7 @@ impl Pass<'_> {
                 by_hold.entry(held.hold.clone()).or_default().push((&*key, *is_listed, held));
             }
         }
-        let parent = kubectl_name(&ChildKey { server: String::new(), id: self.parent.id.clone() });
+        let parent = self.kubectl_name();
         self.memory.held.retain(|notice| notice.hold == Hold::OutOfReach);
         for (hold, mut children) in by_hold {
             children.sort_by_key(|(key, ..)| *key);
@@ -145,7 +150,16 @@ impl Pass<'_> {
     pub fn note_out_of_reach(&mut self, children: &[ChildKey]) {
         self.memory.held.retain(|notice| notice.hold != Hold::OutOfReach);
         if let Some(first) = children.first() {
-            let remedy = format!("restore the grant, or delete each by hand: `kubectl delete {}`", kubectl_name(first));
+            let otherwise = if children.iter().any(|key| key.id.name == UNLISTED) {
+                let record = marks::record_annotation(&self.setup.name);
+                format!("give them up: `kubectl annotate {} {record}-`", self.kubectl_name())
+            } else if first.server.is_empty() {
+                format!("delete each by hand: `kubectl delete {}`", kubectl_name(first))
+            } else {
+                // A command would run against the user's current cluster, where the name may be somebody else's.
+                "delete each by hand on its cluster".into()
+            };
+            let remedy = format!("restore the grant, or {otherwise}");
             self.memory.held.push(Notice::new(
                 Hold::OutOfReach,
                 &children.iter().map(ToString::to_string).collect::<Vec<_>>(),

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::held::Notice;
 use super::review::Review;
-use super::second_opinion::Sponsor;
+use super::second_opinion::EarlierPlugin;
 use crate::children::record::Record;
 use crate::children::{Cascade, ChildKey, ChildTag, Hold, Past};
 use crate::cluster::{Connection, ObjectId};
@@ -46,7 +46,7 @@ pub struct Memory {
     /// The last record whose places could all be seen, in case the annotation is wiped.
     pub record: Option<Box<Record>>,
     pub review: Option<Review>,
-    pub sponsors: Vec<Sponsor>,
+    pub earlier_plugins: Vec<EarlierPlugin>,
     pub held: Vec<Notice>,
     /// See `Evidence::approved`.
     pub approved: HashSet<(Box<str>, Hold)>,

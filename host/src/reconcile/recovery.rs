@@ -13,8 +13,11 @@ use crate::interface::Effect;
 use crate::json;
 use crate::mapping::Permissions;
 
+/// In place of the names of children that cannot be listed.
+pub const UNLISTED: &str = "*";
+
 /// The kinds and namespaces that held children when the host started, by the path of their parent.
-pub type Whereabouts = HashMap<String, Vec<(Kind, String)>>;
+pub type ChildPlaces = HashMap<String, Vec<(Kind, String)>>;
 
 /// Whether children of this kind can be somewhere that only a record would tell.
 fn may_need_a_record(permissions: &Permissions, resource: &Resource) -> bool {
@@ -28,9 +31,9 @@ fn may_need_a_record(permissions: &Permissions, resource: &Resource) -> bool {
     })
 }
 
-async fn whereabouts(setup: &Setup, catalog: &Catalog) -> Result<Whereabouts, ApiError> {
+async fn child_places(setup: &Setup, catalog: &Catalog) -> Result<ChildPlaces, ApiError> {
     let kinds = catalog.watchable_kinds().filter(|resource| may_need_a_record(&setup.reach.permissions, resource));
-    let mut found = Whereabouts::new();
+    let mut found = ChildPlaces::new();
     for object in setup.connection.search(&kinds.cloned().collect::<Vec<_>>(), "", &setup.child_selector()).await? {
         let Some(mark) = Mark::of(&object).filter(|mark| mark.origin.is_none()) else { continue };
         let place = (Kind::of(&object), json::text(&object["metadata"]["namespace"]).to_owned());
@@ -52,7 +55,7 @@ impl Pass<'_> {
             Some(remembered) => record.clone_from(remembered),
             // It may have been replaced while no host was looking.
             None if self.memory.last_pass.is_none() && metadata["generation"] != 1 => {
-                let all = self.controller.whereabouts.get_or_try_init(|| whereabouts(self.setup, catalog)).await?;
+                let all = self.controller.child_places.get_or_try_init(|| child_places(self.setup, catalog)).await?;
                 places.extend(all.get(&self.parent.id.path()).into_iter().flatten().cloned());
             }
             None => {}
@@ -97,7 +100,7 @@ impl Pass<'_> {
             connection.each_metadata(Address::new(resource, namespace, ""), &self.setup.child_selector(), note).await;
         if listed.is_err() {
             // The host's own rights may have gone with the grant.
-            keys.push(ChildKey { server: server.clone(), id: resource.kind.object(namespace, "*") });
+            keys.push(ChildKey { server: server.clone(), id: resource.kind.object(namespace, UNLISTED) });
         }
         keys
     }

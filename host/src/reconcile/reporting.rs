@@ -80,7 +80,12 @@ impl Pass<'_> {
                         .fetch_again()
                         .await?
                         .filter(|now| now.object.uid == was.uid && now.object.version != was.version);
-                    (self.parent, self.again) = (fresh.ok_or(stale)?, true);
+                    let fresh = fresh.ok_or(stale)?;
+                    // The next pass would take this edit for our own write, and not start afresh.
+                    if fresh.object.content != was.content {
+                        self.memory.note_content(fresh.object.content);
+                    }
+                    (self.parent, self.again) = (fresh, true);
                 }
                 saved => return saved.map(|()| self.memory.conditions = condition_types),
             }

@@ -3,13 +3,14 @@
 //! have been seen to be wanted, so their deletion has some other cause. Once no parent has a
 //! suspect, the revision is accepted, and a restart need not ask again.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::outcomes::{Carried, Done};
 use super::pass::Pass;
 use super::queue::ParentKey;
 use super::{Canary, Setup};
-use crate::children::{ChildTag, Family, Hold, Suspects};
+use crate::children::{ChildTag, Family, Hold, Suspects, Wanted};
 use crate::mapping::{Accepted, Location};
 
 /// How much of a revision goes into a stamp.
@@ -20,6 +21,8 @@ const STAMPED: std::ops::Range<usize> = 7..19;
 pub struct Revision {
     pub setup: Arc<Setup>,
     pub digest: Arc<str>,
+    /// The tools' identity when the digest was taken.
+    tools: Arc<str>,
 }
 
 /// The plugins that serve a Reconciler, and what each may delete.
@@ -33,7 +36,10 @@ pub struct Plugins {
 #[derive(Clone, Default)]
 pub struct Clearance {
     pub revision: Arc<str>,
+    pub tools: Arc<str>,
     pub needs_review: bool,
+    /// Some plugin has served the Reconciler before.
+    pub has_a_past: bool,
     /// The plugin is a rollout's candidate.
     pub on_trial: bool,
 }
@@ -46,9 +52,9 @@ pub struct Review {
 
 impl Revision {
     pub fn new(setup: Arc<Setup>) -> Self {
-        let tools: Vec<_> = setup.spec.tools.iter().map(|(name, tool)| (name, &tool.source)).collect();
+        let tools = setup.reach.tools.identity();
         let parts = serde_json::json!([setup.digest(), setup.config, tools]);
-        Self { digest: wasmop_registry::sha256(parts.to_string().as_bytes()).into(), setup }
+        Self { digest: wasmop_registry::sha256(parts.to_string().as_bytes()).into(), tools: tools.into(), setup }
     }
 
     /// What `spec.rollout.approved` is to hold. An approval of the digest in use must not cover a later config.
@@ -81,7 +87,17 @@ impl Plugins {
         Self { stable, canary: canary.map(|canary| (canary.clone(), Revision::new(canary.setup))), accepted }
     }
 
-    pub fn serving(&self, parent: &ParentKey) -> (Arc<Setup>, Clearance) {
+    /// A polled tool is replaced under a setup that stays.
+    pub fn follow_tools(&mut self) {
+        let has_moved = |revision: &Revision| *revision.tools != revision.setup.reach.tools.identity();
+        if has_moved(&self.stable) || self.canary.as_ref().is_some_and(|(_, candidate)| has_moved(candidate)) {
+            let canary = self.canary.take().map(|(canary, _)| canary);
+            *self = Self::new(self.stable.setup.clone(), canary, self.accepted.clone());
+        }
+    }
+
+    pub fn serving(&mut self, parent: &ParentKey) -> (Arc<Setup>, Clearance) {
+        self.follow_tools();
         let is_cleared = self.stable.is_cleared(&self.accepted);
         let (revision, is_cleared, on_trial) = match &self.canary {
             None => (&self.stable, is_cleared, false),
@@ -89,7 +105,14 @@ impl Plugins {
             // What was approved on the way there is approved on the way back.
             Some((canary, _)) => (&self.stable, is_cleared || canary.may_delete(parent), false),
         };
-        (revision.setup.clone(), Clearance { revision: revision.digest.clone(), needs_review: !is_cleared, on_trial })
+        let clearance = Clearance {
+            revision: revision.digest.clone(),
+            tools: revision.tools.clone(),
+            needs_review: !is_cleared,
+            has_a_past: !self.accepted.digest.is_empty(),
+            on_trial,
+        };
+        (revision.setup.clone(), clearance)
     }
 }
 
@@ -99,12 +122,22 @@ impl Clearance {
     }
 }
 
-/// The suspects that a plan has not cleared. A child that is merely not listed is cleared only by a plugin that is at ease.
-pub fn remaining(suspects: &Suspects, family: &Family, done: &[Done], is_at_ease: bool) -> Vec<ChildTag> {
+/// The suspects that a plan has not cleared. A child that is merely not listed is cleared only by a plugin that
+/// prunes or is ready, and one that may be recreated only once its update has been tried.
+pub fn remaining(
+    suspects: &Suspects,
+    family: &Family,
+    wanted: &[Wanted],
+    done: &[Done],
+    is_ready: bool,
+) -> Vec<ChildTag> {
+    let recreatable: HashSet<_> =
+        wanted.iter().filter(|wanted| wanted.options.recreate).map(|wanted| &wanted.key).collect();
     let is_in_doubt = |done: &&Done| match &done.carried {
         Carried::Held(held) => !matches!(held.hold, Hold::HoldsData | Hold::EarlierParent),
-        Carried::Left => !is_at_ease,
-        _ => false,
+        Carried::Left => !is_ready,
+        Carried::Unchanged | Carried::Applied | Carried::Deleted | Carried::Released => false,
+        _ => recreatable.contains(&done.key),
     };
     let is_suspect =
         |done: &&Done| family.children.get(&done.key).is_none_or(|child| suspects.include(&done.key, child));
@@ -112,18 +145,25 @@ pub fn remaining(suspects: &Suspects, family: &Family, done: &[Done], is_at_ease
 }
 
 impl Pass<'_> {
-    pub fn suspects(&self, family: &Family) -> Suspects {
-        let suspects = match &self.memory.review {
+    fn unreviewed(&self) -> Suspects {
+        match &self.memory.review {
             _ if !self.clearance.needs_review || self.journal.observing => Suspects::None,
             Some(review) if review.revision == self.clearance.revision => {
                 Suspects::Only(review.suspects.iter().copied().collect())
             }
             _ => Suspects::NotWrittenBy(self.clearance.stamp()),
-        };
-        let is_anyone = family.children.iter().any(|(key, child)| suspects.include(key, child));
-        // What is held may be no child, but an object that the plugin would adopt to delete it.
+        }
+    }
+
+    pub fn has_suspects(&self, family: &Family) -> bool {
+        let suspects = self.unreviewed();
         let is_held = self.memory.held.iter().any(|notice| notice.hold == Hold::PluginChanged);
-        if is_anyone || is_held { suspects } else { Suspects::None }
+        is_held || family.children.iter().any(|(key, child)| suspects.include(key, child))
+    }
+
+    /// After a change of plugin, a suspect may also be no child, but an object that it would adopt to delete it.
+    pub fn suspects(&self, family: &Family) -> Suspects {
+        if self.clearance.has_a_past || self.has_suspects(family) { self.unreviewed() } else { Suspects::None }
     }
 
     /// Keeps what the pass found, unless the plugin has yet to see what was written. Gives the

@@ -15,8 +15,9 @@ use crate::interface::Mode;
 type Named<'a> = (&'a ChildKey, &'a Child);
 
 /// The children that one setup was the last to want.
-pub struct Sponsor {
+pub struct EarlierPlugin {
     setup: Arc<Setup>,
+    tools: Arc<str>,
     children: Vec<ChildTag>,
 }
 
@@ -28,12 +29,19 @@ fn doomed<'a>(wanted: &[Wanted], prunes: bool, children: impl Iterator<Item = Na
 
 fn deletes(wanted: &Wanted, child: &Child) -> bool {
     let is_changed = child.value["metadata"]["annotations"][marks::APPLIED] != *wanted.hash;
-    wanted.mode == Mode::Delete || wanted.mode == Mode::Apply && wanted.options.recreate && is_changed
+    let loses_content = wanted.options.recreate || wanted.drops_secret_keys(child);
+    wanted.mode == Mode::Delete || wanted.mode == Mode::Apply && is_changed && loses_content
 }
 
 impl Pass<'_> {
     /// Lifts the hold from each suspect that its earlier plugin would now delete too.
-    pub async fn ask_sponsors(&mut self, seen: &Observation, wanted: &[Wanted], prunes: bool, evidence: &mut Evidence) {
+    pub async fn ask_earlier_plugins(
+        &mut self,
+        seen: &Observation,
+        wanted: &[Wanted],
+        prunes: bool,
+        evidence: &mut Evidence,
+    ) {
         if evidence.suspects == Suspects::None {
             return;
         }
@@ -41,7 +49,9 @@ impl Pass<'_> {
         let suspects = family.children.iter().filter(|(key, child)| evidence.suspects.include(key, child));
         let suspects: HashMap<_, _> =
             doomed(wanted, prunes, suspects).into_iter().map(|named| (named.0.tag(), named)).collect();
-        for Sponsor { setup, children } in &self.memory.sponsors {
+        // It would be asked with the tools of today, which may be what has changed.
+        let has_our_tools = |earlier: &&EarlierPlugin| earlier.tools == self.clearance.tools;
+        for EarlierPlugin { setup, children, .. } in self.memory.earlier_plugins.iter().filter(has_our_tools) {
             let theirs: Vec<_> = children.iter().filter_map(|tag| suspects.get(tag)).copied().collect();
             // Code that the Reconciler's keys would no longer accept does not run.
             let is_trusted = self.setup.spec.with_plugin_of(&setup.spec).is_some();
@@ -60,21 +70,26 @@ impl Pass<'_> {
     }
 
     /// An earlier plugin is kept only while a deletion may need its opinion.
-    pub fn note_sponsors(&mut self, done: &[Done], wanted: &[Wanted], suspects: &[ChildTag]) {
+    pub fn note_earlier_plugins(&mut self, done: &[Done], wanted: &[Wanted], suspects: &[ChildTag]) {
         let is_held = |done: &&Done| matches!(done.carried, Carried::Held(_));
-        let held: HashSet<_> = done.iter().filter(is_held).map(|done| done.key.tag()).collect();
+        let held: HashSet<_> =
+            done.iter().filter(is_held).map(|done| done.key.tag()).chain(suspects.iter().copied()).collect();
         let staying = wanted.iter().filter(|wanted| wanted.makes_a_child() || wanted.mode == Mode::Keep);
         let ours: HashSet<_> = staying.map(|wanted| wanted.key.tag()).filter(|tag| !held.contains(tag)).collect();
         let is_going = |done: &&Done| matches!(done.carried, Carried::Held(_) | Carried::Waiting(_));
         let going = done.iter().filter(is_going).map(|done| done.key.tag());
         let open: HashSet<_> = going.chain(suspects.iter().copied()).filter(|tag| !ours.contains(tag)).collect();
 
-        let sponsors = &mut self.memory.sponsors;
-        for sponsor in sponsors.iter_mut() {
-            sponsor.children.retain(|tag| open.contains(tag));
+        let earlier_plugins = &mut self.memory.earlier_plugins;
+        for earlier in earlier_plugins.iter_mut() {
+            earlier.children.retain(|tag| open.contains(tag));
         }
-        sponsors.push(Sponsor { setup: self.setup.clone(), children: ours.into_iter().collect() });
-        sponsors.retain(|sponsor| !sponsor.children.is_empty());
-        sponsors.shrink_to_fit();
+        earlier_plugins.push(EarlierPlugin {
+            setup: self.setup.clone(),
+            tools: self.clearance.tools.clone(),
+            children: ours.into_iter().collect(),
+        });
+        earlier_plugins.retain(|earlier| !earlier.children.is_empty());
+        earlier_plugins.shrink_to_fit();
     }
 }

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::Setup;
 use super::adoptees::Adoptee;
 use super::pass::Pass;
+use super::recovery::UNLISTED;
 use super::verdict::Stop;
-use crate::children::record::{Record, RecordedCluster};
+use crate::children::record::{Created, Record, RecordedCluster};
 use crate::children::{ChildKey, Family};
 use crate::cluster::{Address, ApiError, Catalog, Connection, Filter, Kind, Resource, Watch, marks};
 use crate::effects::{Admitted, Refusal};
@@ -137,7 +138,8 @@ impl Pass<'_> {
 
     /// Removing the record is how a user gives up a place that cannot be seen, so such a record is not brought back.
     pub fn remember_record(&mut self, seen: &Observation) {
-        let is_worth_it = !seen.record.places.is_empty() && seen.unobserved.is_none() && !self.journal.observing;
+        let is_all_seen = seen.unobserved.is_none() && !seen.out_of_reach.iter().any(|key| key.id.name == UNLISTED);
+        let is_worth_it = !seen.record.places.is_empty() && is_all_seen && !self.journal.observing;
         self.memory.record = is_worth_it.then(|| Box::new(seen.record.clone()));
     }
 
@@ -247,8 +249,9 @@ impl Pass<'_> {
         }
         let family = Arc::make_mut(&mut seen.family);
         for object in watch.children(&self.parent.id.path(), namespace) {
-            let child = family.recognize(&connection.server, object);
-            family.children.extend(child);
+            let Some((key, mut child)) = family.recognize(&connection.server, object) else { continue };
+            child.spare(|| Created::read(&self.parent.stored, &self.setup.name).is_ok_and(|made| made.contains(&key)));
+            family.children.insert(key, child);
         }
         seen.sites.insert(here, Site { watch, cluster });
         Ok(())

@@ -1,7 +1,5 @@
 //! Taking the steps of a plan one by one, and remembering how each went.
 
-use std::collections::HashSet;
-
 use super::outcomes::{Carried, Done};
 use super::pass::Pass;
 use super::queue::Trigger;
@@ -57,9 +55,11 @@ impl Pass<'_> {
                 carried,
             });
         }
-        // An approval is spent once nothing waits for it.
+        // An approval is spent once nothing waits for it, and no other cause holds its child.
         if done.iter().all(Done::is_settled) {
-            self.memory.approved = HashSet::new();
+            let is_held =
+                |uid: &str| done.iter().any(|done| matches!(&done.carried, Carried::Held(held) if *held.uid == *uid));
+            self.memory.approved = self.memory.approved.drain().filter(|(uid, _)| is_held(uid)).collect();
         }
         self.note_holds(&mut done);
         Ok(done)

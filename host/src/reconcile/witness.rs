@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::pass::Pass;
+use super::queue::Trigger;
 use super::verdict::Stop;
 use crate::children::{Cascade, Family};
 use crate::cluster::{Address, ApiError, Kind, Patch, Resource, marks};
@@ -37,10 +38,22 @@ impl Pass<'_> {
         (*note.uid == *self.parent.object.uid && Address::is_valid_name(&note.namespace)).then_some(note.namespace)
     }
 
+    /// Somebody may have deleted it, so it is looked up after a start and at each resync.
+    async fn has_a_witness(&self) -> Result<bool, ApiError> {
+        let Some(namespace) = self.witness_namespace() else { return Ok(false) };
+        if self.memory.last_pass.is_some() && !self.triggers.has(Trigger::Resync) {
+            return Ok(true);
+        }
+        match self.parent.watch.connection().get(Address::new(&resource(), &namespace, &self.witness_name())).await {
+            Err(error) if error.code() == 403 => Ok(true),
+            found => Ok(found?.is_some()),
+        }
+    }
+
     /// Makes the witness if the draft has a finalizer that we answer for, and notes it there.
     pub async fn call_witness(&mut self, family: &Family) -> Result<(), Stop> {
-        let is_needed = self.answers_for_a_finalizer(&self.parent.draft) && self.witness_namespace().is_none();
-        if !is_needed || self.journal.observing || self.parent.object.deleting || self.memory.witness_refused {
+        let is_needed = self.answers_for_a_finalizer(&self.parent.draft) && !self.parent.object.deleting;
+        if !is_needed || self.journal.observing || self.memory.witness_refused || self.has_a_witness().await? {
             return Ok(());
         }
         let (connection, name) = (self.parent.watch.connection(), self.witness_name());

@@ -3,6 +3,8 @@
 import hashlib
 import json
 
+import pytest
+
 from engine.manifests import deployment, encoded
 from engine.observing import finalizers, intact
 from testbed import manifest, rule
@@ -48,39 +50,45 @@ def as_first_applied(entry, parent, reconciler):
     return json.loads(json.dumps(subject).replace("$RANDOM", encoded("first")))
 
 
+@pytest.mark.parametrize("finalizes", [True, False])
 def test_an_upgrade_deletes_remakes_and_restarts_no_child(
-    testbed, api, namespace, elsewhere, group
+    testbed, api, namespace, elsewhere, group, finalizes
 ):
     manage = [
         rule("", "configmaps", "secrets", namespaces=[elsewhere]),
         rule("apps", "deployments"),
     ]
-    things = Scripted(testbed, group, config={"finalizes": True}, permissions={"manage": manage})
+    things = Scripted(
+        testbed, group, config={"finalizes": finalizes}, permissions={"manage": manage}
+    )
     things.serve().host.stop()
-    password, dropped = (
+    password, dropped, kept = (
         manifest("v1", "Secret", name, namespace, data={"key": "$RANDOM"})
-        for name in ("password", "dropped")
+        for name in ("password", "dropped", "kept")
     )
     entries = [
         child(password, "create"),
         child(config_map("token", namespace, value="$RANDOM"), fingerprint="1"),
         child(config_map("far", elsewhere, n="1")),
-        child(deployment("app", namespace), wave=1),
+        child(deployment("app", namespace), wave=int(finalizes)),
     ]
-    held = [f"{prefix}.wasmop.dev/{things.name}" for prefix in ("finalize", "cleanup")]
-    parent = things.create(namespace, metadata={"finalizers": held}, objects=entries)
+    prefixes = ["finalize", "cleanup"] if finalizes else ["cleanup"]
+    held = [f"{prefix}.wasmop.dev/{things.name}" for prefix in prefixes]
+    parent = things.create(
+        namespace, metadata={"finalizers": held}, objects=[*entries, child(kept, "keep")]
+    )
     places = [{"kinds": {"v1/ConfigMap": [elsewhere]}}]
     record = {"v": 1, "origin": parent["metadata"]["uid"], "places": places}
     created = {
         "v": 1,
-        "children": sorted(short_hash(path(each))[:12] for each in (password, dropped)),
+        "children": sorted(short_hash(path(each))[:12] for each in (password, dropped, kept)),
     }
     annotations = {f"record.wasmop.dev/{things.name}": compact(record)}
     annotations[f"created.wasmop.dev/{things.name}"] = compact(created)
     api.patch(parent, {"metadata": {"annotations": annotations}})
     before = [
         api.apply(as_first_applied(entry, parent, things.name), manager=f"wasmop/{things.name}")
-        for entry in [*entries, child(dropped, "create")]
+        for entry in [*entries, child(dropped, "create"), child(kept, "create")]
     ]
 
     things.host.start()
@@ -94,8 +102,9 @@ def test_an_upgrade_deletes_remakes_and_restarts_no_child(
         ]
         hashes = [each["metadata"]["annotations"]["wasmop.dev/applied"] for each in (old, new)]
         assert hashes[0] == hashes[1]
+    assert not any(api.refresh(each)["metadata"].get("ownerReferences") for each in (dropped, kept))
     assert set(held) == set(finalizers(api.refresh(parent)))
 
     api.delete(parent)
     api.wait_gone(parent)
-    assert [intact(api, each) for each in before] == [True, False, False, False, True]
+    assert [intact(api, each) for each in before] == [True, False, False, False, True, True]

@@ -6,6 +6,7 @@ from engine.manifests import BLOCKER
 from engine.observing import deleting, finalizers, intact, names, wait_event, wait_value
 from loss.holding import ANYWHERE, run_remedy, wait_held
 from testbed import condition, eventually, rule
+from testbed.fleet import Fleet
 from testbed.scripted import Scripted, child, config_map, script
 
 GRANTS = {"manage": [ANYWHERE]}
@@ -150,3 +151,47 @@ def test_a_parent_that_stops_matching_keeps_its_plugins_finalizer_and_says_so(
     api.wait(parent, lambda live: condition(live)["reason"] == "NotSelected")
     # With the host gone, the garbage collector is to clean up.
     assert api.refresh(data)["metadata"]["ownerReferences"]
+
+
+def test_children_go_with_a_parent_whose_reconciler_is_removed_meanwhile(
+    testbed, api, group, name, namespace
+):
+    fleet = Fleet(testbed, group, name, namespace)
+    fleet.replica()
+    fleet.apply()
+    last, slow = config_map("last", namespace), config_map("slow", namespace)
+    parent = fleet.things.converge(namespace, objects=[last, child(slow, wave=1)])
+    api.wait(fleet.reconciler, finalizers)
+    api.patch(slow, {"metadata": {"finalizers": [BLOCKER]}})
+    api.delete(parent)
+    api.wait(slow, deleting)
+    api.delete(fleet.reconciler)
+    api.wait_gone(parent)
+    api.wait_gone(last)
+
+
+def test_a_witness_that_somebody_deletes_is_made_again(testbed, cluster, api, group, namespace):
+    things = Scripted(testbed, group).serve()
+    first, second = config_map("first", namespace), config_map("second", namespace)
+    parent = things.converge(namespace, objects=[first, child(second, wave=1)])
+    cluster.kubectl("delete", "controllerrevisions", "--all", "--namespace", namespace)
+    things.host.restart()
+    eventually(lambda: names(api, namespace, "ControllerRevision", "apps/v1"), "the witness")
+
+    things.host.stop()
+    api.delete(parent, "Orphan")
+    api.wait(parent, lambda live: "orphan" not in finalizers(live))
+    things.host.start()
+    api.wait_gone(parent)
+    assert intact(api, first) and intact(api, second)
+
+
+def test_a_deletion_that_waits_for_a_suspended_reconciler_says_so(testbed, api, group, namespace):
+    things = Scripted(testbed, group, config={"finalizes": True}).serve()
+    parent = things.converge(namespace, objects=[config_map("main")])
+    things.host.stop()
+    things.spec["mode"] = "suspended"
+    things.host.configure(things.reconciler)
+    things.host.start()
+    api.delete(parent)
+    assert things.name in wait_event(api, parent, reason="ReconcilerSuspended")["message"]

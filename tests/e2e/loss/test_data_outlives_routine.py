@@ -5,7 +5,7 @@ import pytest
 from engine.manifests import claim, deployment
 from engine.observing import intact, uid
 from loss.holding import ANYWHERE, run_remedy, wait_held
-from testbed import manifest, rule, unique
+from testbed import eventually, manifest, rule, unique
 from testbed.scripted import Scripted, child, config_map
 
 
@@ -69,3 +69,17 @@ def test_a_fingerprinted_value_outlasts_a_change_of_options(things, api, namespa
     api.wait(token, lambda live: '"wave":1' in live["metadata"]["annotations"]["wasmop.dev/child"])
     things.look(parent)
     assert api.refresh(token)["data"] == before
+
+
+def test_a_child_that_two_causes_hold_goes_after_two_approvals(things, cluster, api, namespace):
+    data = claim("data", namespace)
+    earlier = things.converge(namespace, objects=[data])
+    api.delete(earlier)
+    api.wait_gone(earlier)
+    parent = things.converge(namespace, objects=[config_map("main")])
+    for reason in ("EarlierParent", "HoldsData"):
+        message = wait_held(api, parent, reason)
+        things.look(parent)
+        assert intact(api, data)
+        run_remedy(cluster, message)
+    eventually(lambda: not intact(api, data), "the deletion")

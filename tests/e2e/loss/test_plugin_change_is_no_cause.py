@@ -2,10 +2,10 @@
 
 import pytest
 
-from engine.manifests import pod_spec
-from engine.observing import intact
+from engine.manifests import deployment, pod_spec, secret
+from engine.observing import intact, uid
 from loss.holding import run_remedy, wait_held
-from testbed import condition, eventually, manifest, rule
+from testbed import condition, eventually, manifest, plugin, rule
 from testbed.fleet import Fleet, version
 from testbed.scripted import child, config_map, script
 
@@ -136,3 +136,69 @@ def test_a_rollout_takes_deletions_through_its_steps_and_judges_what_follows(
         return [each["spec"]["containers"][0]["image"] for each in live] == ["app:1"] * 4 and live
 
     assert len(before & {each["metadata"]["uid"] for each in eventually(recovered)}) == 3
+
+
+def change_script(fleet, api, before, after):
+    """Gives a parent that the first script has served, and that is now under the second."""
+    fleet.replica()
+    fleet.apply(config={"script": script(before)})
+    parent = api.create(fleet.parent("p"))
+    api.wait_condition(parent)
+    api.wait(fleet.reconciler, lambda live: live["status"]["accepted"]["revision"])
+    fleet.apply(config={"script": script(after)})
+    return parent
+
+
+def test_a_new_plugin_does_not_recreate_a_child_in_a_later_wave(
+    testbed, api, group, name, namespace
+):
+    def release(number):
+        key = secret("key", namespace, k=f"value-{number}") | {"immutable": True}
+        return [deployment("app", namespace, f"app:{number}"), child(key, wave=1, recreate=True)]
+
+    grants = {"manage": [rule("", "secrets"), rule("apps", "deployments")]}
+    fleet = Fleet(testbed, group, name, namespace, permissions=grants)
+    parent = change_script(fleet, api, release(1), release(2))
+    assert f"Secret {namespace}/key" in wait_held(api, parent, "PluginChanged")
+    assert api.get("v1", "Secret", "key", namespace)["data"] == secret("", "", k="value-1")["data"]
+
+
+def test_a_new_plugin_does_not_drop_a_key_of_a_secret(
+    testbed, cluster, api, group, name, namespace
+):
+    both, one = secret("s", namespace, a="1", b="2"), secret("s", namespace, a="1")
+    fleet = Fleet(testbed, group, name, namespace, permissions={"manage": [rule("", "secrets")]})
+    message = wait_held(api, change_script(fleet, api, [both], [one]), "PluginChanged")
+    assert api.refresh(both)["data"] == both["data"]
+    run_remedy(cluster, message)
+    api.wait(both, lambda live: live["data"] == one["data"])
+
+
+def test_a_new_plugin_does_not_delete_a_stranger_for_a_parent_with_no_children(
+    testbed, api, group, name, namespace
+):
+    stranger = api.create(config_map("stranger", namespace))
+    doom = child(config_map("stranger"), "delete", adopt=True)
+    parent = change_script(Fleet(testbed, group, name, namespace), api, [], [doom])
+    wait_held(api, parent, "PluginChanged")
+    assert uid(api, stranger) == stranger["metadata"]["uid"]
+
+
+def test_a_polled_tool_that_moves_is_a_change_of_plugin(
+    testbed, registry, api, group, name, namespace
+):
+    tag = f"{name}/tool:latest"
+    tools = {"text": {"source": registry.push(plugin("gotemplate"), tag), "poll": "1s"}}
+    fleet = Fleet(testbed, group, name, namespace, tools=tools)
+    fleet.replica()
+    fleet.apply()
+    arguments = {"jobs": [{"template": '{{ print "wan" "ted" }}', "parameters": [{}]}]}
+    rendered = config_map("rendered", namespace)
+    parent = fleet.things.converge(
+        namespace,
+        reads=[{"tool": {"name": "text", "arguments": arguments}}],
+        objects=[config_map("main"), child(rendered) | {"onlyIfRead": "wanted"}],
+    )
+    registry.push(plugin("kustomize"), tag)
+    assert "rendered" in wait_held(api, parent, "PluginChanged")
+    assert intact(api, rendered)

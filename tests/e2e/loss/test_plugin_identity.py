@@ -14,8 +14,9 @@ def fleet(testbed, group, name, namespace):
     return Fleet(testbed, group, name, namespace)
 
 
+@pytest.mark.parametrize("host_is", ["up", "down"])
 def test_a_plugin_for_another_kind_is_refused_and_the_last_good_one_goes_on(
-    testbed, api, group, name, namespace
+    testbed, api, group, name, namespace, host_is
 ):
     grants = {"manage": [rule("apps", "deployments"), rule("", "services")]}
     mapping = reconciler(name, f"{group}/v1", "Hello", plugin("hello"), permissions=grants)
@@ -26,13 +27,17 @@ def test_a_plugin_for_another_kind_is_refused_and_the_last_good_one_goes_on(
         api.wait_condition(api.create(hello))
 
     converge("a")
-    before, since = revision(api, crd(group, "Hello")), host.mark()
-    mapping["spec"]["plugin"]["source"] = str(plugin("scripted"))
-    mapping["spec"]["config"] = {"options": {"for": {"apiVersion": "a.test/v1", "kind": "Cache"}}}
+    before = revision(api, crd(group, "Hello"))
+    if host_is == "down":
+        host.stop()
+    since = host.mark() if host_is == "up" else 0
+    mapping["spec"]["plugin"]["source"] = str(plugin("memcached"))
     host.configure(mapping)
-    refusal = host.wait_log("reconciler not ready", since, timeout=30)
+    if host_is == "down":
+        host.start(wait=False)
+    refusal = host.wait_log("reconciler not ready", since, timeout=60)
     assert refusal["reason"] == "PluginInvalid"
-    assert all(word in refusal["cause"] for word in ("Cache", "Hello", "spec.for", "last good"))
+    assert all(word in refusal["cause"] for word in ("Memcached", "Hello", "spec.for", "last good"))
     converge("b")
     assert names(api, namespace, "Service") == {"a", "b"}
     assert revision(api, crd(group, "Hello")) == before

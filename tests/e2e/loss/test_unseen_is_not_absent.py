@@ -2,9 +2,10 @@
 
 import pytest
 
-from engine.manifests import claim, crd, deployment, get, version
+from engine.manifests import claim, crd, deployment, fetch, get, secret, version
 from engine.observing import intact, uid, wait_data
 from loss.holding import ANYWHERE, run_remedy, set_answering, wait_held
+from sandbox.service import Service
 from testbed import condition, manifest, rule
 from testbed.scripted import CONFIG_MAPS, Scripted, child, config_map, script
 
@@ -143,3 +144,40 @@ def test_children_that_a_withdrawn_grant_puts_out_of_reach_are_named(
     things.host.configure(things.reconciler)
     for each in (near, far):
         api.wait_gone(each)
+
+
+def test_children_on_another_cluster_get_no_command_that_would_run_on_this_one(
+    testbed, api, group, namespace, elsewhere
+):
+    testbed.remote.namespace(elsewhere)
+    kubeconfig = testbed.remote.operator.kubeconfig.read_text()
+    api.create(secret("remote", namespace, kubeconfig=kubeconfig))
+    remote = {"secret": {"name": "remote"}, "kubeconfig": {"key": "kubeconfig"}}
+    grants = {"read": [rule("", "secrets")], "clusters": ["https://127.0.0.1:*"]}
+    config = {"script": script([child(config_map("far", elsewhere), cluster=remote)])}
+    permissions = grants | {"manage": [ANYWHERE]}
+    things = Scripted(testbed, group, config=config, permissions=permissions).serve()
+    parent = api.create(manifest(things.api_version, things.kind, "a", namespace, spec={}))
+    api.wait_condition(parent)
+
+    things.spec["permissions"] = grants | {"manage": [CONFIG_MAPS]}
+    things.spec["config"] = {"script": script()}
+    things.host.configure(things.reconciler)
+    message = wait_held(api, parent, "OutOfReach")
+    assert "far on https://127.0.0.1" in message and "kubectl" not in message
+
+
+def test_an_http_outage_prunes_nothing_and_drops_no_key(testbed, api, group, namespace):
+    grants = {"manage": [ANYWHERE], "http": ["http://127.0.0.1:*/*"]}
+    things = Scripted(testbed, group, permissions=grants).serve()
+    listed, both = config_map("listed", namespace), secret("s", namespace, a="1", b="2")
+    with Service() as service:
+        reads = [fetch(f"{service.url}/")]
+        parent = things.converge(namespace, reads=reads, objects=[listed, both])
+        # The service would go on answering on an open connection.
+        things.host.stop()
+    things.play(parent, reads=reads, objects=[secret("s", namespace, a="1")])
+    things.host.start()
+    message = wait_held(api, parent, "Unseen")
+    assert all(word in message for word in ("listed", "fields of Secret", "HTTP request"))
+    assert intact(api, listed) and api.refresh(both)["data"] == both["data"]

@@ -11,6 +11,8 @@ const NAME_WORDS: &str = "bucket cluster database db dbname instance name namesp
     schema service topic type user username zone";
 /// Anywhere in a key, as in `PGPASSWORD` or `password_db`.
 const SECRET_WORDS: &str = "auth cred hook key pass pwd salt secret token";
+/// With those of countries. A passphrase may be words with dots between them.
+const DOMAINS: &str = "com internal local net org svc";
 /// Of letters and digits, with no break. A token is often given as a user's name.
 const SHORTEST_TOKEN: usize = 20;
 
@@ -22,15 +24,23 @@ pub fn is_descriptive(key: &str, value: &str) -> bool {
     }
     let ends_with_one_of = |words: &str| words.split(' ').any(|word| ends_with_word(key, word));
     let is_plain = |extra: &str| value.chars().all(|letter| letter.is_ascii_alphanumeric() || extra.contains(letter));
-    let has_a_token = value
-        .split(|letter: char| !letter.is_ascii_alphanumeric())
-        .any(|run| run.len() >= SHORTEST_TOKEN && !run.chars().all(|letter| letter.is_ascii_lowercase()));
+    let runs = || value.split(|letter: char| !letter.is_ascii_alphanumeric());
+    let is_long = |run: &str| run.len() >= SHORTEST_TOKEN && !run.chars().all(|letter| letter.is_ascii_lowercase());
+    let has_a_token = runs().any(|run| is_long(run) || is_scrambled(run));
     is_address(value)
-        || ends_with_one_of(ADDRESS_WORDS) && (is_plain("-._:,[]") || is_url_with_no_login(value) && !has_a_token)
+        || ends_with_one_of(ADDRESS_WORDS)
+            && (is_plain("-._:,[]") && !runs().any(is_scrambled) || is_url_with_no_login(value) && !has_a_token)
         || ends_with_one_of(NAME_WORDS) && is_plain("-._,@") && !has_a_token
 }
 
-/// By its form alone: an IP address, a name with two dots or a port, or a URL that has nothing but a host.
+/// As a generated password is, and hardly any name.
+fn is_scrambled(run: &str) -> bool {
+    let has = |class: fn(&u8) -> bool| run.as_bytes().iter().any(class);
+    let has_inner_capital = run.bytes().skip(1).any(|letter| letter.is_ascii_uppercase());
+    run.len() >= 8 && has(u8::is_ascii_lowercase) && has_inner_capital
+}
+
+/// By its form alone: an IP address, a name with two dots or a port in a common domain, or a URL that has nothing but a host.
 pub fn is_address(text: &str) -> bool {
     let (host, has_port) = match text.rsplit_once(':') {
         Some((host, port)) if port.parse::<u16>().is_ok() => (host, true),
@@ -38,9 +48,13 @@ pub fn is_address(text: &str) -> bool {
     };
     let is_label =
         |label: &str| !label.is_empty() && label.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '-'));
+    let is_domain = |last: &str| {
+        let is_common = has_port || last.len() == 2 || DOMAINS.split(' ').any(|domain| domain == last);
+        is_common && last.chars().all(|letter| letter.is_ascii_lowercase())
+    };
     let is_name = host.split('.').all(is_label)
         && host.matches('.').count() + usize::from(has_port) >= 2
-        && host.rsplit('.').next().is_some_and(|last| last.chars().all(|letter| letter.is_ascii_lowercase()));
+        && host.rsplit('.').next().is_some_and(is_domain);
     is_name || text.parse::<IpAddr>().is_ok() || text.parse::<SocketAddr>().is_ok() || is_bare_url(text)
 }
 
@@ -104,6 +118,12 @@ mod tests {
             ("username", "ghp_Xk29fLq8Zr41TtXk29fLq8Zr"),
             ("user", "admin:swordfish"),
             ("transport", "swordfish"),
+            ("admin", "correct.horse.battery"),
+            ("mnemonic", "apple.river.stone.cloud"),
+            ("db", "Xk29fLq8Zr41Tt"),
+            ("orders-service", "Pq77mmAa90zzKk"),
+            ("mail-server", "PqxxmmAaZzzKk"),
+            ("slack-endpoint", "https://hooks.example.com/services/T0AB/B0CD/Xk29fLq8Zr41Tt99"),
             ("jwt", "eyJhbGci.eyJzdWIi.c2lnbmF0dXJl"),
         ] {
             assert!(!is_descriptive(key, value), "{key}: {value}");
