@@ -1,5 +1,6 @@
 """A host that serves Applications, and a repository and namespace for each test."""
 
+import copy
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -153,3 +154,11 @@ def _argo(annotations: dict[str, str]) -> Json:
 
 def _files(objects) -> dict[str, str]:
     return {f"app/{each['metadata']['name']}.yaml": json.dumps(each) for each in objects}
+
+
+def synced_by_argo_cd(app, subject):
+    theirs = copy.deepcopy(subject)
+    group, name = subject["apiVersion"].rpartition("/")[0], subject["metadata"]["name"]
+    mark = f"{app.name}:{group}/{subject['kind']}:{app.namespace}/{name}"
+    theirs["metadata"] |= {"namespace": app.namespace, "annotations": {TRACKING: mark}}
+    return app.api.apply(theirs, manager="argocd-controller")

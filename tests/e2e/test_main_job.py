@@ -104,6 +104,7 @@ def test_the_examples_go_from_push_to_delete(testbed, registry):
         "apiextensions.k8s.io/v1", "CustomResourceDefinition", "hellos.mygroup.example.com"
     )
     config = {"crd": False, "script": {"objects": [{"manifest": kept, "mode": "keep"}]}}
+    config["options"] = {"for": {"apiVersion": "mygroup.example.com/v1", "kind": "Hello"}}
     change = {"plugin": {"source": registry.push(plugin("scripted"))}, "config": config}
     api.patch(mappings["hello"], {"spec": change})
     run_remedy(

@@ -109,6 +109,10 @@ pub struct RequestOptions {
     /// The parent was deleted with `--cascade=orphan`, so the children that it had then are to stay.
     #[serde(default, skip_serializing_if = "is_default")]
     pub orphaning: bool,
+    /// The call is for `wasmop diff` or `mode: observe`. Nothing will be written, so a plugin that works in steps
+    /// may return the objects of all of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub previewing: bool,
 }
 
 /// A request for a declared action.

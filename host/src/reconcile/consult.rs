@@ -84,6 +84,8 @@ impl Pass<'_> {
         for adoptee in seen.adoptees.values() {
             self.world.secrets.lock().learn(&adoptee.child.value);
         }
+        // A recording is to show the call that the operator would make.
+        let previewing = self.journal.observing && self.world.tape.is_none();
         let orphaning = self.memory.cascade == Some(Cascade::Orphan);
         let unobserved = seen.unobserved.as_ref().map(|refusal| refusal.message.clone());
         let read_only = read_only || unobserved.is_some();
@@ -92,7 +94,7 @@ impl Pass<'_> {
             config: config.into(),
             children: children.collect(),
             last_pass: self.memory.last_pass.clone(),
-            options: json!(RequestOptions { action, unobserved, orphaning }).to_string(),
+            options: json!(RequestOptions { action, unobserved, orphaning, previewing }).to_string(),
         };
         let _instance = self.setup.instances.acquire().await;
         let answer = call::ask(&plugin.loaded.component, &self.world, &seen.family, request, read_only).await;

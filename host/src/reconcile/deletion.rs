@@ -75,14 +75,6 @@ impl Pass<'_> {
         self.clean_up(&seen, prunes && cascade != Some(Cascade::Orphan)).await
     }
 
-    /// A suspended Reconciler writes nothing, and a deletion that hangs would show no reason.
-    pub fn warn_of_suspension(&mut self) {
-        if self.parent.object.deleting && self.answers_for_a_finalizer(&self.parent.stored) {
-            let message = format!("the deletion waits until the Reconciler {} is no longer suspended", self.setup.name);
-            self.events.push(Event { warning: true, reason: "ReconcilerSuspended".into(), message });
-        }
-    }
-
     /// A plugin's finalizer stands for something outside the cluster, so it stays until a user decides.
     async fn warn_of_finalizers(&mut self, retired: bool) -> Result<(), Stop> {
         let (name, finalizers) = (&self.setup.name, self.plugin_finalizers().join(", "));

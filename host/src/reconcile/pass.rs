@@ -168,10 +168,7 @@ impl<'a> Pass<'a> {
         let paused = self.parent.is_paused();
         match self.setup.spec.mode {
             _ if retired => self.let_go(true).await,
-            ReconcilerMode::Suspended => {
-                self.warn_of_suspension();
-                Ok(None)
-            }
+            ReconcilerMode::Suspended => Ok(None),
             _ if !selected && paused && self.setup.spec.target.prune_unselected => {
                 // It has left the watch, so nothing would tell us when it is resumed.
                 self.requeue = Some(PAUSED_POLL);

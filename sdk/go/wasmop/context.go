@@ -26,6 +26,8 @@ type Context struct {
 	Unobserved string
 	// Orphaning says that the parent was deleted with --cascade=orphan, so its children are to stay.
 	Orphaning bool
+	// Previewing says that the call is for a diff or for observe mode, so nothing will be written.
+	Previewing bool
 	// LastPass is what the last pass did to each object. It is nil in the first call after the
 	// host starts.
 	LastPass []Outcome
@@ -119,6 +121,7 @@ func newContext(host wire.Host, request wire.Request) (*Context, error) {
 		Action     *Action
 		Unobserved string
 		Orphaning  bool
+		Previewing bool
 	}
 	err := JSON(request.Options).Decode(&pending)
 	place := func(options wire.JSON) (place struct {
@@ -135,6 +138,7 @@ func newContext(host wire.Host, request wire.Request) (*Context, error) {
 		Config:     JSON(request.Config),
 		Unobserved: pending.Unobserved,
 		Orphaning:  pending.Orphaning,
+		Previewing: pending.Previewing,
 		Action:     pending.Action,
 		Log:        slog.New(logHandler{host: host}),
 		Children: each(request.Children, func(child wire.Child) Child {

@@ -28,6 +28,7 @@ type Call struct {
 	Children   []wasmop.Child
 	Unobserved string
 	Orphaning  bool
+	Previewing bool
 	LastPass   []wasmop.Outcome
 	Action     *wasmop.Action
 
@@ -151,6 +152,7 @@ func prepare[Spec, Status any](
 		Children:   call.Children,
 		Unobserved: call.Unobserved,
 		Orphaning:  call.Orphaning,
+		Previewing: call.Previewing,
 		LastPass:   call.LastPass,
 		Action:     call.Action,
 		Log:        slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})),

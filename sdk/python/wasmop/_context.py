@@ -75,6 +75,8 @@ class Context:
     """Why some children are missing from `children`. The host will then write no object."""
     orphaning: bool = False
     """The parent was deleted with `--cascade=orphan`, so its children are to stay."""
+    previewing: bool = False
+    """The call is for a diff or for observe mode, so nothing will be written."""
 
     def config[Config](self, shape: type[Config]) -> Config:
         """The Reconciler's `config`, as a dataclass or a `dict`. Unknown fields are refused."""

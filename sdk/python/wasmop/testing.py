@@ -33,6 +33,7 @@ class Call[Status]:
     action: Action | None = None
     unobserved: str | None = None
     orphaning: bool = False
+    previewing: bool = False
     discovery: Discovery = field(default_factory=lambda: Discovery(""))
     pod_logs: Mapping[str, str] = field(default_factory=dict)
     sources: Sequence[Revision] = ()
@@ -67,7 +68,14 @@ class Call[Status]:
         )
         config = encode(self.config)
         return Context(
-            host, config, children, self.last_pass, self.action, self.unobserved, self.orphaning
+            host,
+            config,
+            children,
+            self.last_pass,
+            self.action,
+            self.unobserved,
+            self.orphaning,
+            self.previewing,
         )
 
 

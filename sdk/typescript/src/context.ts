@@ -144,6 +144,8 @@ export interface Given<Config> {
   readonly unobserved: string | undefined;
   /** The parent was deleted with `--cascade=orphan`, so its children are to stay. */
   readonly orphaning?: boolean | undefined;
+  /** The call is for a diff or for observe mode, so nothing will be written. */
+  readonly previewing?: boolean | undefined;
 }
 
 /** One call. A method that reaches outside throws `HostError` when it gets no answer. */

@@ -15,6 +15,7 @@ export interface World extends FakeWorld {
   action?: Partial<Action> & { name: string };
   unobserved?: string;
   orphaning?: boolean;
+  previewing?: boolean;
 }
 
 /** One call of a plugin. What the plugin throws, `Failure` or not, reaches the test. */
@@ -37,6 +38,7 @@ export function call<Spec, Status, Config>(
       action: world.action && { id: "test", arguments: {}, ...world.action },
       unobserved: world.unobserved,
       orphaning: world.orphaning,
+      previewing: world.previewing,
     };
     const readable = [...(world.readable ?? []), ...children.map((child) => child.object)];
     const namespace = parent.metadata?.[parent.kind === "Namespace" ? "name" : "namespace"];

@@ -1,12 +1,20 @@
 """What an Application does not delete, overwrite or show."""
 
 import base64
-import copy
 import json
 
 import pytest
 
-from applications import AUTOMATED, CASCADE, REFRESH, TRACKING, config_map, deployment, serve
+from applications import (
+    AUTOMATED,
+    CASCADE,
+    REFRESH,
+    TRACKING,
+    config_map,
+    deployment,
+    serve,
+    synced_by_argo_cd,
+)
 from testbed import eventually, manifest, unique
 
 CHART = "apiVersion: v2\nname: shop\nversion: 1.0.0\n"
@@ -29,14 +37,6 @@ def identity(api, subject):
     """Changes when the object is deleted or made again."""
     metadata = api.refresh(subject)["metadata"]
     return metadata["uid"], metadata.get("deletionTimestamp")
-
-
-def synced_by_argo_cd(app, subject):
-    theirs = copy.deepcopy(subject)
-    group, name = subject["apiVersion"].rpartition("/")[0], subject["metadata"]["name"]
-    mark = f"{app.name}:{group}/{subject['kind']}:{app.namespace}/{name}"
-    theirs["metadata"] |= {"namespace": app.namespace, "annotations": {TRACKING: mark}}
-    return app.api.apply(theirs, manager="argocd-controller")
 
 
 def is_child(live):

@@ -184,14 +184,3 @@ def test_a_witness_that_somebody_deletes_is_made_again(testbed, cluster, api, gr
     things.host.start()
     api.wait_gone(parent)
     assert intact(api, first) and intact(api, second)
-
-
-def test_a_deletion_that_waits_for_a_suspended_reconciler_says_so(testbed, api, group, namespace):
-    things = Scripted(testbed, group, config={"finalizes": True}).serve()
-    parent = things.converge(namespace, objects=[config_map("main")])
-    things.host.stop()
-    things.spec["mode"] = "suspended"
-    things.host.configure(things.reconciler)
-    things.host.start()
-    api.delete(parent)
-    assert things.name in wait_event(api, parent, reason="ReconcilerSuspended")["message"]

@@ -109,6 +109,7 @@ def _lift(request: reconciler.Request) -> tuple[Json, Context]:
         action=action and Action(action["name"], action.get("arguments", {}), id=action["id"]),
         unobserved=options.get("unobserved"),
         orphaning=options.get("orphaning", False),
+        previewing=options.get("previewing", False),
     )
 
 

@@ -31,7 +31,7 @@ const parse = (text: string) => (parseJson(text || "{}") ?? {}) as Json;
 const optionalJson = (value: unknown) => (value == null ? undefined : stringifyJson(value));
 
 function lift(request: WitRequest): Request {
-  const { action, unobserved, orphaning } = parse(request.options);
+  const { action, unobserved, orphaning, previewing } = parse(request.options);
   return {
     parent: parse(request.parent),
     config: parse(request.config),
@@ -45,6 +45,7 @@ function lift(request: WitRequest): Request {
     action: action ? { arguments: {}, ...action } : undefined,
     unobserved: unobserved ?? undefined,
     orphaning,
+    previewing,
   };
 }
 
