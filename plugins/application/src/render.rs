@@ -11,6 +11,7 @@ mod tool;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use wasmop_sdk::{Discovery, Entry, EntryKind, Tree};
 
@@ -51,6 +52,8 @@ struct Checkout<'a> {
     target: &'a Target,
     trees: &'a [Tree],
     discovery: &'a OnceCell<Discovery>,
+    /// When the sync started, if this is for one.
+    started: Option<Timestamp>,
 }
 
 impl Manifest {
@@ -92,6 +95,11 @@ pub fn resolve(app: &App, wanted: &Target, refresh: bool) -> Result<Target, Trou
 
 /// The manifests of a resolved target, as they are to be applied.
 pub fn render(app: &App, target: &Target) -> Result<Rendered, Trouble> {
+    render_for_sync(app, target, None)
+}
+
+/// The same, with random values that belong to the sync that started then.
+pub fn render_for_sync(app: &App, target: &Target, started: Option<Timestamp>) -> Result<Rendered, Trouble> {
     app.admit_sources(target)?;
     let sources = target.all_sources().iter().enumerate();
     let open = |(index, source): (usize, &Source)| {
@@ -112,7 +120,8 @@ pub fn render(app: &App, target: &Target) -> Result<Rendered, Trouble> {
             continue;
         }
         let revision = target.revision_of(index);
-        let checkout = Checkout { app, source: source.clone(), revision, tree, target, trees: &trees, discovery };
+        let checkout =
+            Checkout { app, source: source.clone(), revision, tree, target, trees: &trees, discovery, started };
         checkout.render(&mut rendered).map_err(|trouble| trouble.about(target.field(index)))?;
     }
     normalize::normalize(app, discover(app, discovery)?, rendered)

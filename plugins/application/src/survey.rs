@@ -20,8 +20,8 @@ use dropped::Dropped;
 
 /// Argo CD's field managers, the second from before it named one.
 const ARGO_CD: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
-/// The `helm` tool's note of what a workload's checksums were made of.
-const CHECKSUM_INPUTS: &str = "helm.wasmop.dev/checksum-inputs";
+/// What the names of the `helm` tool's annotations start with.
+const HELM_NOTES: &str = "helm.wasmop.dev/";
 
 pub struct Survey<'a> {
     pub target: Target,
@@ -108,6 +108,11 @@ impl<'a> Survey<'a> {
         self.extras.iter().filter(|live| !live.object.has_compare_option("IgnoreExtraneous"))
     }
 
+    /// Whether a sync may write values that a chart has just made up.
+    pub fn may_generate(&self) -> bool {
+        self.differing().map(|item| &item.manifest).chain(&self.hooks).any(|manifest| manifest.has_generated_values)
+    }
+
     pub fn differing(&self) -> impl Iterator<Item = &Item<'a>> {
         self.items.iter().filter(|item| item.verdict != Verdict::Same)
     }
@@ -161,12 +166,12 @@ impl<'a> Item<'a> {
         item.respectful = ignored.manifest.take();
         let mut compared = item.object(app, true);
         // The host may name only the first sort of difference that it finds, so this one must not hide another.
-        let lacks_note = live.object.annotation(CHECKSUM_INPUTS).is_empty()
-            && compared
-                .manifest
-                .pointer_mut("/metadata/annotations")
-                .and_then(|all| all.as_object_mut()?.remove(CHECKSUM_INPUTS))
-                .is_some();
+        let mut lacks_note = false;
+        if let Some(Value::Object(annotations)) = compared.manifest.pointer_mut("/metadata/annotations") {
+            let count = annotations.len();
+            annotations.retain(|name, _| !name.starts_with(HELM_NOTES) || !live.object.annotation(name).is_empty());
+            lacks_note = annotations.len() < count;
+        }
         match app.context.compare(&compared) {
             Ok(found) => {
                 let is_passed_on = key.is_namespace() && app.tracking.rival(&live.object).is_some();

@@ -140,10 +140,13 @@ fn step(
     };
     let own;
     let survey = match current {
-        Ok(survey) if survey.target == result.target && request.manifests.is_empty() => survey,
+        Ok(survey) if survey.target == result.target && request.manifests.is_empty() && !survey.may_generate() => {
+            survey
+        }
         _ => {
             let given = (!request.manifests.is_empty()).then(|| render::given(app, &request.manifests));
-            let rendered = given.unwrap_or_else(|| render::render(app, &result.target))?;
+            let rendered =
+                given.unwrap_or_else(|| render::render_for_sync(app, &result.target, Some(state.started_at)))?;
             own = Survey::take(app, result.target.clone(), rendered, &reply.before.resources)?;
             &own
         }

@@ -18,6 +18,10 @@ var quotations = []guest.Rewording{
 	guest.Reword(`(?m)(- at '[^']*': value i[sf] not (?:'\w+' encoded|of mediatype '[^']*')): .*$`, "$1"),
 	guest.Reword(`(?m)(- at '[^']*': (?:m..imum|exclusiveM..imum|multipleOf): )got [^ ]+, `, "$1"),
 	guest.Reword(`(?s)(range can't iterate over) .*`, "$1 the value"),
+	// What `tpl` is given is a value, and so is each word of it that the parser names.
+	guest.Reword(`(?s)cannot parse template ".*`, `the text is not a valid template; write a literal {{ as {{ "{{" }}`),
+	guest.Reword(`(error during tpl function execution) for "(?:[^"\\]|\\.)*"`, "$1"),
+	guest.Reword(`(?s)(executing "gotpl") at <[.$]?(?:[a-z_][^ >]*|\w*)>:.*`, "$1: the text names a field that is not there"),
 }
 
 // A shorter value is too likely to be an ordinary word of the message.

@@ -2,12 +2,13 @@
 
 import base64
 import json
+import time
 
 import pytest
 import yaml
 
 from applications import ARGO, AUTOMATED, TRACKING, config_map, serve
-from testbed import manifest, unique
+from testbed import eventually, manifest, unique
 from testbed.tools import write_tree
 
 CHART = "apiVersion: v2\nname: shop\nversion: {}\n"
@@ -163,3 +164,43 @@ def test_lookup_sees_only_what_the_project_permits(argo, api, namespace, elsewhe
     app.create().wait()
     assert app.live(config_map("seen"))["data"] == {"near": "near", "far": "none", "all": "near"}
     app.wait_condition("LookupWarning", f"ConfigMap {elsewhere}/given")
+
+
+def chart_of(argo, namespace, values="", policy=AUTOMATED, **templates):
+    app = argo.app(namespace, syncPolicy=policy)
+    files = {f"app/templates/{name}.yaml": text for name, text in templates.items()}
+    app.repository.commit({"app/Chart.yaml": CHART.format("1"), "app/values.yaml": values, **files})
+    return app
+
+
+def test_deleting_a_secret_rotates_it_each_time(argo, api, namespace):
+    app = chart_of(argo, namespace, "host: db", plain=PLAIN).create()
+    seen = set()
+    for _ in range(3):
+        seen.add(eventually(lambda: secrets(api, namespace))["plain"]["password"])
+        app.wait()
+        # Syncs are told apart by the second in which they start.
+        time.sleep(1)
+        api.delete(manifest("v1", "Secret", "plain", namespace))
+    assert len(seen) == 3
+
+
+def test_a_renamed_secret_stays_while_a_claim_does(argo, api, namespace):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    claim = json.dumps(manifest("v1", "PersistentVolumeClaim", "data", spec=spec))
+    app = chart_of(argo, namespace, "host: db", plain=PLAIN, claim=claim).create()
+    before = eventually(lambda: secrets(api, namespace))
+    app.push(files={"app/templates/plain.yaml": PLAIN.replace("name: plain", "name: auth")})
+    app.wait_condition("HeldDeletionWarning", f"Secret {namespace}/plain")
+    eventually(lambda: "auth" in secrets(api, namespace))
+    assert secrets(api, namespace)["plain"] == before["plain"]
+
+
+@pytest.mark.parametrize(
+    "text", ["a{{hunter2}}", 'a"{{$hunter2}}', "a{{.hunter2.x}}", "{{1hunter2}}"]
+)
+def test_an_error_in_tpl_does_not_quote_the_value(argo, namespace, text):
+    template = PLAIN.replace(".Values.password |", "tpl .Values.password . |")
+    app = chart_of(argo, namespace, json.dumps({"password": text}), plain=template).create()
+    app.wait_condition("ComparisonError", "tpl .Values.password")
+    assert "hunter2" not in json.dumps(app.status())

@@ -26,7 +26,9 @@ struct Output {
 
 pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Trouble> {
     let (app, mut run) = (checkout.app, prepare(checkout)?);
-    let release = format!("{} {}", app.object.text("/metadata/uid"), app.cluster.server);
+    // The host caches the tool's runs, random values and all. No sync may get those of an earlier one.
+    let sync = checkout.started.map_or(0, |started| started.as_second());
+    let release = format!("{} {} {sync}", app.object.text("/metadata/uid"), app.cluster.server);
     let unknown = tool::unknown_apis(checkout)?;
     let (mut answers, mut drawn) = (Vec::new(), Value::Null);
     for _ in 0..MOST_ROUNDS {

@@ -10,6 +10,9 @@ use crate::resource::{Key, Resource};
 use crate::sparing;
 use crate::trouble::Trouble;
 
+/// The `helm` tool's note on a Secret whose values the sources cannot give again.
+const GENERATED_KEYS: &str = "helm.wasmop.dev/generated-keys";
+
 #[derive(Default)]
 pub struct Dropped<'a> {
     pub extras: Vec<Live<'a>>,
@@ -67,6 +70,13 @@ fn reason_to_stay(app: &App, live: &Live, staying: &[Key], going: &[Key]) -> Res
     }
     if sparing::is_kept_by_helm(&live.object) {
         return Ok(Some("it has helm.sh/resource-policy: keep".into()));
+    }
+    let key = live.object.key();
+    let is_store = |other: &&Key| other.is("", "PersistentVolumeClaim") || other.is("apps", "StatefulSet");
+    if !live.object.annotation(GENERATED_KEYS).is_empty()
+        && let Some(store) = staying.iter().filter(is_store).find(|other| other.namespace == key.namespace)
+    {
+        return Ok(Some(format!("it has generated values, which the data of {store} may need")));
     }
     app.inhabitant(&live.object, staying, going)
 }

@@ -1,7 +1,6 @@
 package upgrade
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"regexp"
@@ -12,6 +11,10 @@ import (
 // checksumInputs is an annotation of a workload. A checksum over a template that draws random values
 // is itself random, so this stands for what it was made of, and tells when it is to change.
 const checksumInputs = "helm.wasmop.dev/checksum-inputs"
+
+// outdatesPods is an annotation of a Secret or ConfigMap that changed while a workload had no
+// checksumInputs. A sync may reach that workload only after the change has left no other trace.
+const outdatesPods = "helm.wasmop.dev/changed"
 
 var digest = regexp.MustCompile(`^[0-9a-f]{40,}$`)
 
@@ -41,14 +44,33 @@ func (u *upgrade) settleChecksums(objects []Object, checksums, generated []field
 			inputs = append(inputs, f.other)
 		}
 		now := fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(nil, "%q", inputs)))
-		before := u.cluster.live(reference).text("metadata", "annotations", checksumInputs)
+		live := u.cluster.live(reference)
+		before := live.text("metadata", "annotations", checksumInputs)
+		isSame := before == now || before == "" && live != nil && !u.markChanged(rendered, generated)
 		for _, f := range own {
-			if f.live != "" && cmp.Or(before, now) == now {
+			if f.live != "" && isSame {
 				object.set(f.live, f.path...)
 			}
 		}
 		object.set(now, "metadata", "annotations", checksumInputs)
 	}
+}
+
+// markChanged says whether the data of an object with generated values is changing, or has changed.
+func (u *upgrade) markChanged(rendered map[Reference]Object, generated []field) (changed bool) {
+	for _, f := range generated {
+		object := rendered[f.object]
+		if f.path[0] != "data" || object == nil || object.isHook() {
+			continue
+		}
+		live := u.cluster.live(f.object)
+		differs := func(key string) bool { return object.text("data", key) != live.text("data", key) }
+		if live.text("metadata", "annotations", outdatesPods) != "" || slices.ContainsFunc(sortedKeys(object.fields("data")), differs) {
+			object.set("true", "metadata", "annotations", outdatesPods)
+			changed = true
+		}
+	}
+	return changed
 }
 
 // generatedSettings gives the generated data of Secrets and ConfigMaps, as it is going to be.

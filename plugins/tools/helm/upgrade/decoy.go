@@ -12,7 +12,8 @@ func decoy(d draw) value {
 	switch d.function {
 	case "now":
 		instant, _ := time.Parse(time.RFC3339Nano, d.value.text)
-		later := instant.AddDate(1, 1, 1).Add(13*time.Hour + time.Minute + time.Second + 111_111_111)
+		// The years keep two calls from looking like copies of one.
+		later := instant.AddDate(1+d.ordinal, 1, 1).Add(13*time.Hour + time.Minute + time.Second + 111_111_111)
 		return value{text: later.Format(time.RFC3339Nano)}
 	case "randInt":
 		number, _ := strconv.Atoi(d.value.text)
@@ -55,6 +56,8 @@ func shifted(text, fixed string) string {
 	return string(result)
 }
 
+const constantText, constantDigits = "constant", "11111111"
+
 // constantValue is a chooser for a render that is the same in every run.
 func constantValue(_ int, d draw) (value, error) {
 	switch d.function {
@@ -63,9 +66,9 @@ func constantValue(_ int, d draw) (value, error) {
 	case "randInt":
 		return value{text: fmt.Sprint(d.arguments[0])}, nil
 	case "randNumeric":
-		return value{text: "11111111"}, nil
+		return value{text: constantDigits}, nil
 	case "bcrypt", "htpasswd", "encryptAES":
 		return value{text: strings.TrimPrefix(d.signature, d.function+"-")}, nil
 	}
-	return value{"constant", "constant"}, nil
+	return value{constantText, constantText}, nil
 }

@@ -4,9 +4,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // field is a value that differs between two renders. A Secret's data is decoded.
@@ -15,6 +15,8 @@ type field struct {
 	path   []string
 	// As in the first render, as in the other, and as on the cluster, where "" is none.
 	text, other, live string
+	// Whether the live text may as well be that of another item of a list.
+	isDoubtful bool
 	// Changes the first render.
 	set func(text string)
 }
@@ -39,7 +41,9 @@ func differingFields(objects, others []Object, live func(Reference) Object) (fie
 }
 
 func (f field) within(value, other, live any, set func(any)) (fields []field) {
-	below := func(key string) field { return field{object: f.object, path: append(slices.Clip(f.path), key)} }
+	below := func(key string) field {
+		return field{object: f.object, path: append(slices.Clip(f.path), key), isDoubtful: f.isDoubtful}
+	}
 	switch value := value.(type) {
 	case map[string]any:
 		other, _ := other.(map[string]any)
@@ -50,9 +54,15 @@ func (f field) within(value, other, live any, set func(any)) (fields []field) {
 	case []any:
 		other, _ := other.([]any)
 		live, _ := live.([]any)
-		for i := range min(len(value), len(other)) {
-			item := counterpart(value, i, other[i], live)
-			fields = append(fields, below(strconv.Itoa(i)).within(value[i], other[i], item, func(to any) { value[i] = to })...)
+		both := min(len(value), len(other))
+		for i := range both {
+			if reflect.DeepEqual(value[i], other[i]) {
+				continue
+			}
+			item, isDoubtful := counterpart(value[:both], other[:both], i, live)
+			inner := below(strconv.Itoa(i))
+			inner.isDoubtful = inner.isDoubtful || isDoubtful
+			fields = append(fields, inner.within(value[i], other[i], item, func(to any) { value[i] = to })...)
 		}
 	default:
 		f.text, f.other, f.live = scalar(value), scalar(other), scalar(live)
@@ -87,7 +97,7 @@ func (f field) decoded() (inner field, isBase64 bool) {
 		live = nil
 	}
 	set := func(text string) { f.set(base64.StdEncoding.EncodeToString([]byte(text))) }
-	return field{f.object, f.path, string(text), string(other), string(live), set}, true
+	return field{f.object, f.path, string(text), string(other), string(live), f.isDoubtful, set}, true
 }
 
 func scalar(value any) string {
@@ -96,35 +106,4 @@ func scalar(value any) string {
 		return ""
 	}
 	return fmt.Sprint(value)
-}
-
-// counterpart finds an item in the live list, where others may have come or gone around it.
-func counterpart(items []any, index int, other any, live []any) any {
-	name := func(item any) string {
-		fields, _ := item.(map[string]any)
-		return scalar(fields["name"])
-	}
-	text := scalar(items[index])
-	label := strings.TrimRightFunc(text[:commonPrefix(text, scalar(other))], isWordRune)
-	found := -1
-	switch own := name(items[index]); {
-	case own != "" && own == name(other):
-		found = slices.IndexFunc(live, func(item any) bool { return name(item) == own })
-	case label != "":
-		found = slices.IndexFunc(live, func(item any) bool { return strings.HasPrefix(scalar(item), label) })
-		if found < 0 && len(live) == len(items) {
-			found = index
-		}
-	case index > 0 && strings.HasPrefix(scalar(items[index-1]), "-"):
-		// The value of a command's flag.
-		if flag := slices.IndexFunc(live, func(item any) bool { return scalar(item) == items[index-1] }); flag >= 0 {
-			found = flag + 1
-		}
-	default:
-		found = index
-	}
-	if found < 0 || found >= len(live) {
-		return nil
-	}
-	return live[found]
 }

@@ -41,12 +41,14 @@ func (u *upgrade) keep(fresh *rendering, checksums []field) ([]Object, []field, 
 		return nil, nil, err
 	}
 	fields := differingFields(fresh.objects, other.objects, u.cluster.live)
-	if !slices.ContainsFunc(fields, func(f field) bool { return f.live != "" }) {
+	if len(u.cluster.open) > 0 {
 		return fresh.objects, fields, nil
 	}
 
 	k := keeper{pool: u.pool, draws: fresh.draws, decoys: other.draws}
-	k.search(fields)
+	if err := k.search(fields); err != nil {
+		return nil, nil, err
+	}
 	kept := fresh
 	for k.again = len(k.found) > 0; k.again; {
 		k.again, k.authorities = false, map[string]int{}
@@ -54,14 +56,16 @@ func (u *upgrade) keep(fresh *rendering, checksums []field) ([]Object, []field, 
 			return nil, nil, fmt.Errorf("with the generated values that the cluster has: %w", err)
 		}
 	}
+	isUnshown := func(p part) bool { return !k.shown[p] }
+	var derived []field
 	if len(k.shown) == 0 {
-		keepDerived(fields, checksums)
+		derived = fields
 	} else if len(k.shown) < len(needles(fresh.draws, other.draws)) || slices.ContainsFunc(fresh.draws, isTime) {
-		if other, err := u.decoyOf(kept, func(p part) bool { return !k.shown[p] }); err == nil {
-			keepDerived(differingFields(kept.objects, other.objects, u.cluster.live), checksums)
+		if other, err := u.decoyOf(kept, isUnshown); err == nil {
+			derived = differingFields(kept.objects, other.objects, u.cluster.live)
 		}
 	}
-	return kept.objects, fields, nil
+	return kept.objects, fields, u.keepDerived(kept.objects, derived, checksums, isUnshown)
 }
 
 func isTime(d draw) bool { return d.function == "now" }
@@ -98,17 +102,21 @@ func refuseRandomNames(objects, others []Object) error {
 }
 
 // search finds the live value of each part. Where copies disagree, a Secret's own key is believed.
-func (k *keeper) search(fields []field) {
+func (k *keeper) search(fields []field) error {
 	k.shown, k.found = map[part]bool{}, map[part]string{}
-	ranks := map[part]int{}
+	ranks, doubts := map[part]int{}, map[part]field{}
 	needles := needles(k.draws, k.decoys)
 	for _, outer := range fields {
 		f, spans := outer.spans(needles)
-		for i, live := range f.locate(spans) {
+		found, doubtful := f.locate(spans)
+		for i, live := range found {
 			if !spans[i].isDrawn() {
 				continue
 			}
 			p, rank := spans[i].needle.part, 1
+			if doubtful[i] {
+				doubts[p] = f
+			}
 			if f.object.isSecret() {
 				rank += 2
 			}
@@ -123,6 +131,12 @@ func (k *keeper) search(fields []field) {
 			}
 		}
 	}
+	for _, n := range needles {
+		if f, isDoubtful := doubts[n.part]; isDoubtful && k.found[n.part] == "" {
+			return f.ambiguity()
+		}
+	}
+	return nil
 }
 
 func (k *keeper) choose(index int, d draw) (value, error) {
@@ -165,8 +179,8 @@ func (k *keeper) live(index int, d draw) (live value, found bool) {
 func (k *keeper) fits(index int, d draw, live value) bool {
 	switch {
 	case d.function == "randInt":
-		_, err := strconv.Atoi(live.text)
-		return err == nil
+		number, err := strconv.Atoi(live.text)
+		return err == nil && d.arguments[0].(int) <= number && number < d.arguments[1].(int)
 	case protectsItsArgument(d.function):
 		return k.hasUnknownArgument(index) || protects(d, live.text)
 	case live.key != "" && k.shown[part{index, false}]:

@@ -6,12 +6,8 @@ import (
 	"strings"
 )
 
-const (
-	// A shorter word of the same length is too likely to be something else.
-	shortestUnlabelled = 8
-	labelScore         = 1 << 20
-	lengthScore        = 1 << 10
-)
+// A shorter word of the same length is too likely to be something else.
+const shortestUnlabelled = 8
 
 var (
 	pemBlock = regexp.MustCompile(`-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----`)
@@ -20,16 +16,28 @@ var (
 	lastLabel = regexp.MustCompile(`\w[\w.-]*\W*$`)
 )
 
-// locate gives what the live text has in the place of each span, or "" where it has nothing.
-func (f field) locate(spans []span) []string {
+// locate gives what the live text has in the place of each span, or "" where it has nothing. Such a
+// span is doubtful if the live text has a value that may be its own.
+func (f field) locate(spans []span) (found []string, doubtful []bool) {
 	literals := literals(f.text, spans)
-	if len(spans) == 1 && strings.TrimSpace(literals[0]+literals[1]) == "" {
-		return []string{strings.TrimSuffix(strings.TrimPrefix(f.live, literals[0]), literals[1])}
+	doubtful = make([]bool, len(spans))
+	isWhole := len(spans) == 1 && strings.TrimSpace(literals[0]+literals[1]) == ""
+	var matches bool
+	if isWhole {
+		found = []string{strings.TrimSuffix(strings.TrimPrefix(f.live, literals[0]), literals[1])}
+	} else if found, matches = f.locateInOrder(spans, literals); !matches {
+		found, doubtful = f.locateEach(spans, literals)
 	}
-	if found, matches := f.locateInOrder(spans, literals); matches {
-		return found
+	for i, s := range spans {
+		if f.isDoubtful && found[i] != "" {
+			found[i], doubtful[i] = "", true
+		}
+		// Outside data, such as in a command, further words are further settings.
+		if !isWhole && f.path[0] != "data" && len(strings.Fields(found[i])) > len(strings.Fields(f.text[s.start:s.end])) {
+			found[i] = ""
+		}
 	}
-	return f.locateEach(spans, literals)
+	return found, doubtful
 }
 
 // locateInOrder is for a text in which nothing else has changed.
@@ -45,49 +53,9 @@ func (f field) locateInOrder(spans []span, literals []string) (found []string, m
 	return found, rest == literals[len(spans)]
 }
 
-// candidate is a stretch of the live text that may be a span's.
-type candidate struct{ span, start, end, score int }
-
-// locateEach is for a text that has changed around the spans. The best matches choose first.
-func (f field) locateEach(spans []span, literals []string) []string {
-	var candidates []candidate
-	for i, span := range spans {
-		sample := f.text[span.start:span.end]
-		add := func(start, end, score int) {
-			if end-start == len(sample) {
-				score += lengthScore
-			}
-			score += commonSuffix(literals[i], f.live[:start]) + commonPrefix(literals[i+1], f.live[end:])
-			candidates = append(candidates, candidate{i, start, end, score})
-		}
-		for _, start := range f.labelled(literals[i], i == 0) {
-			if length := extent(f.live[start:], sample, literals[i+1], i == len(spans)-1); length > 0 {
-				add(start, start+length, labelScore)
-			}
-		}
-		for _, place := range f.alike(sample) {
-			add(place[0], place[1], 0)
-		}
-	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return b.score - a.score })
-	found := make([]string, len(spans))
-	var taken []candidate
-	for _, c := range candidates {
-		conflicts := func(other candidate) bool { return other.span == c.span || c.start < other.end && other.start < c.end }
-		if !slices.ContainsFunc(taken, conflicts) {
-			found[c.span], taken = f.live[c.start:c.end], append(taken, c)
-		}
-	}
-	return found
-}
-
-// labelled gives the places in the live text that follow the last word of a literal.
-func (f field) labelled(literal string, isFirst bool) (starts []int) {
-	label := lastLabel.FindString(literal)
+// labelled gives the places in the live text that follow a label.
+func (f field) labelled(label string) (starts []int) {
 	if label == "" {
-		if isFirst && strings.HasPrefix(f.live, literal) {
-			return []int{len(literal)}
-		}
 		return nil
 	}
 	for at := range len(f.live) {

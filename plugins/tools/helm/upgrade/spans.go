@@ -3,6 +3,7 @@ package upgrade
 import (
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -49,15 +50,31 @@ func (f field) spans(needles []needle) (field, []span) {
 		return f, found
 	}
 	if inner, isBase64 := f.decoded(); isBase64 {
-		if inner, found := inner.spans(needles); slices.ContainsFunc(found, span.isDrawn) {
+		// With no draw in sight, the inside counts only if the chart writes words there.
+		inner, found := inner.spans(needles)
+		if slices.ContainsFunc(found, span.isDrawn) || isText(inner.text) && isText(inner.other) && hasWords(inner.text, found) {
 			return inner, found
 		}
 	}
 	// Punctuation alone is no sign of a template: two hashes may share it by chance.
-	if !utf8.ValidString(f.text) || !strings.ContainsFunc(strings.Join(literals(f.text, found), ""), isWordRune) {
+	if !utf8.ValidString(f.text) || !hasWords(f.text, found) && !isList(f.text, found) {
 		return f, []span{{end: len(f.text), other: f.other}}
 	}
 	return f, found
+}
+
+func hasWords(text string, spans []span) bool {
+	return strings.ContainsFunc(strings.Join(literals(text, spans), ""), isWordRune)
+}
+
+// isList is true of long values that are kept apart by what no hash or encoding has.
+func isList(text string, spans []span) bool {
+	isShort := func(s span) bool { return s.end-s.start < shortestUnlabelled }
+	return len(spans) > 1 && !slices.ContainsFunc(spans, isShort) && strings.Trim(strings.Join(literals(text, spans), ""), ", \n") == ""
+}
+
+func isText(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && !unicode.IsSpace(r) })
 }
 
 func (s span) isDrawn() bool { return s.needle != nil }

@@ -1,7 +1,7 @@
 // Package upgrade renders a chart over what a cluster already has: `lookup` answers from it, and
 // what the chart generates at random keeps the values that it has there.
 //
-// No record of those values is stored. The chart is rendered a second time with other random
+// No copy of those values is stored. The chart is rendered a second time with other random
 // values, which shows where they are (spans.go), and the same places of the live objects give the
 // ones to keep (locate.go). A last render uses those, so all that is made of them agrees (keep.go).
 package upgrade
@@ -77,6 +77,9 @@ func (u *upgrade) result() (*Result, error) {
 
 	objects, kept, err := u.keep(fresh, checksums)
 	if err != nil {
+		return nil, err
+	}
+	if err := u.annotate(objects, slices.Concat(generated, kept)); err != nil {
 		return nil, err
 	}
 	u.settleChecksums(objects, checksums, generated)

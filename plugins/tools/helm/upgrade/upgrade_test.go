@@ -82,9 +82,21 @@ func (s site) sync(chart string, given values) (changed []string) {
 	for _, rendered := range result.Objects {
 		var object Object
 		s.copy(rendered, &object)
-		if name := object.reference().Name; !reflect.DeepEqual(s.objects[name], object) {
-			s.objects[name], changed = object, append(changed, name)
+		name := object.reference().Name
+		// As for the plugin, a note that an object only lacks is no change.
+		var compared Object
+		s.copy(object, &compared)
+		notes := compared.fields("metadata", "annotations")
+		maps.DeleteFunc(notes, func(note string, _ any) bool {
+			return strings.HasPrefix(note, "helm.wasmop.dev/") && s.objects[name].text("metadata", "annotations", note) == ""
+		})
+		if len(notes) == 0 {
+			delete(compared.fields("metadata"), "annotations")
 		}
+		if !reflect.DeepEqual(s.objects[name], compared) {
+			changed = append(changed, name)
+		}
+		s.objects[name] = object
 	}
 	return changed
 }
@@ -147,6 +159,10 @@ func TestEverySortOfGeneratedValueStays(t *testing.T) {
 			for range 5 {
 				s := newSite(t)
 				s.inherit(chart, nil)
+				s.expectChanges(s.sync(chart, nil))
+				s.expectChanges(s.sync(chart, nil))
+				s = newSite(t)
+				s.sync(chart, nil)
 				s.expectChanges(s.sync(chart, nil))
 			}
 		})
