@@ -10,7 +10,7 @@ import (
 
 // madeOf is an annotation. A hash of a draw and a password shows neither, so this has a tag of each such
 // value, and a digest of that value with its recipe: what the chart gives there when no draw is random.
-const madeOf = "helm.wasmop.dev/made-of"
+const madeOf = "helm.wasmop.dev/input-digests"
 
 // The pieces of a date, or of base64, are at most this far apart.
 const widestGap = 2
@@ -75,7 +75,7 @@ func (f field) entry(pieces []string, recipe string) (tag, whole string) {
 	// The field's last key tells equal values apart, and stays when a list shifts.
 	key := strings.Trim(f.path[len(f.path)-1], "0123456789")
 	tag = fmt.Sprintf("%.3x:", sha256.Sum256(fmt.Appendf(nil, "%q", []any{key, pieces})))
-	return tag, fmt.Sprintf("%s%.4x", tag, sha256.Sum256(fmt.Appendf(nil, "%q", []any{pieces, recipe})))
+	return tag, fmt.Sprintf("%s%.8x", tag, sha256.Sum256(fmt.Appendf(nil, "%q", []any{pieces, recipe})))
 }
 
 // isOutdated is true if the note knows a value, and only with another recipe.
