@@ -1,6 +1,6 @@
 // Package wasmoptest runs a plugin under `go test`, against a made-up world.
 //
-// Grants are not checked, all clusters hold the same objects, and a panic is left to the test.
+// Reads are answered as the host answers them. Grants are not checked, and a panic is left to the test.
 package wasmoptest
 
 import (
@@ -21,10 +21,11 @@ import (
 //
 // Each `any` is something that marshals to JSON, such as a [wasmop.Map] or [wasmop.JSON].
 type Call struct {
-	// Parent gets the defaults of the plugin's CRD, but is not validated.
+	// Parent gets the defaults of the plugin's CRD, but is not validated. With an apiVersion and
+	// a kind, it can also be read.
 	Parent any
 	Config any
-	// Children can also be read.
+	// Children can also be read, each on its own cluster.
 	Children   []wasmop.Child
 	Unobserved string
 	Orphaning  bool
@@ -32,7 +33,7 @@ type Call struct {
 	LastPass   []wasmop.Outcome
 	Action     *wasmop.Action
 
-	// Readable has further objects that can be read.
+	// Readable has further objects that can be read, on every cluster.
 	Readable  []any
 	Discovery wasmop.Discovery
 	// PodLogs has the log of each Pod, by name.
@@ -140,11 +141,12 @@ func prepare[Spec, Status any](
 		host.namespace = parent.Name
 	}
 	for _, child := range call.Children {
-		host.add(child.Object, child.Health)
+		host.add(child.Object, child.Health, new(clusterName(child.Cluster)))
 	}
 	for _, readable := range call.Readable {
-		host.add(encode(t, readable), nil)
+		host.add(encode(t, readable), nil, nil)
 	}
+	host.add(whole, nil, new(""))
 	return &wasmop.Context{
 		Context:    wire.WithHost(t.Context(), host),
 		Parent:     whole,

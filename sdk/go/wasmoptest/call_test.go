@@ -70,33 +70,9 @@ func TestTheParentGetsTheDefaultsOfItsCRD(t *testing.T) {
 	}
 }
 
-func TestReadsKeepToTheirNamespaceAndSelector(t *testing.T) {
-	call := wasmoptest.Call{
-		Children: []wasmop.Child{{Object: pod("own", "c", ``)}},
-		Readable: []any{pod("own", "b", `"app": "db"`), pod("own", "a", `"app": "web", "x.io/y": "1"`), pod("other", "d", ``)},
-	}
-	during(t, call, func(ctx *wasmop.Context, _ *parent) {
-		list := func(reader wasmop.Reader, selector string) (names string) {
-			var pods []struct{ Metadata wasmop.Metadata }
-			if err := reader.List("v1", "Pod", selector, &pods); err != nil {
-				return kindOf(err)
-			}
-			for _, pod := range pods {
-				names += pod.Metadata.Name
-			}
-			return names
-		}
-		for selector, want := range map[string]string{
-			"": "abc", "app": "ab", "!app": "c", "app=web": "a", "app==db": "b", "app!=web": "bc", "app=none": "",
-			"app in (web, db), !x.io/y": "b", "app notin (web,db)": "c", "app in web": "invalid",
-		} {
-			expect(t, selector+": "+list(ctx.Cluster(), selector), selector+": "+want)
-		}
-		expect(t, list(ctx.Cluster().Namespace("*"), ""), "dabc")
-
-		found, err := ctx.Cluster().Get("v1", "Pod", "d", new(any))
-		expect(t, []any{found, err}, []any{false, nil})
-		_, err = ctx.Cluster().Namespace("other").Get("v1", "Pod", "d", &struct{ Kind int }{})
+func TestAnObjectThatDoesNotFitNamesItsField(t *testing.T) {
+	during(t, wasmoptest.Call{Readable: []any{pod("other", "d", ``)}}, func(ctx *wasmop.Context, _ *parent) {
+		_, err := ctx.Cluster().Namespace("other").Get("v1", "Pod", "d", &struct{ Kind int }{})
 		expect(t, err, &wasmop.Error{Kind: wasmop.Invalid, Message: "the plugin's type does not fit Pod.Kind: expected int, found string"})
 	})
 }
@@ -140,6 +116,8 @@ func TestASourceIsReadAndShownToATool(t *testing.T) {
 
 		output, _ := ctx.RunTool("show", []wasmop.Mount{{Path: "/s/a/d", File: []byte("3")}, {Path: "/s", Tree: tree}}, []int{1})
 		expect(t, string(output), "map[/s/a/b/c:1 /s/a/d:3] [1]")
+		output, _ = ctx.RunTool("show", []wasmop.Mount{{Path: "/s/a", Tree: tree}, {Path: "/s", Tree: tree}}, []int{1})
+		expect(t, string(output), "map[/s/a/a/b/c:1 /s/a/a/d:2] [1]")
 		_, err = ctx.RunTool("needy", nil, nil)
 		expect(t, err, &wasmop.ToolError{Needs: []string{"v"}})
 		_, err = ctx.RunTool("absent", nil, nil)

@@ -3,8 +3,7 @@ package wasmoptest
 import (
 	"cmp"
 	"encoding/json"
-	"maps"
-	"reflect"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,74 +12,120 @@ import (
 	"wasmop.dev/sdk/wasmop"
 )
 
+var (
+	namespaceName = regexp.MustCompile(`^(\*|[-A-Za-z0-9]{0,63})$`)
+	objectName    = regexp.MustCompile(`^[^/%\p{Cc}]{1,253}$`)
+)
+
 type stored struct {
 	wire.Kind
 	Metadata wasmop.Metadata
 	whole    wasmop.JSON
 	health   *wasmop.Health
+	// As clusterName gives it, or nil for every cluster.
+	cluster *string
 }
 
-func (w *world) add(object wasmop.JSON, health *wasmop.Health) {
+type readOptions struct {
+	Cluster       *wasmop.Cluster
+	ManagedFields bool
+}
+
+// clusterName is empty for the parent's.
+func clusterName(cluster *wasmop.Cluster) string {
+	if cluster == nil {
+		return ""
+	}
+	return cmp.Or(cluster.Server, cluster.Secret.Name)
+}
+
+func (w *world) add(object wasmop.JSON, health *wasmop.Health, cluster *string) {
 	added := convert[stored](w.t, object)
-	added.whole, added.health = object, health
+	added.whole, added.health, added.cluster = object, health, cluster
 	w.objects = append(w.objects, added)
 }
 
+func (w *world) namespaceOf(asked string) (string, error) {
+	if !namespaceName.MatchString(asked) {
+		return "", fmt.Errorf("`%s` is not the name of a namespace", asked)
+	}
+	return cmp.Or(asked, w.namespace), nil
+}
+
 // An object with no namespace is found in all of them.
-func (w *world) within(kind wire.Kind, namespace string) []stored {
-	wanted := cmp.Or(namespace, w.namespace)
-	return slices.DeleteFunc(slices.Clone(w.objects), func(object stored) bool {
-		return object.Kind != kind || wanted != "*" && cmp.Or(object.Metadata.Namespace, wanted) != wanted
-	})
-}
-
-func (w *world) find(kind wire.Kind, namespace, name string) *stored {
-	for _, object := range w.within(kind, namespace) {
-		if object.Metadata.Name == name {
-			return &object
+func (w *world) within(kind wire.Kind, namespace string, cluster *wasmop.Cluster) (found []stored, err error) {
+	wanted, err := w.namespaceOf(namespace)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range w.objects {
+		if object.Kind != kind {
+			continue
+		}
+		if object.Metadata.Namespace != "" && wanted == "" {
+			return nil, fmt.Errorf("reading a %s needs a namespace, since the parent has none", kind.Kind)
+		}
+		isOnCluster := object.cluster == nil || *object.cluster == clusterName(cluster)
+		if isOnCluster && (wanted == "*" || cmp.Or(object.Metadata.Namespace, wanted) == wanted) {
+			found = append(found, object)
 		}
 	}
-	return nil
-}
-
-func (w *world) Get(kind wire.Kind, namespace, name string, _ wire.JSON) (answer wire.Answer[*wire.JSON]) {
-	if object := w.find(kind, namespace, name); object != nil {
-		answer.Ok = new(wire.JSON(object.whole))
-	}
-	return answer
-}
-
-func (w *world) List(kind wire.Kind, namespace, selector string, _ wire.JSON) (answer wire.Answer[[]wire.JSON]) {
-	if strings.TrimSpace(term.ReplaceAllString(selector, "")) != "" {
-		return wire.Refuse[[]wire.JSON](wire.Invalid, selector+" is not a label selector")
-	}
-	objects := w.within(kind, namespace)
-	slices.SortFunc(objects, func(a, b stored) int {
+	order := func(a, b stored) int {
 		return cmp.Or(cmp.Compare(a.Metadata.Namespace, b.Metadata.Namespace), cmp.Compare(a.Metadata.Name, b.Metadata.Name))
-	})
+	}
+	slices.SortStableFunc(found, order)
+	return slices.CompactFunc(found, func(a, b stored) bool { return order(a, b) == 0 }), nil
+}
+
+func (w *world) find(kind wire.Kind, namespace, name string, cluster *wasmop.Cluster) (*stored, error) {
+	if !objectName.MatchString(name) || name == "." || name == ".." || namespace == "*" {
+		return nil, fmt.Errorf("`%s` in one namespace does not name a %s", name, kind.Kind)
+	}
+	objects, err := w.within(kind, namespace, cluster)
 	for _, object := range objects {
-		if selects(selector, object.Metadata.Labels) {
-			answer.Ok = append(answer.Ok, wire.JSON(object.whole))
+		if object.Metadata.Name == name {
+			return &object, nil
 		}
+	}
+	return nil, err
+}
+
+func (w *world) shown(object stored, options readOptions) wire.JSON {
+	whole := convert[wasmop.Map](w.t, object.whole)
+	if metadata, _ := whole["metadata"].(wasmop.Map); !options.ManagedFields {
+		delete(metadata, "managedFields")
+	}
+	return wire.JSON(encode(w.t, whole))
+}
+
+func (w *world) Get(kind wire.Kind, namespace, name string, options wire.JSON) (answer wire.Answer[*wire.JSON]) {
+	read := convert[readOptions](w.t, json.RawMessage(options))
+	object, err := w.find(kind, namespace, name, read.Cluster)
+	if err != nil {
+		return invalid[*wire.JSON](err)
+	}
+	if object != nil {
+		answer.Ok = new(w.shown(*object, read))
 	}
 	return answer
 }
 
-// The groups are: a leading !, the key, =, == or != with a value, and in or notin with a list.
-var term = regexp.MustCompile(`\s*(!?)([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\(([^)]*)\))?\s*(?:,|$)`)
-
-func selects(selector string, labels map[string]string) bool {
-	for _, parts := range term.FindAllStringSubmatch(selector, -1) {
-		value, holds := labels[parts[2]]
-		operator := parts[3] + parts[5]
-		if operator != "" {
-			holds = holds && slices.Contains(strings.Split(strings.ReplaceAll(parts[4]+parts[6], " ", ""), ","), value)
-		}
-		if negated := parts[1] == "!" || operator == "!=" || operator == "notin"; holds == negated {
-			return false
+func (w *world) List(kind wire.Kind, namespace, selector string, options wire.JSON) (answer wire.Answer[[]wire.JSON]) {
+	requirements, err := parseSelector(selector)
+	if err != nil {
+		return invalid[[]wire.JSON](err)
+	}
+	read := convert[readOptions](w.t, json.RawMessage(options))
+	objects, err := w.within(kind, namespace, read.Cluster)
+	if err != nil {
+		return invalid[[]wire.JSON](err)
+	}
+	for _, object := range objects {
+		if !slices.ContainsFunc(requirements, func(holds requirement) bool { return !holds(object.Metadata.Labels) }) {
+			answer.Ok = append(answer.Ok, w.shown(object, read))
 		}
 	}
-	return true
+	return answer
 }
 
 func (w *world) Discover(wire.JSON) (answer wire.Answer[wire.Discovery]) {
@@ -94,14 +139,17 @@ func (w *world) Discover(wire.JSON) (answer wire.Answer[wire.Discovery]) {
 func (w *world) Compare(object wire.Object) (answer wire.Answer[wire.Comparison]) {
 	manifest := wasmop.JSON(object.Manifest)
 	wanted := convert[stored](w.t, manifest)
-	live := w.find(wanted.Kind, wanted.Metadata.Namespace, wanted.Metadata.Name)
+	options := convert[wasmop.Object](w.t, json.RawMessage(object.Options))
+	live, err := w.find(wanted.Kind, wanted.Metadata.Namespace, wanted.Metadata.Name, options.Cluster)
+	if err != nil {
+		return invalid[wire.Comparison](err)
+	}
 	if live == nil {
 		return answer
 	}
-	kept := convert[wasmop.Object](w.t, json.RawMessage(object.Options)).KeepLive
 	answer.Ok = wire.Comparison{
 		Exists:  true,
-		Changed: differences(convert[any](w.t, manifest), convert[any](w.t, live.whole), "", kept),
+		Changed: differences(convert[any](w.t, manifest), convert[any](w.t, live.whole), "", options.KeepLive),
 	}
 	if live.health != nil {
 		answer.Ok.Health = &wire.Health{State: uint8(live.health.State), Message: live.health.Message}
@@ -109,24 +157,10 @@ func (w *world) Compare(object wire.Object) (answer wire.Answer[wire.Comparison]
 	return answer
 }
 
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
-
-func differences(wanted, live any, pointer string, kept []string) (changed []string) {
-	fields, isObject := wanted.(wasmop.Map)
-	switch {
-	case slices.Contains(kept, pointer), reflect.DeepEqual(wanted, live):
-		return nil
-	case !isObject:
-		return []string{pointer}
+func (w *world) PodLog(namespace, pod string, options wire.JSON) wire.Answer[string] {
+	if _, err := w.namespaceOf(namespace); err != nil {
+		return invalid[string](err)
 	}
-	liveFields, _ := live.(wasmop.Map)
-	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		changed = append(changed, differences(fields[key], liveFields[key], pointer+"/"+pointerEscapes.Replace(key), kept)...)
-	}
-	return changed
-}
-
-func (w *world) PodLog(_, pod string, options wire.JSON) wire.Answer[string] {
 	log, found := w.PodLogs[pod]
 	if !found {
 		return missing[string]("Pod " + pod)

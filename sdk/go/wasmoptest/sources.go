@@ -41,19 +41,47 @@ func (w *world) files(tree, folder string) map[string]string {
 	return files
 }
 
+// locate follows a path as a file system would, and gives the absolute path that it names.
+func locate(files map[string]string, name string) (at string, refusal *wire.Error) {
+	at = "/"
+	for step := range strings.SplitSeq(name, "/") {
+		if step == "" || step == "." {
+			continue
+		}
+		if step == ".." && at == "/" {
+			return "", &wire.Error{Kind: wire.Invalid, Message: name + " leaves the source"}
+		}
+		_, wasFile := files[at]
+		at = path.Join(at, step)
+		leadsToFile := func(file string) bool { return isWithin(file, at) }
+		if wasFile || at != "/" && !slices.ContainsFunc(slices.Collect(maps.Keys(files)), leadsToFile) {
+			return "", &wire.Error{Kind: wire.NotFound, Message: name + " does not exist"}
+		}
+	}
+	return at, nil
+}
+
+func isWithin(name, folder string) bool {
+	return strings.HasPrefix(name+"/", strings.TrimSuffix(folder, "/")+"/")
+}
+
 func (w *world) Entries(tree, folder string, recursive bool) (answer wire.Answer[[]wire.Entry]) {
-	prefix := strings.TrimSuffix(path.Join("/", folder), "/") + "/"
+	files := w.files(tree, "/")
+	at, refusal := locate(files, folder)
+	if refusal != nil {
+		return wire.Refuse[[]wire.Entry](refusal.Kind, refusal.Message)
+	}
+	if _, isFile := files[at]; isFile {
+		return wire.Refuse[[]wire.Entry](wire.Invalid, folder+" is not a folder")
+	}
 	kinds := map[string]wasmop.EntryKind{}
-	for name := range w.files(tree, "/") {
-		if name, inside := strings.CutPrefix(name, prefix); inside {
+	for name := range files {
+		if name, inside := strings.CutPrefix(name, strings.TrimSuffix(at, "/")+"/"); inside {
 			kinds[name] = wasmop.File
 			for above := path.Dir(name); above != "."; above = path.Dir(above) {
 				kinds[above] = wasmop.Directory
 			}
 		}
-	}
-	if len(kinds) == 0 && prefix != "/" {
-		return missing[[]wire.Entry](folder)
 	}
 	for _, name := range slices.Sorted(maps.Keys(kinds)) {
 		if recursive || !strings.Contains(name, "/") {
@@ -64,9 +92,14 @@ func (w *world) Entries(tree, folder string, recursive bool) (answer wire.Answer
 }
 
 func (w *world) Read(tree, name string) wire.Answer[[]byte] {
-	content, found := w.files(tree, "/")[path.Join("/", name)]
-	if !found {
-		return missing[[]byte](name)
+	files := w.files(tree, "/")
+	at, refusal := locate(files, name)
+	if refusal != nil {
+		return wire.Refuse[[]byte](refusal.Kind, refusal.Message)
+	}
+	content, isFile := files[at]
+	if !isFile {
+		return wire.Refuse[[]byte](wire.Invalid, name+" is not a file")
 	}
 	return wire.Answer[[]byte]{Ok: []byte(content)}
 }
@@ -79,10 +112,15 @@ func (w *world) Run(name string, mounts []wire.Mount, arguments wire.JSON) (answ
 	slices.SortStableFunc(mounts, func(a, b wire.Mount) int { return len(a.Path) - len(b.Path) })
 	files := map[string]string{}
 	for _, mount := range mounts {
+		if !path.IsAbs(mount.Path) {
+			return wire.Refuse[wire.ToolResult](wire.Invalid, "the mount `"+mount.Path+"` must have an absolute path")
+		}
+		at := path.Clean(mount.Path)
+		maps.DeleteFunc(files, func(name, _ string) bool { return isWithin(name, at) })
 		if mount.Content.Case == wire.FileContent {
-			files[mount.Path] = string(mount.Content.File)
+			files[at] = string(mount.Content.File)
 		} else {
-			maps.Copy(files, w.files(mount.Content.Tree, mount.Path))
+			maps.Copy(files, w.files(mount.Content.Tree, at))
 		}
 	}
 	output, err := tool(files, wasmop.JSON(arguments))

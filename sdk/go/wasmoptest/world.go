@@ -26,13 +26,18 @@ func missing[T any](what string) wire.Answer[T] {
 	return wire.Refuse[T](wire.NotFound, what+" does not exist")
 }
 
+func invalid[T any](cause error) wire.Answer[T] { return wire.Refuse[T](wire.Invalid, cause.Error()) }
+
 func (w *world) Send(whole wire.HTTPRequest) wire.Answer[wire.HTTPResponse] {
+	if whole.Scheme != "http" && whole.Scheme != "https" {
+		return wire.Refuse[wire.HTTPResponse](wire.Invalid, "a URL starts with http:// or https://")
+	}
 	if w.HTTP == nil {
 		return wire.Refuse[wire.HTTPResponse](wire.Unavailable, "the Call has no HTTP handler")
 	}
 	request, err := http.NewRequest(whole.Method, whole.Scheme+"://"+whole.Authority+whole.Path, bytes.NewReader(whole.Body))
 	if err != nil {
-		return wire.Refuse[wire.HTTPResponse](wire.Invalid, err.Error())
+		return invalid[wire.HTTPResponse](err)
 	}
 	for _, header := range whole.Headers {
 		request.Header.Add(header.Name, string(header.Value))

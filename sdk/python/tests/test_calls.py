@@ -60,27 +60,6 @@ def test_reads_look_in_the_parents_namespace_and_see_the_children() -> None:
     assert context.list("v1", "ConfigMap", namespace="*") == [elsewhere, child]
 
 
-@pytest.mark.parametrize(
-    ("selector", "names"),
-    [
-        ("", "abc"),
-        ("x", "ab"),
-        ("!x", "c"),
-        ("x=1", "a"),
-        ("x==2", "b"),
-        ("x!=1", "bc"),
-        ("x in (1, 2),x!=2", "a"),
-        ("x notin (2)", "ac"),
-    ],
-)
-def test_a_list_applies_its_selector(selector: str, names: str) -> None:
-    context = context_of(readable=[config_map("c"), config_map("a", x="1"), config_map("b", x="2")])
-    assert (
-        "".join(each["metadata"]["name"] for each in context.list("v1", "ConfigMap", selector))
-        == names
-    )
-
-
 def test_a_comparison_points_at_what_would_change_apart_from_what_is_kept_live() -> None:
     context = context_of(readable=[config_map("a") | {"data": {"same": "1"}}])
     wanted = config_map("a") | {"data": {"same": "1", "a/b": "2", "kept": "3"}}
@@ -106,7 +85,7 @@ def test_a_source_is_resolved_listed_read_and_shown_to_a_tool() -> None:
     ("ask", "kind"),
     [
         (lambda context: context.resolve(SOURCE, "other"), "not-found"),
-        (lambda context: context.open(SOURCE, "c0ffee").read("a"), "not-found"),
+        (lambda context: context.open(SOURCE, "c0ffee").read("z"), "not-found"),
         (lambda context: context.open(SOURCE, "c0ffee").entries("z"), "not-found"),
         (lambda context: context.run_tool("helm", {}, {}), "not-found"),
         (lambda context: context.pod_log("a"), "not-found"),

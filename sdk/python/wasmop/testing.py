@@ -7,6 +7,7 @@ from typing import Any
 
 from ._context import Action, Child, Context, Outcome
 from ._fake import FakeHost, Revision, Tool
+from ._fake_cluster import Stored, cluster_name
 from ._host import Discovery, HttpRequest, HttpResponse
 from ._plugin import Plugin, call_finalize, call_reconcile
 from ._response import Finalization, Json, Response, as_object
@@ -17,18 +18,20 @@ __all__ = ["Call", "Revision"]
 
 @dataclass
 class Call[Status]:
-    """One call of a plugin. Grants are not checked, and all clusters hold the same objects.
+    """One call of a plugin. Reads are answered as the host answers them, but with no grants.
 
     What the plugin raises, `Failure` or not, reaches the test.
     """
 
     plugin: Plugin[Any, Status]
     parent: Json
+    """With an `apiVersion` and a `kind`, it can also be read."""
     _: KW_ONLY
     config: Json = field(default_factory=dict)
     children: Sequence[Json | Child] = ()
-    """They can also be read."""
+    """They can also be read, each on its own cluster."""
     readable: Sequence[Json] = ()
+    """They are on every cluster."""
     last_pass: Sequence[Outcome] | None = None
     action: Action | None = None
     unobserved: str | None = None
@@ -58,7 +61,14 @@ class Call[Status]:
         own = "name" if self.parent.get("kind") == "Namespace" else "namespace"
         host = FakeHost(
             namespace=self.parent.get("metadata", {}).get(own),
-            objects=encode([*self.readable, *(child.object for child in children)]),
+            objects=[
+                *(
+                    Stored(encode(each.object), cluster_name(each.cluster), each.health)
+                    for each in children
+                ),
+                *(Stored(encode(each)) for each in self.readable),
+                Stored(encode(self.parent), cluster_name(None)),
+            ],
             discovery=self.discovery,
             pod_logs=self.pod_logs,
             revisions=self.sources,

@@ -9,7 +9,6 @@ pub(crate) struct Query<'a> {
     pub api_version: &'a str,
     pub kind: &'a str,
     pub namespace: Option<&'a str>,
-    #[cfg_attr(not(target_arch = "wasm32"), expect(dead_code, reason = "the fake host has one cluster"))]
     pub options: Value,
 }
 

@@ -1,5 +1,7 @@
 //! Runs a plugin natively, against a made-up world.
 
+mod objects;
+mod selector;
 mod world;
 
 use std::collections::BTreeMap;
@@ -14,9 +16,10 @@ use crate::{
     Action, Child, Context, Discovery, Finalization, HttpRequest, HttpResponse, Mount, Outcome, Plugin, Response,
     Result, ToolError,
 };
+use objects::{Stored, cluster_name};
 use world::{FakeWorld, Revision};
 
-/// One call of a plugin. Grants are not checked, and all clusters hold the same objects.
+/// One call of a plugin. Reads are answered as the host answers them, but grants are not checked.
 pub struct Call {
     plugin: Plugin,
     parent: Value,
@@ -31,12 +34,12 @@ pub struct Call {
 }
 
 impl Call {
-    /// A call for this parent, with no children and nothing to read.
+    /// A call for this parent, with no children. With an `apiVersion` and a `kind`, the parent can be read.
     pub fn new(plugin: Plugin, parent: impl Serialize) -> Self {
         let parent = json!(parent);
         let own = if parent["kind"] == "Namespace" { "name" } else { "namespace" };
-        let world =
-            FakeWorld { own_namespace: parent["metadata"][own].as_str().map(Into::into), ..FakeWorld::default() };
+        let mut world = FakeWorld::default();
+        world.objects.own_namespace = parent["metadata"][own].as_str().map(Into::into);
         Self {
             plugin,
             parent,
@@ -56,11 +59,13 @@ impl Call {
         Self { config, ..self }
     }
 
-    /// Adds an existing child, which can also be read.
+    /// Adds an existing child, which can also be read on its cluster.
     pub fn child(mut self, child: Child) -> Self {
+        let cluster = Some(cluster_name(child.cluster.as_ref()));
+        self.world.objects.stored.push(Stored { object: child.object.clone(), cluster, health: child.health.clone() });
         let options = ChildOptions { cluster: child.cluster, wave: child.wave, adopting: child.adopting };
         self.children.push(child.object.to_string(), child.health, options);
-        self.readable(child.object)
+        self
     }
 
     /// Says why some children are missing, as [`Context::unobserved`] then does.
@@ -78,9 +83,9 @@ impl Call {
         Self { previewing: true, ..self }
     }
 
-    /// Adds an object that can be read.
+    /// Adds an object that can be read, on every cluster.
     pub fn readable(mut self, object: impl Serialize) -> Self {
-        self.world.objects.push(json!(object));
+        self.world.objects.stored.push(Stored { object: json!(object), cluster: None, health: None });
         self
     }
 
@@ -158,7 +163,9 @@ impl Call {
         self.run(Plugin::call_finalize)
     }
 
-    fn run<T>(self, function: fn(&Plugin, &Context) -> T) -> T {
+    fn run<T>(mut self, function: fn(&Plugin, &Context) -> T) -> T {
+        let parent = Stored { object: self.parent.clone(), cluster: Some(cluster_name(None)), health: None };
+        self.world.objects.stored.push(parent);
         let Self { plugin, parent, config, children, last_pass, action, unobserved, orphaning, previewing, world } =
             self;
         function(

@@ -1,14 +1,16 @@
 /** The made-up world of a native test. */
 
 import { toBytes } from "./bytes.ts";
-import type { Discovery, Entry, Host, HttpRequest, Mounts, ReadOptions, Tree } from "./context.ts";
+import type { Discovery, Entry, Host, HttpRequest, Mounts, Tree } from "./context.ts";
 import { HostError } from "./failure.ts";
-import { stringifyJson, written } from "./json.ts";
-import { asWanted, type Json, type Manifest } from "./response.ts";
+import { fakeCluster, type Stored } from "./fake/cluster.ts";
+import { written } from "./json.ts";
+import type { Json, Manifest } from "./response.ts";
 
 type Files = Record<string, string | Uint8Array>;
 
 export interface FakeWorld {
+  /** They are on every cluster. */
   readable?: Manifest[];
   discovery?: Discovery;
   /** By the Pod's name. */
@@ -22,94 +24,62 @@ export interface FakeWorld {
   now?: Date;
 }
 
-const TERM = /^(!?)\s*([\w./-]+)\s*(?:(==?|!=)\s*([\w.-]*)|\s(in|notin)\s*\((.*)\))?$/;
-
 function missing(what: string): never {
   throw new HostError("not-found", `${what} does not exist`);
 }
 
-function selects(selector: string, labels: Json): boolean {
-  const terms = selector.split(/,(?![^(]*\))/).map((term) => term.trim());
-  return terms.filter(Boolean).every((term) => {
-    const [, absent, key, equality, value, membership, listed] = TERM.exec(term) ?? [];
-    if (!key) throw new HostError("invalid", `the selector's term "${term}" is malformed`);
-    const values = listed?.split(",").map((each) => each.trim()) ?? [value];
-    const holds = equality || membership ? values.includes(labels[key]) : Object.hasOwn(labels, key);
-    return absent || equality === "!=" || membership === "notin" ? !holds : holds;
-  });
+function invalid(why: string): never {
+  throw new HostError("invalid", why);
 }
 
-function differences(wanted: unknown, live: unknown, pointer: string): string[] {
-  if (typeof wanted !== "object" || wanted === null || Array.isArray(wanted)) {
-    return stringifyJson(wanted) === stringifyJson(live) ? [] : [pointer];
+function fakeTree(given: Files): Tree {
+  const files = new Map(Object.entries(given));
+  const paths = [...files.keys()];
+
+  /** Follows a path as a file system would. */
+  function locate(path: string): string {
+    const steps: string[] = [];
+    for (const step of path.split("/").filter((each) => each !== "" && each !== ".")) {
+      if (files.has(steps.join("/"))) missing(path);
+      if (step === "..") {
+        if (steps.pop() === undefined) invalid(`${path} leaves the source`);
+      } else {
+        steps.push(step);
+        if (!paths.some((file) => `${file}/`.startsWith(`${steps.join("/")}/`))) missing(path);
+      }
+    }
+    return steps.join("/");
   }
-  return Object.entries(wanted).flatMap(([key, value]) =>
-    differences(
-      value,
-      (live as Json | undefined)?.[key],
-      `${pointer}/${key.replaceAll("~", "~0").replaceAll("/", "~1")}`,
-    ),
-  );
-}
 
-function fakeTree(files: Files): Tree {
-  const segments = (path: string) => path.split("/").filter((segment) => segment !== "" && segment !== ".");
   return {
     entries(folder = "", { recursive = false } = {}) {
-      const prefix = segments(folder)
-        .map((segment) => `${segment}/`)
-        .join("");
+      const at = locate(folder);
+      if (files.has(at)) invalid(`${folder} is not a folder`);
+      const prefix = at && `${at}/`;
       const found = new Map<string, Entry["kind"]>();
-      for (const path of Object.keys(files).filter((each) => each.startsWith(prefix))) {
-        const steps = segments(path.slice(prefix.length));
+      for (const path of paths.filter((each) => each.startsWith(prefix))) {
+        const steps = path.slice(prefix.length).split("/");
         for (let depth = 1; depth <= (recursive ? steps.length : 1); depth++) {
           found.set(steps.slice(0, depth).join("/"), depth < steps.length ? "directory" : "file");
         }
       }
-      if (prefix && found.size === 0) missing(folder);
       return Array.from(found, ([path, kind]) => ({ path, kind })).sort((a, b) => (a.path < b.path ? -1 : 1));
     },
-    read: (path) => toBytes(files[segments(path).join("/")] ?? missing(path)),
+    read: (path) => toBytes(files.get(locate(path)) ?? invalid(`${path} is not a file`)),
   };
 }
 
-export function fakeHost(world: FakeWorld, ownNamespace: string | undefined): Host {
-  const { readable = [], sources = [] } = world;
+export function fakeHost(world: FakeWorld, objects: Stored[], ownNamespace: string | undefined): Host {
+  const { sources = [] } = world;
   // A fixed sequence, so that tests repeat.
   let state = 1;
   const nextByte = () => {
     state = (state * 48271) % 0x7fffffff;
     return state % 256;
   };
-  const place = ({ metadata }: Manifest) => `${metadata.namespace ?? ""} ${metadata.name}`;
-  const list = (apiVersion: string, kind: string, selector = "", { namespace = ownNamespace }: ReadOptions = {}) =>
-    written(readable)
-      .filter((each) => each.apiVersion === apiVersion && each.kind === kind)
-      .filter(({ metadata }) => namespace === "*" || [undefined, namespace].includes(metadata.namespace))
-      .filter(({ metadata }) => selects(selector, metadata.labels ?? {}))
-      .sort((a, b) => (place(a) < place(b) ? -1 : 1));
-  const get: Host["get"] = (apiVersion, kind, name, options) =>
-    list(apiVersion, kind, "", options).find((each) => each.metadata.name === name);
   return {
-    get,
-    list,
+    ...fakeCluster(objects, world.podLogs ?? {}, ownNamespace),
     discover: () => world.discovery ?? { version: "", kinds: [] },
-    compare(wanted) {
-      const { manifest, keepLive = [] } = written(asWanted(wanted));
-      const live = get(manifest.apiVersion, manifest.kind, manifest.metadata.name, {
-        namespace: manifest.metadata.namespace,
-      });
-      const changed = live ? differences(manifest, live, "") : [];
-      return {
-        exists: live !== undefined,
-        changed: changed.filter((path) => !keepLive.some((kept) => `${path}/`.startsWith(`${kept}/`))),
-      };
-    },
-    podLog: (pod, { tailLines = 1000 } = {}) =>
-      (world.podLogs?.[pod] ?? missing(`Pod ${pod}`))
-        .split(/(?<=\n)/)
-        .slice(-tailLines)
-        .join(""),
     resolve: ({ url }, revision) =>
       sources.find((each) => each.url === url && [each.revision, each.resolved].includes(revision))?.resolved ??
       missing(`${revision} of ${url}`),
@@ -118,12 +88,19 @@ export function fakeHost(world: FakeWorld, ownNamespace: string | undefined): Ho
         sources.find((each) => each.url === url && each.resolved === resolved)?.files ??
           missing(`${resolved} of ${url}`),
       ),
-    runTool: (name, mounts, toolArguments) =>
-      toBytes((world.tools?.[name] ?? missing(`the tool ${name}`))(mounts, written(toolArguments))),
+    runTool(name, mounts, toolArguments) {
+      const run = world.tools?.[name] ?? missing(`the tool ${name}`);
+      for (const path of Object.keys(mounts)) {
+        if (!path.startsWith("/")) invalid(`the mount \`${path}\` must have an absolute path`);
+      }
+      return toBytes(run(mounts, written(toolArguments)));
+    },
     http(request) {
+      if (!/^https?:\/\//i.test(request.url)) invalid("a URL starts with http:// or https://");
       if (!world.http) throw new HostError("unavailable", "the test has no HTTP server");
       const { status, headers = {}, body = "" } = world.http({ method: "GET", ...request });
-      return { status, headers, body: toBytes(body) };
+      const lowerCase = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value]);
+      return { status, headers: Object.fromEntries(lowerCase), body: toBytes(body) };
     },
     log: (level, message, fields = {}) => console.error(level, message, fields),
     now: () => new Date(world.now ?? 0),

@@ -39,25 +39,6 @@ test("reads look in the parent's namespace and see the children", async () => {
   assert.deepEqual(context.list("v1", "ConfigMap", "", { namespace: "*" }), [elsewhere, child]);
 });
 
-test("a list applies its selector", async () => {
-  const context = await contextOf({
-    readable: [configMap("c"), configMap("a", { x: "1" }), configMap("b", { x: "2" })],
-  });
-  const selected = {
-    "": "abc",
-    x: "ab",
-    "!x": "c",
-    "x=1": "a",
-    "x!=1": "bc",
-    "x in (1, 2),x!=2": "a",
-    "x notin (2)": "ac",
-  };
-  for (const [selector, names] of Object.entries(selected)) {
-    const found = context.list("v1", "ConfigMap", selector).map((each) => each.metadata.name);
-    assert.equal(found.join(""), names, selector);
-  }
-});
-
 test("a comparison points at what would change, apart from what is kept live", async () => {
   const context = await contextOf({ readable: [{ ...configMap("a"), data: { same: "1" } }] });
   const manifest = { ...configMap("a"), data: { same: "1", "a/b": "2", kept: "3" } };
@@ -87,7 +68,7 @@ test("what the world lacks is a transient error", async () => {
   const context = await contextOf({ sources });
   const absent = { kind: "not-found", permanent: false };
   assert.throws(() => context.resolve(SOURCE, "other"), absent);
-  assert.throws(() => context.open(SOURCE, "c0ffee").read("a"), absent);
+  assert.throws(() => context.open(SOURCE, "c0ffee").read("z"), absent);
   assert.throws(() => context.open(SOURCE, "c0ffee").entries("z"), absent);
   assert.throws(() => context.runTool("helm", {}, {}), absent);
   assert.throws(() => context.podLog("a"), absent);

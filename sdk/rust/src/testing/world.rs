@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::objects::Objects;
 use crate::host::{Host, Query};
 use crate::{
     Comparison, Discovery, Entry, EntryKind, Error, ErrorKind, HttpRequest, HttpResponse, Level, Mount, Object, Source,
@@ -14,8 +15,7 @@ type Server = Box<dyn Fn(&HttpRequest) -> HttpResponse>;
 
 #[derive(Default)]
 pub(super) struct FakeWorld {
-    pub own_namespace: Option<String>,
-    pub objects: Vec<Value>,
+    pub objects: Objects,
     pub discovery: Discovery,
     pub pod_logs: BTreeMap<String, String>,
     pub revisions: Vec<Revision>,
@@ -36,59 +36,43 @@ fn missing(what: impl std::fmt::Display) -> Error {
     Error { kind: ErrorKind::NotFound, message: format!("{what} does not exist") }
 }
 
-impl FakeWorld {
-    fn matching<'a>(&'a self, query: &'a Query) -> impl Iterator<Item = &'a Value> {
-        let wanted = query.namespace.or(self.own_namespace.as_deref());
-        self.objects.iter().filter(move |object| {
-            let namespace = object["metadata"]["namespace"].as_str();
-            object["apiVersion"] == query.api_version
-                && object["kind"] == query.kind
-                && (namespace.is_none() || wanted == Some("*") || namespace == wanted)
-        })
-    }
+fn invalid(message: String) -> Error {
+    Error { kind: ErrorKind::Invalid, message }
+}
 
+impl FakeWorld {
     fn files(&self, tree: &str) -> Result<&BTreeMap<String, String>, Error> {
         let revision = tree.parse().ok().and_then(|index: usize| self.revisions.get(index));
         revision.map(|revision| &revision.files).ok_or_else(|| missing("the tree"))
     }
 }
 
-/// Understands the equality-based selectors: `a`, `!a`, `a=b` and `a!=b`.
-fn selects(selector: &str, labels: &Value) -> bool {
-    selector.split(',').map(str::trim).filter(|term| !term.is_empty()).all(|term| match term.split_once('=') {
-        Some((key, value)) => match key.strip_suffix('!') {
-            Some(key) => labels[key] != value,
-            None => labels[key] == value.trim_start_matches('='),
-        },
-        None => term.strip_prefix('!').map_or_else(|| !labels[term].is_null(), |key| labels[key].is_null()),
-    })
-}
-
-fn differences(wanted: &Value, live: &Value, pointer: &str) -> Vec<String> {
-    match wanted {
-        Value::Object(fields) => {
-            fields.iter().flat_map(|(key, value)| differences(value, &live[key], &format!("{pointer}/{key}"))).collect()
+/// Follows a path as a file system would.
+fn locate(files: &BTreeMap<String, String>, path: &str) -> Result<String, Error> {
+    let mut steps = Vec::new();
+    for step in path.split('/').filter(|step| !matches!(*step, "" | ".")) {
+        if files.contains_key(&steps.join("/")) {
+            return Err(missing(path));
         }
-        _ if wanted == live => Vec::new(),
-        _ => vec![pointer.into()],
+        if step == ".." {
+            steps.pop().ok_or_else(|| invalid(format!("{path} leaves the source")))?;
+            continue;
+        }
+        steps.push(step);
+        if !files.keys().any(|file| file.split('/').take(steps.len()).eq(steps.iter().copied())) {
+            return Err(missing(path));
+        }
     }
-}
-
-fn normalized(path: &str) -> String {
-    path.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect::<Vec<_>>().join("/")
+    Ok(steps.join("/"))
 }
 
 impl Host for FakeWorld {
     fn get(&self, query: Query, name: &str) -> Result<Option<String>, Error> {
-        Ok(self.matching(&query).find(|object| object["metadata"]["name"] == name).map(Value::to_string))
+        self.objects.get(&query, name).map_err(invalid)
     }
 
     fn list(&self, query: Query, selector: &str) -> Result<Vec<String>, Error> {
-        Ok(self
-            .matching(&query)
-            .filter(|object| selects(selector, &object["metadata"]["labels"]))
-            .map(Value::to_string)
-            .collect())
+        self.objects.list(&query, selector).map_err(invalid)
     }
 
     fn discover(&self, _: Value) -> Result<Discovery, Error> {
@@ -96,23 +80,15 @@ impl Host for FakeWorld {
     }
 
     fn compare(&self, object: &Object) -> Result<Comparison, Error> {
-        let manifest = &object.manifest;
-        let query = Query {
-            api_version: manifest["apiVersion"].as_str().unwrap_or_default(),
-            kind: manifest["kind"].as_str().unwrap_or_default(),
-            namespace: manifest["metadata"]["namespace"].as_str(),
-            options: Value::Null,
-        };
-        let live = self.matching(&query).find(|live| live["metadata"]["name"] == manifest["metadata"]["name"]);
-        let mut changed = live.map(|live| differences(manifest, live, "")).unwrap_or_default();
-        changed.retain(|path| {
-            !object.options.keep_live.iter().any(|kept| path == kept || path.starts_with(&format!("{kept}/")))
-        });
-        Ok(Comparison { exists: live.is_some(), changed, health: None })
+        self.objects.compare(object).map_err(invalid)
     }
 
-    fn pod_log(&self, _: Option<&str>, pod: &str, _: Value) -> Result<String, Error> {
-        self.pod_logs.get(pod).cloned().ok_or_else(|| missing(format!("Pod {pod}")))
+    fn pod_log(&self, namespace: Option<&str>, pod: &str, options: Value) -> Result<String, Error> {
+        self.objects.namespace(namespace).map_err(invalid)?;
+        let log = self.pod_logs.get(pod).ok_or_else(|| missing(format!("Pod {pod}")))?;
+        let lines: Vec<_> = log.split_inclusive('\n').collect();
+        let count = options["tailLines"].as_u64().unwrap_or(1000) as usize;
+        Ok(lines[lines.len().saturating_sub(count)..].concat())
     }
 
     fn resolve(&self, source: &Source, revision: &str) -> Result<String, Error> {
@@ -129,31 +105,47 @@ impl Host for FakeWorld {
     }
 
     fn entries(&self, tree: &str, folder: &str, recursive: bool) -> Result<Vec<Entry>, Error> {
-        let folder = normalized(folder);
+        let files = self.files(tree)?;
+        let folder = locate(files, folder)?;
+        if files.contains_key(&folder) {
+            return Err(invalid(format!("{folder} is not a folder")));
+        }
         let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
         let mut entries = BTreeMap::new();
-        for path in self.files(tree)?.keys().filter_map(|path| path.strip_prefix(&prefix)) {
+        for path in files.keys().filter_map(|path| path.strip_prefix(&prefix)) {
             entries.extend(path.match_indices('/').map(|(end, _)| (&path[..end], EntryKind::Directory)));
             entries.insert(path, EntryKind::File);
-        }
-        if entries.is_empty() && !folder.is_empty() {
-            return Err(missing(folder));
         }
         let shown = entries.into_iter().filter(|(path, _)| recursive || !path.contains('/'));
         Ok(shown.map(|(path, kind)| Entry { path: path.into(), kind }).collect())
     }
 
     fn read(&self, tree: &str, path: &str) -> Result<Vec<u8>, Error> {
-        self.files(tree)?.get(&normalized(path)).map(|text| text.clone().into_bytes()).ok_or_else(|| missing(path))
+        let files = self.files(tree)?;
+        let content = files.get(&locate(files, path)?).ok_or_else(|| invalid(format!("{path} is not a file")))?;
+        Ok(content.clone().into_bytes())
     }
 
     fn run_tool(&self, name: &str, mounts: &[Mount], arguments: &Value) -> Result<Result<Vec<u8>, ToolError>, Error> {
-        self.tools.get(name).map(|run| run(mounts, arguments)).ok_or_else(|| missing(format!("the tool {name}")))
+        let run = self.tools.get(name).ok_or_else(|| missing(format!("the tool {name}")))?;
+        for Mount::Tree { path, .. } | Mount::File { path, .. } in mounts {
+            if !path.starts_with('/') {
+                return Err(invalid(format!("the mount `{path}` must have an absolute path")));
+            }
+        }
+        Ok(run(mounts, arguments))
     }
 
     fn http(&self, request: &HttpRequest) -> Result<HttpResponse, Error> {
+        if !matches!(request.url.split_once("://"), Some(("http" | "https", _))) {
+            return Err(invalid("a URL starts with http:// or https://".into()));
+        }
         let no_server = || Error { kind: ErrorKind::Unavailable, message: "the test has no HTTP server".into() };
-        self.server.as_ref().map(|serve| serve(request)).ok_or_else(no_server)
+        let mut response = self.server.as_ref().ok_or_else(no_server)?(request);
+        for (name, _) in &mut response.headers {
+            name.make_ascii_lowercase();
+        }
+        Ok(response)
     }
 
     fn log(&self, level: Level, message: &str, fields: &[(&str, &str)]) {

@@ -24,6 +24,9 @@ pub fn perform(read: &Value, context: &Context) -> Result<Result<Value, Error>> 
             .map(|found| found.iter().map(|object| object["metadata"]["name"].clone()).collect()),
         "discover" => if query["options"]["partial"] == true { reader.discover_partial() } else { reader.discover() }
             .map(|found| found.kinds.iter().map(|served| format!("{}/{}", served.api_version, served.kind)).collect()),
+        "compare" if query["health"] == true => {
+            context.compare(&object(query)?).map(|found| json!(found.health.map(|health| wit_name(health.state))))
+        }
         "compare" => {
             context.compare(&object(query)?).map(|found| json!({"exists": found.exists, "changed": found.changed}))
         }
@@ -32,7 +35,10 @@ pub fn perform(read: &Value, context: &Context) -> Result<Result<Value, Error>> 
             let request = HttpRequest::new(text(&query["method"]), text(&query["url"])).body(text(&query["body"]));
             let headers = query["headers"].as_object().into_iter().flatten();
             let request = headers.fold(request, |request, (name, value)| request.header(name, text(value)));
-            context.http(&request).map(|response| json!({"status": response.status, "body": lossy(response.body)}))
+            context.http(&request).map(|response| match query.get("header") {
+                Some(wanted) => json!(response.headers.iter().find(|(name, _)| wanted == name).map(|(_, value)| value)),
+                None => json!({"status": response.status, "body": lossy(response.body)}),
+            })
         }
         "resolve" => context.resolve(&source(query)?, text(&query["revision"])).map(Value::from),
         "entries" => open(query, context)?
@@ -68,7 +74,7 @@ fn open(query: &Value, context: &Context) -> Result<Result<Tree, Error>> {
 fn run_tool(query: &Value, context: &Context) -> Result<Result<Vec<u8>, Error>> {
     let tree = query.get("source").map(|source| open(source, context)).transpose()?.transpose();
     Ok(tree.and_then(|tree| {
-        let mounts = Vec::from_iter(tree.map(|tree| tree.at("/src")));
+        let mounts = Vec::from_iter(tree.map(|tree| tree.at(query["mount"].as_str().unwrap_or("/src"))));
         context.run_tool(text(&query["name"]), &mounts, &query["arguments"])?.map_err(|error| {
             let message = match error {
                 ToolError::Failed(message) => message,
