@@ -46,6 +46,10 @@ fn describe(description: &mut Description, config: Config) -> Result<()> {
     Ok(())
 }
 
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: wasmop_sdk::Arena = wasmop_sdk::Arena::new();
+
 wasmop_sdk::plugin!(
     Plugin::for_existing(API_VERSION, "Application", reconcile::reconcile)
         .status_writer(StatusWriter::Plugin)

@@ -146,6 +146,10 @@ fn describe(description: &mut Description, config: Config) -> Result<()> {
     Ok(())
 }
 
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: wasmop_sdk::Arena = wasmop_sdk::Arena::new();
+
 wasmop_sdk::plugin!(
     Plugin::for_existing(API_VERSION, "ApplicationSet", reconcile)
         .status_writer(StatusWriter::Plugin)

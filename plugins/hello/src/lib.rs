@@ -55,6 +55,10 @@ fn reconcile(hello: &Parent<Spec, Scale>, context: &Context) -> Result<Response<
         .status(live.scale(&labels)))
 }
 
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: wasmop_sdk::Arena = wasmop_sdk::Arena::new();
+
 wasmop_sdk::plugin!(
     Plugin::new("mygroup.example.com/v1", "Hello", reconcile)
         .crd(Scale::declare)

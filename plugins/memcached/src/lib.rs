@@ -49,6 +49,10 @@ fn reconcile(memcached: &Parent<Spec, Scale>, context: &Context) -> Result<Respo
     Ok(Response::new().with(Object::apply(deployment).adopt(config.adopt)).status(live.scale(&labels)))
 }
 
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: wasmop_sdk::Arena = wasmop_sdk::Arena::new();
+
 wasmop_sdk::plugin!(
     Plugin::new("cache.example.com/v1alpha1", "Memcached", reconcile)
         .crd(Scale::declare)

@@ -55,6 +55,10 @@ fn finalize(_: &Parent, context: &Context) -> Result<Finalization<Value>> {
     machine::step(context)
 }
 
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: wasmop_sdk::Arena = wasmop_sdk::Arena::new();
+
 wasmop_sdk::plugin!(
     Plugin::for_existing("pulumi.com/v1", "Stack", reconcile)
         .status_writer(StatusWriter::Plugin)

@@ -1,5 +1,4 @@
-//! An instance lives for one call, and most calls need little. Serving them from a fixed arena
-//! spares the `memory.grow` and the bookkeeping of the system's allocator, which takes the rest.
+//! An allocator that a plugin may choose.
 
 #![allow(unsafe_code)]
 
@@ -14,17 +13,23 @@ const GRAIN: usize = 16;
 /// Freed blocks of fewer grains than this are used again. It covers the nodes of a JSON object.
 const CLASSES: usize = 64;
 
-#[cfg(target_arch = "wasm32")]
-#[global_allocator]
-static ALLOCATOR: Arena = Arena::new();
-
 // SAFETY: a plugin has one thread.
-#[cfg(target_arch = "wasm32")]
+#[cfg(all(target_arch = "wasm32", not(target_feature = "atomics")))]
 unsafe impl Sync for Arena {}
 
+/// An allocator for short calls, which a plugin may choose. It serves the first 128 KiB from a fixed
+/// block, with no `memory.grow` and little bookkeeping, and leaves the rest to Rust's own.
+///
+/// It is for one thread, so declare it for the sandbox alone:
+///
+/// ```
+/// #[cfg(target_arch = "wasm32")]
+/// #[global_allocator]
+/// static ALLOCATOR: wasmop_sdk::Arena = wasmop_sdk::Arena::new();
+/// ```
 // The bookkeeping comes first, to share a page with the first blocks.
 #[repr(C)]
-struct Arena {
+pub struct Arena {
     used: Cell<usize>,
     /// For each size in grains, a list of freed blocks, each of which starts with the next one's address.
     freed: [Cell<*mut u8>; CLASSES],
@@ -35,7 +40,9 @@ struct Arena {
 struct Blocks(UnsafeCell<MaybeUninit<[u8; CAPACITY]>>);
 
 impl Arena {
-    const fn new() -> Self {
+    /// An arena with all of its room free.
+    #[expect(clippy::new_without_default, reason = "it belongs in a static")]
+    pub const fn new() -> Self {
         Self {
             used: Cell::new(0),
             freed: [const { Cell::new(null_mut()) }; CLASSES],

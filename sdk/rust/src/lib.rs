@@ -37,7 +37,6 @@
 #![deny(missing_docs)]
 
 mod action;
-#[cfg(any(test, target_arch = "wasm32"))]
 mod allocator;
 mod children;
 mod cluster;
@@ -58,6 +57,7 @@ pub mod testing;
 pub mod wit;
 
 pub use action::{DeclaredAction, DeclaredArgument};
+pub use allocator::Arena;
 pub use children::Child;
 pub use cluster::{Comparison, Discovery, PodLogOptions, Reader, ServedKind};
 pub use context::{Action, Context, Outcome};

@@ -44,6 +44,11 @@ fn reconcile(parent: &Parent<Spec, Status>, _: &Context) -> Result<Response<Stat
 
 wasmop_sdk::plugin!(Plugin::new("example.com/v1", "Greeting", reconcile).manages("", "configmaps"));
 
+// Optional: it makes short calls cheaper than Rust's own allocator does.
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: wasmop_sdk::Arena = wasmop_sdk::Arena::new();
+
 #[cfg(test)]
 mod tests {
     use wasmop_sdk::testing::Call;

@@ -56,6 +56,10 @@ fn finalize(hello: &Hello, _: &Context) -> Result<Finalization<Status>> {
     })
 }
 
+#[cfg(target_arch = "wasm32")]
+#[global_allocator]
+static ALLOCATOR: wasmop_sdk::Arena = wasmop_sdk::Arena::new();
+
 wasmop_sdk::plugin!(
     Plugin::new("mygroup.example.com/v1", "Hello", reconcile)
         .crd(|crd| crd.scale(".spec.size", ".status.replicas", ".status.selector"))

@@ -192,6 +192,10 @@ fn finalize(parent: &Parent, context: &Context) -> Result<Finalization> {
     play(script, context).map(step)
 }
 
+// This would not compile if the SDK chose an allocator.
+#[global_allocator]
+static ALLOCATOR: std::alloc::System = std::alloc::System;
+
 wasmop_sdk::plugin!(
     Plugin::for_existing("test.wasmop.dev/v1", "Scripted", reconcile).finalize(finalize).amend(describe::from_config)
 );
