@@ -70,7 +70,7 @@ include sdk/python/python.mk
 include sdk/typescript/typescript.mk
 include tests/conformance/conformance.mk
 include tests/bench/bench.mk
-include host/ui.mk
+include host/viewer/ui.mk
 tools-lint: | toolchain
 
 lint: tools-lint | toolchain

@@ -12,7 +12,7 @@ use std::time::SystemTime;
 use ring::digest::{Context, SHA256};
 
 use crate::Error;
-use crate::digest::sha256_hex;
+use wasmop_model::oci::sha256_hex;
 
 const LAYOUT: &str = "v1";
 const PRIVATE: u32 = 0o700;

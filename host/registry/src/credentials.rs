@@ -7,8 +7,8 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use serde::Deserialize;
 
-use crate::error::quoted;
-use crate::reference::{DOCKER_HUB, canonical_registry};
+use wasmop_model::message::quoted;
+use wasmop_model::oci::{DOCKER_HUB, canonical_registry};
 use crate::settings::without_bom;
 use crate::{Error, Reference};
 

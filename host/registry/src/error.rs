@@ -1,14 +1,13 @@
 use std::path::PathBuf;
 
-const MAX_QUOTED_CHARS: usize = 200;
 
 /// Why an operation failed. Its text is complete, names the remedy, and holds no credential.
 #[derive(Debug, Clone, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 #[non_exhaustive]
 pub enum Error {
-    #[error("{text:?} is not an OCI reference: {cause}; write it like oci://registry.example.com/plugins/hello:1.0.0")]
-    Reference { text: String, cause: &'static str },
+    #[error(transparent)]
+    Reference(#[from] wasmop_model::oci::InvalidReference),
     #[error("cannot push to {reference}: a digest follows from the content; push to a tag")]
     PushToDigest { reference: String },
     #[error("cannot use {config}: {cause}")]
@@ -17,8 +16,6 @@ pub enum Error {
         "cannot get the credentials for {registry} from docker-credential-{helper}: {cause}; repair the helper, or remove it from the Docker config file"
     )]
     CredentialHelper { registry: String, helper: String, cause: String },
-    #[error("the public key {cause}; give the whole PEM text of cosign.pub (ECDSA P-256 or P-384, or RSA)")]
-    PublicKey { cause: &'static str },
     #[error("the registry CA is unusable: {cause}; give PEM text that starts with -----BEGIN CERTIFICATE-----")]
     Roots { cause: String },
 
@@ -106,8 +103,3 @@ impl Error {
     }
 }
 
-/// Another program's text, made safe to show: one short line with no terminal controls.
-pub(crate) fn quoted(text: &str) -> String {
-    let printable = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
-    printable.take(MAX_QUOTED_CHARS).collect()
-}

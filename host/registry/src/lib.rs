@@ -11,13 +11,10 @@
 mod cache;
 mod cosign;
 mod credentials;
-mod digest;
 mod error;
 pub mod guard;
 mod last_pull;
 mod layout;
-mod public_key;
-mod reference;
 mod registry;
 mod repository;
 mod session;
@@ -26,10 +23,8 @@ mod transfer;
 
 pub use cache::Cache;
 pub use credentials::Credentials;
-pub use digest::sha256;
 pub use error::Error;
-pub use public_key::PublicKey;
-pub use reference::Reference;
+pub use wasmop_model::oci::{PublicKey, Reference, sha256};
 pub use registry::{Artifact, Registry};
 pub use settings::Settings;
 

@@ -11,7 +11,7 @@ use reqwest::{Body, Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::digest::is_sha256;
+use wasmop_model::oci::is_sha256;
 use crate::session::{Access, Session, invalid};
 use crate::transfer::{Answer, MAX_DOCUMENT_BYTES, Transfer};
 use crate::{Credentials, Error, Progress, Reference, Settings, blocking, sha256};

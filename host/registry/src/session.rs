@@ -186,5 +186,5 @@ fn authorize(request: RequestBuilder, credentials: &Credentials) -> RequestBuild
 }
 
 pub(crate) fn invalid(subject: &str, cause: impl ToString) -> Error {
-    Error::Protocol { subject: subject.to_owned(), cause: crate::error::quoted(&cause.to_string()) }
+    Error::Protocol { subject: subject.to_owned(), cause: wasmop_model::message::quoted(&cause.to_string()) }
 }

@@ -6,7 +6,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use url::{Host, Url};
 
-use crate::reference::DOCKER_HUB;
+use wasmop_model::oci::DOCKER_HUB;
 use crate::{Error, Reference, guard};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -75,7 +75,7 @@ impl Settings {
     /// For a URL that the registry at `origin` gave: a redirect, a token service or a further page.
     pub(crate) fn check_target(&self, origin: &str, target: &Url) -> Result<(), &'static str> {
         let is_its_own = Url::parse(origin).is_ok_and(|origin| origin.origin() == target.origin());
-        match self.is_guarded && guard::is_guarded_url(target) && !is_its_own {
+        match self.is_guarded && wasmop_model::guard::is_guarded_url(target) && !is_its_own {
             true => Err("it points to a link-local or metadata address"),
             false => Ok(()),
         }

@@ -9,7 +9,7 @@ use reqwest::header::{HeaderMap, HeaderName, RETRY_AFTER};
 use reqwest::{RequestBuilder, StatusCode};
 use url::Url;
 
-use crate::error::quoted;
+use wasmop_model::message::quoted;
 use crate::{Error, Progress};
 
 /// The size of manifest that the distribution specification asks clients to take.

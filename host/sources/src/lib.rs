@@ -15,6 +15,7 @@ mod fetcher;
 mod flight;
 mod git;
 mod http;
+mod interface;
 mod limits;
 mod oci;
 mod open_trees;

@@ -4,5 +4,3 @@ mod cache;
 mod credentials;
 mod fake;
 mod protocol;
-mod public_key;
-mod reference;

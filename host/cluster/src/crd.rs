@@ -1,0 +1,257 @@
+//! Installing CRDs: created when absent, upgraded only if wasmop created them, and never deleted.
+
+use wasmop_model::names::is_valid_name;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::Address;
+use crate::ApiError;
+use wasmop_model::Catalog;
+use crate::Connection;
+use wasmop_model::Kind;
+use crate::Patch;
+use wasmop_model::Resource;
+use wasmop_model::marks;
+use wasmop_model::schema;
+use wasmop_model::json;
+
+/// Says that wasmop created the CRD, and from what.
+const INSTALLED: &str = "wasmop.dev/installed";
+/// Not a Reconciler's own, since a CRD outlives the Reconciler that brought it.
+const MANAGER: &str = "wasmop";
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the CRD {name} is refused: {cause}")]
+    Refused { name: String, cause: String },
+    #[error("the CRD {name} cannot be installed: {source}")]
+    Api { name: String, source: ApiError },
+}
+
+pub fn resource() -> Resource {
+    Resource::guess(&Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition"))
+}
+
+/// Checks that a plugin's CRD defines something in its own API group, with no webhook.
+pub fn check(crd: &Value, group: &str) -> Result<(), Error> {
+    let name = json::text(&crd["metadata"]["name"]);
+    let cause = if Kind::of(crd) != resource().kind || !is_valid_name(name) {
+        "it is not a named apiextensions.k8s.io/v1 CustomResourceDefinition".into()
+    } else if crd["spec"]["group"] != group || name.split_once('.').is_none_or(|(_, suffix)| suffix != group) {
+        format!("it is outside {group}, the API group of spec.for")
+    } else if crd["spec"]["conversion"]["strategy"] == "Webhook" {
+        "it needs a conversion webhook, which wasmop does not serve; give its versions the same fields".into()
+    } else {
+        return Ok(());
+    };
+    Err(Error::Refused { name: name.into(), cause })
+}
+
+/// The `wasmop.dev/installed` annotation.
+#[derive(Serialize, Deserialize)]
+struct Installed {
+    v: u32,
+    /// The kind whose plugin brought it.
+    by: String,
+    hash: String,
+}
+
+/// What installing a CRD comes to.
+pub enum Installation {
+    /// It is current, or not the plugin's to change. With what it lacks.
+    Left(Vec<String>),
+    /// `live` is null for a new one.
+    Write { live: Value, manifest: Value },
+}
+
+/// Installs a CRD for the plugin of the kind `by`. If one that is not that plugin's to change is
+/// there, gives what it lacks.
+pub async fn install(connection: &Connection, crd: &Value, by: &str, may_upgrade: bool) -> Result<Vec<String>, Error> {
+    match decide(connection, crd, by, may_upgrade).await? {
+        Installation::Left(lacks) => Ok(lacks),
+        Installation::Write { live, manifest } => {
+            write(connection, &manifest, Patch::Apply).await?;
+            let (verb, name) = (if live.is_null() { "create" } else { "update" }, json::text(&crd["metadata"]["name"]));
+            tracing::info!(verb, object = format!("CustomResourceDefinition {name}"), "write");
+            Ok(Vec::new())
+        }
+    }
+}
+
+pub async fn write(connection: &Connection, manifest: &Value, how: Patch) -> Result<Value, Error> {
+    let name = json::text(&manifest["metadata"]["name"]);
+    let written = connection.patch(Address::new(&resource(), "", name), how, MANAGER, manifest).await;
+    written.map_err(|source| Error::Api { name: name.into(), source })
+}
+
+pub async fn decide(connection: &Connection, crd: &Value, by: &str, may_upgrade: bool) -> Result<Installation, Error> {
+    let (name, resource) = (json::text(&crd["metadata"]["name"]), resource());
+    let address = Address::new(&resource, "", name);
+    let failed = |source| Error::Api { name: name.into(), source };
+    let refused = |cause| Error::Refused { name: name.into(), cause };
+    let ours = Installed { v: 1, by: by.into(), hash: json::short_hash(&crd.to_string()) };
+    let (version, live) = match connection.get(address).await.map_err(failed)? {
+        None => {
+            // It may have been served until a moment ago.
+            connection.discovery.invalidate();
+            check_new(&*connection.catalog().await.map_err(failed)?, &crd["spec"]).map_err(refused)?;
+            (json!("1"), Value::Null)
+        }
+        Some(live) if live["metadata"]["deletionTimestamp"].is_string() => {
+            return Err(refused("it is being deleted, and will be installed again once it has gone".into()));
+        }
+        Some(live) => {
+            match serde_json::from_str::<Installed>(json::text(&live["metadata"]["annotations"][INSTALLED])) {
+                Ok(installed) if installed.hash == ours.hash => return Ok(Installation::Left(Vec::new())),
+                // A schema's defaults change what another plugin sees of its parents.
+                Ok(installed) if may_upgrade && (installed.by == by || live["spec"]["names"]["kind"] == by) => {
+                    if let Err(cause) = check_upgrade(&live, crd) {
+                        // As after going back to an earlier plugin: it can run on the wider CRD, which loses nothing.
+                        return covers(&live, crd)
+                            .then(|| Installation::Left(Vec::new()))
+                            .ok_or_else(|| refused(cause));
+                    }
+                    (live["metadata"]["resourceVersion"].clone(), live)
+                }
+                _ => return Ok(Installation::Left(lacks(&live, crd))),
+            }
+        }
+    };
+    let mut manifest = json!({
+        "apiVersion": crd["apiVersion"],
+        "kind": crd["kind"],
+        "metadata": {"name": name, "resourceVersion": version, "labels": crd["metadata"]["labels"], "annotations": crd["metadata"]["annotations"]},
+        "spec": crd["spec"],
+    });
+    marks::strip(&mut manifest);
+    marks::set_annotation(&mut manifest, INSTALLED, Some(json!(ours).to_string()));
+    json::object_at(&mut manifest, &["metadata"]).retain(|_, value| !value.is_null());
+    Ok(Installation::Write { live, manifest })
+}
+
+/// A CRD must not pose as a built-in kind, whose objects a plugin may not edit without a grant.
+fn check_new(catalog: &Catalog, spec: &Value) -> Result<(), String> {
+    let (group, names) = (json::text(&spec["group"]), &spec["names"]);
+    match catalog
+        .preferred(group, json::text(&names["kind"]))
+        .or(catalog.by_plural(group, json::text(&names["plural"])))
+    {
+        Some(served) => Err(format!(
+            "the cluster already serves {} as {}; give the plugin's CRD that plural",
+            served.kind, served.plural
+        )),
+        None if catalog.is_unanswered(group) => Err(format!("{group} belongs to an aggregated API")),
+        None => Ok(()),
+    }
+}
+
+fn check_upgrade(live: &Value, new: &Value) -> Result<(), String> {
+    let storage = json::items(&new["spec"]["versions"]).iter().find(|version| version["storage"] == true);
+    let storage = storage.map_or("", |version| json::text(&version["name"]));
+    for stored in json::items(&live["status"]["storedVersions"]).iter().map(json::text) {
+        if schema::version(new, stored).is_null() {
+            return Err(format!(
+                "the new one drops the stored version {stored}; keep it, or migrate the objects and remove it from status.storedVersions"
+            ));
+        }
+        let lost = |version| {
+            schema::lost_fields(schema::of_version(live, stored), schema::of_version(new, version), "").join(", ")
+        };
+        match (lost(stored), lost(storage)) {
+            (dropped, _) if !dropped.is_empty() => {
+                return Err(format!(
+                    "the new one drops stored fields of {stored}: {dropped}; keep them, or first remove them from the CRD by hand"
+                ));
+            }
+            (_, moved) if !moved.is_empty() => {
+                return Err(format!(
+                    "storing {storage} needs conversion from {stored}, as it lacks {moved}; give both versions those fields"
+                ));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Whether the live CRD serves and stores all that the plugin's would. Columns only change how it is shown.
+fn covers(live: &Value, wanted: &Value) -> bool {
+    let is_served = |version: &Value| {
+        version["served"] != true || schema::version(live, json::text(&version["name"]))["served"] == true
+    };
+    live["spec"]["scope"] == wanted["spec"]["scope"]
+        && live["spec"]["names"]["kind"] == wanted["spec"]["names"]["kind"]
+        && json::items(&wanted["spec"]["versions"]).iter().all(|version| {
+            let name = json::text(&version["name"]);
+            let parts = &schema::version(live, name)["subresources"];
+            is_served(version)
+                && json::fields(&version["subresources"]).all(|(part, _)| !parts[part].is_null())
+                && schema::lost_fields(schema::of_version(wanted, name), schema::of_version(live, name), "").is_empty()
+        })
+}
+
+/// What the plugin's CRD has and the live one has not.
+fn lacks(live: &Value, wanted: &Value) -> Vec<String> {
+    let mut lacking = Vec::new();
+    for version in json::items(&wanted["spec"]["versions"]) {
+        let name = json::text(&version["name"]);
+        let served = schema::version(live, name);
+        if served.is_null() {
+            lacking.push(format!("the version {name}"));
+            continue;
+        }
+        let subresources =
+            json::fields(&version["subresources"]).filter(|(part, _)| served["subresources"][part].is_null());
+        lacking.extend(subresources.map(|(part, _)| format!("the {part} subresource")));
+        let shown = |column: &&Value| {
+            json::items(&served["additionalPrinterColumns"]).iter().any(|live| live["name"] == column["name"])
+        };
+        let columns = json::items(&version["additionalPrinterColumns"])
+            .iter()
+            .filter(|column| column["name"] != "Age" && !shown(column));
+        lacking.extend(columns.map(|column| format!("the column {}", json::text(&column["name"]))));
+        // A plugin that takes any field loses nothing by a stricter schema.
+        let fields = schema::lost_fields(schema::of_version(wanted, name), schema::of_version(live, name), "");
+        lacking.extend(
+            fields
+                .iter()
+                .filter(|path| !path.ends_with(".*"))
+                .map(|path| format!("the field {}", path.trim_start_matches('.'))),
+        );
+    }
+    lacking
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn crd(versions: &[&str], fields: Value) -> Value {
+        let schema = json!({"openAPIV3Schema": {"type": "object", "properties": fields}});
+        let version = |name: &&str| json!({"name": name, "served": true, "schema": schema});
+        json!({"spec": {"scope": "Namespaced", "versions": versions.iter().map(version).collect::<Value>()}})
+    }
+
+    #[test]
+    fn a_live_crd_covers_only_one_that_asks_for_nothing_more() {
+        let (text, number) = (json!({"type": "string"}), json!({"type": "number"}));
+        let live = crd(&["v1", "v2"], json!({"a": text, "b": number}));
+        let changed = |pointer: &str, value: Value| {
+            let mut changed = live.clone();
+            json_patch::merge(changed.pointer_mut(pointer).unwrap(), &value);
+            changed
+        };
+        for (wanted, expected) in [
+            (crd(&["v1"], json!({"a": text})), true),
+            (crd(&["v2"], json!({"b": {"type": "integer"}})), true),
+            (changed("/spec/versions/0", json!({"additionalPrinterColumns": [{"name": "Old"}]})), true),
+            (crd(&["v1"], json!({"renamed": text})), false),
+            (crd(&["v1"], json!({"a": number})), false),
+            (crd(&["v3"], json!({})), false),
+            (changed("/spec", json!({"scope": "Cluster"})), false),
+            (changed("/spec/versions/0", json!({"subresources": {"status": {}}})), false),
+        ] {
+            assert_eq!(covers(&live, &wanted), expected, "{wanted}");
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Telling interested parties of a change. They stop hearing when they drop their listener.
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use wasmop_model::Object;
+
+#[derive(Clone, Copy, Default)]
+pub struct Change<'a> {
+    /// Both are None when the change is not of one object.
+    pub old: Option<&'a Object>,
+    pub new: Option<&'a Object>,
+    /// From a watch's first list.
+    pub initial: bool,
+}
+
+type Callback = dyn Fn(Change) + Send + Sync;
+pub type Listener = Arc<Callback>;
+
+#[derive(Default)]
+pub struct Listeners(Mutex<Vec<Weak<Callback>>>);
+
+impl Listeners {
+    pub fn add(&self, listener: &Listener) {
+        let mut listeners = self.0.lock();
+        // Sweeping only when full keeps adding cheap, and the list within twice its living size.
+        if listeners.len() == listeners.capacity() {
+            listeners.retain(|listener| listener.strong_count() > 0);
+            let living = listeners.len();
+            listeners.reserve(living);
+        }
+        listeners.push(Arc::downgrade(listener));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().iter().all(|listener| listener.strong_count() == 0)
+    }
+
+    pub fn notify(&self, change: Change) {
+        let living: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        living.iter().for_each(|listener| listener(change));
+    }
+
+    /// Notifies each, and forgets it.
+    pub fn notify_once(&self) {
+        let listeners = std::mem::take(&mut *self.0.lock());
+        listeners.iter().filter_map(Weak::upgrade).for_each(|listener| listener(Change::default()));
+    }
+}

@@ -1,0 +1,206 @@
+//! The format of a case.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+use super::outcome::Outcome;
+use wasmop_engine::effects::HttpStandIn;
+use wasmop_engine::effects::LogStandIn;
+use wasmop_engine::effects::SourceStandIn;
+use wasmop_engine::effects::StandIns;
+use wasmop_model::reconciler::API_VERSION;
+use wasmop_model::json;
+use wasmop_model::manifests;
+
+pub const KIND: &str = "Case";
+/// 2026-01-01T00:00:00Z.
+const TIME: Timestamp = Timestamp::constant(1_767_225_600, 0);
+
+/// What a plugin is given in one call, and what it should answer.
+#[derive(Default)]
+pub struct Case {
+    pub parent: Value,
+    /// Where the parent is written, for errors.
+    pub parent_place: String,
+    /// For a parent that names none.
+    pub namespace: String,
+    pub children: Vec<ObservedChild>,
+    pub objects: Vec<Value>,
+    pub config: Option<Map<String, Value>>,
+    pub action: Option<AskedAction>,
+    pub deleting: bool,
+    pub last_pass: Option<Vec<PastOutcome>>,
+    /// None leaves the call the real clock, randomness and network.
+    pub seal: Option<Seal>,
+    pub expect: Option<Outcome>,
+}
+
+/// What makes a call the same every time.
+pub struct Seal {
+    pub time: Timestamp,
+    pub seed: u64,
+    pub stand_ins: Arc<StandIns>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ObservedChild {
+    pub object: Value,
+    #[serde(default)]
+    pub options: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AskedAction {
+    pub name: String,
+    pub id: Option<String>,
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct PastOutcome {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+    pub effect: PastEffect,
+    #[serde(default)]
+    pub message: String,
+    #[serde(default)]
+    pub options: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PastEffect {
+    Applied,
+    Unchanged,
+    Waiting,
+    Pruned,
+    Refused,
+}
+
+/// A key with nothing after it counts as absent.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Written {
+    #[serde(rename = "apiVersion")]
+    _api_version: IgnoredAny,
+    #[serde(rename = "kind")]
+    _kind: IgnoredAny,
+    parent: Value,
+    children: Option<Vec<Value>>,
+    objects: Option<Vec<Value>>,
+    config: Option<Map<String, Value>>,
+    action: Option<AskedAction>,
+    deleting: Option<bool>,
+    last_pass: Option<Vec<PastOutcome>>,
+    time: Option<Timestamp>,
+    seed: Option<u64>,
+    sources: Option<Vec<SourceStandIn>>,
+    http: Option<Vec<HttpStandIn>>,
+    logs: Option<Vec<LogStandIn>>,
+    expect: Option<Outcome>,
+}
+
+impl Case {
+    pub fn is_one(document: &Value) -> bool {
+        document["kind"] == KIND && json::text(&document["apiVersion"]).starts_with("wasmop.dev/")
+    }
+
+    /// The paths in it start from the folder of `file`.
+    pub fn parse(mut document: Value, file: &Path) -> anyhow::Result<Self> {
+        let folder = file.parent().unwrap_or(Path::new(""));
+        // Before its keys, which another version may have more of.
+        ensure!(
+            document["apiVersion"] == API_VERSION,
+            "apiVersion: this wasmop reads {API_VERSION}, not {}; correct it, or upgrade wasmop",
+            document["apiVersion"]
+        );
+        let inputs = json::object_at(&mut document, &[]).iter_mut().filter(|(key, _)| *key != "expect");
+        inputs.for_each(|(_, input)| manifests::make_whole_numbers_integers(input));
+        let written: Written = json::typed(KIND, &document)
+            .map_err(|cause| anyhow!("{}", cause.strip_prefix("Case.").unwrap_or(&cause)))?;
+
+        let parent_place = match written.parent.as_str() {
+            Some(path) => format!("parent: {}", folder.join(path).display()),
+            None => "parent".into(),
+        };
+        let parent = match <[_; 1]>::try_from(objects(written.parent, folder).context("parent")?) {
+            Ok([parent]) => parent,
+            Err(all) => bail!("{parent_place}: holds {} objects; give one, and put the rest in `objects`", all.len()),
+        };
+        let stand_ins = StandIns {
+            sources: each("sources", written.sources, |source| located(source, folder).map(Some))?,
+            http: each("http", written.http, |answer| {
+                answer.check().map(|()| Some(answer)).map_err(anyhow::Error::msg)
+            })?,
+            logs: written.logs.unwrap_or_default(),
+            ..StandIns::default()
+        };
+        let time = written.time.unwrap_or(TIME);
+        ensure!(time >= Timestamp::UNIX_EPOCH, "time: a plugin's clock starts in 1970; give a later time");
+        Ok(Self {
+            deleting: written.deleting.unwrap_or(parent["metadata"]["deletionTimestamp"].is_string()),
+            parent,
+            parent_place,
+            namespace: "default".into(),
+            children: each("children", written.children, |entry| children(entry, folder))?,
+            objects: each("objects", written.objects, |entry| objects(entry, folder))?,
+            config: written.config,
+            action: written.action,
+            last_pass: written.last_pass,
+            seal: Some(Seal { time, seed: written.seed.unwrap_or(0), stand_ins: Arc::new(stand_ins) }),
+            expect: written.expect,
+        })
+    }
+}
+
+/// Expands the entries of a list. An error names the entry.
+fn each<Entry, Items: IntoIterator>(
+    key: &str,
+    entries: Option<Vec<Entry>>,
+    expand: impl Fn(Entry) -> anyhow::Result<Items>,
+) -> anyhow::Result<Vec<Items::Item>> {
+    let mut items = Vec::new();
+    for (index, entry) in entries.into_iter().flatten().enumerate() {
+        items.extend(expand(entry).with_context(|| format!("{key}[{index}]"))?);
+    }
+    Ok(items)
+}
+
+/// An object, a List or the path of a file.
+fn objects(entry: Value, folder: &Path) -> anyhow::Result<Vec<Value>> {
+    let objects = match entry {
+        Value::String(path) => wasmop_files::read_objects(&folder.join(path))?,
+        written => manifests::members(written).map_err(|cause| anyhow!("it {cause}"))?,
+    };
+    match objects.iter().find(|object| json::text(&object["metadata"]["name"]).is_empty()) {
+        Some(nameless) => bail!("the {} has no metadata.name; give it one, as a string", json::text(&nameless["kind"])),
+        None => Ok(objects),
+    }
+}
+
+fn children(entry: Value, folder: &Path) -> anyhow::Result<Vec<ObservedChild>> {
+    let ObservedChild { object, options } = match entry.get("object").filter(|_| entry.get("kind").is_none()) {
+        Some(_) => json::typed("child", &entry).map_err(anyhow::Error::msg)?,
+        None => ObservedChild { object: entry, options: Map::new() },
+    };
+    Ok(objects(object, folder)?.into_iter().map(|object| ObservedChild { object, options: options.clone() }).collect())
+}
+
+fn located(mut source: SourceStandIn, folder: &Path) -> anyhow::Result<SourceStandIn> {
+    let tree = folder.join(&source.folder);
+    ensure!(tree.is_dir(), "folder: {} is not a folder; the path starts from the case's file", tree.display());
+    source.folder = tree;
+    Ok(source)
+}

@@ -1,0 +1,140 @@
+//! One plugin against every parent of a Reconciler.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use futures::{StreamExt, stream};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use super::change::{self, Action, Change};
+use super::groups::{Group, Grouping};
+use super::{Stage, crds, permissions};
+use wasmop_model::Object;
+use wasmop_model::ObjectId;
+use wasmop_cluster::Watch;
+use wasmop_model::marks;
+use wasmop_model::reconciler::Permissions;
+use wasmop_engine::reconcile::Rehearsal;
+use wasmop_engine::reconcile::watch_parents;
+
+#[derive(Serialize)]
+pub struct Report {
+    version: u32,
+    pub reconciler: String,
+    plugin: Tried,
+    pub parents: Counts,
+    pub changes: Vec<Group>,
+    pub crds: Vec<Change>,
+    /// To add to the Reconciler's.
+    pub permissions: Permissions,
+}
+
+#[derive(Serialize)]
+struct Tried {
+    source: String,
+    digest: String,
+    name: String,
+    version: String,
+}
+
+/// Each parent is under one of those after `total`.
+#[derive(Default, Serialize)]
+pub struct Counts {
+    pub total: usize,
+    pub changed: usize,
+    pub unchanged: usize,
+    pub failed: usize,
+    /// A cluster did not answer or refused to, so nothing is known of them.
+    pub unknown: usize,
+    /// Paused, or being deleted.
+    pub skipped: usize,
+}
+
+impl Report {
+    pub fn is_complete(&self) -> bool {
+        self.parents.unknown == 0 && self.crds.iter().all(|change| change.action != Action::Unknown)
+    }
+
+    pub fn has_differences(&self) -> bool {
+        self.parents.changed + self.parents.failed > 0
+            || !self.crds.is_empty()
+            || self.permissions != Permissions::default()
+    }
+}
+
+pub async fn preview(stage: &Stage, concurrency: usize) -> anyhow::Result<Report> {
+    let (plugin, kind) = (&stage.plugin, stage.spec.target.kind());
+    let mut report = Report {
+        version: 1,
+        reconciler: stage.name.clone(),
+        plugin: Tried {
+            source: stage.source.clone(),
+            digest: plugin.loaded.digest.clone(),
+            name: plugin.name.clone(),
+            version: plugin.version.clone(),
+        },
+        parents: Counts::default(),
+        changes: Vec::new(),
+        crds: crds::changes(stage).await,
+        permissions: permissions::newly_needed(stage).await,
+    };
+    let catalog = stage.host.connection.catalog().await?;
+    let has_no_parents_yet = catalog.preferred(kind.group(), &kind.kind).is_none() && plugin.crd_of(&kind).is_some();
+    if !has_no_parents_yet {
+        report.changes = rehearse_all(stage, concurrency, &mut report.parents).await?;
+    }
+    Ok(report)
+}
+
+async fn rehearse_all(stage: &Stage, concurrency: usize, counts: &mut Counts) -> anyhow::Result<Vec<Group>> {
+    let active = stage.activate().await?;
+    let mut parents: Vec<(Arc<Watch>, Arc<Object>)> = Vec::new();
+    for watch in watch_parents(&stage.host.connection, &active.resource, &active.setup).values() {
+        watch.synced(None).await.with_context(|| format!("cannot list {}", active.resource.plural))?;
+        for parent in watch.all() {
+            let value = parent.value();
+            if !stage.spec.target.selects(&value) {
+                continue;
+            }
+            counts.total += 1;
+            if parent.deleting || value["metadata"]["annotations"][marks::PAUSED] == "true" {
+                counts.skipped += 1;
+            } else {
+                parents.push((watch.clone(), parent));
+            }
+        }
+    }
+
+    let style = ProgressStyle::with_template("Previewing {wide_bar} {pos}/{len}")?;
+    let bar = ProgressBar::new(parents.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.tick();
+    let rehearsal = Arc::new(Rehearsal::new(active.setup.clone()));
+    let start = |(watch, parent): (Arc<Watch>, Arc<Object>)| {
+        let (rehearsal, plugin) = (rehearsal.clone(), stage.plugin.clone());
+        tokio::spawn(async move {
+            let rehearsed = rehearsal.pass(&watch, &parent, |world| world.quiet = true).await;
+            let value = parent.value();
+            let changes = change::of_parent(&value, &plugin, &rehearsed)?;
+            anyhow::Ok((ObjectId::of(&value), parent.uid.clone(), changes, rehearsed.world))
+        })
+    };
+    let mut passes = stream::iter(parents).map(start).buffer_unordered(concurrency);
+    let mut grouping = Grouping::default();
+    // The next parent is likely to read the same, so the last one's watches stay open.
+    let mut _last_world;
+    while let Some(ended) = passes.next().await {
+        let (parent, uid, changes, world) = ended??;
+        _last_world = world;
+        let has = |action| changes.iter().any(|change| change.action == action);
+        *match changes.iter().all(|change| change.action == Action::Status) {
+            true => &mut counts.unchanged,
+            false if has(Action::Unknown) => &mut counts.unknown,
+            false if has(Action::Fail) => &mut counts.failed,
+            false => &mut counts.changed,
+        } += 1;
+        grouping.add(parent, &uid, changes);
+        bar.inc(1);
+    }
+    Ok(grouping.finish())
+}

@@ -1,0 +1,88 @@
+//! A Reconciler and a plugin, ready to be rehearsed under the caller's own identity.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, anyhow};
+
+use wasmop_cluster::Connection;
+use wasmop_cluster::Filter;
+use wasmop_model::Kind;
+use wasmop_model::reconciler::API_VERSION;
+use wasmop_model::reconciler::Artifact;
+use wasmop_model::reconciler::KIND;
+use wasmop_model::reconciler::Location;
+use wasmop_model::reconciler::Reconciler;
+use wasmop_model::reconciler::Spec;
+use wasmop_files::reconcilers;
+use wasmop_operator as operator;
+use wasmop_operator::Active;
+use wasmop_operator::Host;
+use wasmop_engine::reconcile::Described;
+
+pub struct Stage {
+    pub host: Host,
+    pub name: String,
+    pub spec: Arc<Spec>,
+    pub source: String,
+    pub plugin: Arc<Described>,
+    all: Vec<Reconciler>,
+}
+
+/// Those in `config`, or else those in the cluster.
+pub async fn reconcilers(connection: &Arc<Connection>, config: Option<&Path>) -> anyhow::Result<Vec<Reconciler>> {
+    if let Some(config) = config {
+        return reconcilers::read(config);
+    }
+    let served = connection.resource(&Kind::new(API_VERSION, KIND), None).await?;
+    let resource = served.context("the cluster has no Reconcilers; give the operator's file with --config")?;
+    let watch = connection.watch(&resource, Filter::default());
+    watch.synced(None).await.context("cannot list Reconcilers")?;
+    Ok(watch.all().iter().map(|object| Reconciler::parse(&object.value(), None)).collect())
+}
+
+async fn describe(host: &Host, spec: &Spec, artifact: &Artifact) -> anyhow::Result<Described> {
+    let loaded = host.loader.plugin(artifact).await?;
+    let described = Described::new(loaded, Some(spec.target.kind()), spec.config_json(), spec.limits()).await;
+    described.map_err(|cause| anyhow!("{}: {cause}", artifact.source))
+}
+
+/// Which plugin it is: a tag may have moved since the operator pulled it.
+impl fmt::Display for Stage {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} ({})", self.source, self.plugin.loaded.digest)
+    }
+}
+
+impl Stage {
+    /// `plugin` is what a command line names in place of the Reconciler's own.
+    pub async fn new(host: Host, all: Vec<Reconciler>, name: &str, plugin: Option<&str>) -> anyhow::Result<Self> {
+        let reconciler = all.iter().find(|reconciler| reconciler.name == name).with_context(|| {
+            let names: Vec<_> = all.iter().map(|reconciler| &*reconciler.name).collect();
+            format!(
+                "there is no Reconciler {name}; there {}",
+                if names.is_empty() { "are none".into() } else { format!("are only these: {}", names.join(", ")) }
+            )
+        })?;
+        let spec = reconciler.spec.clone().map_err(anyhow::Error::msg)?;
+        let mut artifact = plugin.map_or_else(|| spec.plugin.clone(), Artifact::from_argument);
+        // The operator would refuse it without the signature.
+        if matches!(artifact.location(), Ok(Location::Registry(_))) {
+            artifact.verify.clone_from(&spec.plugin.verify);
+        }
+        let plugin = Arc::new(describe(&host, &spec, &artifact).await?);
+        plugin.check_crds(spec.target.kind().group())?;
+        Ok(Self { host, name: name.into(), spec, source: artifact.source, plugin, all })
+    }
+
+    /// The plugin that the Reconciler names.
+    pub(super) async fn current_plugin(&self) -> anyhow::Result<Described> {
+        describe(&self.host, &self.spec, &self.spec.plugin).await
+    }
+
+    pub async fn activate(&self) -> anyhow::Result<Active> {
+        let active = operator::rehearse(&self.host, self.all.clone(), &self.name, &self.spec, self.plugin.clone());
+        active.await.map_err(|cause| anyhow!("Reconciler {}: {cause}", self.name))
+    }
+}

@@ -1,0 +1,117 @@
+//! Credentials are references into Secrets. The host follows them, under the `read` grant.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+use url::Url;
+
+use super::{View, World};
+use wasmop_model::Kind;
+use wasmop_cluster::RemoteLogin;
+use wasmop_model::interface::Error;
+use wasmop_model::interface::options::Cluster;
+use wasmop_model::interface::options::SecretName;
+use wasmop_model::interface::options::SecretValue;
+use wasmop_model::reconciler::UrlUse;
+
+pub struct Secret {
+    pub name: String,
+    pub object: Value,
+}
+
+impl Secret {
+    /// The text that a reference points at, or the JSON text of what is no string.
+    pub(super) fn text(&self, reference: &Option<SecretValue>) -> Result<Option<String>, Error> {
+        let Some(reference) = reference else { return Ok(None) };
+        let Some(stored) = self.object["data"][&reference.key].as_str() else { return Ok(None) };
+        let wrong = |what| Error::invalid(format!("Secret {}: the key {} is not {what}", self.name, reference.key));
+        let decode = |text: &str| String::from_utf8(BASE64_STANDARD.decode(text.trim()).ok()?).ok();
+        let mut text = decode(stored).ok_or_else(|| wrong("UTF-8 text"))?;
+        if let Some(pointer) = &reference.pointer {
+            let document: Value = serde_json::from_str(&text).map_err(|_| wrong("JSON"))?;
+            text = match document.pointer(pointer) {
+                None | Some(Value::Null) => return Ok(None),
+                Some(Value::String(text)) => text.clone(),
+                Some(other) => other.to_string(),
+            };
+        }
+        if reference.base64 {
+            text = decode(&text).ok_or_else(|| wrong("base64 where it should be"))?;
+        }
+        Ok(Some(text).filter(|text| !text.is_empty()))
+    }
+}
+
+impl World {
+    pub(super) async fn secret(&self, name: &SecretName) -> Result<Secret, Error> {
+        let found = self
+            .get_from(&self.reach.home, &Kind::new("v1", "Secret"), name.namespace.as_deref(), &name.name, false)
+            .await?;
+        let name =
+            format!("{}/{}", name.namespace.as_deref().or(self.parent.own_namespace()).unwrap_or_default(), name.name);
+        let object = found
+            .ok_or_else(|| Error::not_found(format!("Secret {name}, which holds the credentials, does not exist")))?
+            .value();
+        Ok(Secret { name, object })
+    }
+
+    /// The parent's cluster, or another under the `clusters` grant.
+    pub async fn view(&self, cluster: Option<&Cluster>) -> Result<View, Error> {
+        let Some(cluster) = cluster else { return Ok(self.reach.home.clone()) };
+        let secret = self.secret(&cluster.secret).await?;
+        let unusable = |cause| Error::invalid(format!("Secret {}: {cause}", secret.name));
+        let login = login(cluster, &secret)?;
+        let server = login.server().map_err(unusable)?;
+        self.reach.permissions.check_url(UrlUse::Clusters, &server).map_err(Error::denied)?;
+        self.check_cluster_trust(&server, cluster, &secret, login.has_ca())?;
+        if let View::Fixture { objects, .. } = &self.reach.home {
+            return Ok(View::Fixture {
+                server: server.as_str().trim_end_matches('/').into(),
+                objects: objects.clone(),
+            });
+        }
+        let connection = self.reach.services.remotes.connect(login).await.map_err(unusable)?;
+        connection.on_recovery(&self.dependencies.listener);
+        self.dependencies.hold(connection.clone());
+        Ok(View::Live(connection))
+    }
+}
+
+pub fn login(cluster: &Cluster, secret: &Secret) -> Result<RemoteLogin, Error> {
+    let unusable = |cause| Error::invalid(format!("Secret {}: {cause}", secret.name));
+    let mut login = match (secret.text(&cluster.kubeconfig)?, &cluster.kubeconfig) {
+        (Some(text), _) => RemoteLogin::from_kubeconfig(&text).map_err(unusable)?,
+        (None, Some(reference)) if cluster.server.is_none() => {
+            return Err(unusable(format!("it has no kubeconfig under the key {}", reference.key)));
+        }
+        _ => RemoteLogin::default(),
+    };
+    // The reference may come from a parent's record, which the parent's author can write.
+    if let Some(server) = &cluster.server {
+        let named = login.server().ok().map(String::from).or(secret.text(&Some(SecretValue::key("server")))?);
+        let parsed = |text: &str| Url::parse(text.trim()).ok().map(|url| url.as_str().trim_end_matches('/').to_owned());
+        if named.as_deref().and_then(parsed).is_none_or(|named| Some(named) != parsed(server)) {
+            return Err(unusable("its credentials go only to the server in its kubeconfig or under its key `server`, and that is not the one asked for".into()));
+        }
+    }
+    let texts = [
+        ("server", cluster.server.clone()),
+        ("tls-server-name", cluster.server_name.clone()),
+        ("token", secret.text(&cluster.token)?.map(|token| token.trim().into())),
+        ("username", secret.text(&cluster.username)?),
+        ("password", secret.text(&cluster.password)?),
+        ("certificate-authority-data", secret.text(&cluster.ca)?),
+        ("client-certificate-data", secret.text(&cluster.client_certificate)?),
+        ("client-key-data", secret.text(&cluster.client_key)?),
+    ];
+    texts.into_iter().filter_map(|(key, text)| Some((key, text?))).for_each(|(key, text)| login.set(key, text));
+    if let Some(exec) = secret.text(&cluster.exec)? {
+        login.set(
+            "exec",
+            serde_json::from_str::<Value>(&exec).map_err(|_| unusable("its exec entry is not JSON".into()))?,
+        );
+    }
+    if cluster.insecure {
+        login.set("insecure-skip-tls-verify", true);
+    }
+    Ok(login)
+}

@@ -1,0 +1,114 @@
+//! Outgoing HTTP, under the `http` grant, which every redirect must pass too.
+
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode, header};
+use wasmop_sandbox::HttpError;
+use url::Url;
+
+use super::World;
+use super::tape::forms::{self, HttpResponse};
+use wasmop_cluster::fence;
+use wasmop_model::interface::Error;
+use wasmop_model::reconciler::UrlUse;
+
+const MAX_REDIRECTS: usize = 10;
+
+
+impl World {
+    pub async fn http(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let limit = self.reach.limits.http_time;
+        let too_slow =
+            |_| HttpError::Failed(format!("no whole answer within {limit}; raise limits.httpTime in the Reconciler"));
+        let question = self.question("http", || forms::http_request(&request));
+        let host = request.uri().host().unwrap_or_default().to_owned();
+        let send =
+            async { tokio::time::timeout(limit.0, self.follow(request)).await.map_err(too_slow)?.map(HttpResponse) };
+        let answer = self.taped(question, send).await.map(|response| response.0);
+        let cause = match &answer {
+            Ok(response) if !is_refusal_to_answer(response.status()) => return answer,
+            Ok(response) => format!("was answered with {}", response.status()),
+            Err(HttpError::Denied) => "was denied".into(),
+            Err(HttpError::Failed(_)) => "failed".into(),
+        };
+        self.note_failed_read(&Error::unavailable(format!("an HTTP request to {host} {cause}")));
+        answer
+    }
+
+
+    async fn follow(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let (http::request::Parts { mut method, uri, mut headers, .. }, mut body) = request.into_parts();
+        let mut url = Url::parse(&uri.to_string())
+            .map_err(|error| HttpError::Failed(format!("the URL is malformed: {error}")))?;
+        headers.remove(header::HOST);
+        for _ in 0..=MAX_REDIRECTS {
+            self.check_request(&method, &url)?;
+            if let Some(stand_ins) = self.stand_ins() {
+                return stand_ins.send(&method, &url, &body);
+            }
+            let request =
+                self.client()?.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
+            let sent = fence::guard(request.send()).await.map_err(|closed| HttpError::Failed(closed.to_string()))?;
+            let response = sent.map_err(failed)?;
+            let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
+            let Some(next) = location.and_then(|location| url.join(location.to_str().ok()?).ok()) else {
+                return self.collect(response).await;
+            };
+            let keeps_method =
+                matches!(response.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT);
+            if !keeps_method && method != Method::HEAD {
+                (method, body) = (Method::GET, Bytes::new());
+                headers.remove(header::CONTENT_LENGTH);
+            }
+            // Any header may carry a credential.
+            if next.origin() != url.origin() {
+                headers.clear();
+            }
+            url = next;
+        }
+        Err(HttpError::Failed(format!("more than {MAX_REDIRECTS} redirects")))
+    }
+
+    fn check_request(&self, method: &Method, url: &Url) -> Result<(), HttpError> {
+        let mut call = self.call.lock();
+        let refusal = match self.reach.permissions.check_url(UrlUse::Http, url) {
+            Ok(()) if call.read_only && ![Method::GET, Method::HEAD].contains(method) => {
+                format!("{method} is refused while the call may change nothing")
+            }
+            Ok(()) => return Ok(()),
+            Err(refusal) => refusal,
+        };
+        call.http_refusal = Some(refusal);
+        Err(HttpError::Denied)
+    }
+
+    fn client(&self) -> Result<&reqwest::Client, HttpError> {
+        let build = || {
+            reqwest::Client::builder()
+                .redirect(reqwest::redirect::Policy::none())
+                .dns_resolver(wasmop_registry::guard::Resolver)
+                .build()
+                .map_err(|error| error.to_string())
+        };
+        self.reach.services.http.get_or_init(build).as_ref().map_err(|cause| HttpError::Failed(cause.clone()))
+    }
+
+    async fn collect(&self, mut response: reqwest::Response) -> Result<Response<Bytes>, HttpError> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(failed)? {
+            if body.len() + chunk.len() > self.reach.limits.http_size.bytes() {
+                return Err(HttpError::too_large("response", &self.reach.limits));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(Response::from(response).map(|_: reqwest::Body| body.into()))
+    }
+}
+
+fn is_refusal_to_answer(status: StatusCode) -> bool {
+    status.is_server_error() || matches!(status.as_u16(), 401 | 403 | 408 | 429)
+}
+
+/// Without the URL, whose query may be secret.
+fn failed(error: reqwest::Error) -> HttpError {
+    HttpError::Failed(format!("{:#}", anyhow::Error::new(error.without_url())))
+}

@@ -1,0 +1,149 @@
+//! Git commits, charts and OCI artifacts, under the `sources` grant.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use wasmop_sources::{Credentials, Source, Tree};
+
+use super::{Secret, World};
+use wasmop_cluster::Change;
+use wasmop_model::interface::options;
+use wasmop_model::interface::options::SourceCredentials;
+use wasmop_model::interface::options::SourceOptions;
+use wasmop_model::interface;
+use wasmop_model::interface::SourceKind;
+use wasmop_model::interface::Entry;
+use wasmop_model::interface::EntryKind;
+use wasmop_model::interface::Error;
+use wasmop_model::interface::ErrorKind;
+use wasmop_model::reconciler::UrlUse;
+
+const DEFAULT_POLL: Duration = Duration::from_secs(180);
+const FETCH_RETRY: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub(super) struct OpenTree {
+    pub tree: Arc<Tree>,
+    pub url: String,
+}
+
+impl World {
+    pub async fn resolve(&self, source: &interface::Source, revision: &str) -> Result<String, Error> {
+        let options: SourceOptions = options::parse(&source.options).map_err(Error::invalid)?;
+        let every = poll_interval(&options);
+        let max_age = match every {
+            _ if options.refresh => Duration::ZERO,
+            Duration::ZERO => DEFAULT_POLL,
+            every => every,
+        };
+        let source = self.source(source, options).await?;
+        if let Some(stand_ins) = self.stand_ins() {
+            return stand_ins.resolve(&source, revision);
+        }
+        let sources = &self.reach.services.sources;
+        let resolved = sources.resolve(&source, revision, max_age).await;
+        let listener = self.dependencies.listener.clone();
+        let on_change = Arc::new(move || listener(Change::default()));
+        self.dependencies.hold(Arc::new(sources.watch(&source, revision, resolved.clone().ok(), every, on_change)));
+        Ok(resolved?)
+    }
+
+    pub async fn open(&self, source: &interface::Source, resolved: &str) -> Result<String, Error> {
+        let options: SourceOptions = options::parse(&source.options).map_err(Error::invalid)?;
+        let every = poll_interval(&options);
+        let located = self.source(source, options).await?;
+        let opened = match self.stand_ins() {
+            Some(stand_ins) => Ok(stand_ins.open(&located, resolved)?),
+            None => self.reach.services.sources.open(&located, resolved).await,
+        };
+        // No poll sees a fetch start to work: the revision's answer stays the same.
+        let is_outage = |error: &wasmop_sources::Error| error.kind() == wasmop_sources::ErrorKind::Unavailable;
+        if opened.as_ref().is_err_and(is_outage) && !every.is_zero() {
+            self.reconcile_after(every.min(FETCH_RETRY));
+        }
+        let tree = opened?;
+        let handle = tree.id().to_owned();
+        self.call.lock().trees.insert(handle.clone(), OpenTree { tree, url: source.url.clone() });
+        Ok(handle)
+    }
+
+    pub fn entries(&self, tree: &str, folder: &str, recursive: bool) -> Result<Vec<Entry>, Error> {
+        Ok(self.tree(tree)?.tree.entries(folder, recursive)?.into_iter().map(Into::into).collect())
+    }
+
+    pub fn read_file(&self, tree: &str, path: &str) -> Result<Vec<u8>, Error> {
+        Ok(self.tree(tree)?.tree.read(path)?)
+    }
+
+    pub(super) fn tree(&self, handle: &str) -> Result<OpenTree, Error> {
+        self.call
+            .lock()
+            .trees
+            .get(handle)
+            .cloned()
+            .ok_or_else(|| Error::invalid("the tree was not opened in this call"))
+    }
+
+    /// A later pass cancels it.
+    fn reconcile_after(&self, delay: Duration) {
+        let (held, released) = oneshot::channel::<()>();
+        let listener = self.dependencies.listener.clone();
+        tokio::spawn(async move {
+            if tokio::time::timeout(delay, released).await.is_err() {
+                listener(Change::default());
+            }
+        });
+        self.dependencies.hold(Arc::new(held));
+    }
+
+    async fn source(&self, source: &interface::Source, options: SourceOptions) -> Result<Source, Error> {
+        let (login, mut credentials) = match &options.credentials {
+            Some(references) => {
+                let secret = self.secret(&references.secret).await?;
+                let credentials = credentials_in(&secret, references)?;
+                (Some(secret), credentials)
+            }
+            None => (None, Credentials::default()),
+        };
+        let authorities = [credentials.ca.take(), options.ca.clone()];
+        credentials.ca = authorities.into_iter().flatten().reduce(|one, other| format!("{one}\n{other}"));
+        let reach = self.reach.clone();
+        let source = Source {
+            kind: match source.kind {
+                SourceKind::Git => wasmop_sources::Kind::Git,
+                SourceKind::Chart => wasmop_sources::Kind::Chart,
+                SourceKind::Oci => wasmop_sources::Kind::Oci,
+            },
+            url: source.url.clone(),
+            chart: options.chart.clone(),
+            tag_prefix: options.tag_prefix.clone(),
+            credentials,
+            known_hosts: options.known_hosts.clone(),
+            insecure: options.insecure,
+            allowed: Arc::new(move |url| reach.permissions.check_url(UrlUse::Sources, url).is_ok()),
+        };
+        if options.insecure || options.ca.is_some() {
+            self.check_source_trust(&source.granted_url()?, &options, login.as_ref())?;
+        }
+        Ok(source)
+    }
+}
+
+fn credentials_in(secret: &Secret, references: &SourceCredentials) -> Result<Credentials, Error> {
+    Ok(Credentials {
+        username: secret.text(&references.username)?,
+        password: secret.text(&references.password)?,
+        token: secret.text(&references.token)?,
+        ssh_private_key: secret.text(&references.ssh_private_key)?,
+        ssh_passphrase: secret.text(&references.ssh_passphrase)?,
+        ca: secret.text(&references.ca)?,
+        client_certificate: secret.text(&references.client_certificate)?,
+        client_key: secret.text(&references.client_key)?,
+    })
+}
+
+fn poll_interval(options: &SourceOptions) -> Duration {
+    options.poll_seconds.map_or(DEFAULT_POLL, |seconds| Duration::from_secs(seconds.into()))
+}
+

@@ -1,0 +1,234 @@
+//! From what is wanted and what is there to the steps of one pass.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::record::Created;
+use super::{Cause, Child, ChildKey, ChildTag, Currency, Draft, Evidence, Family, Hold, Wanted, currency};
+use crate::Kind;
+use crate::interface::HealthState;
+use crate::interface::Mode;
+use crate::json;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    Nothing,
+    Create,
+    Update,
+    /// Update if a dry run shows that it would change something.
+    Verify,
+    /// Set our marks right, and nothing else.
+    Remark,
+    /// Set the owner reference and the stamp right, and nothing else.
+    Relink,
+    /// Report that a child in `create` mode is gone.
+    ReportLost,
+    Delete,
+    Release,
+    /// A child that is not wanted, and stays.
+    Leave,
+    /// It would be deleted, but the evidence is not enough.
+    Hold(Hold),
+    Wait(String),
+}
+
+#[derive(Debug)]
+pub struct Step<'a> {
+    pub key: &'a ChildKey,
+    pub wanted: Option<&'a Wanted>,
+    pub child: Option<&'a Child>,
+    pub action: Action,
+    /// It restores what was there before, so no wave holds it back.
+    pub repair: bool,
+}
+
+/// Which of the children that are not listed are to go.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pruning {
+    None,
+    Dropped,
+    ParentDeleted,
+}
+
+/// What this process has seen of a child. A restart forgets it, which costs a dry run at most.
+#[derive(Clone, Debug, Default)]
+pub struct Past {
+    /// The hash of what was last carried out.
+    pub hash: String,
+    /// The child's content when it was last known to match that.
+    pub settled: Option<u64>,
+    pub uid: Box<str>,
+}
+
+pub struct Circumstances<'a> {
+    pub pruning: Pruning,
+    pub created: &'a Created,
+    pub past: &'a HashMap<ChildTag, Past>,
+    pub evidence: &'a Evidence,
+    /// The objects whose kind is not served yet.
+    pub unserved: &'a [(ChildKey, Draft)],
+    /// To show all that would be done, as if no step had to wait for another.
+    pub preview: bool,
+}
+
+/// The steps in the order in which to take them. Deletion of what was dropped comes only in a
+/// pass that has nothing else to do, so it never follows a write that failed.
+pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circumstances) -> Vec<Step<'a>> {
+    let mut ordered: Vec<_> = wanted.iter().collect();
+    ordered.sort_by_key(|wanted| {
+        (wanted.options.wave, !wanted.resource.kind.is_namespace() && !wanted.resource.kind.is_crd())
+    });
+
+    let unserved = circumstances.unserved.iter().map(|(key, draft)| (draft.options.wave, draft.awaited(key))).min();
+    let mut blocker = unserved.clone();
+    let mut steps = Vec::new();
+    for wanted in ordered {
+        let (wave, mut step) = (wanted.options.wave, step_for(wanted, family, circumstances));
+        let is_change =
+            !matches!(step.action, Action::Nothing | Action::Wait(_) | Action::Hold(_) | Action::ReportLost)
+                && !step.repair;
+        match &blocker {
+            _ if circumstances.preview => {}
+            Some((lower, cause)) if *lower < wave && is_change => {
+                step.action = Action::Wait(format!("wave {wave} waits for {cause}"))
+            }
+            Some((lower, _)) if *lower <= wave => {}
+            _ => blocker = obstacle(&step).map(|cause| (wave, cause)).or(blocker),
+        }
+        steps.push(step);
+    }
+
+    let unfinished = steps.iter().find(|step| !matches!(step.action, Action::Nothing | Action::Hold(_)));
+    let unfinished = unfinished.map(|step| step.key.to_string()).or(unserved.map(|(_, name)| name));
+    let dropped = unlisted(&steps, family, circumstances, unfinished);
+    steps.extend(dropped);
+    steps
+}
+
+fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumstances) -> Step<'a> {
+    let (child, evidence) = (family.children.get(&wanted.key), circumstances.evidence);
+    let past = circumstances.past.get(&wanted.key.tag()).filter(|past| past.hash == wanted.hash);
+    let needs_relinking = |child| !circumstances.preview && family.needs_relinking(child);
+    let is_settled = |child: &Child| past.is_some_and(|past| past.settled == Some(child.object.content));
+    let (action, repair) = match (wanted.mode, child) {
+        (Mode::Create, Some(child)) if child.is_spared && !circumstances.preview && !child.object.deleting => {
+            (Action::Remark, true)
+        }
+        (Mode::Keep | Mode::Create | Mode::Apply, Some(child)) if needs_relinking(child) => (Action::Relink, true),
+        (Mode::Keep, _) | (Mode::Release, None) => (Action::Nothing, false),
+        (Mode::Release, Some(_)) => (Action::Release, false),
+        (_, Some(child)) if child.object.deleting => (Action::Wait(lingering(&wanted.key, child)), false),
+        // With `adopt` it may be there as nobody's child, which no cache of ours would show.
+        (Mode::Delete, None) if !wanted.options.adopt || past.is_some_and(|past| past.settled.is_none()) => {
+            (Action::Nothing, false)
+        }
+        (Mode::Delete, None) => (Action::Delete, false),
+        (Mode::Delete, Some(child)) => {
+            match evidence.permits(Cause::Asked { adopts: wanted.options.adopt }, &wanted.key, child) {
+                Ok(()) => (Action::Delete, false),
+                // The plugin waits for it to leave its children.
+                Err(Hold::Orphaned | Hold::EarlierParent) if family.deleting => (Action::Release, false),
+                Err(hold) => (Action::Hold(hold), false),
+            }
+        }
+        (Mode::Create, None) if circumstances.created.contains(&wanted.key) => (Action::ReportLost, false),
+        (Mode::Create | Mode::Apply, None) => (Action::Create, past.is_some_and(|past| past.settled.is_some())),
+        (Mode::Create, Some(child)) if wanted.has_its_marks(&child.value) => (Action::Nothing, false),
+        (Mode::Create, Some(_)) => (Action::Remark, true),
+        (Mode::Apply, Some(child)) if is_settled(child) && wanted.with_removals(&child.value).is_none() => {
+            (Action::Nothing, false)
+        }
+        (Mode::Apply, Some(child)) => match currency(wanted, child, &family.manager()) {
+            Currency::Current => (Action::Nothing, false),
+            Currency::Outdated => {
+                let cause = if wanted.drops_secret_keys(child) { Cause::KeysDropped } else { Cause::FieldsDropped };
+                match evidence.permits(cause, &wanted.key, child) {
+                    Err(hold) if wanted.drops_fields(child, family) => (Action::Hold(hold), false),
+                    _ => (Action::Update, false),
+                }
+            }
+            Currency::Drifted => (Action::Update, true),
+            Currency::Doubtful => (Action::Verify, true),
+        },
+    };
+    Step { key: &wanted.key, wanted: Some(wanted), child, action, repair }
+}
+
+/// Why later waves cannot start after this step.
+fn obstacle(step: &Step) -> Option<String> {
+    let health =
+        step.child.and_then(|child| child.health.as_ref()).filter(|health| health.state != HealthState::Healthy);
+    match (&step.action, health) {
+        (Action::Nothing, None) => None,
+        (Action::Nothing | Action::Wait(_), Some(health)) => Some(format!("{}: {}", step.key, health.message)),
+        _ => Some(step.key.to_string()),
+    }
+}
+
+fn lingering(key: &ChildKey, child: &Child) -> String {
+    let finalizers: Vec<_> = json::items(&child.value["metadata"]["finalizers"]).iter().map(json::text).collect();
+    match finalizers.as_slice() {
+        [] => format!("{key} is being deleted"),
+        names => format!("{key} is being deleted, and is held by the finalizer {}", names.join(", ")),
+    }
+}
+
+/// What becomes of a child that is not listed, waves aside: `Delete`, `Hold` or `Leave`.
+fn fate(key: &ChildKey, child: &Child, circumstances: &Circumstances) -> Action {
+    let (kind, evidence) = (Kind::of(&child.value), circumstances.evidence);
+    let is_created_secret = kind.is_secret() && circumstances.created.contains(key);
+    let permitted = match circumstances.pruning {
+        Pruning::None => return Action::Leave,
+        Pruning::ParentDeleted if child.mark.left_when_parent_deleted || child.inherited => {
+            return Action::Leave;
+        }
+        Pruning::ParentDeleted => evidence.permits(Cause::ParentDeleted, key, child),
+        // Neither the plugin's own choice nor a wait is news.
+        Pruning::Dropped
+            if child.mark.left_when_dropped && (evidence.waits || !kind.holds_data() && !is_created_secret) =>
+        {
+            return Action::Leave;
+        }
+        Pruning::Dropped => evidence.permits(Cause::Dropped, key, child),
+    };
+    permitted.map_or_else(Action::Hold, |()| Action::Delete)
+}
+
+fn unlisted<'a>(
+    listed: &[Step],
+    family: &'a Family,
+    circumstances: &Circumstances,
+    unfinished: Option<String>,
+) -> Vec<Step<'a>> {
+    let unserved = circumstances.unserved.iter().map(|(key, _)| key);
+    let keys: BTreeSet<_> = listed.iter().map(|step| step.key).chain(unserved).collect();
+    // One cluster may have two URLs, and one object two API groups.
+    let uids: BTreeSet<_> = listed.iter().filter_map(|step| Some(&step.child?.object.uid)).collect();
+    let mut rest: Vec<_> = family.children.iter().filter(|(key, _)| !keys.contains(key)).collect();
+    rest.sort_by_key(|(_, child)| std::cmp::Reverse(child.mark.wave));
+
+    let mut first: Option<(&ChildKey, i32)> = None;
+    let mut steps = Vec::new();
+    for (key, child) in rest {
+        let fate = if uids.contains(&child.object.uid) { Action::Leave } else { fate(key, child, circumstances) };
+        let action = match fate {
+            Action::Delete => {
+                let (first, highest) = *first.get_or_insert((key, child.mark.wave));
+                match &unfinished {
+                    _ if child.object.deleting => Action::Wait(lingering(key, child)),
+                    _ if circumstances.preview => Action::Delete,
+                    Some(unfinished) => Action::Wait(format!("pruning waits for {unfinished}")),
+                    None if highest > child.mark.wave => Action::Wait(format!("{key} goes after {first}")),
+                    None => Action::Delete,
+                }
+            }
+            _ if child.object.deleting => Action::Leave,
+            _ if !child.inherited && !circumstances.preview && family.needs_relinking(child) => Action::Relink,
+            stays => stays,
+        };
+        steps.push(Step { key, wanted: None, child: Some(child), action, repair: false });
+    }
+    steps
+}
+
+#[cfg(test)]
+mod tests;

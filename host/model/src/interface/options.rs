@@ -1,0 +1,357 @@
+//! The `options` fields of the interface. `wit/options.schema.json` is made from these types.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
+
+use crate::Kind;
+use crate::json;
+use crate::json::is_default;
+
+/// Reads options that a plugin sent.
+pub fn parse<Options: DeserializeOwned + Default>(text: &str) -> Result<Options, String> {
+    if matches!(text, "" | "{}") {
+        return Ok(Options::default());
+    }
+    json::typed("options", &json::parse(text).map_err(|error| format!("options: {error}"))?)
+}
+
+/// Of a `description`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct DescriptionOptions {
+    /// The kind that the plugin is meant for.
+    #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
+    pub target: Option<Kind>,
+    /// The finalizer that the host adds if the plugin finalizes, in place of `finalize.wasmop.dev/RECONCILER`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finalizer: Option<String>,
+    /// Finalizers that users add themselves. A deleted parent that has one is finalized, and then they are removed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub user_finalizers: Vec<String>,
+    /// What `wasmop action` may ask for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<DeclaredAction>,
+    /// Where a viewer finds the parent's state.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub view: Option<View>,
+}
+
+/// Something that a user can ask of a parent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeclaredAction {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default)]
+    pub arguments: Vec<DeclaredArgument>,
+}
+
+/// An argument of an action.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DeclaredArgument {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default, rename = "type")]
+    pub value_type: ArgumentType,
+    #[serde(default)]
+    pub required: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub choices: Option<Choices>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ArgumentType {
+    #[default]
+    String,
+    Integer,
+    Boolean,
+}
+
+/// Where a viewer finds the values that an argument can take.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Choices {
+    /// A JSON pointer to a list in the parent.
+    pub list: String,
+    /// A JSON pointer to the value, in an item.
+    pub value: String,
+    /// A JSON pointer to what is shown for it, in an item.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+}
+
+/// JSON pointers into the parent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct View {
+    /// To the name of a health state, such as `Healthy`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub health: Option<String>,
+    /// To a word for whether it matches its source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sync: Option<String>,
+}
+
+/// Of a `request`.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct RequestOptions {
+    /// What a user is waiting for. The host withdraws it once the call has returned or failed for good.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    /// Why some children could not be observed and are not in the request. No object will be
+    /// written, HTTP is limited to GET and HEAD, and only a `plugin` status writer's status is kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unobserved: Option<String>,
+    /// The parent was deleted with `--cascade=orphan`, so the children that it had then are to stay.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub orphaning: bool,
+    /// The call is for `wasmop diff` or `mode: observe`. Nothing will be written, so a plugin that works in steps
+    /// may return the objects of all of them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub previewing: bool,
+}
+
+/// A request for a declared action.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Action {
+    /// Differs for each request. A call may see one again if the answer of the last could not be stored.
+    pub id: String,
+    pub name: String,
+    /// Declared arguments, of their declared types.
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+}
+
+/// Of a `child` and an `outcome`.
+#[derive(Serialize, JsonSchema)]
+pub struct ChildOptions {
+    /// Absent for the parent's cluster.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Cluster>,
+    pub wave: i32,
+    /// It is no child yet. The plugin has asked to adopt it, and nothing has been written to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adopting: bool,
+}
+
+/// Of a `response`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct ResponseOptions {
+    /// False keeps every child that is not listed.
+    pub prune: Option<bool>,
+    /// Why the pending action was not taken.
+    pub refuse_action: Option<String>,
+}
+
+/// Of a `failure`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FailureOptions {
+    /// The reason of the condition and the Event, in UpperCamelCase. `PluginFailed` by default.
+    pub reason: Option<String>,
+}
+
+/// Of an `object`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct ObjectOptions {
+    /// Absent for the parent's cluster.
+    pub cluster: Option<Cluster>,
+    /// A change waits until all lower waves are applied and healthy. Deletion goes in reverse.
+    pub wave: i32,
+    /// Take over an object of this name that has no controller and no living parent.
+    pub adopt: bool,
+    /// With `adopt`: the field managers of the tool that is replaced. Their fields go unless the manifest has them.
+    pub replaces: Vec<String>,
+    /// Delete it and make it again when an immutable field changes. A kind that holds data also needs `whenDropped: delete`.
+    pub recreate: bool,
+    /// Hold it with a finalizer until one call has seen it being deleted.
+    pub hold: bool,
+    /// By default Namespaces, CRDs, claims, volumes, their snapshots and Secrets in `create` mode are left, and the rest deleted.
+    pub when_dropped: Option<Fate>,
+    /// The same default as `whenDropped`.
+    pub when_parent_deleted: Option<Fate>,
+    /// JSON pointers to fields whose live values stay, once the object exists.
+    pub keep_live: Vec<String>,
+    /// JSON pointers to fields to take off the live object, in this order, whoever set them.
+    pub remove: Vec<String>,
+    /// Compared in place of the content, for manifests that differ on every call.
+    pub fingerprint: Option<String>,
+    /// What becomes of its own dependents when the host deletes it.
+    pub propagation: Propagation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Fate {
+    Delete,
+    Leave,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Propagation {
+    #[default]
+    Background,
+    Foreground,
+    Orphan,
+}
+
+/// Of `get`, `list` and `discover`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct ReadOptions {
+    /// Absent for the parent's cluster.
+    pub cluster: Option<Cluster>,
+    /// Keep `metadata.managedFields`.
+    pub managed_fields: bool,
+    /// For `discover`: list each API whose kinds are unknown as an entry with an empty kind. The plugin then
+    /// judges what may rest on it, and the host holds no deletion back for it.
+    pub partial: bool,
+}
+
+/// Of `pod-log`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct LogOptions {
+    /// Absent for the parent's cluster.
+    pub cluster: Option<Cluster>,
+    /// Needed if the Pod has several.
+    pub container: Option<String>,
+    /// How many of the last lines; 1,000 by default.
+    pub tail_lines: Option<u32>,
+}
+
+/// Another cluster. Its server needs a `clusters` grant.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Cluster {
+    /// The API server's URL, which the Secret must name too: in the kubeconfig, or under the key
+    /// `server`. It may be left to the kubeconfig.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    pub secret: SecretName,
+    /// A kubeconfig, whose current context is used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubeconfig: Option<SecretValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<SecretValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub username: Option<SecretValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub password: Option<SecretValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca: Option<SecretValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_certificate: Option<SecretValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_key: Option<SecretValue>,
+    /// A JSON object with `command`, `args`, `env` and `apiVersion`, run only under `--allow-exec`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exec: Option<SecretValue>,
+    /// Do not check the server's certificate. The Secret must say so too, unless the Reconciler grants `insecure`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub insecure: bool,
+    /// The name to expect in the server's certificate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_name: Option<String>,
+}
+
+/// A Secret on the parent's cluster, under the `read` grant.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SecretName {
+    /// Absent for the parent's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+/// Points at a value in the Secret. One that points at nothing counts as not given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SecretValue {
+    pub key: String,
+    /// The key holds JSON, and the value is at this JSON pointer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pointer: Option<String>,
+    /// The value is base64, besides the Secret's own encoding.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub base64: bool,
+}
+
+impl SecretValue {
+    pub fn key(key: &str) -> Self {
+        Self { key: key.into(), pointer: None, base64: false }
+    }
+}
+
+/// Of a `source`.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct SourceOptions {
+    /// The chart's name.
+    pub chart: Option<String>,
+    /// A semver range chooses among the tags that start with this.
+    pub tag_prefix: Option<String>,
+    /// How often a resolved revision is looked up again: 180 by default, 0 for never.
+    pub poll_seconds: Option<u32>,
+    /// Ask the server now instead of using the last poll.
+    pub refresh: bool,
+    /// Do not check the server's certificate or host key. A Secret must say so too, unless the Reconciler grants `insecure`.
+    pub insecure: bool,
+    /// SSH host keys, as in a `known_hosts` file.
+    pub known_hosts: Option<String>,
+    /// PEM certificates to trust, from a ConfigMap or Secret that the call has read, unless the Reconciler grants `insecure`.
+    pub ca: Option<String>,
+    pub credentials: Option<SourceCredentials>,
+}
+
+/// How to log in to a source.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SourceCredentials {
+    pub secret: SecretName,
+    pub username: Option<SecretValue>,
+    pub password: Option<SecretValue>,
+    pub token: Option<SecretValue>,
+    pub ssh_private_key: Option<SecretValue>,
+    pub ssh_passphrase: Option<SecretValue>,
+    pub ca: Option<SecretValue>,
+    pub client_certificate: Option<SecretValue>,
+    pub client_key: Option<SecretValue>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_unknown_key_is_refused_by_name() {
+        let error = parse::<ObjectOptions>(r#"{"wavee": 1}"#).unwrap_err();
+        assert!(error.contains("unknown field `wavee`"), "{error}");
+    }
+
+    #[test]
+    fn the_published_schema_is_that_of_these_types() {
+        let mut generator = schemars::SchemaGenerator::default();
+        generator
+            .subschema_for::<(DescriptionOptions, RequestOptions, ChildOptions, ResponseOptions, FailureOptions)>();
+        generator.subschema_for::<(ObjectOptions, ReadOptions, LogOptions, SourceOptions)>();
+        let schema =
+            json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "$defs": generator.definitions()});
+        let (path, text) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../../wit/options.schema.json"), format!("{schema:#}\n"));
+        if std::env::var_os("UPDATE_SCHEMA").is_some() {
+            std::fs::write(path, &text).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == text, "run this test with UPDATE_SCHEMA=1");
+    }
+}

@@ -1,0 +1,29 @@
+//! What wasmop knows and decides. Nothing here does I/O, so every rule can be tested with plain values.
+//!
+//! This crate is part of the `wasmop` command, and has no stable API.
+
+pub mod action;
+mod catalog;
+pub mod children;
+pub mod conditions;
+pub mod guard;
+pub mod interface;
+pub mod json;
+pub mod manifests;
+pub mod marks;
+pub mod masking;
+pub mod message;
+pub mod names;
+mod object;
+pub mod oci;
+pub mod rbac;
+pub mod reconciler;
+pub mod schema;
+mod selector;
+mod shard;
+
+pub use catalog::{Catalog, Resource};
+pub use names::{Kind, ObjectId};
+pub use object::{Object, Packer, Received};
+pub use selector::Selector;
+pub use shard::Shard;

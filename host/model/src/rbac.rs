@@ -1,0 +1,7 @@
+//! The RBAC rights that serving a Reconciler needs.
+
+mod needs;
+mod rights;
+
+pub use needs::{CLUSTER, CRD_GROUP, CRDS, Choices, Error, Needs, RBAC};
+pub use rights::{Right, Rights, Scope};

@@ -1,0 +1,25 @@
+//! Reconcilers: which plugin serves which kind, and what it may do.
+
+mod artifact;
+mod crd;
+mod limits;
+mod permissions;
+mod rollout;
+mod spec;
+mod status;
+mod target;
+mod units;
+mod url_pattern;
+
+pub use artifact::{Artifact, Location};
+pub use crd::crd;
+pub use limits::{Limits, LimitsSpec};
+pub use permissions::{Access, Permissions, Rule, UrlUse, without_secrets};
+pub use rollout::{Excused, Finding, OnFailure, Phase, Rollout, RolloutStatus};
+pub use spec::{API_VERSION, KIND, NamespacedName, Reconciler, ReconcilerMode, Spec};
+pub use status::{
+    Accepted, HeldDeletions, LastGood, ParentCounts, PluginSummary, REPORT_KEY, REPORT_LABEL, Record, ShardStatus,
+    Status,
+};
+pub use target::Target;
+pub use units::{Size, Span};

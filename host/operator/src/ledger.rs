@@ -1,0 +1,252 @@
+//! Where a Reconciler's status is kept: on the Reconciler or, for one from a file, in a ConfigMap.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use crate::Host;
+use crate::Source;
+use crate::shards;
+use wasmop_cluster::Address;
+use wasmop_cluster::ApiError;
+use wasmop_cluster::Connection;
+use wasmop_model::Kind;
+use wasmop_cluster::Patch;
+use wasmop_model::Resource;
+use wasmop_model::Shard;
+use wasmop_cluster::Watch;
+use wasmop_model::interface::options::Propagation;
+use wasmop_model::json;
+use wasmop_model::reconciler::REPORT_KEY;
+use wasmop_model::reconciler::REPORT_LABEL;
+use wasmop_model::reconciler::Record;
+
+pub const MANAGER: &str = "wasmop";
+/// On a report: which configuration it came from.
+pub const CONFIG_LABEL: &str = "wasmop.dev/config";
+/// How old a report may be that other shards write too.
+const SHARED_REPORT_AGE: Duration = Duration::from_secs(2);
+
+pub struct Ledger {
+    name: String,
+    place: Place,
+}
+
+enum Place {
+    Reconcilers(Arc<Watch>),
+    Report(Report),
+}
+
+struct Report {
+    connection: Arc<Connection>,
+    namespace: String,
+    config: String,
+    shard: Shard,
+    content: Value,
+    /// The ConfigMap's, if there is one.
+    metadata: Value,
+    read_at: Option<Instant>,
+    /// The host may not keep it in the cluster, so it lasts only as long as the process.
+    is_private: bool,
+    /// Without the reservation of the parents, the report in the cluster may be another host's.
+    is_reserved: bool,
+}
+
+impl Ledger {
+    pub fn new(host: &Host, source: &Source, name: &str) -> Self {
+        let place = source.watch().map_or_else(
+            || {
+                Place::Report(Report {
+                    connection: host.connection.clone(),
+                    namespace: host.config.default_namespace.clone(),
+                    config: source.config_id().unwrap_or_default().into(),
+                    shard: host.role.shard,
+                    content: Value::Null,
+                    metadata: Value::Null,
+                    read_at: None,
+                    is_private: false,
+                    is_reserved: false,
+                })
+            },
+            Place::Reconcilers,
+        );
+        Self { name: name.into(), place }
+    }
+
+    pub fn is_a_report(&self) -> bool {
+        matches!(self.place, Place::Report(_))
+    }
+
+    /// The Reconciler as it is stored. Null if it is not.
+    pub async fn read(&mut self) -> Result<Value, ApiError> {
+        match &mut self.place {
+            Place::Reconcilers(watch) => Ok(watch.get("", &self.name).map(|object| object.value()).unwrap_or_default()),
+            Place::Report(report) => report.read(&self.name).await,
+        }
+    }
+
+    /// What earlier processes left.
+    pub async fn record(&mut self) -> Result<Record, ApiError> {
+        let stored = self.read().await?;
+        Ok(self.record_in(&stored))
+    }
+
+    pub fn record_in(&self, stored: &Value) -> Record {
+        let mut record = Record::deserialize(&stored["status"]).unwrap_or_default();
+        // None is ever written to a report, and far more people can write a ConfigMap than a status.
+        record.last_good.iter_mut().filter(|_| self.is_a_report()).for_each(|good| good.config = None);
+        record
+    }
+
+    /// Whether it shows that this installation, or this configuration, has held the Reconciler's parents.
+    pub async fn has_been_ours(&mut self) -> bool {
+        self.refresh();
+        let stored = self.read().await.unwrap_or_default();
+        match &self.place {
+            Place::Reconcilers(_) => !json::items(&stored["metadata"]["finalizers"]).is_empty(),
+            Place::Report(report) => report.metadata["labels"][CONFIG_LABEL] == *report.config,
+        }
+    }
+
+    pub fn set_reserved(&mut self, is_reserved: bool) {
+        if let Place::Report(report) = &mut self.place {
+            report.is_reserved = is_reserved;
+        }
+    }
+
+    /// Has a report read again, since another host may have written it.
+    pub fn refresh(&mut self) {
+        if let Place::Report(report) = &mut self.place {
+            report.read_at = None;
+        }
+    }
+
+    /// One write at a time, the finalizer before the status. A conflict is no error: the next turn sees what changed.
+    pub async fn save(&mut self, stored: &Value, wanted: &Value) -> Result<(), ApiError> {
+        let mut wanted = wanted.clone();
+        if let Place::Report(report) = &self.place {
+            // In the content too, so that a change of configuration alone is a reason to write.
+            let kept = stored["metadata"]["labels"][CONFIG_LABEL].as_str().filter(|_| !report.shard.is_first());
+            wanted["metadata"]["labels"] = json!({CONFIG_LABEL: kept.unwrap_or(&report.config)});
+        }
+        let Some(mut patch) = json::merge_patch(stored, &wanted) else { return Ok(()) };
+        let saved = match &mut self.place {
+            Place::Report(report) => {
+                let mut content = stored.clone();
+                json_patch::merge(&mut content, &patch);
+                report.save(&self.name, content).await
+            }
+            Place::Reconcilers(_) if stored.is_null() => Ok(()),
+            Place::Reconcilers(watch) => {
+                let how = if patch.get("metadata").is_some() { Patch::Merge } else { Patch::Status };
+                json::object_at(&mut patch, &["metadata"])
+                    .insert("resourceVersion".into(), stored["metadata"]["resourceVersion"].clone());
+                let address = Address::new(watch.resource(), "", &self.name);
+                watch.connection().patch(address, how, MANAGER, &patch).await.map(|answer| drop(watch.overlay(answer)))
+            }
+        };
+        saved.or_else(|error| if error.code() == 409 { Ok(()) } else { Err(error) })
+    }
+
+    /// Deletes the report of a Reconciler that was removed from its file, once every shard has let go of its parents.
+    pub async fn discard_report(&mut self) -> Result<(), ApiError> {
+        let Place::Report(report) = &mut self.place else { return Ok(()) };
+        loop {
+            match report.withdraw(&self.name).await {
+                Err(error) if error.code() == 409 => {}
+                done => return done,
+            }
+        }
+    }
+}
+
+pub fn config_maps() -> Resource {
+    Resource::guess(&Kind::new("v1", "ConfigMap"))
+}
+
+/// Null if the ConfigMap holds none.
+pub fn report_in(config_map: &Value) -> Value {
+    let content = json::parse(json::text(&config_map["data"][REPORT_KEY])).ok();
+    content.filter(|content| content["status"].is_object() && content["metadata"].is_object()).unwrap_or_default()
+}
+
+fn report_name(reconciler: &str) -> String {
+    format!("wasmop-report-{reconciler}")
+}
+
+impl Report {
+    async fn read(&mut self, reconciler: &str) -> Result<Value, ApiError> {
+        let is_stale = self.read_at.is_none_or(|at| !self.shard.is_whole() && at.elapsed() > SHARED_REPORT_AGE);
+        if is_stale && !self.is_private {
+            let (resource, name) = (config_maps(), report_name(reconciler));
+            match self.connection.get(Address::new(&resource, &self.namespace, &name)).await {
+                Ok(found) => self.take(found.unwrap_or_default()),
+                Err(error) => self.do_without(reconciler, error)?,
+            }
+        }
+        Ok(self.content.clone())
+    }
+
+    async fn save(&mut self, reconciler: &str, content: Value) -> Result<(), ApiError> {
+        // What was made without seeing the report would wipe out the other shards' parts.
+        if self.read_at.is_none() && !self.is_private {
+            return Ok(());
+        }
+        // A host that only observes leaves no trace, and a second one does not displace the first's report.
+        let is_wanted =
+            content["spec"]["mode"] == "active" || content["spec"]["mode"] == "suspended" && !self.metadata.is_null();
+        if is_wanted && self.is_reserved && !self.is_private {
+            let (resource, name) = (config_maps(), report_name(reconciler));
+            let version = self.metadata["resourceVersion"].as_str().unwrap_or("1");
+            let labels = json!({REPORT_LABEL: reconciler, CONFIG_LABEL: content["metadata"]["labels"][CONFIG_LABEL]});
+            let body = json!({
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": {"name": name, "resourceVersion": version, "labels": labels},
+                "data": {REPORT_KEY: content.to_string()},
+            });
+            let address = Address::new(&resource, &self.namespace, &name);
+            match self.connection.patch(address, Patch::Apply, MANAGER, &body).await {
+                Ok(answer) => self.take(answer),
+                Err(error) => self.do_without(reconciler, error)?,
+            }
+        }
+        self.content = content;
+        Ok(())
+    }
+
+    async fn withdraw(&mut self, reconciler: &str) -> Result<(), ApiError> {
+        self.read_at = None;
+        let mut content = self.read(reconciler).await?;
+        if self.metadata.is_null() {
+            return Ok(());
+        }
+        let mut others = Record::deserialize(&content["status"]).unwrap_or_default().shards;
+        shards::withdraw(&mut others, self.shard);
+        if !others.is_empty() {
+            content["status"]["shards"] = json!(others);
+            return self.save(reconciler, content).await;
+        }
+        let (resource, name) = (config_maps(), report_name(reconciler));
+        let address = Address::new(&resource, &self.namespace, &name);
+        self.connection.delete(address, &json!({"metadata": self.metadata}), Propagation::Background).await.map(drop)
+    }
+
+    fn take(&mut self, config_map: Value) {
+        self.content = report_in(&config_map);
+        (self.metadata, self.read_at) = (config_map["metadata"].clone(), Some(Instant::now()));
+    }
+
+    fn do_without(&mut self, reconciler: &str, error: ApiError) -> Result<(), ApiError> {
+        (self.is_private, self.read_at) = (matches!(error.code(), 403 | 404 | 422), None);
+        if !self.is_private {
+            return Err(error);
+        }
+        let effect = "viewers will not see it, and a restart forgets its last good digest and any rollout";
+        tracing::info!(reconciler, cause = %error, effect, "its report is not kept in the cluster");
+        Ok(())
+    }
+}

@@ -1,0 +1,67 @@
+//! Recording which digest each tag stands for, so that every later process, standby and shard runs the same.
+
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::Runner;
+use wasmop_model::reconciler::Artifact;
+use wasmop_model::reconciler::Spec;
+use crate::lineup::Lineup;
+
+const LAST_WRITE: Duration = Duration::from_secs(2);
+
+impl Runner {
+    /// Adds the digests in use to the record. For a tag with no `poll`, the first that was recorded stands.
+    pub(super) fn note_digests(&mut self, spec: &Spec) {
+        let Some(lineup) = self.serving.as_ref().map(|serving| &serving.lineup) else { return };
+        let is_first = self.host.role.shard.is_first();
+        let (mut named, mut in_use): (Vec<&Artifact>, _) =
+            (spec.tools.values().chain([&spec.plugin]).collect(), vec![]);
+        for setup in [&lineup.stable].into_iter().chain(&lineup.candidate).map(|active| &active.setup) {
+            named.push(&setup.spec.plugin);
+            in_use
+                .extend(setup.plugin.as_ref().map(|plugin| (setup.spec.plugin.clone(), plugin.loaded.digest.clone())));
+            in_use.extend(setup.reach.tools.digests());
+        }
+        for (artifact, digest) in in_use.into_iter().filter(|(artifact, _)| artifact.is_a_tag()) {
+            let is_open = is_first && artifact.poll.is_some() || !self.record.digests.contains_key(&artifact.source);
+            if is_open {
+                let digest = self.record.pinned(&artifact).unwrap_or(digest);
+                self.record.digests.insert(artifact.source, digest);
+            }
+        }
+        if is_first {
+            self.record.digests.retain(|source, _| named.iter().any(|artifact| artifact.source == *source));
+        }
+    }
+
+    pub(super) fn pin_tools(&self, lineup: &Lineup) {
+        for active in [&lineup.stable].into_iter().chain(&lineup.candidate) {
+            active.setup.reach.tools.pin(|artifact| self.record.pinned(artifact));
+        }
+    }
+
+    /// A tool may have been loaded since the last report.
+    pub(super) async fn save_digests(&mut self, spec: &Spec) {
+        let save = async {
+            let stored = self.reporter.ledger.read().await.ok().filter(|stored| stored["status"].is_object())?;
+            self.record = self.reporter.ledger.record_in(&stored);
+            self.note_digests(spec);
+            let mut wanted = stored.clone();
+            wanted["status"]["digests"] = json!(Some(&self.record.digests).filter(|digests| !digests.is_empty())?);
+            self.reporter.ledger.save(&stored, &wanted).await.ok()
+        };
+        tokio::time::timeout(LAST_WRITE, save).await.ok();
+    }
+
+    /// Says whether this process is without a plugin or tool that has served the Reconciler.
+    pub(super) fn note_readiness(&self, spec: &Spec) {
+        let setup = self.serving.as_ref().map(|serving| &serving.lineup.stable.setup);
+        let lacks_plugin = setup.is_none_or(|setup| setup.plugin.is_none())
+            && self.trouble.as_ref().is_some_and(|trouble| trouble.problem.is_unavailable());
+        let failed_tools = setup.map(|setup| setup.reach.tools.failed_sources()).unwrap_or_default();
+        let lacks_tool = failed_tools.iter().any(|source| self.record.digests.contains_key(source));
+        self.host.role.readiness.note(&self.name, (lacks_plugin || lacks_tool) && self.record.expects_a_plugin(spec));
+    }
+}

@@ -1,0 +1,244 @@
+//! When a Reconciler is loaded again, and what serves it if that fails.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch::Receiver;
+use tokio::time::Instant;
+
+use super::{Runner, Serving, TICK, Wake};
+use wasmop_model::interface::StatusWriter;
+use wasmop_engine::loader::Loaded;
+use wasmop_engine::loader::Origin;
+use wasmop_model::reconciler::Artifact;
+use wasmop_model::reconciler::Location;
+use wasmop_model::reconciler::Spec;
+use wasmop_files::reconcilers;
+use crate::activation::Activation;
+use crate::activation::Problem;
+use crate::claims::Standing;
+use crate::lineup::Casting;
+use crate::lineup::Lineup;
+use crate::lineup::baseline;
+use crate::source::Entry;
+use wasmop_engine::reconcile::Controller;
+use wasmop_sandbox::Plugin;
+
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+/// What a rollout's record tells this process to load.
+#[derive(Default, PartialEq)]
+pub(super) struct Directions {
+    baseline: Option<String>,
+    /// Only the first shard looks up the tag, and the others follow it.
+    candidate: Option<Artifact>,
+}
+
+pub(super) struct Trouble {
+    pub problem: Problem,
+    retry_at: Instant,
+    delay: Duration,
+    /// Of a plugin file, whose rewriting is worth a try at once.
+    stamp: Option<Origin>,
+}
+
+impl Runner {
+    /// Serves as much of the entry as can be served, unless it is interrupted.
+    pub(super) async fn reload(&mut self, entry: &Entry, entries: &mut Receiver<Entry>) -> Option<Wake> {
+        let host = self.host.clone();
+        let in_force = self.serving.as_ref().map(|serving| serving.lineup.stable.setup.spec.clone());
+        let spec = match &entry.reconciler.spec {
+            Ok(spec) => spec,
+            Err(cause) => {
+                if let Some(in_force) = in_force.filter(|in_force| entry.reconciler.restraining(in_force) != **in_force)
+                {
+                    self.restrain(&Arc::new(entry.reconciler.restraining(&in_force))).await;
+                }
+                self.settle(Some(Problem::new("InvalidSpec", cause)), None);
+                self.declare();
+                return None;
+            }
+        };
+        // A new plugin may take minutes to load. A withdrawn grant or a suspension holds from now.
+        let is_retry = self.trouble.is_some();
+        if !is_retry && in_force.is_some_and(|old| spec.plugin != old.plugin && spec.changes_restraints_of(&old)) {
+            self.restrain(spec).await;
+        }
+        let stamp = match spec.plugin.location() {
+            Ok(Location::File(path)) => Some(Origin::file(reconcilers::stamp(&path))),
+            _ => None,
+        };
+        let activated = tokio::select! {
+            activated = self.activate(spec) => activated,
+            wake = Self::interrupted(&host, entries) => return Some(wake),
+        };
+        match &activated {
+            Ok(lineup) => self.switch_to(Some(lineup.clone())).await,
+            Err(problem) if problem.is_conflict() => self.stop().await,
+            Err(_) => {
+                let stand_in = tokio::select! {
+                    stand_in = self.stand_in(spec, true) => stand_in,
+                    wake = Self::interrupted(&host, entries) => return Some(wake),
+                };
+                // A retry that fails again changes nothing, and must not reconcile every parent again.
+                let is_same = |serving: &Serving| {
+                    !serving.lineup.stable.crd_has_changed()
+                        && stand_in.as_ref().is_none_or(|new| new.digests() == serving.lineup.digests())
+                };
+                if !(is_retry && self.serving.as_ref().is_some_and(is_same)) {
+                    self.switch_to(stand_in).await;
+                }
+            }
+        }
+        self.settle(activated.err(), stamp);
+        self.note_readiness(spec);
+        self.declare();
+        None
+    }
+
+    pub(super) fn casting(&self) -> Casting<'_> {
+        let in_force = self.serving.as_ref().map(|serving| &serving.lineup);
+        let previous = in_force.map(|lineup| &lineup.stable);
+        let activation = Activation { host: &self.host, claims: &self.claims, name: &self.name, previous };
+        Casting { activation, in_force, record: &self.record }
+    }
+
+    fn directions(&self, spec: &Spec) -> Directions {
+        let baseline = baseline(spec, &self.record).map(|good| good.digest.clone());
+        let followed = self.record.open_rollout().filter(|rollout| {
+            baseline.is_some() && !self.host.role.shard.is_first() && rollout.source == spec.plugin.source
+        });
+        Directions {
+            baseline,
+            candidate: followed.and_then(|rollout| spec.plugin.at(&rollout.source, &rollout.digest)),
+        }
+    }
+
+    async fn activate(&mut self, spec: &Arc<Spec>) -> Result<Lineup, Problem> {
+        self.record = self.reporter.ledger.record().await?;
+        self.reloaded_for = self.directions(spec);
+        let artifact = self.reloaded_for.candidate.clone().unwrap_or_else(|| spec.plugin.clone());
+        let loaded = self.load(artifact).await?;
+        self.casting().with_plugin(spec, loaded).await
+    }
+
+    /// If not even that can be had, as when the new kind is not served, the old parents stay served under the new restraints.
+    async fn stand_in(&self, spec: &Arc<Spec>, may_pull: bool) -> Option<Lineup> {
+        let casting = self.casting();
+        match (casting.stand_in(spec, may_pull).await, casting.in_force) {
+            (Err(_), Some(in_force)) => {
+                let target = in_force.stable.setup.spec.target.clone();
+                casting.stand_in(&Arc::new(Spec { target, ..(**spec).clone() }), false).await.ok()
+            }
+            (found, _) => found.ok(),
+        }
+    }
+
+    /// Puts the plugins in force under a spec's restraints, without loading anything.
+    async fn restrain(&mut self, spec: &Arc<Spec>) {
+        let lineup = self.stand_in(spec, false).await;
+        self.switch_to(lineup).await;
+    }
+
+    /// Tells the others that this Reconciler has loaded, or has failed to.
+    pub(super) fn declare(&self) {
+        let writes = |serving: &Serving| serving.lineup.stable.setup.status_writer() != StatusWriter::Nobody;
+        self.claims.declare(&self.name, self.serving.as_ref().is_some_and(writes));
+        if self.claims.are_declared() {
+            self.host.role.readiness.reach();
+        }
+    }
+
+    fn settle(&mut self, problem: Option<Problem>, stamp: Option<Origin>) {
+        let delay =
+            self.trouble.as_ref().map_or(Duration::from_secs(1), |trouble| (trouble.delay * 2).min(LONGEST_RETRY));
+        self.trouble = problem.map(|problem| Trouble { problem, retry_at: Instant::now() + delay, delay, stamp });
+    }
+
+    async fn load(&mut self, artifact: Artifact) -> Result<Loaded<Plugin>, Problem> {
+        let load_failed = self.trouble.as_ref().is_some_and(|trouble| trouble.problem.is_about_the_plugin());
+        let loaded = match self.loaded.take().filter(|(known, _)| *known == artifact && !load_failed) {
+            Some((_, loaded)) if !self.strays(&artifact, &loaded) => loaded,
+            _ => self.host.loader.pinned_plugin(&artifact, self.record.pinned(&artifact).as_deref()).await?,
+        };
+        Ok(self.loaded.insert((artifact, loaded)).1.clone())
+    }
+
+    /// Whether another shard found another digest under the tag, and recorded it first.
+    fn strays(&self, artifact: &Artifact, loaded: &Loaded<Plugin>) -> bool {
+        self.record.pinned(artifact).is_some_and(|pinned| pinned != loaded.digest)
+    }
+
+    pub(super) async fn switch_to(&mut self, lineup: Option<Lineup>) {
+        let Some(lineup) = lineup else { return self.stop().await };
+        self.pin_tools(&lineup);
+        let (new, canary) = (&lineup.stable, lineup.canary(&self.record));
+        match self.serving.take().map(|serving| (serving.controller, serving.lineup.stable)) {
+            Some((controller, old))
+                if old.setup.spec.target == new.setup.spec.target && old.resource == new.resource =>
+            {
+                controller.replace(new.setup.clone(), canary);
+                return self.serving = Some(Serving { controller, lineup });
+            }
+            Some((controller, old)) if old.resource.kind.same_kind(&new.resource.kind) => controller.stop().await,
+            Some((controller, old)) => match self.may_release(&old.setup.spec).await {
+                true => drop(controller.retire().await),
+                false => controller.stop().await,
+            },
+            None => {}
+        }
+        let accepted = self.record.accepted_by(self.host.role.shard);
+        let controller = Controller::start(&self.host.connection, &new.resource, new.setup.clone(), canary, accepted);
+        self.serving = Some(Serving { controller, lineup });
+    }
+
+    pub(super) async fn is_outdated(&mut self, entry: &Entry) -> bool {
+        let Ok(spec) = &entry.reconciler.spec else { return false };
+        let failed_file = self.trouble.as_ref().and_then(|trouble| Some((&spec.plugin, trouble.stamp.as_ref()?)));
+        let followed = self.loaded.as_ref().map(|(artifact, loaded)| (artifact, &loaded.origin)).or(failed_file);
+        if let Some((artifact, origin)) = followed
+            && self.host.loader.has_moved(artifact, origin).await
+        {
+            self.loaded = None;
+            return true;
+        }
+        if self.loaded.as_ref().is_some_and(|(artifact, loaded)| self.strays(artifact, loaded)) {
+            return true;
+        }
+        let directions = self.directions(spec);
+        let is_served_alone = |serving: &Serving| {
+            Some(serving.lineup.digests()) == directions.baseline.as_deref().map(|digest| vec![digest])
+        };
+        if directions != self.reloaded_for
+            && (directions.candidate.is_some() || !self.serving.as_ref().is_some_and(is_served_alone))
+        {
+            return true;
+        }
+        let standing = self.claims.standing(&self.name);
+        if let Some(trouble) = &self.trouble {
+            let resolved = trouble.problem.is_conflict() && standing == Standing::Clear;
+            if resolved || Instant::now() >= trouble.retry_at {
+                return true;
+            }
+        }
+        let Some(Serving { controller, lineup }) = &self.serving else { return false };
+        let active = &lineup.stable;
+        self.pin_tools(lineup);
+        if active.setup.reach.tools.reload_moved().await {
+            controller.reconcile_all();
+        }
+        if active.setup.status_writer() != StatusWriter::Nobody
+            && let Standing::After(earlier) = standing
+        {
+            self.stop().await;
+            self.trouble = Some(Trouble {
+                problem: Problem::conflict(&earlier),
+                retry_at: Instant::now(),
+                delay: TICK,
+                stamp: None,
+            });
+            return true;
+        }
+        active.crd_has_changed()
+    }
+}

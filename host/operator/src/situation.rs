@@ -1,0 +1,201 @@
+//! What a Reconciler's status is to say.
+
+use crate::Host;
+use crate::activation::Problem;
+use crate::rights::Suspicion;
+use crate::runner::Serving;
+use crate::source::Entry;
+use crate::rollout;
+use crate::shards;
+use wasmop_model::interface::StatusWriter;
+use wasmop_model::json;
+use wasmop_model::reconciler::Finding;
+use wasmop_model::reconciler::HeldDeletions;
+use wasmop_model::reconciler::Phase;
+use wasmop_model::reconciler::PluginSummary;
+use wasmop_model::reconciler::ReconcilerMode;
+use wasmop_model::reconciler::Record;
+use wasmop_model::reconciler::ShardStatus;
+use wasmop_model::reconciler::Status;
+use wasmop_engine::reconcile::status;
+use wasmop_model::conditions::DELETION_HELD;
+use wasmop_engine::reconcile::Tally;
+use wasmop_engine::reconcile::pending;
+use serde_json::{Value, json};
+
+const MESSAGE_CHARACTERS: usize = 4000;
+pub const CRD_COMPLETE: &str = "CrdComplete";
+const RIGHTS_COMPLETE: &str = "RightsComplete";
+
+/// One moment of a Reconciler, as this process sees it.
+pub struct Situation<'a> {
+    pub host: &'a Host,
+    pub entry: &'a Entry,
+    pub stored: Value,
+    pub record: Record,
+    pub serving: Option<&'a Serving>,
+    /// Why the spec is not served as it stands.
+    pub problem: Option<Problem>,
+    /// What is wrong with what is served.
+    pub failure: Option<Problem>,
+    pub finding: Option<Finding>,
+    /// The RBAC rules to add.
+    pub missing_rights: Option<String>,
+}
+
+impl Situation<'_> {
+    pub fn suspicion(&self) -> Suspicion {
+        let status = &self.stored["status"];
+        let is_new = self.entry.generation.is_some_and(|generation| status["observedGeneration"] != generation);
+        let has_failed = self.serving.is_some_and(|serving| serving.controller.standing().failed > 0);
+        if is_new || json::items(&status["conditions"]).iter().any(|old| old["type"] == RIGHTS_COMPLETE) {
+            Suspicion::Unchecked
+        } else if has_failed || self.problem.is_some() || self.failure.is_some() {
+            Suspicion::Trouble
+        } else {
+            Suspicion::None
+        }
+    }
+
+    pub fn own_status(&self) -> ShardStatus {
+        let setup = self.serving.map(|serving| &serving.lineup.stable.setup);
+        let digest = setup.and_then(|setup| Some(setup.plugin.as_ref()?.loaded.digest.clone()));
+        let rollout = self.serving.and_then(|serving| serving.lineup.rollout(&self.record));
+        let (accepted, approval) = self.serving.map(|serving| serving.controller.accept()).unzip();
+        let held = self.serving.and_then(|serving| serving.controller.tally()?.held);
+        let awaited = held.as_ref().map(|held| held.awaiting_approval).filter(|children| *children > 0);
+        let (ready, reason, message) = match (&self.problem, &self.failure, rollout) {
+            (Some(Problem { reason, cause }), ..) if digest.is_some() => {
+                (false, *reason, format!("{cause:.MESSAGE_CHARACTERS$}; the last good plugin keeps running"))
+            }
+            (Some(Problem { reason, cause }), ..) | (_, Some(Problem { reason, cause }), _) => {
+                (false, *reason, format!("{cause:.MESSAGE_CHARACTERS$}"))
+            }
+            (.., Some(rollout)) => match rollout.phase {
+                Phase::Progressing | Phase::Complete => (true, "RollingOut", rollout.message.clone()),
+                Phase::AwaitingApproval => {
+                    (false, "AwaitingApproval", self.asking_approval(&rollout.message, &rollout.digest))
+                }
+                Phase::Halted => (false, "RolloutHalted", rollout.message.clone()),
+                Phase::RolledBack => (false, "RolledBack", rollout.message.clone()),
+            },
+            _ => match setup.map(|setup| setup.spec.mode) {
+                _ if self.serving.is_some_and(|serving| serving.lineup.candidate.is_some()) => {
+                    (true, "RollingOut", String::new())
+                }
+                Some(ReconcilerMode::Active) if let Some((children, approval)) = awaited.zip(approval) => {
+                    let cause = format!("the new plugin or config would delete {children} children");
+                    (false, "AwaitingApproval", self.asking_approval(&cause, &approval))
+                }
+                Some(ReconcilerMode::Observe) => (true, "Observing", String::new()),
+                Some(ReconcilerMode::Suspended) => (true, "Suspended", String::new()),
+                _ => (true, "Serving", String::new()),
+            },
+        };
+        ShardStatus {
+            observed_generation: self.entry.generation,
+            rollout: self.finding.clone(),
+            reason: reason.into(),
+            ready,
+            message,
+            digest,
+            accepted: accepted.or_else(|| Some(self.record.accepted_by(self.host.role.shard))),
+            ..ShardStatus::default()
+        }
+    }
+
+    fn asking_approval(&self, cause: &str, digest: &str) -> String {
+        let (name, patch) = (&self.entry.reconciler.name, json!({"spec": {"rollout": {"approved": digest}}}));
+        let remedy = match self.entry.generation {
+            Some(_) => format!("run `kubectl patch reconciler/{name} --type=merge -p '{patch}'`"),
+            None => format!("set spec.rollout.approved to {digest} in its file"),
+        };
+        format!("{cause}; to go ahead, {remedy}. `wasmop diff {name}` lists the deletions")
+    }
+
+    /// The conditions beside `Ready`, each there only while it is false: type, reason and message.
+    pub fn warnings(&self) -> Vec<(&'static str, &'static str, String)> {
+        let newest = self.serving.map(|serving| serving.lineup.candidate.as_ref().unwrap_or(&serving.lineup.stable));
+        let lacks = newest.map(|active| active.lacks.join(", ")).filter(|lacks| !lacks.is_empty()).map(|lacks| {
+            let remedy = "`wasmop inspect --crds` prints the plugin's";
+            (
+                CRD_COMPLETE,
+                "ForeignCrd",
+                format!("wasmop leaves the CRD as it is, and it lacks {lacks:.MESSAGE_CHARACTERS$}; {remedy}"),
+            )
+        });
+        let rights = self
+            .missing_rights
+            .as_ref()
+            .map(|rules| (RIGHTS_COMPLETE, "MissingRights", format!("{rules:.MESSAGE_CHARACTERS$}")));
+        lacks.into_iter().chain(rights).collect()
+    }
+
+    fn plugin_summary(&self) -> Option<PluginSummary> {
+        self.serving?.lineup.stable.setup.plugin.as_ref().map(|plugin| PluginSummary {
+            name: plugin.name.clone(),
+            version: plugin.version.clone(),
+            writes_status: plugin.status_writer != StatusWriter::Nobody,
+            options: plugin.options.clone(),
+        })
+    }
+
+    /// The whole status, with this shard's part put in. The first shard alone speaks for the plugin and the rollout.
+    pub fn status(&self, own: ShardStatus) -> Value {
+        let (shard, stored) = (self.host.role.shard, &self.stored["status"]);
+        let mut record = self.record.clone();
+        shards::withdraw(&mut record.shards, shard);
+        record.shards.insert(shard.to_string(), own.clone());
+        let whole = shards::sum(&record.shards);
+        let condition = |name, holds, reason: &str, message: &str| {
+            status::condition(name, holds, reason, message, whole.observed_generation)
+        };
+        let mut conditions = vec![condition("Ready", whole.ready, &whole.reason, &whole.message)];
+        if let Some(HeldDeletions { children, reason, first, .. }) = &whole.held {
+            let message = format!("{children} children are not deleted, as their parents say; for example {first}");
+            conditions.push(condition(DELETION_HELD, true, reason, &message));
+        }
+        let mut withdrawn = &[DELETION_HELD][..];
+        if shard.is_first() {
+            conditions
+                .extend(self.warnings().iter().map(|(name, reason, message)| condition(name, false, reason, message)));
+            withdrawn = &[DELETION_HELD, CRD_COMPLETE, RIGHTS_COMPLETE];
+            self.serving.inspect(|serving| rollout::decide(&mut record, serving, shard));
+        }
+        record.accepted = own.accepted.filter(|_| shard.is_whole());
+        if shard.is_whole() {
+            record.shards.clear();
+        }
+        let omission = whole.pending_omitted.map(|omitted| pending::omission(omitted, &self.entry.reconciler.name));
+        let mut status = json!(Status {
+            observed_generation: whole.observed_generation,
+            digest: own.digest,
+            plugin: self.plugin_summary(),
+            parents: whole.parents,
+            pending: whole.pending.clone().map(|lines| lines.into_iter().chain(omission).collect()),
+            pending_omitted: whole.pending_omitted,
+            conditions: Some(status::merge_conditions(&stored["conditions"], conditions, withdrawn)),
+            record,
+        });
+        if !shard.is_first() {
+            ["digest", "plugin", "lastGood", "rollout"].iter().for_each(|field| status[field] = stored[field].clone());
+        }
+        status
+    }
+
+    /// Until every parent has been counted, the counts from before a restart are the better ones.
+    pub fn add_counts(&self, own: &mut ShardStatus) {
+        let Some(serving) = self.serving else { return };
+        let (shard, stored) = (self.host.role.shard, &self.stored["status"]);
+        let earlier = if shard.is_whole() { stored } else { &stored["shards"][shard.to_string()] };
+        let Some(Tally { counts, pending: (pending, omitted), held, .. }) = serving.controller.tally() else {
+            own.parents = json::typed("", &earlier["parents"]).ok();
+            own.pending = json::typed("", &earlier["pending"]).ok();
+            own.pending_omitted = json::typed("", &earlier["pendingOmitted"]).ok();
+            return;
+        };
+        (own.parents, own.held) = (Some(counts), held);
+        (own.pending, own.pending_omitted) = (Some(pending), Some(omitted).filter(|omitted| *omitted > 0));
+        own.pending.take_if(|pending| pending.is_empty());
+    }
+}

@@ -1,0 +1,199 @@
+//! Where Reconcilers come from: the cluster or files. Both are followed live.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::sync::Notify;
+
+use crate::departed::config_id;
+use wasmop_cluster::Connection;
+use wasmop_cluster::Filter;
+use wasmop_model::Kind;
+use wasmop_cluster::Listener;
+use wasmop_model::Selector;
+use wasmop_cluster::Watch;
+use wasmop_cluster::crd;
+use wasmop_model::json;
+use wasmop_files::reconcilers;
+use wasmop_files::reconcilers::Stamp;
+use wasmop_model::reconciler;
+use wasmop_model::reconciler::Reconciler;
+
+const FILE_POLL: Duration = Duration::from_millis(300);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub reconciler: Reconciler,
+    /// Of two that conflict, the lower came first.
+    pub seniority: String,
+    /// Empty for one from a file.
+    pub uid: String,
+    pub generation: Option<i64>,
+    pub deleting: bool,
+    /// Some if it is for another installation, with whether it writes its parents' status.
+    pub elsewhere: Option<bool>,
+}
+
+pub enum Source {
+    Cluster {
+        watch: Arc<Watch>,
+        changed: Arc<Notify>,
+        _listener: Listener,
+    },
+    Files {
+        path: PathBuf,
+        id: String,
+        read_at: Vec<(PathBuf, Stamp)>,
+        known: Vec<String>,
+        last_good: Vec<Reconciler>,
+        is_due: bool,
+    },
+}
+
+fn stamps(config: &std::path::Path) -> Vec<(PathBuf, Stamp)> {
+    reconcilers::list(config).unwrap_or_default().into_iter().map(|path| (path.clone(), reconcilers::stamp(&path))).collect()
+}
+
+impl Source {
+    /// A mistake in the files ends a start, where it would only be logged on a reload.
+    pub fn files(path: PathBuf, election: Option<&str>) -> anyhow::Result<Self> {
+        anyhow::ensure!(path.as_os_str() != "-", "--config is followed for changes, so it needs a file or folder");
+        let (read_at, reconcilers) = (stamps(&path), reconcilers::read(&path)?);
+        if reconcilers.is_empty() {
+            tracing::warn!(config = %path.display(), "there is no Reconciler yet");
+        }
+        reconcilers.iter().try_for_each(|reconciler| reconciler.spec.clone().map(drop)).map_err(anyhow::Error::msg)?;
+        let id = config_id(&path, election);
+        Ok(Self::Files { path, id, read_at, known: Vec::new(), last_good: reconcilers, is_due: true })
+    }
+
+    pub async fn cluster(connection: &Arc<Connection>) -> anyhow::Result<Self> {
+        let kind = Kind::new(reconciler::API_VERSION, reconciler::KIND);
+        match crd::install(connection, &reconciler::crd(), reconciler::KIND, true).await {
+            Ok(lacks) if lacks.is_empty() => {}
+            Ok(lacks) => {
+                let remedy = "apply the one that `wasmop install` prints";
+                tracing::warn!(lacks = lacks.join(", "), remedy, "the Reconciler CRD is older than this host");
+            }
+            Err(error) => {
+                // Somebody with more rights, or another replica just now, may have installed it.
+                anyhow::ensure!(connection.await_resource(&kind).await?.is_some(), "{error}");
+                tracing::warn!(%error, "using the Reconciler CRD as it is");
+            }
+        }
+        let resource =
+            connection.await_resource(&kind).await?.context("the cluster does not serve the Reconciler CRD")?;
+        let (watch, changed) = (connection.watch(&resource, Filter::default()), Arc::new(Notify::new()));
+        let notify = changed.clone();
+        let listener: Listener = Arc::new(move |_| notify.notify_one());
+        watch.listen(&listener);
+        watch.synced(None).await.context("cannot watch Reconcilers")?;
+        changed.notify_one();
+        Ok(Self::Cluster { watch, changed, _listener: listener })
+    }
+
+    /// The watch of Reconcilers, if they are in the cluster.
+    pub fn watch(&self) -> Option<Arc<Watch>> {
+        match self {
+            Self::Cluster { watch, .. } => Some(watch.clone()),
+            Self::Files { .. } => None,
+        }
+    }
+
+    /// What its reports are labelled with, if the Reconcilers are in files.
+    pub fn config_id(&self) -> Option<&str> {
+        match self {
+            Self::Cluster { .. } => None,
+            Self::Files { id, .. } => Some(id),
+        }
+    }
+
+    pub fn names_in_files(&self) -> Vec<String> {
+        match self {
+            Self::Cluster { .. } => Vec::new(),
+            Self::Files { last_good, .. } => last_good.iter().map(|reconciler| reconciler.name.clone()).collect(),
+        }
+    }
+
+    /// Has `next` answer at once.
+    pub fn rewind(&mut self) {
+        match self {
+            Self::Cluster { changed, .. } => changed.notify_one(),
+            Self::Files { is_due, .. } => *is_due = true,
+        }
+    }
+
+    /// All the Reconcilers, after each change.
+    pub async fn next(&mut self, ours: &Selector) -> Vec<Entry> {
+        let mut entries = self.changed().await;
+        for entry in &mut entries {
+            entry.elsewhere = (!ours.matches(&entry.reconciler.labels)).then_some(entry.elsewhere == Some(true));
+        }
+        entries
+    }
+
+    async fn changed(&mut self) -> Vec<Entry> {
+        match self {
+            Self::Cluster { watch, changed, .. } => {
+                changed.notified().await;
+                watch.all().iter().map(|object| from_cluster(&object.value())).collect()
+            }
+            Self::Files { path, read_at, known, last_good, is_due, .. } => loop {
+                if std::mem::take(is_due) {
+                    return from_files(last_good.clone(), known);
+                }
+                let seen = stamps(path);
+                tokio::time::sleep(FILE_POLL).await;
+                // A file that is being written is not read until it has stood still.
+                if *read_at == seen || stamps(path) != seen {
+                    continue;
+                }
+                let read = reconcilers::read(path);
+                if stamps(path) != seen {
+                    continue;
+                }
+                *read_at = seen;
+                match read {
+                    Ok(reconcilers) => (*last_good, *is_due) = (reconcilers, true),
+                    Err(error) => tracing::error!(
+                        cause = format!("{error:#}"),
+                        "the configuration cannot be read; the last good one stays in force"
+                    ),
+                }
+            },
+        }
+    }
+}
+
+fn from_cluster(object: &serde_json::Value) -> Entry {
+    let metadata = &object["metadata"];
+    Entry {
+        reconciler: Reconciler::parse(object, None),
+        seniority: json::text(&metadata["creationTimestamp"]).into(),
+        uid: json::text(&metadata["uid"]).into(),
+        generation: metadata["generation"].as_i64(),
+        deleting: metadata["deletionTimestamp"].is_string(),
+        elsewhere: Some(object["status"]["plugin"]["writesStatus"] == true),
+    }
+}
+
+/// `known` holds the names in the order in which they first appeared.
+pub fn from_files(reconcilers: Vec<Reconciler>, known: &mut Vec<String>) -> Vec<Entry> {
+    let entry = |reconciler: Reconciler| {
+        let place = known.iter().position(|name| *name == reconciler.name).unwrap_or_else(|| {
+            known.push(reconciler.name.clone());
+            known.len() - 1
+        });
+        Entry {
+            reconciler,
+            seniority: format!("{place:010}"),
+            uid: String::new(),
+            generation: None,
+            deleting: false,
+            elsewhere: None,
+        }
+    };
+    reconcilers.into_iter().map(entry).collect()
+}

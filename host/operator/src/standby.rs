@@ -1,0 +1,115 @@
+//! What a process does while another serves: it pulls and compiles, so that taking over is quick.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::ledger::Ledger;
+use crate::Host;
+use crate::Source;
+use wasmop_model::reconciler::Artifact;
+use wasmop_model::reconciler::Record;
+use wasmop_model::reconciler::Spec;
+use wasmop_engine::metrics;
+
+pub const RETRY: Duration = Duration::from_secs(30);
+
+#[derive(PartialEq)]
+struct Component {
+    artifact: Artifact,
+    pinned: Option<String>,
+    is_tool: bool,
+}
+
+/// What has been tried, with the time of its failure if it failed.
+#[derive(Default)]
+pub struct Preparation {
+    earlier: Vec<(Component, Option<Instant>)>,
+    tried: Vec<(Component, Option<Instant>)>,
+}
+
+/// All that the leader may be running for a Reconciler.
+fn components(spec: &Spec, record: &Record) -> Vec<Component> {
+    let recorded = record.last_good.iter().map(|good| (&good.source, &good.digest));
+    let recorded = recorded.chain(record.rollout.iter().map(|rollout| (&rollout.source, &rollout.digest)));
+    let plugins = recorded.filter_map(|(source, digest)| spec.plugin.at(source, digest)).chain([spec.plugin.clone()]);
+    let artifacts = plugins.map(|plugin| (plugin, false)).chain(spec.tools.values().map(|tool| (tool.clone(), true)));
+    let component = |(artifact, is_tool)| Component { pinned: record.pinned(&artifact), artifact, is_tool };
+    artifacts.map(component).collect()
+}
+
+/// Fills the disk cache, and never returns. Nothing stays in memory.
+pub async fn keep_warm(host: &Host, source: &mut Source) -> ! {
+    // One that could never lead must not look ready to replace one that does.
+    while host.connection.leases(&host.config.default_namespace).await.is_err() {
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
+    source.rewind();
+    let (mut entries, mut preparation) = (source.next(&host.role.reconcilers).await, Preparation::default());
+    loop {
+        let mut reconcilers = Vec::new();
+        for entry in entries.iter().filter(|entry| entry.elsewhere.is_none() && !entry.deleting) {
+            let (name, Ok(spec)) = (&entry.reconciler.name, &entry.reconciler.spec) else { continue };
+            reconcilers.push((name, spec, Ledger::new(host, source, name).record().await.unwrap_or_default()));
+        }
+        // A first start has nothing to lack, and need not compile everything before it leads.
+        if !reconcilers.iter().any(|(_, spec, record)| record.expects_a_plugin(spec)) {
+            host.role.readiness.set_lacking(BTreeSet::new());
+        }
+        let mut lacking = BTreeSet::new();
+        for (name, spec, record) in reconcilers {
+            if !preparation.prepare(host, name, spec, &record).await {
+                lacking.insert(name.clone());
+            }
+        }
+        preparation.end_round();
+        host.role.readiness.set_lacking(lacking);
+        host.role.readiness.reach();
+        if let Ok(changed) = tokio::time::timeout(RETRY, source.next(&host.role.reconcilers)).await {
+            entries = changed;
+        }
+    }
+}
+
+impl Preparation {
+    /// False if this process could not serve the Reconciler as it has been served.
+    pub async fn prepare(&mut self, host: &Host, name: &str, spec: &Spec, record: &Record) -> bool {
+        let (mut has_plugin, mut has_tools) = (false, true);
+        for component in components(spec, record) {
+            let stands = |failed: &Option<Instant>| failed.is_none_or(|at| at.elapsed() < RETRY);
+            let mut known = self.earlier.iter().chain(&self.tried);
+            let failed = match known.find(|(known, failed)| *known == component && stands(failed)) {
+                Some((_, failed)) => *failed,
+                None => metrics::on_behalf_of(name, compile(host, name, &component)).await,
+            };
+            match component.is_tool {
+                true => has_tools &= failed.is_none() || !record.digests.contains_key(&component.artifact.source),
+                false => has_plugin |= failed.is_none(),
+            }
+            self.tried.push((component, failed));
+        }
+        has_plugin && has_tools || !record.expects_a_plugin(spec)
+    }
+
+    /// Forgets what no Reconciler has asked for since the last time.
+    pub fn end_round(&mut self) {
+        self.earlier = std::mem::take(&mut self.tried);
+    }
+}
+
+async fn compile(host: &Host, reconciler: &str, component: &Component) -> Option<Instant> {
+    let (artifact, pinned) = (&component.artifact, component.pinned.as_deref());
+    let digest = match component.is_tool {
+        true => host.loader.pinned_tool(artifact, pinned).await.map(|loaded| loaded.digest),
+        false => host.loader.pinned_plugin(artifact, pinned).await.map(|loaded| loaded.digest),
+    };
+    match digest {
+        Ok(digest) => tracing::info!(reconciler, digest, "prepared"),
+        Err(cause) => {
+            tracing::warn!(reconciler, %cause, "cannot be prepared");
+            return Some(Instant::now());
+        }
+    }
+    None
+}

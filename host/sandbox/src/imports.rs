@@ -1,0 +1,97 @@
+//! The imports of the plugin world. Each that reaches outside is counted, and its time is not the guest's.
+
+use rand_chacha::rand_core::Rng;
+use wasmop_model::interface::Error;
+use wasmtime::Result;
+
+use crate::bindings::types::{Entry, Kind, Object, ObjectName, ToolError};
+use crate::bindings::{Convert, clock, cluster, log, random, sources, tools, types};
+use crate::guest::{Guest, MAX_RANDOM_BYTES};
+use crate::meter::thread_cpu;
+use crate::outside::Outside;
+
+type Answer<T> = Result<Result<T, types::Error>>;
+
+impl Guest {
+    async fn ask<T: Convert<U>, U>(&mut self, import: impl AsyncFnOnce(&dyn Outside) -> Result<T, Error>) -> Answer<U> {
+        self.meter.count_host_call()?;
+        let Some(outside) = self.outside.clone() else {
+            let denied = Error::denied("only `reconcile` and `finalize` can reach clusters, sources and tools");
+            return Ok(Err(denied.convert()));
+        };
+        let entered = thread_cpu();
+        let answer = import(&*outside).await;
+        self.meter.excuse(entered);
+        Ok(answer.convert())
+    }
+}
+
+impl types::Host for Guest {}
+
+impl cluster::Host for Guest {
+    async fn get(&mut self, name: ObjectName, options: String) -> Answer<Option<String>> {
+        self.ask(async move |outside| outside.get(name.convert(), options).await).await
+    }
+
+    async fn list(&mut self, kind: Kind, namespace: Option<String>, selector: String, options: String) -> Answer<Vec<String>> {
+        self.ask(async move |outside| outside.list(kind.convert(), namespace, selector, options).await).await
+    }
+
+    async fn discover(&mut self, options: String) -> Answer<cluster::Discovery> {
+        self.ask(async move |outside| outside.discover(options).await).await
+    }
+
+    async fn compare(&mut self, object: Object) -> Answer<cluster::Comparison> {
+        self.ask(async move |outside| outside.compare(object.convert()).await).await
+    }
+
+    async fn pod_log(&mut self, namespace: Option<String>, pod: String, options: String) -> Answer<String> {
+        self.ask(async move |outside| outside.pod_log(namespace, pod, options).await).await
+    }
+}
+
+impl sources::Host for Guest {
+    async fn resolve(&mut self, source: sources::Source, revision: String) -> Answer<String> {
+        self.ask(async move |outside| outside.resolve(source.convert(), revision).await).await
+    }
+
+    async fn open(&mut self, source: sources::Source, resolved: String) -> Answer<String> {
+        self.ask(async move |outside| outside.open(source.convert(), resolved).await).await
+    }
+
+    async fn entries(&mut self, tree: String, folder: String, recursive: bool) -> Answer<Vec<Entry>> {
+        self.ask(async move |outside| outside.entries(tree, folder, recursive).await).await
+    }
+
+    async fn read(&mut self, tree: String, path: String) -> Answer<Vec<u8>> {
+        self.ask(async move |outside| outside.read(tree, path).await).await
+    }
+}
+
+impl tools::Host for Guest {
+    async fn run(&mut self, name: String, mounts: Vec<tools::Mount>, arguments: String) -> Answer<Result<Vec<u8>, ToolError>> {
+        self.ask(async move |outside| outside.run(name, mounts.convert(), arguments).await).await
+    }
+}
+
+impl log::Host for Guest {
+    fn write(&mut self, level: log::Level, message: String, fields: Vec<(String, String)>) -> Result<()> {
+        self.transcript.write(level, message, fields);
+        Ok(())
+    }
+}
+
+impl clock::Host for Guest {
+    fn now_millis(&mut self) -> Result<u64> {
+        Ok(self.now.as_millis().try_into()?)
+    }
+}
+
+impl random::Host for Guest {
+    fn bytes(&mut self, count: u32) -> Result<Vec<u8>> {
+        wasmtime::ensure!(count <= MAX_RANDOM_BYTES, "it asked for more than {MAX_RANDOM_BYTES} random bytes at once");
+        let mut bytes = vec![0; count as usize];
+        self.random.fill_bytes(&mut bytes);
+        Ok(bytes)
+    }
+}

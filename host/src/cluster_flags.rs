@@ -1,0 +1,39 @@
+//! Which cluster a command talks to.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterFlags {
+    /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the Pod's service account]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context to use
+    #[arg(long, value_name = "NAME")]
+    pub(crate) context: Option<String>,
+}
+
+impl ClusterFlags {
+    pub async fn config(&self) -> anyhow::Result<kube::Config> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let named = self.kubeconfig.is_some() || self.context.is_some() || std::env::var_os("KUBECONFIG").is_some();
+        let kubeconfig = match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
+            Ok(kubeconfig) => kubeconfig,
+            Err(_) if !named && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
+                return Ok(kube::Config::incluster()?);
+            }
+            // The parser would quote the lines around the mistake, which hold credentials.
+            Err(kube::config::KubeconfigError::Parse(_)) => {
+                anyhow::bail!("the kubeconfig is not valid YAML; `kubectl config view` says where")
+            }
+            Err(error) => anyhow::bail!("{error}; name a kubeconfig with --kubeconfig or KUBECONFIG"),
+        };
+        kube::Config::from_custom_kubeconfig(kubeconfig, &options)
+            .await
+            .map_err(|error| anyhow::anyhow!("{error}"))
+            .context("the kubeconfig cannot be used")
+    }
+}

@@ -1,0 +1,49 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Context;
+
+use crate::host_flags::HostFlags;
+use crate::output;
+use crate::output::Format;
+use wasmop_cluster::ExecPolicy;
+use wasmop_model::ObjectId;
+use wasmop_devtools::difference;
+use wasmop_model::reconciler::Artifact;
+use wasmop_devtools::recording::Recording;
+
+/// Run a plugin on a recording, with no cluster or network, and compare its result
+#[derive(clap::Args)]
+#[command(after_help = "Exits with 0 if the result is the recorded one, 1 if it differs, and 2 on an error.\n\n\
+    Example:\n  wasmop replay shop.recording.yaml --plugin application.wasm")]
+pub struct Arguments {
+    /// What `wasmop record` saved; - is standard input
+    #[arg(value_name = "FILE")]
+    recording: PathBuf,
+    /// A component, or a reference to one in a registry
+    #[arg(long, value_name = "FILE|REF")]
+    plugin: String,
+    /// Print the plugin's result in place of the difference
+    #[arg(short, long, value_enum, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    host: HostFlags,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let recording = Recording::read(&arguments.recording)?;
+    let plugin = arguments.host.users_loader()?.plugin(&Artifact::from_argument(&arguments.plugin)).await?;
+    let services = arguments.host.services(ExecPolicy::default(), Duration::MAX)?;
+    let replayed = recording.replay(&plugin.component, services).await;
+    let result = replayed.with_context(|| arguments.recording.display().to_string())?;
+    output::even_if_unread(match arguments.output {
+        Some(format) => format.print(&result),
+        None => output::print(&difference::of_values(&recording.result, &result)),
+    })?;
+    recording.warn_if_inexact();
+    let differs = result != recording.result;
+    let relation = if differs { "differs from" } else { "is the same as" };
+    eprintln!("{}: the result {relation} the recorded one", ObjectId::of(&recording.request.parent));
+    Ok(u8::from(differs).into())
+}

@@ -1,0 +1,104 @@
+use std::path::PathBuf;
+
+use crate::cluster_flags::ClusterFlags;
+use crate::exec_flags::ExecFlags;
+use crate::host_flags::HostFlags;
+use crate::process;
+use wasmop_cluster::Connection;
+use wasmop_model::Selector;
+use wasmop_model::Shard;
+use wasmop_engine::loader::Login;
+use wasmop_engine::loader::Policy;
+use wasmop_model::reconciler::Span;
+use wasmop_operator::endpoints;
+use wasmop_operator::endpoints::ListenAddress;
+use wasmop_operator as operator;
+use wasmop_operator::Host;
+use wasmop_operator::Role;
+use wasmop_operator::Source;
+
+/// Run the operator
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wasmop run                            serve the Reconcilers in the cluster\n  \
+    wasmop run --config reconciler.yaml   serve those in a file, with nothing installed first\n  \
+    wasmop run --shard 0/3                serve a third of the parents, under a Lease")]
+pub struct Arguments {
+    /// A file or folder of Reconcilers, to serve in place of those in the cluster
+    #[arg(long, value_name = "FILE|DIR")]
+    config: Option<PathBuf>,
+    /// Serve only the Reconcilers with these labels, such as tier=apps
+    #[arg(long, value_name = "SELECTOR")]
+    reconcilers: Option<Selector>,
+    /// Serve only while holding a Lease in this process's namespace, and stand by otherwise
+    #[arg(long)]
+    leader_elect: bool,
+    /// Serve one of N shares of the parents, counted from 0. It implies --leader-elect
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    /// The Lease's name. Each installation needs its own
+    #[arg(long, default_value = "wasmop", value_name = "NAME")]
+    lease: String,
+    /// Where to serve /healthz and /readyz, such as :8081
+    #[arg(long, value_name = "ADDRESS")]
+    health_addr: Option<ListenAddress>,
+    /// Where to serve /metrics, such as :8080
+    #[arg(long, value_name = "ADDRESS")]
+    metrics_addr: Option<ListenAddress>,
+    /// Refuse every plugin and tool that has no `verify`
+    #[arg(long)]
+    require_signatures: bool,
+    /// Pull plugins and tools only from registries, or REGISTRY/REPOSITORY, that match
+    #[arg(long, value_name = "GLOB")]
+    allow_registry: Vec<String>,
+    #[command(flatten)]
+    exec: ExecFlags,
+    /// How long a watch may be silent before it is opened again
+    #[arg(long, default_value = "60s", value_name = "TIME")]
+    watch_timeout: Span,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    host: HostFlags,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let election = (arguments.leader_elect || arguments.shard.is_some()).then_some(&*arguments.lease);
+    let files = arguments.config.map(|path| Source::files(path, election)).transpose()?;
+    let shutdown = process::on_signal()?;
+    let role = Role {
+        reconcilers: arguments.reconcilers.unwrap_or_default(),
+        shard: arguments.shard.unwrap_or_default(),
+        ..Role::default()
+    };
+    let _servers = endpoints::listen(arguments.health_addr, arguments.metrics_addr, role.readiness.clone()).await?;
+    process::raise_descriptor_limit();
+
+    let (config, watch_timeout) = (arguments.cluster.config().await?, arguments.watch_timeout.0);
+    let connection = Connection::open(config.clone(), String::new(), watch_timeout).map_err(anyhow::Error::msg)?;
+    let connect = async {
+        let version = connection.catalog().await?.version.clone();
+        tracing::info!(server = %config.cluster_url, version, "connected");
+        match files {
+            Some(files) => Ok(files),
+            None => Source::cluster(&connection).await,
+        }
+    };
+    let Some(mut source) = shutdown.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
+    let policy = Policy { require_signatures: arguments.require_signatures, registries: arguments.allow_registry };
+    let host = Host {
+        loader: arguments.host.loader(policy, Login::Secrets(connection.clone()))?,
+        services: arguments.host.services(arguments.exec.policy(), watch_timeout)?,
+        connection,
+        config,
+        watch_timeout,
+        role,
+        shutdown,
+    };
+    let identity = arguments.host.identity()?;
+    tracing::info!(identity = identity.name, "started");
+    match election {
+        Some(lease) => operator::serve_when_elected(host, source, &identity, lease).await,
+        None => operator::serve(host, &mut source, &identity, None).await,
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+use crate::cluster_flags::ClusterFlags;
+use crate::output;
+use crate::output::Format;
+use crate::parent_flags;
+use wasmop_viewer::Look;
+use wasmop_viewer::Viewer;
+use wasmop_viewer::terminal;
+
+/// List the Reconcilers, and the parents that are not healthy with their reasons
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  wasmop status\n  wasmop status -n shop -o json")]
+pub struct Arguments {
+    /// Only parents in this namespace [default: all]
+    #[arg(short, long, value_parser = parent_flags::namespace)]
+    namespace: Option<String>,
+    /// Print this in place of tables
+    #[arg(short, long, value_enum, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
+    let config = arguments.cluster.config().await?;
+    let viewer = Viewer::new(config, arguments.namespace, Vec::new()).map_err(anyhow::Error::msg)?;
+    viewer.home().catalog().await?;
+    let mut look = Look::new(viewer);
+    let mut overview = look.overview(&Default::default()).await;
+    look.explain(&mut overview).await;
+    eprint!("{}", terminal::warnings(&overview.gaps));
+    if overview.reconcilers.is_empty() && !overview.gaps.is_empty() {
+        anyhow::bail!("no Reconciler can be seen; that takes list and watch on reconcilers.wasmop.dev");
+    }
+    match arguments.output {
+        Some(format) => format.print(&overview.report())?,
+        None => output::print(&terminal::overview(&overview))?,
+    }
+    Ok(())
+}

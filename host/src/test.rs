@@ -1,0 +1,63 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use console::style;
+
+use crate::host_flags::HostFlags;
+use crate::output::print;
+use crate::subject_flags::SubjectFlags;
+use wasmop_devtools::cases::suite;
+use wasmop_devtools::cases::suite::Suite;
+use wasmop_model::message::printable;
+
+/// Check a plugin against golden cases, with no cluster
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  wasmop test                      # cases/*.yaml, with the plugin of reconciler.yaml
+  wasmop test --update             # accept what the plugin answers now
+  wasmop test cases/scaled.yaml --plugin hello.wasm")]
+pub struct Arguments {
+    /// A project, a folder of cases, or one case
+    #[arg(default_value = ".", value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Rewrite the `expect` of each case that differs
+    #[arg(long)]
+    update: bool,
+    #[command(flatten)]
+    subject: SubjectFlags,
+    #[command(flatten)]
+    host: HostFlags,
+}
+
+pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let Arguments { paths, update, subject: flags, host } = arguments;
+    let suites = paths.iter().map(|path| Suite::find(path)).collect::<Result<Vec<_>, _>>()?;
+    let loader = host.users_loader()?;
+    let (mut passed, mut updated, mut failed) = (0, 0, 0);
+    // A reader that has gone, such as `head`, must not turn a failure into a success.
+    let say = |text: String| drop(print(&text));
+    for (path, suite) in paths.iter().zip(suites) {
+        ensure!(
+            suite.reconciler.is_some() || flags.config.is_some() || flags.plugin.is_some(),
+            "{}: there is no reconciler.yaml beside the cases or one folder up; give --config or --plugin",
+            path.display()
+        );
+        let subject = flags.load(suite.reconciler.as_deref(), &host, &loader).await;
+        let subject = subject.with_context(|| format!("cannot test {}", path.display()))?;
+        for file in &suite.files {
+            let (count, verdict, details) = match suite::check(file, &subject, update).await {
+                Ok(None) => (&mut passed, style("ok     ").green(), String::new()),
+                Ok(Some(report)) if update => (&mut updated, style("updated").yellow(), report),
+                Ok(Some(report)) => (&mut failed, style("FAILED ").red(), report),
+                Err(error) => (&mut failed, style("ERROR  ").red(), printable(&format!("{error:#}"))),
+            };
+            *count += 1;
+            let details: String = details.lines().map(|line| format!("    {line}\n")).collect();
+            say(format!("{verdict} {}\n{details}", file.display()));
+        }
+    }
+    let updated = if update { format!(", {updated} updated") } else { String::new() };
+    say(format!("{passed} passed{updated}, {failed} failed\n"));
+    Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}

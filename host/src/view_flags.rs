@@ -1,0 +1,28 @@
+//! What the commands that draw trees have in common.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+
+use crate::cluster_flags::ClusterFlags;
+use wasmop_viewer::Viewer;
+
+#[derive(clap::Args)]
+pub struct ViewFlags {
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    /// A context of yours to use for children on its cluster, in place of the Secret that the host uses
+    #[arg(long, value_name = "NAME", help_heading = "Cluster")]
+    also_context: Vec<String>,
+}
+
+impl ViewFlags {
+    pub async fn viewer(&self, only_namespace: Option<String>) -> anyhow::Result<Arc<Viewer>> {
+        let mut contexts = Vec::new();
+        for name in &self.also_context {
+            let flags = ClusterFlags { kubeconfig: self.cluster.kubeconfig.clone(), context: Some(name.clone()) };
+            contexts.push(flags.config().await.with_context(|| format!("--also-context {name}"))?);
+        }
+        Viewer::new(self.cluster.config().await?, only_namespace, contexts).map_err(anyhow::Error::msg)
+    }
+}

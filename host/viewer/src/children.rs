@@ -1,0 +1,120 @@
+//! Finding a parent's children as the host does: by their marks, where its grants and records say.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::served::Served;
+use crate::Gap;
+use crate::Look;
+use wasmop_model::children::record::Record;
+use wasmop_model::children::ChildKey;
+use wasmop_model::children::Family;
+use wasmop_cluster::Connection;
+use wasmop_cluster::Filter;
+use wasmop_model::Object;
+use wasmop_model::ObjectId;
+use wasmop_model::Resource;
+use wasmop_model::marks;
+use wasmop_model::json;
+
+/// Where to look when the Reconciler, and so what it manages, cannot be seen.
+const USUAL: [(&str, &str); 11] = [
+    ("apps", "deployments"),
+    ("apps", "statefulsets"),
+    ("apps", "daemonsets"),
+    ("batch", "jobs"),
+    ("batch", "cronjobs"),
+    ("networking.k8s.io", "ingresses"),
+    ("", "services"),
+    ("", "configmaps"),
+    ("", "secrets"),
+    ("", "persistentvolumeclaims"),
+    ("", "pods"),
+];
+
+/// An object, and the cluster that it is on.
+pub(crate) type Located = (Arc<Connection>, Arc<Object>);
+
+/// One kind in one namespace of one cluster.
+struct Site {
+    connection: Arc<Connection>,
+    resource: Arc<Resource>,
+    namespace: String,
+    guessed: bool,
+}
+
+/// A parent's records, by Reconciler.
+pub(crate) fn records(parent: &Value) -> Vec<(String, Result<Record, String>)> {
+    let prefix = marks::record_annotation("");
+    let names = json::fields(&parent["metadata"]["annotations"]).filter_map(|(key, _)| key.strip_prefix(&prefix));
+    names.map(|name| (name.to_owned(), Record::read(parent, name))).collect()
+}
+
+impl Look {
+    pub(crate) async fn children(&mut self, parent: &Value, serving: &[&Served]) -> Vec<Located> {
+        let id = ObjectId::of(parent);
+        let mut sites = self.unrecorded_sites(&id, serving).await;
+        let mut origins = HashMap::new();
+        for (reconciler, record) in records(parent) {
+            match record {
+                Ok(record) => {
+                    let served = serving.iter().copied().find(|served| served.name == reconciler);
+                    sites.extend(self.recorded_sites(parent, served, &record).await);
+                    origins.insert(reconciler, record.origin);
+                }
+                Err(cause) => self.note(Gap::unavailable("some children", cause)),
+            }
+        }
+        let labels = format!("{}={}", marks::BUCKET_LABEL, marks::bucket(&id.namespace, &id.name));
+        let filter =
+            |site: &Site| Filter { namespace: site.namespace.clone(), labels: labels.clone(), ..Filter::default() };
+        for site in &sites {
+            self.begin(&site.connection, &site.resource, filter(site));
+        }
+        let (path, mut family) = (id.path(), Family::new("", parent));
+        let mut children = BTreeMap::<ChildKey, Located>::new();
+        for site in &sites {
+            let gaps = self.gaps.len();
+            let objects = self.list(&site.connection, &site.resource, filter(site)).await;
+            if site.guessed {
+                self.excuse_since(gaps);
+            }
+            for object in objects.into_iter().filter(|object| object.parent.as_deref() == Some(path.as_str())) {
+                family.reconciler = json::text(&object.value()["metadata"]["labels"][marks::RECONCILER_LABEL]).into();
+                family.origin = origins.get(&family.reconciler).unwrap_or(&family.uid).clone();
+                let child = family.recognize(&site.connection.server, object);
+                children.extend(child.map(|(key, child)| (key, (site.connection.clone(), child.object))));
+            }
+        }
+        children.into_values().collect()
+    }
+
+    async fn unrecorded_sites(&self, parent: &ObjectId, serving: &[&Served]) -> Vec<Site> {
+        let home = &self.viewer.home;
+        let (Ok(catalog), Some(namespace)) = (home.catalog().await, parent.own_namespace()) else { return Vec::new() };
+        let guessed = serving.is_empty();
+        let named = serving.iter().flat_map(|served| served.declared.permissions.named_for_managing());
+        let resources = named
+            .chain(USUAL.into_iter().filter(|_| guessed))
+            .filter_map(|(group, plural)| catalog.by_plural(group, plural));
+        let site = |resource| Site { connection: home.clone(), resource, namespace: namespace.into(), guessed };
+        resources.filter(|resource| resource.namespaced).map(site).collect()
+    }
+
+    async fn recorded_sites(&mut self, parent: &Value, served: Option<&Served>, record: &Record) -> Vec<Site> {
+        let mut sites = Vec::new();
+        for recorded in &record.places {
+            let Some(connection) = self.connect(parent, served, recorded).await else { continue };
+            let places: Vec<_> = recorded.places().collect();
+            for (kind, namespace) in places {
+                let resource = self.resource(&connection, &kind).await;
+                let sound = resource.filter(|resource| resource.namespaced != namespace.is_empty());
+                let (connection, namespace) = (connection.clone(), namespace.into());
+                sites.extend(sound.map(|resource| Site { connection, resource, namespace, guessed: false }));
+            }
+        }
+        sites
+    }
+}

@@ -1,0 +1,78 @@
+//! What is running, as the caller's own rights show it: the model behind `status`, `tree` and `ui`.
+//!
+//! A `Look` reads watches and notes what it could not see. Parents, records, reports and Secrets may
+//! all have been written by somebody else, so none of them is trusted.
+
+pub mod action;
+mod children;
+mod detail;
+mod look;
+mod masking;
+mod offers;
+mod overview;
+mod remote;
+mod report;
+mod served;
+pub mod server;
+mod summary;
+pub mod terminal;
+mod tree;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use look::{Gap, Look};
+
+use wasmop_cluster::Connection;
+use wasmop_cluster::ExecPolicy;
+use wasmop_cluster::Remotes;
+
+const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub fn is_namespace_letter(letter: char) -> bool {
+    letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-'
+}
+
+pub struct Viewer {
+    home: Arc<Connection>,
+    url: String,
+    /// Where to look when the caller may not look everywhere.
+    own_namespace: String,
+    /// The only namespace whose parents are listed.
+    only_namespace: Option<String>,
+    /// Other clusters, from contexts that the caller named.
+    contexts: Vec<Arc<Connection>>,
+    /// Other clusters, from Secrets. These may run no command.
+    remotes: Remotes,
+}
+
+impl Viewer {
+    pub fn new(
+        config: kube::Config,
+        only_namespace: Option<String>,
+        contexts: Vec<kube::Config>,
+    ) -> Result<Arc<Self>, String> {
+        // Spelled as in a record.
+        let url_of = |config: &kube::Config| {
+            let url = url::Url::parse(&config.cluster_url.to_string()).map_err(|error| error.to_string())?;
+            Ok::<_, String>(url.as_str().trim_end_matches('/').to_owned())
+        };
+        let open = |config| url_of(&config).and_then(|url| Connection::open(config, url, WATCH_TIMEOUT));
+        Ok(Arc::new(Self {
+            url: url_of(&config)?,
+            own_namespace: config.default_namespace.clone(),
+            only_namespace,
+            contexts: contexts.into_iter().map(open).collect::<Result<_, _>>()?,
+            remotes: Remotes::new(ExecPolicy::default(), WATCH_TIMEOUT),
+            home: Connection::open(config, String::new(), WATCH_TIMEOUT)?,
+        }))
+    }
+
+    pub fn home(&self) -> &Arc<Connection> {
+        &self.home
+    }
+
+    pub fn own_namespace(&self) -> &str {
+        &self.own_namespace
+    }
+}

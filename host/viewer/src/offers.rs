@@ -1,0 +1,87 @@
+//! The actions that a plugin declares, with the choices that one parent has for their arguments.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::served::Served;
+use wasmop_model::interface::options::Choices;
+use wasmop_model::interface::options::DeclaredAction;
+use wasmop_model::json;
+use wasmop_model::message::shortened;
+
+const MAX_CHOICES: usize = 200;
+const MAX_FACTS: usize = 8;
+const TEXT_BYTES: usize = 200;
+
+#[derive(PartialEq, Serialize)]
+pub struct Offer {
+    #[serde(flatten)]
+    declared: DeclaredAction,
+    lists: Vec<List>,
+}
+
+/// The choices for one argument.
+#[derive(PartialEq, Serialize)]
+struct List {
+    argument: String,
+    /// The field that holds them, such as `history`.
+    title: String,
+    /// The field that holds their labels.
+    caption: String,
+    /// The last first.
+    entries: Vec<Entry>,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Entry {
+    value: String,
+    label: String,
+    /// Its other plain fields.
+    facts: Vec<(String, String)>,
+}
+
+impl Offer {
+    pub(crate) fn all(serving: &[&Served], parent: &Value) -> Vec<Self> {
+        let offer = |declared: &DeclaredAction| {
+            let lists = declared.arguments.iter().filter_map(|argument| {
+                let choices = argument.choices.as_ref()?;
+                let items = parent.pointer(&choices.list).map_or(&[][..], json::items);
+                Some(List {
+                    argument: argument.name.clone(),
+                    title: last_field(&choices.list),
+                    caption: choices.label.as_deref().map(last_field).unwrap_or_default(),
+                    entries: items.iter().rev().filter_map(|item| entry(item, choices)).take(MAX_CHOICES).collect(),
+                })
+            });
+            Self { lists: lists.collect(), declared: declared.clone() }
+        };
+        serving.iter().flat_map(|served| &served.declared.actions).map(offer).collect()
+    }
+}
+
+fn last_field(pointer: &str) -> String {
+    json::unescape(pointer.rsplit('/').next().unwrap_or_default())
+}
+
+fn entry(item: &Value, choices: &Choices) -> Option<Entry> {
+    let label = choices.label.as_ref().and_then(|pointer| plain(item.pointer(pointer)?));
+    let facts = json::fields(item).filter_map(|(key, value)| {
+        let pointer = json::child_pointer("", key);
+        let is_shown = pointer == choices.value || Some(&pointer) == choices.label.as_ref();
+        Some((key.clone(), shortened(&plain(value).filter(|_| !is_shown)?, TEXT_BYTES)))
+    });
+    Some(Entry {
+        value: plain(item.pointer(&choices.value)?)?,
+        label: shortened(&label.unwrap_or_default(), TEXT_BYTES),
+        facts: facts.take(MAX_FACTS).collect(),
+    })
+}
+
+fn plain(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        Value::Array(items) => Some(items.iter().map(plain).collect::<Option<Vec<_>>>()?.join(", ")),
+        Value::Null | Value::Object(_) => None,
+    }
+}

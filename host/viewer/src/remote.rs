@@ -1,0 +1,126 @@
+//! Reaching the other clusters that a parent's record names.
+//!
+//! The record and its Secret may be anybody's. The caller's own credentials are used only for the
+//! server of a context that the caller named. A Secret's go only to the server that the Secret
+//! names, under the Reconciler's grants, and never by way of a command, file or proxy.
+
+use wasmop_model::names::is_valid_name;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::children::records;
+use crate::look::Reason;
+use crate::masking::masked;
+use crate::served::Served;
+use crate::served::serving;
+use crate::Gap;
+use crate::Look;
+use wasmop_model::children::record::RecordedCluster;
+use wasmop_cluster::Address;
+use wasmop_cluster::Connection;
+use wasmop_model::Kind;
+use wasmop_model::ObjectId;
+use wasmop_model::Resource;
+use wasmop_engine::effects::Secret;
+use wasmop_engine::effects::login;
+use wasmop_model::reconciler::Access;
+use wasmop_model::reconciler::UrlUse;
+
+const MAX_CLUSTERS: usize = 50;
+const REMEDY: &str = "to use a context of your own for that cluster, pass --also-context NAME";
+
+impl Look {
+    /// `served` is the Reconciler whose record it is, if the caller can see that.
+    pub(crate) async fn connect(
+        &mut self,
+        parent: &Value,
+        served: Option<&Served>,
+        recorded: &RecordedCluster,
+    ) -> Option<Arc<Connection>> {
+        let viewer = self.viewer.clone();
+        if recorded.server.is_empty() {
+            return Some(viewer.home.clone());
+        }
+        if let Some(own) = viewer.contexts.iter().find(|own| own.server == recorded.server) {
+            return Some(own.clone());
+        }
+        self.held.polls = true;
+        match self.by_secret(parent, served, recorded).await {
+            Ok(connection) => {
+                self.held.connections.push(connection.clone());
+                Some(connection)
+            }
+            Err((reason, cause)) => {
+                let what = format!("the objects on {}", recorded.server);
+                self.note(Gap { reason, what, cause: format!("{cause}; {REMEDY}") });
+                None
+            }
+        }
+    }
+
+    async fn by_secret(
+        &mut self,
+        parent: &Value,
+        served: Option<&Served>,
+        recorded: &RecordedCluster,
+    ) -> Result<Arc<Connection>, (Reason, String)> {
+        let unusable = |cause: &str| (Reason::Unavailable, cause.to_owned());
+        let cluster = recorded.cluster.as_ref().ok_or_else(|| unusable("the record names no credentials"))?;
+        let grants =
+            &served.ok_or_else(|| unusable("the Reconciler that grants it cannot be seen"))?.declared.permissions;
+        if self.held.connections.len() >= MAX_CLUSTERS {
+            return Err(unusable(&format!("the parent has more than {MAX_CLUSTERS} clusters")));
+        }
+        if cluster.insecure || cluster.server_name.is_some() && cluster.ca.is_none() {
+            return Err(unusable("the record waives the check of the server's certificate"));
+        }
+        let (parent, secrets) = (ObjectId::of(parent), Resource::guess(&Kind::new("v1", "Secret")));
+        let own_namespace = parent.own_namespace();
+        let namespace = cluster.secret.namespace.as_deref().or(own_namespace).unwrap_or_default();
+        let name = format!("{namespace}/{}", cluster.secret.name);
+        let access = Access { resource: &secrets, namespace, name: Some(&cluster.secret.name), own_namespace };
+        let named = is_valid_name(namespace) && is_valid_name(&cluster.secret.name);
+        if !named || grants.check_read(access).is_err() {
+            return Err(unusable(&format!("the Reconciler does not grant Secret {name}")));
+        }
+        let object = match self.viewer.home.get(Address::new(&secrets, namespace, &cluster.secret.name)).await {
+            Ok(Some(object)) => object,
+            Ok(None) => return Err(unusable(&format!("Secret {name}, which holds the credentials, does not exist"))),
+            Err(error) if error.code() == 403 => return Err((Reason::Forbidden, error.to_string())),
+            Err(error) => return Err(unusable(&error.to_string())),
+        };
+        let login = login(cluster, &Secret { name, object }).map_err(|error| unusable(&error.message))?;
+        let server = login.server().map_err(|cause| unusable(&cause))?;
+        if server.as_str().trim_end_matches('/') != recorded.server {
+            return Err(unusable("the credentials are for another server"));
+        }
+        grants.check_url(UrlUse::Clusters, &server).map_err(|_| unusable("the Reconciler does not grant it"))?;
+        self.viewer.remotes.connect(login).await.map_err(|cause| {
+            // The rest tells of a flag of `run`, which a viewer has not got.
+            unusable(cause.split("; to allow that").next().unwrap_or_default())
+        })
+    }
+
+    /// The cluster of one of a parent's children.
+    pub(crate) async fn cluster_of(&mut self, parent: &ObjectId, server: &str) -> Option<Arc<Connection>> {
+        let home = self.viewer.home.clone();
+        if server.is_empty() {
+            return Some(home);
+        }
+        let gaps = self.gaps.len();
+        let all = self.reconcilers().await;
+        self.excuse_since(gaps);
+        let parent = masked(&*self.get(&home, parent).await?);
+        let serving = serving(&all, &parent);
+        for (reconciler, record) in records(&parent) {
+            let served = serving.iter().copied().find(|served| served.name == reconciler);
+            let recorded =
+                record.ok().and_then(|record| record.places.into_iter().find(|place| place.server == server));
+            if let Some(recorded) = recorded {
+                return self.connect(&parent, served, &recorded).await;
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,139 @@
+//! The Reconcilers: those in the cluster, and those that a host with `--config` reports in ConfigMaps.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::summary::condition;
+use crate::Gap;
+use crate::Look;
+use wasmop_cluster::Filter;
+use wasmop_model::Kind;
+use wasmop_model::interface::options::DeclaredAction;
+use wasmop_model::interface::options::View;
+use wasmop_model::json;
+use wasmop_model::reconciler::API_VERSION;
+use wasmop_model::reconciler::KIND;
+use wasmop_model::reconciler::Permissions;
+use wasmop_model::reconciler::Target;
+use wasmop_model::reconciler::REPORT_KEY;
+use wasmop_model::reconciler::REPORT_LABEL;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Served {
+    pub name: String,
+    /// The ConfigMap that tells of it, if it is no object.
+    pub report: Option<String>,
+    #[serde(rename = "for")]
+    pub kind: Option<Kind>,
+    pub ready: bool,
+    pub reason: String,
+    /// The messages of `Ready` and of any other condition that is false.
+    pub remarks: Vec<String>,
+    /// Its name and version.
+    pub plugin: String,
+    pub digest: String,
+    /// How far an unfinished rollout is.
+    pub rollout: Option<String>,
+    #[serde(skip)]
+    pub declared: Declared,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Declared {
+    pub name: String,
+    pub version: String,
+    pub target: Option<Target>,
+    pub permissions: Permissions,
+    pub writes_status: bool,
+    pub view: View,
+    pub actions: Vec<DeclaredAction>,
+}
+
+/// Each part is read by itself, so that a wrong one costs no other.
+fn part<Part: DeserializeOwned>(value: &Value) -> Option<Part> {
+    let mut without_nulls = json!({});
+    json_patch::merge(&mut without_nulls, value);
+    serde_json::from_value(without_nulls).ok()
+}
+
+impl Served {
+    pub(crate) fn read(object: &Value, report: Option<String>) -> Self {
+        let (spec, status) = (&object["spec"], &object["status"]);
+        let (plugin, ready) = (&status["plugin"], condition(object, "Ready"));
+        let (name, version) = (json::text(&plugin["name"]), json::text(&plugin["version"]));
+        let target: Option<Target> = part(&spec["for"]);
+        let rollout = &status["rollout"];
+        let rollout = rollout["message"].as_str().filter(|_| rollout["phase"] != "Complete");
+        let conditions = json::items(&status["conditions"]).iter();
+        let telling = conditions.filter(|condition| *condition == ready || condition["status"] == "False");
+        let remarks = telling
+            .map(|condition| json::text(&condition["message"]))
+            .chain(ready.is_null().then_some("no host has reported on it"))
+            .filter(|remark| !remark.is_empty() && Some(*remark) != rollout);
+        Self {
+            name: json::text(&object["metadata"]["name"]).into(),
+            report,
+            kind: target.as_ref().map(Target::kind),
+            ready: ready["status"] == "True",
+            reason: ready["reason"].as_str().unwrap_or("Pending").into(),
+            remarks: remarks.map(Into::into).collect(),
+            plugin: format!("{name} {version}").trim().into(),
+            digest: json::text(&status["digest"]).into(),
+            rollout: rollout.map(Into::into),
+            declared: Declared {
+                name: name.into(),
+                version: version.into(),
+                target,
+                permissions: part(&spec["permissions"]).unwrap_or_default(),
+                writes_status: plugin["writesStatus"] == true,
+                view: part(&plugin["view"]).unwrap_or_default(),
+                actions: part(&plugin["actions"]).unwrap_or_default(),
+            },
+        }
+    }
+
+    pub(crate) fn serves(&self, object: &Value) -> bool {
+        let target = self.declared.target.as_ref();
+        target.is_some_and(|target| target.kind().same_kind(&Kind::of(object)) && target.selects(object))
+    }
+}
+
+/// Those that serve a parent, the one whose view counts first. Anybody with a namespace can write a
+/// report, so reports count only for a parent that no Reconciler object serves.
+pub(crate) fn serving<'a>(all: &'a [Served], parent: &Value) -> Vec<&'a Served> {
+    let mut serving: Vec<_> = all.iter().filter(|served| served.serves(parent)).collect();
+    if serving.iter().any(|served| served.report.is_none()) {
+        serving.retain(|served| served.report.is_none());
+    }
+    serving.sort_by_key(|served| served.declared.view.health.is_none());
+    serving
+}
+
+impl Look {
+    pub(crate) async fn reconcilers(&mut self) -> Vec<Served> {
+        let home = self.viewer.home.clone();
+        let mut all = Vec::new();
+        if let Some(resource) = self.resource(&home, &Kind::new(API_VERSION, KIND)).await {
+            let objects = self.list(&home, &resource, Filter::default()).await;
+            all.extend(objects.iter().map(|object| Served::read(&object.value(), None)));
+        }
+        let Some(config_maps) = self.resource(&home, &Kind::new("v1", "ConfigMap")).await else { return all };
+        let gaps = self.gaps.len();
+        for map in self.list_everywhere(&config_maps, REPORT_LABEL).await {
+            let place = format!("{}/{}", map.namespace, map.name);
+            match json::parse(json::text(&map.value()["data"][REPORT_KEY])) {
+                Ok(report) if report["metadata"]["name"].is_string() => all.push(Served::read(&report, Some(place))),
+                _ => self.note(Gap::unavailable(
+                    format!("the report in ConfigMap {place}"),
+                    format!("its key {REPORT_KEY} holds no Reconciler; delete it"),
+                )),
+            }
+        }
+        // Few callers may read every ConfigMap, and few clusters have both sorts.
+        if !all.is_empty() {
+            self.excuse_since(gaps);
+        }
+        all
+    }
+}

@@ -1,0 +1,191 @@
+//! The overview and the tree as text.
+
+use console::{Alignment, Style, measure_text_width, pad_str, style, truncate_str};
+
+use crate::Gap;
+use crate::overview::Overview;
+use crate::summary::Summary;
+use crate::tree::Node;
+use crate::tree::Tree;
+use wasmop_model::interface::HealthState;
+use wasmop_model::message::printable;
+
+const DIGEST_CHARACTERS: usize = "sha256:".len() + 12;
+/// On a screen that is too small, a longer line is cut.
+const MAX_WRAPS: usize = 2;
+
+/// One line, with nothing that a terminal would act on.
+pub fn harmless(text: &str) -> String {
+    printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+}
+
+fn health(state: Option<HealthState>) -> String {
+    let Some(state) = state else { return "-".into() };
+    let (sign, style) = match state {
+        HealthState::Healthy => ('✓', Style::new().green()),
+        HealthState::Suspended => ('‖', Style::new().magenta()),
+        HealthState::Progressing => ('…', Style::new().blue()),
+        HealthState::Missing => ('○', Style::new().yellow()),
+        HealthState::Degraded => ('✗', Style::new().red()),
+        HealthState::Unknown => ('?', Style::new().yellow()),
+    };
+    style.apply_to(format!("{sign} {}", state.name())).to_string()
+}
+
+/// A column that is empty in every row is left out.
+fn table<const COLUMNS: usize>(titles: [&str; COLUMNS], rows: Vec<[String; COLUMNS]>) -> String {
+    let width = |column: usize| rows.iter().map(|row| measure_text_width(&row[column])).max().unwrap_or(0);
+    let widths: [usize; COLUMNS] = std::array::from_fn(width);
+    let line = |cells: &[String; COLUMNS]| {
+        let used = (0..COLUMNS).filter(|&column| widths[column] > 0);
+        let padded = used.map(|at| pad_str(&cells[at], widths[at].max(titles[at].len()), Alignment::Left, None));
+        padded.collect::<Vec<_>>().join("   ").trim_end().to_owned() + "\n"
+    };
+    std::iter::once(&titles.map(|title| style(title).dim().to_string())).chain(&rows).map(line).collect()
+}
+
+pub fn overview(overview: &Overview) -> String {
+    if overview.reconcilers.is_empty() {
+        return "There are no Reconcilers. `wasmop inspect PLUGIN --reconciler` prints one to apply.\n".into();
+    }
+    let mut remarks = String::new();
+    let mut rows = Vec::new();
+    for served in &overview.reconcilers {
+        let (name, (total, unhealthy)) = (harmless(&served.name), overview.counts(served));
+        let colour = if served.ready { Style::new().green() } else { Style::new().red() };
+        remarks.extend(served.rollout.iter().map(|line| format!("{name}: rollout: {}\n", harmless(line))));
+        remarks.extend(served.remarks.iter().map(|line| format!("{name}: {}\n", harmless(line))));
+        rows.push([
+            name,
+            harmless(served.kind.as_ref().map_or("", |kind| &kind.kind)),
+            colour.apply_to(harmless(&served.reason)).to_string(),
+            total.to_string(),
+            unhealthy.to_string(),
+            harmless(&served.plugin),
+            format!("{:.DIGEST_CHARACTERS$}", harmless(&served.digest)),
+            served.report.as_ref().map(|place| format!("ConfigMap {}", harmless(place))).unwrap_or_default(),
+        ]);
+    }
+    let reconcilers =
+        table(["RECONCILER", "KIND", "STATE", "PARENTS", "UNHEALTHY", "PLUGIN", "DIGEST", "REPORTED IN"], rows);
+    let row = |parent: &Summary| {
+        let sync = harmless(parent.sync.as_deref().unwrap_or_default());
+        [harmless(&parent.namespace), name(parent), health(parent.health), sync, harmless(&parent.message)]
+    };
+    let parents = match overview.unhealthy() {
+        _ if overview.parents.is_empty() => "No parents were found.\n".into(),
+        none if none.is_empty() => "No parent is unhealthy.\n".into(),
+        some => table(["NAMESPACE", "PARENT", "HEALTH", "SYNC", "REASON"], some.into_iter().map(row).collect()),
+    };
+    [reconcilers, remarks, parents].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn name(object: &Summary) -> String {
+    harmless(&format!("{}/{}", object.kind, object.name))
+}
+
+pub fn warnings(gaps: &[Gap]) -> String {
+    gaps.iter().map(|gap| format!("warning: {}\n", harmless(&gap.to_string()))).collect()
+}
+
+pub fn tree(tree: &Tree) -> String {
+    nodes(&tree.nodes.iter().collect::<Vec<_>>()) + &event(tree)
+}
+
+fn event(tree: &Tree) -> String {
+    let Some(event) = &tree.warning else { return String::new() };
+    let text = harmless(&format!("Warning Event at {}: {}: {}", event.time, event.reason, event.message));
+    format!("{}\n", style(text).yellow())
+}
+
+/// The tree and its warnings, with the parent kept on the screen. What is healthy is the first to go.
+pub fn screenful(tree: &Tree, rows: usize, columns: usize) -> String {
+    let columns = columns.max(1);
+    let height = |line: &str| measure_text_width(line).div_ceil(columns).max(1);
+    // The cursor takes a row.
+    let fits = |text: &str| text.lines().map(height).sum::<usize>() < rows;
+    let whole = self::tree(tree) + &warnings(&tree.gaps);
+    if fits(&whole) {
+        return whole;
+    }
+    let cut = |text: String| -> String {
+        text.lines().map(|line| format!("{}\n", truncate_str(line, MAX_WRAPS * columns, "…"))).collect()
+    };
+    let notes = cut(event(tree) + &warnings(&tree.gaps));
+    let drawn = |shown: &[&Node]| {
+        let left_out = match tree.nodes.len() - shown.len() {
+            0 => String::new(),
+            count => format!("{}\n", style(format!("… and {count} more; without --watch all are drawn")).dim()),
+        };
+        cut(nodes(shown)) + &left_out + &notes
+    };
+    let is_troubled = troubled(&tree.nodes);
+    let mut ranked: Vec<_> = (0..tree.nodes.len()).collect();
+    ranked.sort_by_key(|&at| !is_troubled[at]);
+    let first = |count: usize| {
+        let mut chosen = ranked[..count].to_vec();
+        chosen.sort_unstable();
+        drawn(&chosen.into_iter().map(|at| &tree.nodes[at]).collect::<Vec<_>>())
+    };
+    (1..=rows.min(ranked.len())).rev().map(first).find(|text| fits(text)).unwrap_or_else(|| first(ranked.len().min(1)))
+}
+
+/// Whether each node, or any below it, needs attention.
+fn troubled(nodes: &[Node]) -> Vec<bool> {
+    let (mut marks, mut marked_depth) = (vec![false; nodes.len()], 0);
+    for (mark, node) in marks.iter_mut().zip(nodes).rev() {
+        if node.summary.needs_attention() || node.depth < marked_depth {
+            (*mark, marked_depth) = (true, node.depth);
+        }
+    }
+    marks
+}
+
+fn nodes(nodes: &[&Node]) -> String {
+    let row = |(node, branch): (&Node, String)| {
+        let summary = &node.summary;
+        [
+            format!("{}{}", style(branch).dim(), name(summary)),
+            harmless(&summary.namespace),
+            harmless(&node.server),
+            node.ready.clone().unwrap_or_default(),
+            health(summary.health),
+            harmless(summary.sync.as_deref().unwrap_or_default()),
+            harmless(&summary.message),
+        ]
+    };
+    let depths: Vec<_> = nodes.iter().map(|node| node.depth).collect();
+    let rows = nodes.iter().copied().zip(branches(&depths)).map(row).collect();
+    table(["NAME", "NAMESPACE", "CLUSTER", "READY", "HEALTH", "SYNC", "REASON"], rows)
+}
+
+/// The lines that lead to each node.
+fn branches(depths: &[usize]) -> Vec<String> {
+    // Going upwards: whether a later node of each depth has the same owner.
+    let mut continues = Vec::new();
+    let branch = |&depth: &usize| {
+        continues.resize(depth + 1, false);
+        let piece = |level: usize| match (level == depth, continues[level]) {
+            (true, true) => "├─ ",
+            (true, false) => "└─ ",
+            (false, true) => "│  ",
+            (false, false) => "   ",
+        };
+        let branch: String = (1..=depth).map(piece).collect();
+        continues[depth] = true;
+        branch
+    };
+    let mut branches: Vec<_> = depths.iter().rev().map(branch).collect();
+    branches.reverse();
+    branches
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_runs_down_only_to_a_later_sibling() {
+        assert_eq!(branches(&[0, 1, 2, 2, 1, 2]), ["", "├─ ", "│  ├─ ", "│  └─ ", "└─ ", "   └─ "]);
+    }
+}

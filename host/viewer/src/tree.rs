@@ -1,0 +1,226 @@
+//! A parent, its children, and the workloads and Pods that those own.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::children::Located;
+use crate::detail::Remark;
+use crate::masking::masked;
+use crate::offers::Offer;
+use crate::served::serving;
+use crate::summary::Summary;
+use crate::summary::is_custom;
+use crate::Gap;
+use crate::Look;
+use wasmop_cluster::Connection;
+use wasmop_cluster::Filter;
+use wasmop_model::Kind;
+use wasmop_model::Object;
+use wasmop_model::ObjectId;
+use wasmop_model::interface::HealthState;
+use wasmop_model::json;
+
+const MAX_NODES: usize = 10_000;
+
+#[derive(Default, PartialEq, Serialize)]
+pub struct Tree {
+    /// Each comes before what it owns. Empty if the parent is not there, or cannot be seen.
+    pub nodes: Vec<Node>,
+    pub actions: Vec<Offer>,
+    /// An Event of the parent.
+    pub warning: Option<Remark>,
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Node {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub depth: usize,
+    /// Empty for the parent's cluster.
+    pub server: String,
+    /// Ready replicas or containers, as `1/2`.
+    pub ready: Option<String>,
+    /// Of a Pod.
+    pub node_name: String,
+    pub containers: Vec<String>,
+}
+
+/// Objects by the UID of an owner, for each cluster, kind and namespace.
+type Index = HashMap<(String, Kind, String), HashMap<String, Vec<Arc<Object>>>>;
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Ownership {
+    metadata: Owners,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Owners {
+    owner_references: Vec<Value>,
+}
+
+/// The kinds that one of this kind makes. No chain of them comes back to its start.
+fn makes(id: &ObjectId) -> &'static [(&'static str, &'static str)] {
+    const POD: (&str, &str) = ("v1", "Pod");
+    const REPLICA_SET: (&str, &str) = ("apps/v1", "ReplicaSet");
+    const JOB: (&str, &str) = ("batch/v1", "Job");
+    match (id.group.as_str(), id.kind.as_str()) {
+        _ if id.namespace.is_empty() => &[],
+        ("apps", "Deployment") => &[REPLICA_SET],
+        ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet") | ("batch", "Job") | ("", "ReplicationController") => {
+            &[POD]
+        }
+        ("batch", "CronJob") => &[JOB],
+        (group, _) if is_custom(group) => {
+            &[("apps/v1", "Deployment"), ("apps/v1", "StatefulSet"), ("apps/v1", "DaemonSet"), REPLICA_SET, JOB, POD]
+        }
+        _ => &[],
+    }
+}
+
+impl Look {
+    pub async fn tree(&mut self, id: &ObjectId) -> Tree {
+        let tree = self.family(id).await;
+        let Some(root) = tree.nodes.first() else { return tree };
+        let warning = self.warning(id).await.filter(|event| !root.summary.message.contains(&event.message));
+        Tree { warning, gaps: self.gaps.clone(), ..tree }
+    }
+
+    /// A tree with no warning, which spares listing the Events.
+    pub(crate) async fn family(&mut self, id: &ObjectId) -> Tree {
+        let home = self.viewer.home.clone();
+        let mut tree = Tree::default();
+        let Some(root) = self.get(&home, id).await else { return Tree { gaps: self.gaps.clone(), ..tree } };
+        let (all, parent) = (self.reconcilers().await, masked(&root));
+        let serving_root = serving(&all, &parent);
+        tree.actions = Offer::all(&serving_root, &parent);
+        let mut children = self.children(&parent, &serving_root).await;
+
+        let mut seen: HashSet<_> = children.iter().map(|(_, child)| child.uid.clone()).collect();
+        let (mut index, mut pending) = (Index::new(), vec![(0, (home, root))]);
+        while let Some((depth, (connection, object))) = pending.pop() {
+            let value = masked(&object);
+            if depth > 1 && is_retired(&value) {
+                continue;
+            }
+            if tree.nodes.len() == MAX_NODES {
+                self.note(Gap::unavailable("the rest of the tree", format!("it has more than {MAX_NODES} objects")));
+                break;
+            }
+            let serving = if connection.is_remote() { Vec::new() } else { serving(&all, &value) };
+            tree.nodes.push(Node::new(&value, Summary::of(&value, &serving), depth, &connection.server));
+            let mut below = std::mem::take(&mut children);
+            let id = ObjectId::of(&value);
+            // What a plugin made for a parent has marks, and a tree of its own.
+            if serving.is_empty() || !is_custom(&id.group) {
+                let owned = self.owned(&mut index, &connection, &id, &object.uid).await;
+                below.extend(owned.into_iter().filter(|(_, owned)| seen.insert(owned.uid.clone())));
+            }
+            pending.extend(below.into_iter().rev().map(|located| (depth + 1, located)));
+        }
+        tree.explain_root();
+        Tree { gaps: self.gaps.clone(), ..tree }
+    }
+
+    async fn owned(
+        &mut self,
+        index: &mut Index,
+        connection: &Arc<Connection>,
+        id: &ObjectId,
+        uid: &str,
+    ) -> Vec<Located> {
+        let (mut owned, gaps) = (Vec::new(), self.gaps.len());
+        for (api_version, kind) in makes(id) {
+            let key = (connection.server.clone(), Kind::new(api_version, kind), id.namespace.clone());
+            if !index.contains_key(&key) {
+                let Some(resource) = self.resource(connection, &key.1).await else { continue };
+                let filter = Filter { namespace: id.namespace.clone(), ..Filter::default() };
+                let objects = self.list(connection, &resource, filter).await;
+                // With nothing kept, the next owner asks again, and may be one whose refusal counts.
+                if !objects.is_empty() {
+                    index.insert(key.clone(), by_owner(objects));
+                }
+            }
+            let found = index.get(&key).and_then(|by_owner| by_owner.get(uid));
+            owned.extend(found.into_iter().flatten().map(|object| (connection.clone(), object.clone())));
+        }
+        if is_custom(&id.group) {
+            self.excuse_since(gaps);
+        }
+        owned
+    }
+}
+
+impl Tree {
+    /// For a parent that gives no reason, that of the worst object below it.
+    fn explain_root(&mut self) {
+        let [root, below @ ..] = &mut self.nodes[..] else { return };
+        if !root.summary.lacks_reason() {
+            return;
+        }
+        let troubled = below.iter().rev().filter(|node| !node.summary.message.is_empty());
+        match troubled.max_by_key(|node| (node.summary.health.map(HealthState::severity), node.depth)) {
+            Some(Node { summary, .. }) => {
+                root.summary.message = format!("{} {}: {}", summary.kind, summary.name, summary.message)
+            }
+            None if below.is_empty() => root.summary.message = "no child of it was found".into(),
+            None => {}
+        }
+    }
+}
+
+fn by_owner(objects: Vec<Arc<Object>>) -> HashMap<String, Vec<Arc<Object>>> {
+    let mut by_owner = HashMap::<_, Vec<_>>::new();
+    for object in objects {
+        let ownership: Ownership = serde_json::from_str(&object.json()).unwrap_or_default();
+        for owner in &ownership.metadata.owner_references {
+            by_owner.entry(json::text(&owner["uid"]).to_owned()).or_default().push(object.clone());
+        }
+    }
+    by_owner
+}
+
+/// A Deployment keeps ten of these.
+fn is_retired(object: &Value) -> bool {
+    object["kind"] == "ReplicaSet" && object["spec"]["replicas"] == 0 && object["status"]["replicas"] == 0
+}
+
+impl Node {
+    fn new(object: &Value, summary: Summary, depth: usize, server: &str) -> Self {
+        let (spec, status) = (&object["spec"], &object["status"]);
+        let mut node = Self {
+            summary,
+            depth,
+            server: server.into(),
+            ready: None,
+            node_name: String::new(),
+            containers: Vec::new(),
+        };
+        let count = |value: &Value| value.as_u64().unwrap_or(0);
+        match (Kind::of(object).group(), node.summary.kind.as_str()) {
+            ("", "Pod") => {
+                let containers = json::items(&spec["containers"]);
+                let ready = json::items(&status["containerStatuses"]).iter().filter(|each| each["ready"] == true);
+                node.ready = Some(format!("{}/{}", ready.count(), containers.len()));
+                node.node_name = json::text(&spec["nodeName"]).into();
+                let all = containers.iter().chain(json::items(&spec["initContainers"]));
+                node.containers = all.map(|container| json::text(&container["name"]).into()).collect();
+            }
+            ("apps", "Deployment" | "ReplicaSet" | "StatefulSet") => {
+                node.ready = Some(format!("{}/{}", count(&status["readyReplicas"]), count(&spec["replicas"])));
+            }
+            ("apps", "DaemonSet") => {
+                node.ready =
+                    Some(format!("{}/{}", count(&status["numberReady"]), count(&status["desiredNumberScheduled"])));
+            }
+            _ => {}
+        }
+        node
+    }
+}
