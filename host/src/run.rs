@@ -76,7 +76,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let (config, watch_timeout) = (arguments.cluster.config().await?, arguments.watch_timeout.0);
     let connection = Connection::open(config.clone(), String::new(), watch_timeout).map_err(anyhow::Error::msg)?;
     let connect = async {
-        let version = connection.catalog().await?.version.clone();
+        let version = connection.discovery.catalog().await?.version.clone();
         tracing::info!(server = %config.cluster_url, version, "connected");
         match files {
             Some(files) => Ok(files),

@@ -1,5 +1,6 @@
 //! Installing CRDs: created when absent, upgraded only if wasmop created them, and never deleted.
 
+use crate::Written;
 use wasmop_model::names::is_valid_name;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use crate::ApiError;
 use wasmop_model::Catalog;
 use crate::Connection;
 use wasmop_model::Kind;
-use crate::Patch;
+use wasmop_model::Write;
 use wasmop_model::Resource;
 use wasmop_model::marks;
 use wasmop_model::schema;
@@ -70,7 +71,7 @@ pub async fn install(connection: &Connection, crd: &Value, by: &str, may_upgrade
     match decide(connection, crd, by, may_upgrade).await? {
         Installation::Left(lacks) => Ok(lacks),
         Installation::Write { live, manifest } => {
-            write(connection, &manifest, Patch::Apply).await?;
+            write(connection, &manifest, false).await?;
             let (verb, name) = (if live.is_null() { "create" } else { "update" }, json::text(&crd["metadata"]["name"]));
             tracing::info!(verb, object = format!("CustomResourceDefinition {name}"), "write");
             Ok(Vec::new())
@@ -78,9 +79,14 @@ pub async fn install(connection: &Connection, crd: &Value, by: &str, may_upgrade
     }
 }
 
-pub async fn write(connection: &Connection, manifest: &Value, how: Patch) -> Result<Value, Error> {
+pub async fn write(connection: &Connection, manifest: &Value, dry_run: bool) -> Result<Value, Error> {
     let name = json::text(&manifest["metadata"]["name"]);
-    let written = connection.patch(Address::new(&resource(), "", name), how, MANAGER, manifest).await;
+    let (resource, write) = (resource(), Write::Apply(manifest.clone()));
+    let address = Address::new(&resource, "", name);
+    let written = match dry_run {
+        true => connection.try_out(address, MANAGER, &write).await,
+        false => connection.write(address, MANAGER, &write).await.and_then(Written::value),
+    };
     written.map_err(|source| Error::Api { name: name.into(), source })
 }
 
@@ -94,7 +100,7 @@ pub async fn decide(connection: &Connection, crd: &Value, by: &str, may_upgrade:
         None => {
             // It may have been served until a moment ago.
             connection.discovery.invalidate();
-            check_new(&*connection.catalog().await.map_err(failed)?, &crd["spec"]).map_err(refused)?;
+            check_new(&*connection.discovery.catalog().await.map_err(failed)?, &crd["spec"]).map_err(refused)?;
             (json!("1"), Value::Null)
         }
         Some(live) if live["metadata"]["deletionTimestamp"].is_string() => {

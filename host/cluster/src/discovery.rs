@@ -1,37 +1,45 @@
-//! Keeping a connection's catalog fresh, with no more requests than somebody is waiting for.
+//! Keeping a cluster's catalog fresh, with no more requests than somebody is waiting for.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
 use parking_lot::Mutex;
 use tokio::time::Instant;
+use wasmop_model::{Catalog, Kind, Resource};
 
-use crate::listeners::Listeners;
-use crate::ApiError;
-use wasmop_model::Catalog;
-use crate::Change;
-use crate::Connection;
-use wasmop_model::Kind;
-use crate::Listener;
-use wasmop_model::Resource;
-use wasmop_model::json;
+use crate::cluster::Cluster;
+use crate::error::ApiError;
+use crate::listeners::{Change, Listener, Listeners};
+use crate::task::Task;
 
 /// How old an answer may be when it lacks the kind that is asked for.
 const AFTER_A_MISS: Duration = Duration::from_secs(1);
 const WHILE_WAITING: Duration = Duration::from_secs(5);
 const WHILE_READ: Duration = Duration::from_mins(1);
+const POLL: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
-pub(crate) struct Discovery {
+pub struct Discovery {
+    cluster: Arc<dyn Cluster>,
     /// The time is None once it is known to be out of date.
     known: Mutex<Option<(Arc<Catalog>, Option<Instant>)>>,
     fetching: tokio::sync::Mutex<()>,
     waiting: Listeners,
     reading: Listeners,
+    _polling: Task,
 }
 
 impl Discovery {
+    pub(crate) fn new(cluster: Arc<dyn Cluster>) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            cluster,
+            known: Mutex::default(),
+            fetching: tokio::sync::Mutex::default(),
+            waiting: Listeners::default(),
+            reading: Listeners::default(),
+            _polling: Task::spawn(poll(this.clone())),
+        })
+    }
+
     fn younger_than(&self, age: Duration) -> Option<Arc<Catalog>> {
         self.known
             .lock()
@@ -40,12 +48,12 @@ impl Discovery {
             .map(|(catalog, _)| catalog)
     }
 
-    pub(crate) fn invalidate(&self) {
-        self.known.lock().iter_mut().for_each(|(_, fetched)| *fetched = None);
+    pub fn invalidate(&self) {
+        if let Some((_, fetched)) = &mut *self.known.lock() {
+            *fetched = None;
+        }
     }
-}
 
-impl Connection {
     /// The catalog as last seen.
     pub async fn catalog(&self) -> Result<Arc<Catalog>, ApiError> {
         self.catalog_within(Duration::MAX).await
@@ -58,10 +66,10 @@ impl Connection {
 
     /// The catalog, with the listener told when it changes.
     pub async fn watched_catalog(&self, listener: &Listener) -> Result<Arc<Catalog>, ApiError> {
-        self.discovery.reading.add(listener);
+        self.reading.add(listener);
         let catalog = self.catalog_within(WHILE_READ).await?;
         if catalog.unknown().next().is_some() {
-            self.discovery.waiting.add(listener);
+            self.waiting.add(listener);
         }
         Ok(catalog)
     }
@@ -73,7 +81,7 @@ impl Connection {
         }
         let resource = self.fresh_catalog().await?.exact(kind);
         if let (None, Some(listener)) = (&resource, listener) {
-            self.discovery.waiting.add(listener);
+            self.waiting.add(listener);
             // Another task's fetch may have finished before the listener was added.
             return Ok(self.catalog().await?.exact(kind));
         }
@@ -93,47 +101,36 @@ impl Connection {
     }
 
     async fn catalog_within(&self, age: Duration) -> Result<Arc<Catalog>, ApiError> {
-        if let Some(catalog) = self.discovery.younger_than(age) {
+        if let Some(catalog) = self.younger_than(age) {
             return Ok(catalog);
         }
-        let _fetching = self.discovery.fetching.lock().await;
-        if let Some(catalog) = self.discovery.younger_than(age) {
+        let _fetching = self.fetching.lock().await;
+        if let Some(catalog) = self.younger_than(age) {
             return Ok(catalog);
         }
-        let catalog = Arc::new(self.fetch_catalog().await?);
-        let previous = self.discovery.known.lock().replace((catalog.clone(), Some(Instant::now())));
-        if previous.is_some_and(|(previous, _)| previous != catalog) {
-            self.discovery.waiting.notify_once();
-            self.discovery.reading.notify(Change::default());
+        let previous = self.known.lock().clone().map(|(catalog, _)| catalog);
+        let catalog = Arc::new(self.cluster.discover(previous.as_deref()).await?);
+        *self.known.lock() = Some((catalog.clone(), Some(Instant::now())));
+        if previous.is_some_and(|previous| previous != catalog) {
+            self.waiting.notify_once();
+            self.reading.notify(Change::default());
         }
         Ok(catalog)
     }
 
-    async fn fetch_catalog(&self) -> Result<Catalog, ApiError> {
-        let groups = async |path| {
-            let list = self
-                .send_json(http::Request::get(path).header("accept", ACCEPT_AGGREGATED_DISCOVERY_V2), Vec::new())
-                .await?;
-            let unsupported =
-                || self.unavailable("it has no aggregated discovery; wasmop needs Kubernetes 1.27 or later");
-            let aggregated = list["kind"] == "APIGroupDiscoveryList";
-            serde_json::from_value::<APIGroupDiscoveryList>(list).ok().filter(|_| aggregated).ok_or_else(unsupported)
-        };
-        let version = self.send_json(http::Request::get("/version"), Vec::new());
-        let (version, core, named) = tokio::try_join!(version, groups("/api"), groups("/apis"))?;
-        let previous = self.discovery.known.lock().clone().map(|(catalog, _)| catalog);
-        let groups = core.items.into_iter().chain(named.items);
-        Ok(Catalog::discovered(json::text(&version["gitVersion"]).into(), groups, previous.as_deref()))
-    }
+}
 
-    /// Called regularly. Discovery cannot be watched.
-    pub(crate) async fn poll_catalog(&self) {
-        let age = match (self.discovery.waiting.is_empty(), self.discovery.reading.is_empty()) {
+/// Discovery cannot be watched.
+async fn poll(discovery: Weak<Discovery>) {
+    loop {
+        tokio::time::sleep(POLL).await;
+        let Some(discovery) = discovery.upgrade() else { return };
+        let age = match (discovery.waiting.is_empty(), discovery.reading.is_empty()) {
             (false, _) => WHILE_WAITING,
             (true, false) => WHILE_READ,
-            (true, true) => return,
+            (true, true) => continue,
         };
-        if let Err(error) = self.catalog_within(age).await {
+        if let Err(error) = discovery.catalog_within(age).await {
             tracing::debug!(%error, "discovery failed");
         }
     }

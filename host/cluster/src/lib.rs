@@ -1,25 +1,29 @@
-//! API servers: requests, discovery, and one cache of watched objects.
+//! Kubernetes clusters. [`Cluster`] is what one can be asked, and a [`Connection`] adds discovery and a cache of watches.
+//!
+//! This crate is part of the `wasmop` command, and has no stable API.
 
+mod cluster;
 mod connection;
 pub mod crd;
 mod discovery;
-mod events;
+mod dry_run;
+mod error;
 pub mod fence;
-mod guarded_client;
 mod leases;
 mod listeners;
-mod logs;
+mod live;
 pub mod metrics;
 mod remote;
-mod requests;
 mod store;
 mod task;
-mod untyped;
+mod update;
 mod watch;
 
-pub use connection::{ApiError, Connection};
+pub use cluster::{Address, Cluster, Filter, Request, Written};
+pub use connection::Connection;
+pub use discovery::Discovery;
+pub use error::ApiError;
 pub use listeners::{Change, Listener};
 pub use remote::{ExecPolicy, RemoteLogin, Remotes};
-pub use requests::{Address, Patch};
-pub use watch::{Filter, Watch};
 pub use task::Task;
+pub use watch::Watch;

@@ -21,9 +21,11 @@ pub mod reconciler;
 pub mod schema;
 mod selector;
 mod shard;
+pub mod write;
 
 pub use catalog::{Catalog, Resource};
 pub use names::{Kind, ObjectId};
 pub use object::{Object, Packer, Received};
 pub use selector::Selector;
 pub use shard::Shard;
+pub use write::{Update, Write};

@@ -157,7 +157,7 @@ impl Activation<'_> {
             );
         }
         if lacks.is_empty() && plugin.crd_of(&kind).is_some_and(|crd| !schema::version(crd, kind.version()).is_null()) {
-            self.host.connection.await_resource(&kind).await?;
+            self.host.connection.discovery.await_resource(&kind).await?;
         }
         let active = self.assemble(spec, Some(Arc::new(plugin)), lacks).await?.checked()?;
         active.setup.reach.tools.load_polled().await;
@@ -180,7 +180,7 @@ impl Activation<'_> {
         lacks: Vec<String>,
     ) -> Result<Active, Problem> {
         let (kind, own) = (spec.target.kind(), &self.host.connection);
-        let resource = own.resource(&kind, None).await?;
+        let resource = own.discovery.resource(&kind, None).await?;
         let not_served = || Problem::new("KindNotServed", message::not_served(&kind, "spec.for"));
         let mut resource = resource.filter(|resource| resource.watchable).ok_or_else(not_served)?;
 
@@ -277,7 +277,7 @@ fn status_schema(root: &Value) -> Value {
 async fn watch_named_kinds(setup: &Setup) -> Result<Vec<Arc<Watch>>, ApiError> {
     let mut watches = Vec::new();
     if setup.spec.service_account.is_none() && setup.spec.target.exact_namespaces().is_none() {
-        let catalog = setup.connection.catalog().await?;
+        let catalog = setup.connection.discovery.catalog().await?;
         for resource in
             setup.reach.permissions.named_for_managing().filter_map(|(group, plural)| catalog.by_plural(group, plural))
         {

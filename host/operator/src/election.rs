@@ -199,7 +199,7 @@ impl Election {
 
     /// The inner error says who is in the way. It is empty while this process is still loading its plugins.
     async fn attempt(&mut self) -> Result<Result<Term, String>, ApiError> {
-        let mut leases = self.connection.leases(&self.namespace).await?;
+        let mut leases = self.connection.leases(&self.namespace, "").await?;
         self.note_rivals(&leases);
         let ours = leases.iter().find(|lease| name(lease) == self.lease_name());
         let holder_lacks = ours.and_then(|ours| annotation(ours, LACKS).parse().ok()).unwrap_or(0);
@@ -244,7 +244,7 @@ impl Election {
             self.write(&ours.unwrap_or_else(|| json!({"metadata": {"name": self.lease_name()}})), changes).await?;
         // Each writes before it reads, so of two that took overlapping Leases at once, at least one sees the other.
         if let Some(rival) =
-            self.connection.leases(&self.namespace).await?.iter().find(|lease| self.is_in_the_way(lease))
+            self.connection.leases(&self.namespace, "").await?.iter().find(|lease| self.is_in_the_way(lease))
         {
             self.vacate(&term.lease).await?;
             return Ok(Err(format!("{} holds the Lease {}", holder(rival), name(rival))));
@@ -280,7 +280,7 @@ impl Election {
     }
 
     async fn fetch_ours(&self) -> Result<Option<Value>, ApiError> {
-        let leases = self.connection.leases(&self.namespace).await?;
+        let leases = self.connection.leases(&self.namespace, "").await?;
         Ok(leases.into_iter().find(|lease| holder(lease) == self.identity))
     }
 

@@ -219,10 +219,10 @@ impl<'a> HostLease<'a> {
     }
 
     async fn read_others(&mut self) -> Result<(), ApiError> {
-        let mut listed = self.connection.leases_labelled("", HOST_LABEL).await;
+        let mut listed = self.connection.leases("", HOST_LABEL).await;
         if let Some(error) = listed.as_ref().err().filter(|error| error.code() == 403) {
             self.warn(error, "this host would not see that one in another namespace serves its Reconcilers");
-            listed = self.connection.leases_labelled(self.namespace, HOST_LABEL).await;
+            listed = self.connection.leases(self.namespace, HOST_LABEL).await;
         }
         let mut leases = listed.or_else(|error| if error.code() == 403 { Ok(Vec::new()) } else { Err(error) })?;
         leases.retain(|lease| lease["metadata"]["labels"][HOST_LABEL] != *self.identity.id);

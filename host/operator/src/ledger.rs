@@ -14,7 +14,7 @@ use wasmop_cluster::Address;
 use wasmop_cluster::ApiError;
 use wasmop_cluster::Connection;
 use wasmop_model::Kind;
-use wasmop_cluster::Patch;
+use wasmop_model::Write;
 use wasmop_model::Resource;
 use wasmop_model::Shard;
 use wasmop_cluster::Watch;

@@ -1,5 +1,6 @@
 //! Asking the API server which of a Reconciler's rights the host lacks.
 
+use wasmop_model::Write;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -38,7 +39,7 @@ pub async fn missing_rights(
 ) -> Result<Option<String>, ApiError> {
     let kind = spec.target.kind();
     let parents =
-        connection.catalog().await?.exact(&kind).map_or_else(|| Resource::guess(&kind), |found| (*found).clone());
+        connection.discovery.catalog().await?.exact(&kind).map_or_else(|| Resource::guess(&kind), |found| (*found).clone());
     // `wasmop install` refuses such a spec too, so no rule could be offered.
     let Ok(needs) = Needs::of(name, spec, &parents, home, &Choices::default()) else { return Ok(None) };
 
@@ -61,7 +62,7 @@ pub async fn missing_rights(
 async fn review(connection: &Connection, kind: &str, spec: Value) -> Result<Value, ApiError> {
     let resource = Resource::guess(&Kind::new("authorization.k8s.io/v1", kind));
     let body = json!({"apiVersion": resource.kind.api_version, "kind": kind, "spec": spec});
-    Ok(connection.post(Address::new(&resource, "", ""), &body, false).await?["status"].take())
+    Ok(connection.write(Address::new(&resource, "", ""), "", &Write::Create(body)).await?.value()?["status"].take())
 }
 
 /// What holds in a scope, stated as if it held everywhere.

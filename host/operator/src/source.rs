@@ -79,12 +79,12 @@ impl Source {
             }
             Err(error) => {
                 // Somebody with more rights, or another replica just now, may have installed it.
-                anyhow::ensure!(connection.await_resource(&kind).await?.is_some(), "{error}");
+                anyhow::ensure!(connection.discovery.await_resource(&kind).await?.is_some(), "{error}");
                 tracing::warn!(%error, "using the Reconciler CRD as it is");
             }
         }
         let resource =
-            connection.await_resource(&kind).await?.context("the cluster does not serve the Reconciler CRD")?;
+            connection.discovery.await_resource(&kind).await?.context("the cluster does not serve the Reconciler CRD")?;
         let (watch, changed) = (connection.watch(&resource, Filter::default()), Arc::new(Notify::new()));
         let notify = changed.clone();
         let listener: Listener = Arc::new(move |_| notify.notify_one());

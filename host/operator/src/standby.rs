@@ -42,7 +42,7 @@ fn components(spec: &Spec, record: &Record) -> Vec<Component> {
 /// Fills the disk cache, and never returns. Nothing stays in memory.
 pub async fn keep_warm(host: &Host, source: &mut Source) -> ! {
     // One that could never lead must not look ready to replace one that does.
-    while host.connection.leases(&host.config.default_namespace).await.is_err() {
+    while host.connection.leases(&host.config.default_namespace, "").await.is_err() {
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
     source.rewind();

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::terminal::harmless;
 use wasmop_cluster::Address;
 use wasmop_cluster::Connection;
-use wasmop_cluster::Patch;
+use wasmop_model::Write;
 use wasmop_model::marks;
 use wasmop_model::interface::options::Action;
 use wasmop_model::json;
@@ -51,7 +51,7 @@ pub async fn ask(
         };
         if let Some(wanted) = wanted {
             let patch = json!({"metadata": {"resourceVersion": parent["metadata"]["resourceVersion"], "annotations": {marks::ACTION: wanted}}});
-            match connection.patch(address, Patch::Merge, "wasmop-action", &patch).await {
+            match connection.write(address, "wasmop-action", &Write::Merge(patch)).await {
                 Err(error) if error.code() == 409 => continue,
                 Ok(_) if sent => bail!(
                     "{id} did not answer in {timeout}, so the request is withdrawn; see that it is not paused, and that its Reconciler is ready and active"

@@ -93,7 +93,7 @@ impl Look {
 
     async fn unrecorded_sites(&self, parent: &ObjectId, serving: &[&Served]) -> Vec<Site> {
         let home = &self.viewer.home;
-        let (Ok(catalog), Some(namespace)) = (home.catalog().await, parent.own_namespace()) else { return Vec::new() };
+        let (Ok(catalog), Some(namespace)) = (home.discovery.catalog().await, parent.own_namespace()) else { return Vec::new() };
         let guessed = serving.is_empty();
         let named = serving.iter().flat_map(|served| served.declared.permissions.named_for_managing());
         let resources = named

@@ -135,12 +135,12 @@ impl Look {
     /// In any version, if that one is not served.
     pub(crate) async fn resource(&mut self, connection: &Connection, kind: &Kind) -> Option<Arc<Resource>> {
         let found = async {
-            let catalog = connection.catalog().await?;
+            let catalog = connection.discovery.catalog().await?;
             match catalog.exact(kind).or_else(|| catalog.preferred(kind.group(), &kind.kind)) {
                 Some(resource) => Ok(Some(resource)),
                 None => {
-                    connection.resource(kind, Some(&self.held.listener)).await?;
-                    Ok(connection.catalog().await?.preferred(kind.group(), &kind.kind))
+                    connection.discovery.resource(kind, Some(&self.held.listener)).await?;
+                    Ok(connection.discovery.catalog().await?.preferred(kind.group(), &kind.kind))
                 }
             }
         };

@@ -7,7 +7,7 @@ use super::change::{Action, Change, fields};
 use wasmop_cluster::crd;
 use wasmop_cluster::crd::Installation;
 use wasmop_model::ObjectId;
-use wasmop_cluster::Patch;
+use wasmop_model::Write;
 
 pub async fn changes(stage: &Stage) -> Vec<Change> {
     let mut changes = Vec::new();
@@ -35,7 +35,7 @@ async fn change(stage: &Stage, manifest: &Value, id: &ObjectId) -> Result<Option
             return Ok(None);
         }
     };
-    let after = crd::write(connection, &manifest, Patch::DryRun).await?;
+    let after = crd::write(connection, &manifest, true).await?;
     if live.is_null() {
         return Ok(Some(Change::new(Action::Create, id, String::new())));
     }

@@ -79,7 +79,7 @@ pub async fn preview(stage: &Stage, concurrency: usize) -> anyhow::Result<Report
         crds: crds::changes(stage).await,
         permissions: permissions::newly_needed(stage).await,
     };
-    let catalog = stage.host.connection.catalog().await?;
+    let catalog = stage.host.connection.discovery.catalog().await?;
     let has_no_parents_yet = catalog.preferred(kind.group(), &kind.kind).is_none() && plugin.crd_of(&kind).is_some();
     if !has_no_parents_yet {
         report.changes = rehearse_all(stage, concurrency, &mut report.parents).await?;

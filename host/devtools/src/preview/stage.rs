@@ -35,7 +35,7 @@ pub async fn reconcilers(connection: &Arc<Connection>, config: Option<&Path>) ->
     if let Some(config) = config {
         return reconcilers::read(config);
     }
-    let served = connection.resource(&Kind::new(API_VERSION, KIND), None).await?;
+    let served = connection.discovery.resource(&Kind::new(API_VERSION, KIND), None).await?;
     let resource = served.context("the cluster has no Reconcilers; give the operator's file with --config")?;
     let watch = connection.watch(&resource, Filter::default());
     watch.synced(None).await.context("cannot list Reconcilers")?;

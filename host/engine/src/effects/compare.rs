@@ -15,7 +15,7 @@ use wasmop_cluster::Address;
 use wasmop_cluster::ApiError;
 use wasmop_cluster::Connection;
 use wasmop_model::Object;
-use wasmop_cluster::Patch;
+use wasmop_model::Write;
 use wasmop_model::marks;
 use wasmop_model::interface::Comparison;
 use wasmop_model::interface;

@@ -70,7 +70,7 @@ impl World {
             });
         }
         let connection = self.reach.services.remotes.connect(login).await.map_err(unusable)?;
-        connection.on_recovery(&self.dependencies.listener);
+        connection.cluster.on_recovery(&self.dependencies.listener);
         self.dependencies.hold(connection.clone());
         Ok(View::Live(connection))
     }

@@ -36,14 +36,14 @@ impl View {
 
     pub async fn catalog(&self, dependencies: &Dependencies) -> Result<Arc<Catalog>, ApiError> {
         match self {
-            Self::Live(connection) => connection.watched_catalog(&dependencies.listener).await,
+            Self::Live(connection) => connection.discovery.watched_catalog(&dependencies.listener).await,
             Self::Fixture { objects, .. } => Ok(Arc::new(objects.catalog())),
         }
     }
 
     pub async fn resource(&self, kind: &Kind, dependencies: &Dependencies) -> Result<Option<Arc<Resource>>, ApiError> {
         match self {
-            Self::Live(connection) => connection.resource(kind, Some(&dependencies.listener)).await,
+            Self::Live(connection) => connection.discovery.resource(kind, Some(&dependencies.listener)).await,
             Self::Fixture { objects, .. } => Ok(Some(Arc::new(objects.resource(kind)))),
         }
     }

@@ -153,7 +153,7 @@ pub async fn logs(
     let pods = look.resource_of(&connection, id).await.ok_or_else(|| absent(&look, id))?;
     let mode = if log.previous { "previous" } else { "follow" };
     let query = [("container", log.container.as_str()), ("tailLines", LOG_LINES), (mode, "true")];
-    let text = connection.stream_pod_log(Address::new(&pods, &id.namespace, &id.name), &query).await;
+    let text = connection.cluster.pod_log(Address::new(&pods, &id.namespace, &id.name), &query).await;
     let text = text.map_err(|error: ApiError| {
         (if error.code() == 403 { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY }, error.to_string())
     })?;

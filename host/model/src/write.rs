@@ -1,0 +1,83 @@
+//! A change to one object, as data. Each kind of write is conditional on the object being as it was seen.
+
+use serde_json::{Value, json};
+
+use crate::interface::options::Propagation;
+use crate::json;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Write {
+    /// A server-side apply, forced. A `resourceVersion` or `uid` in the manifest is its condition.
+    Apply(Value),
+    Update(Box<Update>),
+    /// A POST. Never for a child: it leaves an entry in `managedFields` that later applies conflict with.
+    Create(Value),
+    /// A JSON merge patch.
+    Merge(Value),
+    /// A JSON merge patch of the status subresource.
+    MergeStatus(Value),
+    /// Sets the whole status, with its nulls, which a merge patch would drop.
+    ReplaceStatus { status: Value, version: Value },
+    Delete { uid: Value, version: Value, propagation: Propagation },
+}
+
+/// A server-side apply to an object that exists, with the steps that must go before it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Update {
+    pub live: Value,
+    pub manifest: Value,
+    /// For an adoption: `managedFields` with the replaced tool's fields made ours.
+    pub managed_fields: Option<Vec<Value>>,
+    /// The JSON pointers of the `remove` option, and the merge patch that takes them off.
+    pub removal: Option<(Vec<String>, Value)>,
+    /// We alone own `spec.replicas` and no longer set it, so an apply would scale the workload to one.
+    pub keeps_replicas: bool,
+}
+
+impl Write {
+    /// The merge patch that turns one state of an object into another, unless the object has changed meanwhile.
+    pub fn merge(live: &Value, wanted: &Value) -> Self {
+        Self::Merge(at_version_of(live, json::merge_patch(live, wanted).unwrap_or_default()))
+    }
+
+    pub fn delete(seen: &Value, propagation: Propagation) -> Self {
+        let metadata = &seen["metadata"];
+        Self::Delete { uid: metadata["uid"].clone(), version: metadata["resourceVersion"].clone(), propagation }
+    }
+
+    /// What it would make of an object if the server added nothing. Null stands for no object.
+    pub fn applied_to(&self, before: &Value) -> Value {
+        let merged = |patch: &Value| {
+            let mut after = before.clone();
+            json_patch::merge(&mut after, patch);
+            after
+        };
+        match self {
+            Self::Apply(manifest) | Self::Create(manifest) => {
+                let mut manifest = manifest.clone();
+                json::remove(&mut manifest, "/metadata/resourceVersion");
+                manifest
+            }
+            Self::Update(update) => merged(&update.manifest),
+            Self::Merge(patch) | Self::MergeStatus(patch) => merged(patch),
+            Self::ReplaceStatus { status, .. } => {
+                let mut after = merged(&json!({}));
+                json::object_at(&mut after, &[]).insert("status".into(), status.clone());
+                after
+            }
+            Self::Delete { .. } => Value::Null,
+        }
+    }
+}
+
+impl From<Update> for Write {
+    fn from(update: Update) -> Self {
+        Self::Update(Box::new(update))
+    }
+}
+
+/// Makes a patch or manifest fail if the object is no longer as it was seen.
+pub fn at_version_of(seen: &Value, mut body: Value) -> Value {
+    json::object_at(&mut body, &["metadata"]).insert("resourceVersion".into(), seen["metadata"]["resourceVersion"].clone());
+    body
+}
