@@ -1,14 +1,13 @@
 use std::time::Duration;
 
 use anyhow::Context;
+use wasmop_cluster::{Address, Connection};
+use wasmop_model::reconciler::Span;
+use wasmop_viewer::action;
 
 use crate::cluster_flags::ClusterFlags;
 use crate::output;
 use crate::parent_flags::ParentFlags;
-use wasmop_cluster::Address;
-use wasmop_cluster::Connection;
-use wasmop_model::reconciler::Span;
-use wasmop_viewer::action;
 
 /// Ask a parent's plugin for one of its actions, under your own RBAC
 #[derive(clap::Args)]

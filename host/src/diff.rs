@@ -2,12 +2,11 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use serde_json::json;
+use wasmop_devtools::preview::{Stage, preview};
 
 use crate::output;
 use crate::output::Format;
 use crate::rehearsal_flags::RehearsalFlags;
-use wasmop_devtools::preview::Stage;
-use wasmop_devtools::preview::preview;
 
 /// Show what another plugin would change for every parent of a Reconciler, writing nothing
 #[derive(clap::Args)]

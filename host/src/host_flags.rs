@@ -3,20 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use wasmop_cluster::{ExecPolicy, Remotes};
+use wasmop_engine::effects::Services;
+use wasmop_engine::loader::{Loader, Login, Policy};
+use wasmop_model::reconciler::Span;
+use wasmop_operator::Identity;
 use wasmop_registry::Cache;
+use wasmop_sandbox::Sandbox;
 use wasmop_sources::Sources;
 
 use crate::progress::progress;
 use crate::registry_flags::RegistryFlags;
-use wasmop_cluster::ExecPolicy;
-use wasmop_cluster::Remotes;
-use wasmop_engine::effects::Services;
-use wasmop_engine::loader::Loader;
-use wasmop_engine::loader::Login;
-use wasmop_engine::loader::Policy;
-use wasmop_model::reconciler::Span;
-use wasmop_operator::Identity;
-use wasmop_sandbox::Sandbox;
 
 #[derive(clap::Args)]
 pub struct HostFlags {

@@ -2,18 +2,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
 use serde_json::{Value, json};
+use wasmop_engine::Described;
+use wasmop_engine::loader::Loaded;
+use wasmop_model::interface::StatusWriter;
+use wasmop_model::reconciler;
+use wasmop_model::reconciler::{Artifact, Limits, Location};
+use wasmop_sandbox::{Role, Shape};
 
 use crate::host_flags::HostFlags;
 use crate::output::Format;
-use wasmop_model::interface::StatusWriter;
-use wasmop_engine::loader::Loaded;
-use wasmop_model::reconciler;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::Limits;
-use wasmop_model::reconciler::Location;
-use wasmop_engine::reconcile::Described;
-use wasmop_sandbox::Role;
-use wasmop_sandbox::Shape;
 
 /// Show what a plugin is and what it asks for
 #[derive(clap::Args)]
@@ -41,7 +38,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let loader = arguments.host.users_loader()?;
-    let spec = arguments.config.as_deref().map(reconciler::files::read_one).transpose()?.map(|(_, spec)| spec);
+    let spec = arguments.config.as_deref().map(wasmop_files::reconcilers::read_one).transpose()?.map(|(_, spec)| spec);
     let verify = spec.as_ref().and_then(|spec| spec.plugin.verify.clone());
     let artifact = Artifact { verify, ..Artifact::from_argument(&arguments.plugin) };
     let about = |cause: &dyn std::fmt::Display| anyhow!("{}: {cause}", arguments.plugin);

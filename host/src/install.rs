@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow, ensure};
 use clap::Parser;
 use serde_json::Value;
-
-use crate::output::Format;
 use wasmop_devtools::install::{self, Definitions, Installation, Workload};
 use wasmop_model::rbac::{Choices, Needs};
 use wasmop_model::reconciler::{KIND, Size};
 use wasmop_model::{Selector, json};
+
+use crate::output::Format;
 
 /// Every cluster has these, and they hold others' Pods.
 const STOCK_NAMESPACES: [&str; 4] = ["default", "kube-system", "kube-public", "kube-node-lease"];
@@ -89,7 +89,9 @@ struct PodFlags {
 }
 
 fn label(text: &str) -> Result<String, &'static str> {
-    wasmop_model::names::is_label(text).then(|| text.into()).ok_or("use 1 to 63 lower-case letters, digits and inner dashes")
+    wasmop_model::names::is_label(text)
+        .then(|| text.into())
+        .ok_or("use 1 to 63 lower-case letters, digits and inner dashes")
 }
 
 fn secret_name(text: &str) -> Result<String, &'static str> {

@@ -5,7 +5,6 @@ use std::io::IsTerminal;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-
 use wasmop_model::message::printable;
 
 #[derive(clap::Args)]

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use crate::output::print;
 use wasmop_devtools::authoring;
-use wasmop_devtools::authoring::Language;
-use wasmop_devtools::authoring::Names;
+use wasmop_devtools::authoring::{Language, Names};
+
+use crate::output::print;
 
 /// Start a plugin: its source, a sample, a Reconciler and a test case
 #[derive(clap::Args)]

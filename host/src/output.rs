@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-
 use wasmop_model::manifests;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]

@@ -1,15 +1,11 @@
 //! Which parent `tree`, `action` and `record` are about.
 
-use wasmop_model::names::is_valid_name;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-
-use wasmop_cluster::Address;
-use wasmop_model::Catalog;
 use wasmop_cluster::Connection;
-use wasmop_model::ObjectId;
-use wasmop_model::Resource;
+use wasmop_model::names::is_valid_name;
+use wasmop_model::{Catalog, ObjectId, Resource};
 use wasmop_viewer::is_namespace_letter;
 
 #[derive(clap::Args)]
@@ -39,7 +35,7 @@ impl ParentFlags {
 
 impl NamedParent<'_> {
     pub async fn locate(&self, cluster: &Connection, own_namespace: &str) -> anyhow::Result<(Arc<Resource>, ObjectId)> {
-        let resource = find(&*cluster.catalog().await?, self.kind)?;
+        let resource = find(&*cluster.discovery.catalog().await?, self.kind)?;
         let namespace = if resource.namespaced { self.namespace.unwrap_or(own_namespace) } else { "" };
         let id = resource.kind.object(namespace, self.name);
         Ok((resource, id))

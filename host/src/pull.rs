@@ -1,13 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use wasmop_files::disk;
+use wasmop_files::disk::Readers;
 use wasmop_registry::{Credentials, PublicKey, Reference};
 
 use crate::output;
 use crate::progress::progress;
 use crate::registry_flags::RegistryFlags;
-use wasmop_files::disk;
-use wasmop_files::disk::Readers;
 
 /// Fetch a plugin or tool from an OCI registry, and print its reference with the digest
 #[derive(clap::Args)]

@@ -1,15 +1,14 @@
 use std::path::PathBuf;
 
 use anyhow::anyhow;
+use wasmop_devtools::authoring;
+use wasmop_engine::loader;
 use wasmop_registry::{Credentials, Reference};
+use wasmop_sandbox::{Role, Shape};
 
 use crate::output;
 use crate::progress::progress;
 use crate::registry_flags::RegistryFlags;
-use wasmop_sandbox::Role;
-use wasmop_sandbox::Shape;
-use wasmop_devtools::authoring;
-use wasmop_engine::loader;
 
 /// Publish a plugin or tool to an OCI registry, and print its reference with the digest
 #[derive(clap::Args)]

@@ -2,18 +2,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use serde_json::Value;
+use wasmop_cluster::{Address, Filter};
+use wasmop_devtools::preview::Stage;
+use wasmop_devtools::recording::capture;
+use wasmop_engine::Standalone;
+use wasmop_model::reconciler::Reconciler;
+use wasmop_model::{Kind, ObjectId};
 
 use crate::output;
 use crate::parent_flags::ParentFlags;
 use crate::rehearsal_flags::RehearsalFlags;
-use wasmop_cluster::Address;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_model::ObjectId;
-use wasmop_model::reconciler::Reconciler;
-use wasmop_devtools::preview::Stage;
-use wasmop_engine::reconcile::Rehearsal;
-use wasmop_devtools::recording::capture;
 
 /// Save one reconcile of a live parent, to replay without a cluster. Nothing is written to the cluster
 #[derive(clap::Args)]
@@ -51,7 +49,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let watch = stage.host.connection.watch(&active.resource, filter);
     watch.synced(None).await?;
     let parent = watch.get(&id.namespace, name).with_context(absent)?;
-    let recorded = capture(&Rehearsal::new(active.setup.clone()), &stage.plugin, &watch, &parent).await;
+    let recorded =
+        capture(&Standalone::new(active.setup.clone()), &stage.plugin, &stage.host.connection, &watch, &parent).await;
     let recording = recorded.with_context(|| id.to_string())?;
     match arguments.output.to_str() {
         Some("-") => output::print(&recording.text()?)?,

@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use wasmop_registry::{Cache, Registry, Settings};
-
 use wasmop_model::reconciler::Size;
+use wasmop_registry::{Cache, Registry, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Registries and cache")]

@@ -4,15 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
+use wasmop_cluster::Connection;
+use wasmop_devtools::preview;
+use wasmop_model::reconciler::Reconciler;
+use wasmop_operator::{Host, Role};
 
 use crate::cluster_flags::ClusterFlags;
 use crate::exec_flags::ExecFlags;
 use crate::host_flags::HostFlags;
-use wasmop_cluster::Connection;
-use wasmop_model::reconciler::Reconciler;
-use wasmop_operator::Host;
-use wasmop_operator::Role;
-use wasmop_devtools::preview;
 
 const WATCH_TIMEOUT: Duration = Duration::from_mins(1);
 

@@ -3,20 +3,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
+use wasmop_devtools::cases::{Case, Severity, Subject, suite};
+use wasmop_model::message::printable;
+use wasmop_model::{Kind, ObjectId, json};
 
 use crate::host_flags::HostFlags;
 use crate::output::Format;
 use crate::parent_flags;
 use crate::subject_flags::SubjectFlags;
-use wasmop_devtools::cases::Case;
-use wasmop_devtools::cases::Severity;
-use wasmop_devtools::cases::Subject;
-use wasmop_devtools::cases::suite;
-use wasmop_model::Kind;
-use wasmop_model::ObjectId;
-use wasmop_model::message::printable;
-use wasmop_model::json;
-use wasmop_model::manifests;
 
 /// Print the objects that a plugin returns for a parent, with no cluster
 #[derive(clap::Args)]
@@ -89,7 +83,7 @@ fn nearest_reconciler(files: &[PathBuf]) -> Option<PathBuf> {
 async fn take_parent(objects: &mut Vec<(&Path, Value)>, subject: &Subject, files: &[PathBuf]) -> anyhow::Result<Case> {
     let (target, mapped) = match subject.target() {
         Some(target) => (Some(target), true),
-        None => (subject.describe(None, subject.config()).await?.options.target, false),
+        None => (subject.describe(None, subject.config()).await?.declaration.options.target, false),
     };
     // With no Reconciler, the plugin's kind may be mapped under any API group.
     let is_parent = |(_, object): &(&Path, Value)| {

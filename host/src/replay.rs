@@ -3,15 +3,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Context;
+use wasmop_cluster::ExecPolicy;
+use wasmop_devtools::difference;
+use wasmop_devtools::recording::Recording;
+use wasmop_model::ObjectId;
+use wasmop_model::reconciler::Artifact;
 
 use crate::host_flags::HostFlags;
 use crate::output;
 use crate::output::Format;
-use wasmop_cluster::ExecPolicy;
-use wasmop_model::ObjectId;
-use wasmop_devtools::difference;
-use wasmop_model::reconciler::Artifact;
-use wasmop_devtools::recording::Recording;
 
 /// Run a plugin on a recording, with no cluster or network, and compare its result
 #[derive(clap::Args)]

@@ -1,21 +1,17 @@
 use std::path::PathBuf;
 
+use wasmop_cluster::Connection;
+use wasmop_engine::loader::{Login, Policy};
+use wasmop_model::reconciler::Span;
+use wasmop_model::{Selector, Shard};
+use wasmop_operator as operator;
+use wasmop_operator::endpoints::ListenAddress;
+use wasmop_operator::{Host, Role, Source, endpoints};
+
 use crate::cluster_flags::ClusterFlags;
 use crate::exec_flags::ExecFlags;
 use crate::host_flags::HostFlags;
 use crate::process;
-use wasmop_cluster::Connection;
-use wasmop_model::Selector;
-use wasmop_model::Shard;
-use wasmop_engine::loader::Login;
-use wasmop_engine::loader::Policy;
-use wasmop_model::reconciler::Span;
-use wasmop_operator::endpoints;
-use wasmop_operator::endpoints::ListenAddress;
-use wasmop_operator as operator;
-use wasmop_operator::Host;
-use wasmop_operator::Role;
-use wasmop_operator::Source;
 
 /// Run the operator
 #[derive(clap::Args)]

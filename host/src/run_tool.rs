@@ -5,17 +5,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Context;
+use wasmop_model::interface::ToolError;
+use wasmop_model::message::printable;
+use wasmop_model::reconciler::{Artifact, Limits};
+use wasmop_sandbox::{Mounted, Mounts, WarmTool};
 use wasmop_sources::Tree;
 
 use crate::host_flags::HostFlags;
 use crate::output;
-use wasmop_model::interface::ToolError;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::Limits;
-use wasmop_model::message::printable;
-use wasmop_sandbox::Mounted;
-use wasmop_sandbox::Mounts;
-use wasmop_sandbox::WarmTool;
 
 const NEEDS_SOURCES: u8 = 3;
 

@@ -1,10 +1,8 @@
+use wasmop_viewer::{Look, Viewer, terminal};
+
 use crate::cluster_flags::ClusterFlags;
-use crate::output;
 use crate::output::Format;
-use crate::parent_flags;
-use wasmop_viewer::Look;
-use wasmop_viewer::Viewer;
-use wasmop_viewer::terminal;
+use crate::{output, parent_flags};
 
 /// List the Reconcilers, and the parents that are not healthy with their reasons
 #[derive(clap::Args)]
@@ -23,7 +21,7 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let config = arguments.cluster.config().await?;
     let viewer = Viewer::new(config, arguments.namespace, Vec::new()).map_err(anyhow::Error::msg)?;
-    viewer.home().catalog().await?;
+    viewer.home().discovery.catalog().await?;
     let mut look = Look::new(viewer);
     let mut overview = look.overview(&Default::default()).await;
     look.explain(&mut overview).await;

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-
-use crate::host_flags::HostFlags;
+use wasmop_cluster::ExecPolicy;
 use wasmop_devtools::authoring;
 use wasmop_devtools::cases::Subject;
-use wasmop_cluster::ExecPolicy;
 use wasmop_engine::effects::Toolbox;
 use wasmop_engine::loader::Loader;
-use wasmop_model::reconciler::Artifact;
 use wasmop_files::reconcilers;
+use wasmop_model::reconciler::Artifact;
+
+use crate::host_flags::HostFlags;
 
 #[derive(clap::Args)]
 pub struct SubjectFlags {

@@ -3,13 +3,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use console::style;
+use wasmop_devtools::cases::suite;
+use wasmop_devtools::cases::suite::Suite;
+use wasmop_model::message::printable;
 
 use crate::host_flags::HostFlags;
 use crate::output::print;
 use crate::subject_flags::SubjectFlags;
-use wasmop_devtools::cases::suite;
-use wasmop_devtools::cases::suite::Suite;
-use wasmop_model::message::printable;
 
 /// Check a plugin against golden cases, with no cluster
 #[derive(clap::Args)]

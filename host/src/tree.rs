@@ -1,11 +1,10 @@
 use anyhow::bail;
 use console::Term;
+use wasmop_viewer::{Look, terminal};
 
 use crate::output;
 use crate::parent_flags::ParentFlags;
 use crate::view_flags::ViewFlags;
-use wasmop_viewer::Look;
-use wasmop_viewer::terminal;
 
 /// Draw a parent with its children and their Pods, and say why anything is not healthy
 #[derive(clap::Args)]

@@ -2,12 +2,10 @@ use std::net::SocketAddr;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
+use wasmop_viewer::server;
 
 use crate::view_flags::ViewFlags;
-use crate::output;
-use crate::parent_flags;
-use crate::process;
-use wasmop_viewer::server;
+use crate::{output, parent_flags, process};
 
 /// Serve a web page of what is running, on this machine and under your own RBAC
 #[derive(clap::Args)]
@@ -35,7 +33,7 @@ fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let viewer = arguments.view.viewer(arguments.namespace).await?;
-    viewer.home().catalog().await?;
+    viewer.home().discovery.catalog().await?;
     process::raise_descriptor_limit();
     let listener = TcpListener::bind(arguments.listen).await;
     let listener =

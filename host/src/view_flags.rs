@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::Context;
+use wasmop_viewer::Viewer;
 
 use crate::cluster_flags::ClusterFlags;
-use wasmop_viewer::Viewer;
 
 #[derive(clap::Args)]
 pub struct ViewFlags {

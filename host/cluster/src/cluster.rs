@@ -30,14 +30,22 @@ pub trait Cluster: Send + Sync {
     ) -> Result<(), ApiError>;
 
     /// A list, and then each change. After an error, changes may have been missed.
-    fn watch<'a>(&'a self, resource: &Resource, filter: &Filter) -> BoxStream<'a, Result<watcher::Event<Received>, ApiError>>;
+    fn watch<'a>(
+        &'a self,
+        resource: &Resource,
+        filter: &Filter,
+    ) -> BoxStream<'a, Result<watcher::Event<Received>, ApiError>>;
 
     async fn write(&self, request: Request<'_>) -> Result<Written, ApiError>;
 
     /// False if it was withheld.
     async fn send_event(&self, about: &Value, source: &str, event: &Event) -> Result<bool, ApiError>;
 
-    async fn pod_log(&self, pod: Address<'_>, query: &[(&str, &str)]) -> Result<BoxStream<'static, std::io::Result<Bytes>>, ApiError>;
+    async fn pod_log(
+        &self,
+        pod: Address<'_>,
+        query: &[(&str, &str)],
+    ) -> Result<BoxStream<'static, std::io::Result<Bytes>>, ApiError>;
 
     /// Whether every write is withheld.
     fn is_dry_run(&self) -> bool {
@@ -77,7 +85,6 @@ pub struct Filter {
     /// Of a watch of parents. They have no label to select by, so the others arrive and are dropped.
     pub shard: Shard,
 }
-
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {

@@ -69,7 +69,8 @@ impl Connection {
         if let Some(watch) = running.get(&key).and_then(Weak::upgrade) {
             return watch;
         }
-        let watch = Arc::new(Watch::start(self.cluster.clone(), self.discovery.clone(), resource.clone(), key.1.clone()));
+        let watch =
+            Arc::new(Watch::start(self.cluster.clone(), self.discovery.clone(), resource.clone(), key.1.clone()));
         if running.len() == running.capacity() {
             running.retain(|_, watch| watch.strong_count() > 0);
         }
@@ -108,7 +109,11 @@ impl Connection {
     ) -> Result<Vec<Value>, ApiError> {
         let mut found = Vec::new();
         for resource in resources {
-            match self.cluster.each_metadata(Address::new(resource, namespace, ""), labels, &mut |object| found.push(object)).await {
+            match self
+                .cluster
+                .each_metadata(Address::new(resource, namespace, ""), labels, &mut |object| found.push(object))
+                .await
+            {
                 Err(error) if !matches!(error.code(), 403..=405 | 503) => return Err(error),
                 _ => {}
             }

@@ -1,20 +1,11 @@
 //! Installing CRDs: created when absent, upgraded only if wasmop created them, and never deleted.
 
-use crate::Written;
-use wasmop_model::names::is_valid_name;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use wasmop_model::names::is_valid_name;
+use wasmop_model::{Catalog, Kind, Resource, Write, json, marks, schema};
 
-use crate::Address;
-use crate::ApiError;
-use wasmop_model::Catalog;
-use crate::Connection;
-use wasmop_model::Kind;
-use wasmop_model::Write;
-use wasmop_model::Resource;
-use wasmop_model::marks;
-use wasmop_model::schema;
-use wasmop_model::json;
+use crate::{Address, ApiError, Connection, Written};
 
 /// Says that wasmop created the CRD, and from what.
 const INSTALLED: &str = "wasmop.dev/installed";

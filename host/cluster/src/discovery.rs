@@ -117,7 +117,6 @@ impl Discovery {
         }
         Ok(catalog)
     }
-
 }
 
 /// Discovery cannot be watched.

@@ -77,15 +77,28 @@ impl Cluster for DryRun {
         self.real.list(collection, labels).await
     }
 
-    async fn each_metadata(&self, collection: Address<'_>, labels: &str, visit: &mut (dyn FnMut(Value) + Send)) -> Result<(), ApiError> {
+    async fn each_metadata(
+        &self,
+        collection: Address<'_>,
+        labels: &str,
+        visit: &mut (dyn FnMut(Value) + Send),
+    ) -> Result<(), ApiError> {
         self.real.each_metadata(collection, labels, visit).await
     }
 
-    fn watch<'a>(&'a self, resource: &Resource, filter: &Filter) -> BoxStream<'a, Result<watcher::Event<Received>, ApiError>> {
+    fn watch<'a>(
+        &'a self,
+        resource: &Resource,
+        filter: &Filter,
+    ) -> BoxStream<'a, Result<watcher::Event<Received>, ApiError>> {
         self.real.watch(resource, filter)
     }
 
-    async fn pod_log(&self, pod: Address<'_>, query: &[(&str, &str)]) -> Result<BoxStream<'static, std::io::Result<Bytes>>, ApiError> {
+    async fn pod_log(
+        &self,
+        pod: Address<'_>,
+        query: &[(&str, &str)],
+    ) -> Result<BoxStream<'static, std::io::Result<Bytes>>, ApiError> {
         self.real.pod_log(pod, query).await
     }
 

@@ -47,7 +47,6 @@ impl From<ApiError> for interface::Error {
     }
 }
 
-
 pub(crate) fn parse(answer: &str) -> Result<serde_json::Value, ApiError> {
     serde_json::from_str(answer).map_err(|error| match json::shallow(answer) {
         Ok(_) => ApiError::answered(413, "an object in the cluster is nested deeper than the limit of 127; flatten it"),

@@ -3,7 +3,6 @@
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-
 use wasmop_model::Object;
 
 #[derive(Clone, Copy, Default)]

@@ -12,9 +12,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use client::Client;
 use futures::stream::BoxStream;
 use futures::{AsyncReadExt, StreamExt};
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
+use requests::url;
 use serde_json::{Value, json};
 use wasmop_model::conditions::now;
 use wasmop_model::interface::Event;
@@ -25,8 +27,6 @@ use crate::cluster::{Address, Cluster, Filter, Request, Written};
 use crate::error::{self, ApiError};
 use crate::listeners::Listener;
 use crate::update;
-use client::Client;
-use requests::url;
 
 const PAGE: &str = "500";
 const LOG_CHUNK_BYTES: usize = 16 << 10;
@@ -48,7 +48,8 @@ impl Live {
 impl Cluster for Live {
     async fn discover(&self, previous: Option<&Catalog>) -> Result<Catalog, ApiError> {
         let groups = |path| async move {
-            let list = self.client.read(http::Request::get(path).header("accept", ACCEPT_AGGREGATED_DISCOVERY_V2)).await?;
+            let list =
+                self.client.read(http::Request::get(path).header("accept", ACCEPT_AGGREGATED_DISCOVERY_V2)).await?;
             let unsupported =
                 || self.client.unavailable("it has no aggregated discovery; wasmop needs Kubernetes 1.27 or later");
             let aggregated = list["kind"] == "APIGroupDiscoveryList";
@@ -72,7 +73,12 @@ impl Cluster for Live {
         Ok(json::items(&list["items"]).to_vec())
     }
 
-    async fn each_metadata(&self, collection: Address<'_>, labels: &str, visit: &mut (dyn FnMut(Value) + Send)) -> Result<(), ApiError> {
+    async fn each_metadata(
+        &self,
+        collection: Address<'_>,
+        labels: &str,
+        visit: &mut (dyn FnMut(Value) + Send),
+    ) -> Result<(), ApiError> {
         let (kind, mut next) = (&collection.resource.kind, String::new());
         loop {
             let url = url(collection, "", &[("labelSelector", labels), ("limit", PAGE), ("continue", &next)]);
@@ -88,7 +94,11 @@ impl Cluster for Live {
         }
     }
 
-    fn watch<'a>(&'a self, resource: &Resource, filter: &Filter) -> BoxStream<'a, Result<kube::runtime::watcher::Event<Received>, ApiError>> {
+    fn watch<'a>(
+        &'a self,
+        resource: &Resource,
+        filter: &Filter,
+    ) -> BoxStream<'a, Result<kube::runtime::watcher::Event<Received>, ApiError>> {
         watcher::watch(&self.client, resource, filter, self.watch_timeout).boxed()
     }
 
@@ -136,7 +146,11 @@ impl Cluster for Live {
         Ok(true)
     }
 
-    async fn pod_log(&self, pod: Address<'_>, query: &[(&str, &str)]) -> Result<BoxStream<'static, std::io::Result<Bytes>>, ApiError> {
+    async fn pod_log(
+        &self,
+        pod: Address<'_>,
+        query: &[(&str, &str)],
+    ) -> Result<BoxStream<'static, std::io::Result<Bytes>>, ApiError> {
         let request = http::Request::get(url(pod, "log", query)).body(Vec::new());
         let request = request.map_err(|error| ApiError::answered(400, error))?;
         let reader = self.client.unless_down(self.client.kube.request_stream(request)).await?;

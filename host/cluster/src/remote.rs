@@ -8,9 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 use url::Url;
+use wasmop_model::json;
 
 use crate::Connection;
-use wasmop_model::json;
 
 /// The credential commands that the host's own flags allow.
 #[derive(Clone, Default)]

@@ -109,9 +109,9 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use wasmop_model::Kind;
 
     use super::*;
-    use wasmop_model::Kind;
 
     fn at(version: u64) -> Arc<Object> {
         let object = json!({"metadata": {"name": "a", "uid": "1", "resourceVersion": version.to_string()}});

@@ -16,7 +16,9 @@ pub async fn write(cluster: &dyn Cluster, request: Request<'_>, update: &Update)
     let send = async |write| cluster.write(Request { write: &write, ..request }).await;
     if request.dry_run {
         let after = simulate(cluster, request, update).await?;
-        return Received::new(json::to_text(&after).into()).map(Written::Object).map_err(|error| ApiError::answered(502, error));
+        return Received::new(json::to_text(&after).into())
+            .map(Written::Object)
+            .map_err(|error| ApiError::answered(502, error));
     }
     let Some(entries) = &update.managed_fields else { return apply(cluster, request, update, &update.live).await };
     let ours = send(with_managed_fields(&update.live, entries.clone())).await?.value()?;
@@ -35,7 +37,12 @@ fn with_managed_fields(live: &Value, entries: Vec<Value>) -> Write {
     Write::Merge(at_version_of(live, json!({"metadata": {"managedFields": entries}})))
 }
 
-async fn apply(cluster: &dyn Cluster, request: Request<'_>, update: &Update, live: &Value) -> Result<Written, ApiError> {
+async fn apply(
+    cluster: &dyn Cluster,
+    request: Request<'_>,
+    update: &Update,
+    live: &Value,
+) -> Result<Written, ApiError> {
     let mut live = std::borrow::Cow::Borrowed(live);
     if let Some((_, patch)) = &update.removal {
         let write = Write::Merge(at_version_of(&live, patch.clone()));
@@ -49,7 +56,8 @@ async fn apply(cluster: &dyn Cluster, request: Request<'_>, update: &Update, liv
             "spec": {"replicas": live["spec"]["replicas"]},
         });
         let write = Write::Apply(at_version_of(&live, replicas));
-        *live.to_mut() = cluster.write(Request { write: &write, manager: REPLICAS_MANAGER, ..request }).await?.value()?;
+        *live.to_mut() =
+            cluster.write(Request { write: &write, manager: REPLICAS_MANAGER, ..request }).await?.value()?;
     }
     cluster.write(Request { write: &Write::Apply(at_version_of(&live, update.manifest.clone())), ..request }).await
 }
@@ -64,7 +72,9 @@ async fn simulate(cluster: &dyn Cluster, request: Request<'_>, update: &Update) 
     }
     let mut after = match send(Write::Apply(manifest.clone())).await {
         // The old fields and the new may be invalid only together.
-        Err(error) if error.code() == 422 && managed_fields.is_some() => Write::Merge(manifest.clone()).applied_to(live),
+        Err(error) if error.code() == 422 && managed_fields.is_some() => {
+            Write::Merge(manifest.clone()).applied_to(live)
+        }
         applied => applied?,
     };
     if let Some(entries) = managed_fields {

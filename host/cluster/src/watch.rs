@@ -41,7 +41,12 @@ struct Cache {
 }
 
 impl Watch {
-    pub(crate) fn start(cluster: Arc<dyn Cluster>, discovery: Arc<Discovery>, resource: Arc<Resource>, filter: Filter) -> Self {
+    pub(crate) fn start(
+        cluster: Arc<dyn Cluster>,
+        discovery: Arc<Discovery>,
+        resource: Arc<Resource>,
+        filter: Filter,
+    ) -> Self {
         let cache = Arc::new(Cache {
             cluster,
             discovery,
@@ -65,8 +70,8 @@ impl Watch {
             let state = states.wait_for(Option::is_some).await;
             let Ok(Some(Err(error))) = state.as_deref() else { return Ok(()) };
             if let Some(listener) = listener {
- cache.awaiting_sync.add(listener);
-}
+                cache.awaiting_sync.add(listener);
+            }
             Err(error.clone())
         };
         tokio::select! {
@@ -88,7 +93,6 @@ impl Watch {
     pub fn resource(&self) -> &Arc<Resource> {
         &self.cache.resource
     }
-
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<Object>> {
         self.cache.store.lock().get(namespace, name)

@@ -5,7 +5,6 @@ use std::fmt::Write;
 use console::Style;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
-
 use wasmop_model::manifests;
 use wasmop_model::message::printable;
 

@@ -1,7 +1,6 @@
 //! The seam: everything that a plugin learns of the outside comes through `World`, which checks
 //! the grants, notes what the call depends on, and collects the secrets that it saw.
 
-mod admit;
 mod compare;
 mod credentials;
 mod fixture;
@@ -14,37 +13,26 @@ mod tools;
 mod trust;
 mod view;
 
-use wasmop_model::masking::Secrets;
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
-use parking_lot::Mutex;
-use tokio_util::sync::CancellationToken;
-use wasmop_sources::Sources;
-
-pub use admit::{Admitted, Refusal};
-pub use compare::preview_apply;
 pub use credentials::{Secret, login};
 pub use fixture::{Fixture, HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 pub use tools::Toolbox;
 pub use view::View;
-
+use wasmop_cluster::{Filter, Listener, Remotes};
 use wasmop_model::children::Family;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_cluster::Listener;
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_cluster::Remotes;
-use wasmop_model::Resource;
-use wasmop_model::interface::Error;
-use wasmop_model::interface::ErrorKind;
-use wasmop_model::reconciler::Access;
-use wasmop_model::reconciler::Limits;
-use wasmop_model::reconciler::Permissions;
+use wasmop_model::interface::{Error, ErrorKind};
+use wasmop_model::masking::Secrets;
+use wasmop_model::reconciler::{Access, Limits, Permissions};
+use wasmop_model::{Kind, Object, ObjectId, Resource};
 use wasmop_sandbox::LogRate;
+use wasmop_sources::Sources;
 
 /// What all Reconcilers share.
 pub struct Services {
@@ -54,7 +42,7 @@ pub struct Services {
 }
 
 /// What all calls of one Reconciler share.
-pub struct Reach {
+pub struct Capabilities {
     pub services: Arc<Services>,
     pub permissions: Permissions,
     pub limits: Limits,
@@ -65,7 +53,7 @@ pub struct Reach {
 
 /// The outside, as one pass over one parent sees it.
 pub struct World {
-    pub reach: Arc<Reach>,
+    pub capabilities: Arc<Capabilities>,
     pub parent: ObjectId,
     pub dependencies: Dependencies,
     pub secrets: Mutex<Secrets>,
@@ -80,6 +68,7 @@ pub struct World {
     /// Ends a call that is under way.
     pub cancel: CancellationToken,
     call: Mutex<CallState>,
+    has_called: AtomicBool,
 }
 
 #[derive(Default)]
@@ -127,9 +116,9 @@ impl Dependencies {
 }
 
 impl World {
-    pub fn new(reach: Arc<Reach>, parent: ObjectId, dependencies: Dependencies) -> Self {
+    pub fn new(capabilities: Arc<Capabilities>, parent: ObjectId, dependencies: Dependencies) -> Self {
         Self {
-            reach,
+            capabilities,
             parent,
             dependencies,
             secrets: Mutex::default(),
@@ -140,17 +129,23 @@ impl World {
             log_rate: None,
             cancel: CancellationToken::new(),
             call: Mutex::default(),
+            has_called: AtomicBool::new(false),
         }
     }
 
     pub fn environment(self: &Arc<Self>) -> wasmop_sandbox::Environment {
-        let (limits, cancel) = (self.reach.limits, self.cancel.clone());
+        let (limits, cancel) = (self.capabilities.limits, self.cancel.clone());
         wasmop_sandbox::Environment { outside: self.clone(), limits, now: self.now, seed: self.seed, cancel }
     }
 
     /// Sets what `compare` compares with, and whether HTTP requests may change anything.
     pub fn prepare_call(&self, family: Arc<Family>, read_only: bool) {
         *self.call.lock() = CallState { family: Some(family), read_only, ..CallState::default() };
+        self.has_called.store(true, Ordering::Relaxed);
+    }
+
+    pub fn has_called(&self) -> bool {
+        self.has_called.load(Ordering::Relaxed)
     }
 
     /// Lets go of the call's trees. Gives the reason for a refused request, which `wasi:http` cannot carry.
@@ -167,6 +162,6 @@ impl World {
     }
 
     pub fn access<'a>(&'a self, resource: &'a Resource, namespace: &'a str, name: Option<&'a str>) -> Access<'a> {
-        Access { resource, namespace, name, own_namespace: self.parent.own_namespace() }
+        Access::new(&self.parent, resource, namespace, name)
     }
 }

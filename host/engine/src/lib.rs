@@ -1,8 +1,23 @@
-//! One pass over a parent, and the queue that decides when.
+//! One pass over a parent, and the queue that decides when. `pass.rs` is the place to start.
 //!
 //! This crate is part of the `wasmop` command, and has no stable API.
 
+mod controller;
 pub mod effects;
 pub mod loader;
 pub mod metrics;
-pub mod reconcile;
+mod pass;
+mod queue;
+mod revisions;
+mod rollout;
+mod setup;
+mod standalone;
+mod summary;
+mod worker;
+
+pub use controller::{Controller, watch_parents};
+pub use pass::{CallResult, Memory, Withheld, ask, locate, watch_children};
+pub use rollout::{Canary, Census, Examined, RANKS, RolloutHealth};
+pub use setup::{Described, Setup};
+pub use standalone::{Finished, Standalone};
+pub use summary::Tally;

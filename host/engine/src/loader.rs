@@ -5,23 +5,15 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use tokio::time::Instant;
-use wasmop_registry::{Credentials, MAX_ARTIFACT_BYTES, Progress, Reference, Registry};
-use wildmatch::WildMatch;
-
-use wasmop_cluster::Address;
-use wasmop_cluster::Connection;
-use wasmop_model::Kind;
-use wasmop_model::Resource;
+use wasmop_cluster::{Address, Connection};
 use wasmop_files::reconcilers;
 use wasmop_files::reconcilers::Stamp;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::Location;
-use wasmop_model::reconciler::NamespacedName;
-use wasmop_sandbox::CompileError;
-use wasmop_sandbox::Plugin;
-use wasmop_sandbox::Sandbox;
-use wasmop_sandbox::Tool;
-use wasmop_model::json;
+use wasmop_model::reconciler::{Artifact, Location, NamespacedName};
+use wasmop_model::{Kind, Resource, json};
+use wasmop_registry::{Credentials, MAX_ARTIFACT_BYTES, Progress, Reference, Registry};
+use wasmop_sandbox::{CompileError, Plugin, Sandbox, Tool};
+use wildmatch::WildMatch;
+
 use crate::metrics;
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -6,27 +6,15 @@ use std::time::Duration;
 
 use prometheus::core::{Collector, MetricVec, MetricVecBuilder};
 use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry, TextEncoder};
-use wasmop_cluster::metrics::{REQUESTS, current_reconciler};
 pub use wasmop_cluster::metrics::on_behalf_of;
+use wasmop_cluster::metrics::{REQUESTS, current_reconciler};
+use wasmop_model::pass::Reason;
 
 const RECONCILER: &str = "reconciler";
 const SECONDS: [f64; 11] = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0];
 const MEBIBYTES: [f64; 7] = [2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 256.0];
-/// A plugin may give any reason, so the others are counted as the first.
-const REASONS: [&str; 9] = [
-    "PluginFailed",
-    "PluginCrashed",
-    "PluginUnavailable",
-    "LimitExceeded",
-    "InvalidResult",
-    "InvalidRecord",
-    "Forbidden",
-    "Refused",
-    "ClusterUnavailable",
-];
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("the names above are valid and distinct"));
-
 
 struct Metrics {
     registry: Registry,
@@ -87,12 +75,12 @@ impl Metrics {
     }
 }
 
-
-pub fn count_pass(reconciler: &str, took: Duration, failure: Option<&str>) {
+pub fn count_pass(reconciler: &str, took: Duration, failure: Option<&Reason>) {
     METRICS.reconciles.with_label_values(&[reconciler]).inc();
     METRICS.duration.with_label_values(&[reconciler]).observe(took.as_secs_f64());
     if let Some(reason) = failure {
-        let reason = if REASONS.contains(&reason) { reason } else { REASONS[0] };
+        // A plugin may give any word, and each would be a series.
+        let reason = if let Reason::Plugin(_) = reason { Reason::PLUGIN_FAILED } else { reason.name() };
         METRICS.errors.with_label_values(&[reconciler, reason]).inc();
     }
 }
@@ -101,7 +89,6 @@ pub fn count_call(reconciler: &str, cpu: Duration, memory: usize) {
     METRICS.plugin_cpu.with_label_values(&[reconciler]).observe(cpu.as_secs_f64());
     METRICS.plugin_memory.with_label_values(&[reconciler]).observe(memory as f64);
 }
-
 
 pub fn count_pull(outcome: &'static str) {
     METRICS.pulls.with_label_values(&[&current_reconciler(), outcome]).inc();

@@ -6,12 +6,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, bail};
-
-use wasmop_model::reconciler::API_VERSION;
-use wasmop_model::reconciler::KIND;
-use wasmop_model::reconciler::Reconciler;
-use wasmop_model::reconciler::Spec;
 use wasmop_model::json;
+use wasmop_model::reconciler::{API_VERSION, KIND, Reconciler, Spec};
+
 use crate::manifests;
 
 /// Changes when a file is written or replaced.

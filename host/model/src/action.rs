@@ -3,11 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::marks;
-use crate::interface::options::Action;
-use crate::interface::options::ArgumentType;
-use crate::interface::options::DeclaredAction;
-use crate::json;
+use crate::interface::options::{Action, ArgumentType, DeclaredAction};
+use crate::{json, marks};
 
 const VERSION: u32 = 1;
 

@@ -1,7 +1,6 @@
 //! What a parent has, what it should have, and the steps between the two. Nothing here does I/O.
 
 pub mod adoption;
-mod currency;
 mod draft;
 mod evidence;
 mod family;
@@ -10,11 +9,12 @@ pub mod health;
 mod links;
 mod plan;
 pub mod record;
+mod sync_state;
 mod wanted;
 
-pub use currency::{Currency, currency, differences};
 pub use draft::{Draft, DraftError, encode_string_data};
 pub use evidence::{Cascade, Cause, Evidence, Hold, Suspects};
 pub use family::{Child, ChildKey, ChildTag, Family};
 pub use plan::{Action, Circumstances, Past, Pruning, Step, plan};
+pub use sync_state::{SyncState, differences, sync_state};
 pub use wanted::Wanted;

@@ -31,12 +31,10 @@ const METADATA_NAMES: [&str; 5] = [
     "instance-data.ec2.internal",
 ];
 
-
 /// Whether the URL's host is such an address, in any spelling, or the name of a metadata service.
 pub fn is_guarded_url(url: &Url) -> bool {
     url.host_str().is_some_and(is_guarded_host)
 }
-
 
 /// Those of a host's addresses that may be connected to.
 pub fn permitted(host: &str, mut addresses: Vec<SocketAddr>) -> io::Result<Vec<SocketAddr>> {
@@ -87,7 +85,6 @@ fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
     };
     Some(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)))
 }
-
 
 /// Pure functions only: no test may send anything toward these addresses.
 #[cfg(test)]

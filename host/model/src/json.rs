@@ -2,10 +2,9 @@
 
 mod bulk;
 
+pub use bulk::{ParseError, measure, overlay, parse, shallow};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-
-pub use bulk::{ParseError, measure, overlay, parse, shallow};
 
 /// As `to_string`, which takes twice as long by going through `Display`.
 pub fn to_text(value: &Value) -> String {

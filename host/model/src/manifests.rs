@@ -1,10 +1,8 @@
 //! Kubernetes objects as YAML or JSON.
 
-
 use serde_json::Value;
 
 use crate::json;
-
 
 /// `2.0` is `2` by the time that kubectl has sent it and the API server has stored it.
 pub fn make_whole_numbers_integers(value: &mut Value) {
@@ -20,7 +18,6 @@ pub fn make_whole_numbers_integers(value: &mut Value) {
         _ => {}
     }
 }
-
 
 /// YAML or JSON documents of any shape.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {

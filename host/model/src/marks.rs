@@ -4,10 +4,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::ObjectId;
 use crate::interface::options::Propagation;
-use crate::json;
 use crate::json::is_default;
+use crate::{ObjectId, json};
 
 pub const RECONCILER_LABEL: &str = "wasmop.dev/reconciler";
 pub const BUCKET_LABEL: &str = "wasmop.dev/bucket";

@@ -74,7 +74,6 @@ impl Kind {
     }
 }
 
-
 impl fmt::Display for Kind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} {}", self.api_version, self.kind)
@@ -121,10 +120,10 @@ pub fn is_label(text: &str) -> bool {
         && text.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '-'))
 }
 
-    /// Whether a text can be a namespace or name without changing which path a request has.
-    pub fn is_valid_name(name: &str) -> bool {
-        !matches!(name, "" | "." | "..")
-            && name.len() <= 253
-            && !name.contains(['/', '%'])
-            && !name.contains(char::is_control)
-    }
+/// Whether a text can be a namespace or name without changing which path a request has.
+pub fn is_valid_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..")
+        && name.len() <= 253
+        && !name.contains(['/', '%'])
+        && !name.contains(char::is_control)
+}

@@ -7,17 +7,15 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use packed::Packed;
+pub use packed::Packer;
+pub use received::Received;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::marks::MANAGER_PREFIX;
-use crate::marks::Mark;
-use packed::Packed;
-pub use packed::Packer;
-use crate::Kind;
-pub use received::Received;
-use crate::json;
+use crate::marks::{MANAGER_PREFIX, Mark};
+use crate::{Kind, json};
 
 #[derive(Debug)]
 pub struct Object {

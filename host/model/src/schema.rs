@@ -3,9 +3,9 @@
 mod shape;
 
 use serde_json::Value;
+pub use shape::{add_defaults, prune};
 
 use crate::json;
-pub use shape::{add_defaults, prune};
 
 fn keeps_unknown_fields(schema: &Value) -> bool {
     schema["x-kubernetes-preserve-unknown-fields"] == true || schema["additionalProperties"] == true

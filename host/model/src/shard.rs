@@ -4,8 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::marks;
-use crate::marks::BUCKET_LABEL;
-use crate::marks::BUCKETS;
+use crate::marks::{BUCKET_LABEL, BUCKETS};
 
 /// The buckets whose number leaves `index` when divided by `count`. The default is all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -17,8 +17,15 @@ pub enum Write {
     /// A JSON merge patch of the status subresource.
     MergeStatus(Value),
     /// Sets the whole status, with its nulls, which a merge patch would drop.
-    ReplaceStatus { status: Value, version: Value },
-    Delete { uid: Value, version: Value, propagation: Propagation },
+    ReplaceStatus {
+        status: Value,
+        version: Value,
+    },
+    Delete {
+        uid: Value,
+        version: Value,
+        propagation: Propagation,
+    },
 }
 
 /// A server-side apply to an object that exists, with the steps that must go before it.
@@ -43,6 +50,18 @@ impl Write {
     pub fn delete(seen: &Value, propagation: Propagation) -> Self {
         let metadata = &seen["metadata"];
         Self::Delete { uid: metadata["uid"].clone(), version: metadata["resourceVersion"].clone(), propagation }
+    }
+
+    /// Makes a patch conditional on the object being as it was seen.
+    pub fn at_version_of(self, seen: &Value) -> Self {
+        match self {
+            Self::Merge(patch) => Self::Merge(at_version_of(seen, patch)),
+            Self::MergeStatus(patch) => Self::MergeStatus(at_version_of(seen, patch)),
+            Self::ReplaceStatus { status, .. } => {
+                Self::ReplaceStatus { status, version: seen["metadata"]["resourceVersion"].clone() }
+            }
+            other => other,
+        }
     }
 
     /// What it would make of an object if the server added nothing. Null stands for no object.
@@ -78,6 +97,7 @@ impl From<Update> for Write {
 
 /// Makes a patch or manifest fail if the object is no longer as it was seen.
 pub fn at_version_of(seen: &Value, mut body: Value) -> Value {
-    json::object_at(&mut body, &["metadata"]).insert("resourceVersion".into(), seen["metadata"]["resourceVersion"].clone());
+    json::object_at(&mut body, &["metadata"])
+        .insert("resourceVersion".into(), seen["metadata"]["resourceVersion"].clone());
     body
 }

@@ -4,29 +4,17 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::Semaphore;
+use wasmop_cluster::{ApiError, Connection, Filter, Watch, crd};
+use wasmop_engine::effects::{Capabilities, Toolbox, View};
+use wasmop_engine::loader::{LoadError, Loaded};
+use wasmop_engine::{Described, Setup, watch_children};
+use wasmop_model::interface::StatusWriter;
+use wasmop_model::reconciler::{ReconcilerMode, Spec};
+use wasmop_model::{Resource, message, schema};
+use wasmop_sandbox::Plugin;
 
 use crate::Host;
 use crate::claims::Claims;
-use wasmop_cluster::ApiError;
-use wasmop_cluster::Connection;
-use wasmop_cluster::Filter;
-use wasmop_model::Resource;
-use wasmop_cluster::Watch;
-use wasmop_cluster::crd;
-use wasmop_model::schema;
-use wasmop_engine::effects::Reach;
-use wasmop_engine::effects::Toolbox;
-use wasmop_engine::effects::View;
-use wasmop_model::interface::StatusWriter;
-use wasmop_engine::loader::LoadError;
-use wasmop_engine::loader::Loaded;
-use wasmop_model::reconciler::ReconcilerMode;
-use wasmop_model::reconciler::Spec;
-use wasmop_model::message;
-use wasmop_engine::reconcile::Described;
-use wasmop_engine::reconcile::Setup;
-use wasmop_engine::reconcile::watch_children;
-use wasmop_sandbox::Plugin;
 
 const CONFLICT: &str = "StatusConflict";
 
@@ -160,7 +148,7 @@ impl Activation<'_> {
             self.host.connection.discovery.await_resource(&kind).await?;
         }
         let active = self.assemble(spec, Some(Arc::new(plugin)), lacks).await?.checked()?;
-        active.setup.reach.tools.load_polled().await;
+        active.setup.capabilities.tools.load_polled().await;
         Ok(active)
     }
 
@@ -169,7 +157,7 @@ impl Activation<'_> {
         let invalid = |cause| Problem::new("PluginInvalid", format!("{}: {cause}", spec.plugin.source));
         let described = describe(Some(spec.target.kind())).await.map_err(invalid)?;
         // The SDKs answer with whatever kind they are told of.
-        let own = describe(None).await.ok().and_then(|untold| untold.options.target);
+        let own = describe(None).await.ok().and_then(|untold| untold.declaration.options.target);
         Ok(Described { own_kind: own.map(|own| own.kind).unwrap_or_default(), ..described })
     }
 
@@ -198,14 +186,14 @@ impl Activation<'_> {
         }
         let connection = self.connect(spec)?;
         let claims = self.claims.clone();
-        let reach = Reach {
+        let capabilities = Capabilities {
             services: self.host.services.clone(),
             permissions: spec.permissions.clone(),
             limits: spec.limits(),
             tools: Toolbox::new(
                 &spec.tools,
                 &self.host.loader,
-                self.previous.map(|previous| &previous.setup.reach.tools),
+                self.previous.map(|previous| &previous.setup.capabilities.tools),
             ),
             home: View::Live(connection.clone()),
         };
@@ -215,9 +203,9 @@ impl Activation<'_> {
             config: spec.config_json(),
             shard: self.host.role.shard,
             schema: manifest.map(|manifest| status_schema(schema::of_version(manifest, kind.version()))),
-            instances: Semaphore::new(reach.limits.instances.into()),
+            instances: Semaphore::new(capabilities.limits.instances.into()),
             is_served: Arc::new(move |name| claims.is_served(name)),
-            reach: Arc::new(reach),
+            capabilities: Arc::new(capabilities),
             connection,
             plugin,
         };
@@ -278,8 +266,11 @@ async fn watch_named_kinds(setup: &Setup) -> Result<Vec<Arc<Watch>>, ApiError> {
     let mut watches = Vec::new();
     if setup.spec.service_account.is_none() && setup.spec.target.exact_namespaces().is_none() {
         let catalog = setup.connection.discovery.catalog().await?;
-        for resource in
-            setup.reach.permissions.named_for_managing().filter_map(|(group, plural)| catalog.by_plural(group, plural))
+        for resource in setup
+            .capabilities
+            .permissions
+            .named_for_managing()
+            .filter_map(|(group, plural)| catalog.by_plural(group, plural))
         {
             watches.extend(resource.watchable.then_some(watch_children(&setup.connection, &resource, setup, "").await));
         }

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use wasmop_model::reconciler::{ReconcilerMode, Spec};
 
 use crate::source::Entry;
-use wasmop_model::reconciler::ReconcilerMode;
-use wasmop_model::reconciler::Spec;
 
 #[derive(Default)]
 pub struct Claims(Mutex<HashMap<String, Claim>>);

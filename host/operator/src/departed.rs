@@ -5,22 +5,14 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use wasmop_cluster::{Address, ApiError};
+use wasmop_model::reconciler::{REPORT_LABEL, Reconciler, Target};
+use wasmop_model::{Kind, Resource, json, reconciler};
 
 use crate::Host;
 use crate::identity::machine;
-use crate::ledger::CONFIG_LABEL;
-use crate::ledger::config_maps;
-use crate::ledger::report_in;
+use crate::ledger::{CONFIG_LABEL, config_maps, report_in};
 use crate::source::Entry;
-use wasmop_cluster::Address;
-use wasmop_cluster::ApiError;
-use wasmop_model::Kind;
-use wasmop_model::Resource;
-use wasmop_model::json;
-use wasmop_model::reconciler;
-use wasmop_model::reconciler::REPORT_LABEL;
-use wasmop_model::reconciler::Reconciler;
-use wasmop_model::reconciler::Target;
 
 const RETRY: Duration = Duration::from_secs(5);
 

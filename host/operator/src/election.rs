@@ -12,15 +12,13 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
+use wasmop_cluster::fence::ELECTION;
+use wasmop_cluster::{ApiError, Connection};
+use wasmop_engine::metrics;
+use wasmop_model::{Shard, json};
 
 use crate::Host;
 use crate::readiness::Readiness;
-use wasmop_cluster::fence::ELECTION;
-use wasmop_cluster::ApiError;
-use wasmop_cluster::Connection;
-use wasmop_model::Shard;
-use wasmop_model::json;
-use wasmop_engine::metrics;
 
 pub const DURATION: Duration = Duration::from_secs(15);
 /// From the sending of a renewal. The rest of the duration is for writes that are under way.

@@ -8,10 +8,10 @@ use axum::Router;
 use axum::routing::get;
 use http::{StatusCode, header};
 use tokio::net::TcpListener;
+use wasmop_cluster::Task;
+use wasmop_engine::metrics;
 
 use crate::readiness::Readiness;
-use wasmop_engine::metrics;
-use wasmop_cluster::Task;
 
 /// `HOST:PORT`, or `:PORT` for every interface.
 #[derive(Clone, PartialEq)]

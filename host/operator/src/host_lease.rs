@@ -8,26 +8,14 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
+use wasmop_cluster::fence::HOST_LEASE;
+use wasmop_cluster::{ApiError, Connection};
 
 use crate::Host;
-use crate::election::DURATION;
-use crate::election::PATIENCE;
-use crate::election::RENEW_EVERY;
-use crate::election::WRITING;
-use crate::election::micro_time;
-use crate::election::poll_interval;
+use crate::election::{DURATION, PATIENCE, RENEW_EVERY, WRITING, micro_time, poll_interval};
 use crate::identity::Identity;
-use crate::other_hosts::HOST_LABEL;
-use crate::other_hosts::OtherHosts;
-use crate::other_hosts::RESERVED;
-use crate::other_hosts::Reserved;
-use crate::other_hosts::written_at;
-use crate::reservations::Answer;
-use crate::reservations::Request;
-use crate::reservations::Reservations;
-use wasmop_cluster::fence::HOST_LEASE;
-use wasmop_cluster::ApiError;
-use wasmop_cluster::Connection;
+use crate::other_hosts::{HOST_LABEL, OtherHosts, RESERVED, Reserved, written_at};
+use crate::reservations::{Answer, Request, Reservations};
 
 const RIGHTS: &str = "give it {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]} in a ClusterRole, \
      and the verbs [create, patch, delete] in its own namespace";

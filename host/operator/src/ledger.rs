@@ -6,23 +6,12 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
-
-use crate::Host;
-use crate::Source;
-use crate::shards;
-use wasmop_cluster::Address;
-use wasmop_cluster::ApiError;
-use wasmop_cluster::Connection;
-use wasmop_model::Kind;
-use wasmop_model::Write;
-use wasmop_model::Resource;
-use wasmop_model::Shard;
-use wasmop_cluster::Watch;
+use wasmop_cluster::{Address, ApiError, Connection, Watch, Written};
 use wasmop_model::interface::options::Propagation;
-use wasmop_model::json;
-use wasmop_model::reconciler::REPORT_KEY;
-use wasmop_model::reconciler::REPORT_LABEL;
-use wasmop_model::reconciler::Record;
+use wasmop_model::reconciler::{REPORT_KEY, REPORT_LABEL, Record};
+use wasmop_model::{Kind, Resource, Shard, Write, json};
+
+use crate::{Host, Source, shards};
 
 pub const MANAGER: &str = "wasmop";
 /// On a report: which configuration it came from.
@@ -36,7 +25,7 @@ pub struct Ledger {
 }
 
 enum Place {
-    Reconcilers(Arc<Watch>),
+    Reconcilers(Arc<Connection>, Arc<Watch>),
     Report(Report),
 }
 
@@ -71,7 +60,7 @@ impl Ledger {
                     is_reserved: false,
                 })
             },
-            Place::Reconcilers,
+            |watch| Place::Reconcilers(host.connection.clone(), watch),
         );
         Self { name: name.into(), place }
     }
@@ -83,7 +72,9 @@ impl Ledger {
     /// The Reconciler as it is stored. Null if it is not.
     pub async fn read(&mut self) -> Result<Value, ApiError> {
         match &mut self.place {
-            Place::Reconcilers(watch) => Ok(watch.get("", &self.name).map(|object| object.value()).unwrap_or_default()),
+            Place::Reconcilers(_, watch) => {
+                Ok(watch.get("", &self.name).map(|object| object.value()).unwrap_or_default())
+            }
             Place::Report(report) => report.read(&self.name).await,
         }
     }
@@ -106,7 +97,7 @@ impl Ledger {
         self.refresh();
         let stored = self.read().await.unwrap_or_default();
         match &self.place {
-            Place::Reconcilers(_) => !json::items(&stored["metadata"]["finalizers"]).is_empty(),
+            Place::Reconcilers(..) => !json::items(&stored["metadata"]["finalizers"]).is_empty(),
             Place::Report(report) => report.metadata["labels"][CONFIG_LABEL] == *report.config,
         }
     }
@@ -132,20 +123,22 @@ impl Ledger {
             let kept = stored["metadata"]["labels"][CONFIG_LABEL].as_str().filter(|_| !report.shard.is_first());
             wanted["metadata"]["labels"] = json!({CONFIG_LABEL: kept.unwrap_or(&report.config)});
         }
-        let Some(mut patch) = json::merge_patch(stored, &wanted) else { return Ok(()) };
+        let Some(patch) = json::merge_patch(stored, &wanted) else { return Ok(()) };
         let saved = match &mut self.place {
             Place::Report(report) => {
                 let mut content = stored.clone();
                 json_patch::merge(&mut content, &patch);
                 report.save(&self.name, content).await
             }
-            Place::Reconcilers(_) if stored.is_null() => Ok(()),
-            Place::Reconcilers(watch) => {
-                let how = if patch.get("metadata").is_some() { Patch::Merge } else { Patch::Status };
-                json::object_at(&mut patch, &["metadata"])
-                    .insert("resourceVersion".into(), stored["metadata"]["resourceVersion"].clone());
+            Place::Reconcilers(..) if stored.is_null() => Ok(()),
+            Place::Reconcilers(connection, watch) => {
+                let write =
+                    if patch.get("metadata").is_some() { Write::Merge(patch) } else { Write::MergeStatus(patch) };
                 let address = Address::new(watch.resource(), "", &self.name);
-                watch.connection().patch(address, how, MANAGER, &patch).await.map(|answer| drop(watch.overlay(answer)))
+                let written = connection.write(address, MANAGER, &write.at_version_of(stored)).await;
+                written.and_then(Written::value).map(|answer| {
+                    watch.overlay(answer);
+                })
             }
         };
         saved.or_else(|error| if error.code() == 409 { Ok(()) } else { Err(error) })
@@ -209,7 +202,7 @@ impl Report {
                 "data": {REPORT_KEY: content.to_string()},
             });
             let address = Address::new(&resource, &self.namespace, &name);
-            match self.connection.patch(address, Patch::Apply, MANAGER, &body).await {
+            match self.connection.write(address, MANAGER, &Write::Apply(body)).await.and_then(Written::value) {
                 Ok(answer) => self.take(answer),
                 Err(error) => self.do_without(reconciler, error)?,
             }
@@ -232,7 +225,9 @@ impl Report {
         }
         let (resource, name) = (config_maps(), report_name(reconciler));
         let address = Address::new(&resource, &self.namespace, &name);
-        self.connection.delete(address, &json!({"metadata": self.metadata}), Propagation::Background).await.map(drop)
+        let write = Write::delete(&json!({"metadata": self.metadata}), Propagation::Background);
+        self.connection.write(address, MANAGER, &write).await?;
+        Ok(())
     }
 
     fn take(&mut self, config_map: Value) {

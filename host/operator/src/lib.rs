@@ -28,20 +28,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
-use tokio::sync::watch;
-use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
-
-use wasmop_cluster::Connection;
-use wasmop_model::Selector;
-use wasmop_model::Shard;
-use wasmop_engine::effects::Services;
-use wasmop_engine::loader::Loader;
-use wasmop_engine::metrics;
 pub use activation::Active;
 use claims::Claims;
 use election::Election;
+use futures::FutureExt;
 use host_lease::HostLease;
 pub use identity::Identity;
 use ledger::Ledger;
@@ -51,6 +41,14 @@ use reservations::Reservations;
 use runner::Runner;
 use source::Entry;
 pub use source::Source;
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use wasmop_cluster::Connection;
+use wasmop_engine::effects::Services;
+use wasmop_engine::loader::Loader;
+use wasmop_engine::metrics;
+use wasmop_model::{Selector, Shard};
 
 /// What all Reconcilers share.
 #[derive(Clone)]

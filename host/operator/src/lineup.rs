@@ -2,19 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::activation::Activation;
-use crate::activation::Active;
-use crate::activation::Problem;
 use wasmop_engine::loader::Loaded;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::LastGood;
-use wasmop_model::reconciler::ReconcilerMode;
-use wasmop_model::reconciler::Record;
-use wasmop_model::reconciler::RolloutStatus;
-use wasmop_model::reconciler::Spec;
-use wasmop_engine::reconcile::Canary;
-use wasmop_engine::reconcile::Described;
+use wasmop_engine::{Canary, Described};
+use wasmop_model::reconciler::{Artifact, LastGood, ReconcilerMode, Record, RolloutStatus, Spec};
 use wasmop_sandbox::Plugin;
+
+use crate::activation::{Activation, Active, Problem};
 
 #[derive(Clone)]
 pub struct Lineup {

@@ -1,24 +1,13 @@
 //! Asking the API server which of a Reconciler's rights the host lacks.
 
-use wasmop_model::Write;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
-
-use wasmop_model::rbac::CLUSTER;
-use wasmop_model::rbac::Right;
-use wasmop_model::rbac::Rights;
-use wasmop_model::rbac::Scope;
-use wasmop_model::rbac::Choices;
-use wasmop_model::rbac::Needs;
-use wasmop_cluster::Address;
-use wasmop_cluster::ApiError;
-use wasmop_cluster::Connection;
-use wasmop_model::Kind;
-use wasmop_model::Resource;
-use wasmop_model::json;
+use wasmop_cluster::{Address, ApiError, Connection};
+use wasmop_model::rbac::{CLUSTER, Choices, Needs, Right, Rights, Scope};
 use wasmop_model::reconciler::Spec;
+use wasmop_model::{Kind, Resource, Write, json};
 
 const AT_ONCE: usize = 8;
 /// So that the answer fits in a condition. The rest show once these have been granted.
@@ -38,8 +27,12 @@ pub async fn missing_rights(
     spec: &Spec,
 ) -> Result<Option<String>, ApiError> {
     let kind = spec.target.kind();
-    let parents =
-        connection.discovery.catalog().await?.exact(&kind).map_or_else(|| Resource::guess(&kind), |found| (*found).clone());
+    let parents = connection
+        .discovery
+        .catalog()
+        .await?
+        .exact(&kind)
+        .map_or_else(|| Resource::guess(&kind), |found| (*found).clone());
     // `wasmop install` refuses such a spec too, so no rule could be offered.
     let Ok(needs) = Needs::of(name, spec, &parents, home, &Choices::default()) else { return Ok(None) };
 

@@ -7,12 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
+use wasmop_model::{Shard, json};
 
 use crate::election::DURATION;
-use crate::reservations::Answer;
-use crate::reservations::Reservation;
-use wasmop_model::Shard;
-use wasmop_model::json;
+use crate::reservations::{Answer, Reservation};
 
 /// The label of a host's Lease, with the process's ID.
 pub const HOST_LABEL: &str = "wasmop.dev/host";

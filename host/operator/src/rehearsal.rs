@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
+use wasmop_engine::Described;
+use wasmop_model::reconciler::{Reconciler, Spec};
+
 use crate::Host;
-use crate::activation::Activation;
-use crate::activation::Active;
-use crate::activation::check_kind;
+use crate::activation::{Activation, Active, check_kind};
 use crate::claims::Claims;
 use crate::source::from_files;
-use wasmop_model::reconciler::Reconciler;
-use wasmop_model::reconciler::Spec;
-use wasmop_engine::reconcile::Described;
 
 /// `all` is every Reconciler that the operator would serve. The error says why it would refuse this one.
 pub async fn rehearse(

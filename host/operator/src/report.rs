@@ -4,20 +4,15 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::Instant;
-
-use crate::Host;
-use crate::ledger::Ledger;
-use crate::ledger::MANAGER;
-use crate::shards;
-use crate::situation::CRD_COMPLETE;
-use crate::situation::Situation;
-use crate::source::Entry;
-use wasmop_model::marks;
-use wasmop_model::interface::Event;
-use wasmop_model::reconciler;
-use wasmop_model::reconciler::ShardStatus;
-use wasmop_model::json;
 use wasmop_engine::metrics;
+use wasmop_model::interface::Event;
+use wasmop_model::reconciler::ShardStatus;
+use wasmop_model::{json, marks, reconciler};
+
+use crate::ledger::{Ledger, MANAGER};
+use crate::situation::{CRD_COMPLETE, Situation};
+use crate::source::Entry;
+use crate::{Host, shards};
 
 /// Holds a deleted Reconciler until the host has taken its finalizers off the parents.
 const FINALIZER: &str = "wasmop.dev/release-parents";

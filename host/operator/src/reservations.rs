@@ -6,10 +6,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
-
-use wasmop_model::reconciler::ReconcilerMode;
-use wasmop_model::reconciler::Spec;
-use wasmop_model::reconciler::Target;
+use wasmop_model::reconciler::{ReconcilerMode, Spec, Target};
 
 /// It is stored in the host's Lease.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

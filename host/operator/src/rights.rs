@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
+use wasmop_model::reconciler::Spec;
 
 use crate::Host;
 use crate::missing_rights::missing_rights;
-use wasmop_model::reconciler::Spec;
 
 const RECHECK: Duration = Duration::from_secs(10);
 
@@ -32,7 +32,8 @@ impl RightsCheck {
     /// The rules to add.
     pub async fn missing(&mut self, host: &Host, name: &str, spec: &Spec, why: Suspicion) -> Option<String> {
         let connection = &host.connection;
-        let is_suspect = self.missing.is_some() || why == Suspicion::Trouble && connection.cluster.refusals() > self.refusals;
+        let is_suspect =
+            self.missing.is_some() || why == Suspicion::Trouble && connection.cluster.refusals() > self.refusals;
         let is_due = self.checked_at.is_none_or(|at| at.elapsed() > RECHECK);
         if why == Suspicion::Unchecked && self.checked_at.is_none() || is_suspect && is_due {
             (self.checked_at, self.refusals) = (Some(Instant::now()), connection.cluster.refusals());

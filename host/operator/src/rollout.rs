@@ -1,18 +1,12 @@
 //! A rollout's next state, from what the shards find. The first shard alone decides it.
 
-use crate::runner::Serving;
+use wasmop_engine::{RANKS, Setup};
 use wasmop_model::Shard;
-use wasmop_model::reconciler::Excused;
-use wasmop_model::reconciler::Finding;
-use wasmop_model::reconciler::LastGood;
-use wasmop_model::reconciler::OnFailure;
-use wasmop_model::reconciler::Phase;
-use wasmop_model::reconciler::ReconcilerMode;
-use wasmop_model::reconciler::Record;
-use wasmop_model::reconciler::Rollout;
-use wasmop_model::reconciler::RolloutStatus;
-use wasmop_engine::reconcile::RANKS;
-use wasmop_engine::reconcile::Setup;
+use wasmop_model::reconciler::{
+    Excused, Finding, LastGood, OnFailure, Phase, ReconcilerMode, Record, Rollout, RolloutStatus,
+};
+
+use crate::runner::Serving;
 
 /// Of each list. Parents past it are held to full health, which errs toward halting.
 const MAX_EXCUSED: usize = 2000;

@@ -7,7 +7,12 @@ mod reserve;
 use std::sync::Arc;
 use std::time::Duration;
 
+use reload::{Directions, Trouble};
 use tokio::sync::watch::Receiver;
+use wasmop_engine::loader::Loaded;
+use wasmop_engine::{Controller, metrics};
+use wasmop_model::reconciler::{Artifact, Finding, ReconcilerMode, Record, Spec};
+use wasmop_sandbox::Plugin;
 
 use crate::Host;
 use crate::activation::Problem;
@@ -15,22 +20,11 @@ use crate::claims::Claims;
 use crate::ledger::Ledger;
 use crate::lineup::Lineup;
 use crate::report::Reporter;
-use crate::reservations::Reservations;
-use crate::reservations::Ticket;
+use crate::reservations::{Reservations, Ticket};
 use crate::rights::RightsCheck;
 use crate::situation::Situation;
 use crate::source::Entry;
 use crate::trial::Trial;
-use wasmop_engine::loader::Loaded;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::Finding;
-use wasmop_model::reconciler::ReconcilerMode;
-use wasmop_model::reconciler::Record;
-use wasmop_model::reconciler::Spec;
-use wasmop_engine::metrics;
-use wasmop_engine::reconcile::Controller;
-use wasmop_sandbox::Plugin;
-use reload::{Directions, Trouble};
 
 const TICK: Duration = Duration::from_millis(500);
 

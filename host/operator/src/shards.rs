@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 
 use wasmop_model::Shard;
-use wasmop_model::reconciler::HeldDeletions;
-use wasmop_model::reconciler::ParentCounts;
-use wasmop_model::reconciler::ShardStatus;
-use wasmop_engine::reconcile::pending;
+use wasmop_model::pass::pending;
+use wasmop_model::reconciler::{HeldDeletions, ParentCounts, ShardStatus};
 
 pub type Shards = BTreeMap<String, ShardStatus>;
 

@@ -1,27 +1,20 @@
 //! What a Reconciler's status is to say.
 
-use crate::Host;
+use serde_json::{Value, json};
+use wasmop_engine::Tally;
+use wasmop_model::conditions::DELETION_HELD;
+use wasmop_model::interface::StatusWriter;
+use wasmop_model::pass::pending;
+use wasmop_model::reconciler::{
+    Finding, HeldDeletions, Phase, PluginSummary, ReconcilerMode, Record, ShardStatus, Status,
+};
+use wasmop_model::{conditions, json};
+
 use crate::activation::Problem;
 use crate::rights::Suspicion;
 use crate::runner::Serving;
 use crate::source::Entry;
-use crate::rollout;
-use crate::shards;
-use wasmop_model::interface::StatusWriter;
-use wasmop_model::json;
-use wasmop_model::reconciler::Finding;
-use wasmop_model::reconciler::HeldDeletions;
-use wasmop_model::reconciler::Phase;
-use wasmop_model::reconciler::PluginSummary;
-use wasmop_model::reconciler::ReconcilerMode;
-use wasmop_model::reconciler::Record;
-use wasmop_model::reconciler::ShardStatus;
-use wasmop_model::reconciler::Status;
-use wasmop_engine::reconcile::status;
-use wasmop_model::conditions::DELETION_HELD;
-use wasmop_engine::reconcile::Tally;
-use wasmop_engine::reconcile::pending;
-use serde_json::{Value, json};
+use crate::{Host, rollout, shards};
 
 const MESSAGE_CHARACTERS: usize = 4000;
 pub const CRD_COMPLETE: &str = "CrdComplete";
@@ -148,7 +141,7 @@ impl Situation<'_> {
         record.shards.insert(shard.to_string(), own.clone());
         let whole = shards::sum(&record.shards);
         let condition = |name, holds, reason: &str, message: &str| {
-            status::condition(name, holds, reason, message, whole.observed_generation)
+            conditions::condition(name, holds, reason, message, whole.observed_generation)
         };
         let mut conditions = vec![condition("Ready", whole.ready, &whole.reason, &whole.message)];
         if let Some(HeldDeletions { children, reason, first, .. }) = &whole.held {
@@ -174,7 +167,7 @@ impl Situation<'_> {
             parents: whole.parents,
             pending: whole.pending.clone().map(|lines| lines.into_iter().chain(omission).collect()),
             pending_omitted: whole.pending_omitted,
-            conditions: Some(status::merge_conditions(&stored["conditions"], conditions, withdrawn)),
+            conditions: Some(conditions::merge_conditions(&stored["conditions"], conditions, withdrawn)),
             record,
         });
         if !shard.is_first() {

@@ -6,20 +6,13 @@ use std::time::Duration;
 
 use anyhow::Context;
 use tokio::sync::Notify;
-
-use crate::departed::config_id;
-use wasmop_cluster::Connection;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_cluster::Listener;
-use wasmop_model::Selector;
-use wasmop_cluster::Watch;
-use wasmop_cluster::crd;
-use wasmop_model::json;
+use wasmop_cluster::{Connection, Filter, Listener, Watch, crd};
 use wasmop_files::reconcilers;
 use wasmop_files::reconcilers::Stamp;
-use wasmop_model::reconciler;
 use wasmop_model::reconciler::Reconciler;
+use wasmop_model::{Kind, Selector, json, reconciler};
+
+use crate::departed::config_id;
 
 const FILE_POLL: Duration = Duration::from_millis(300);
 
@@ -53,7 +46,11 @@ pub enum Source {
 }
 
 fn stamps(config: &std::path::Path) -> Vec<(PathBuf, Stamp)> {
-    reconcilers::list(config).unwrap_or_default().into_iter().map(|path| (path.clone(), reconcilers::stamp(&path))).collect()
+    reconcilers::list(config)
+        .unwrap_or_default()
+        .into_iter()
+        .map(|path| (path.clone(), reconcilers::stamp(&path)))
+        .collect()
 }
 
 impl Source {
@@ -83,8 +80,11 @@ impl Source {
                 tracing::warn!(%error, "using the Reconciler CRD as it is");
             }
         }
-        let resource =
-            connection.discovery.await_resource(&kind).await?.context("the cluster does not serve the Reconciler CRD")?;
+        let resource = connection
+            .discovery
+            .await_resource(&kind)
+            .await?
+            .context("the cluster does not serve the Reconciler CRD")?;
         let (watch, changed) = (connection.watch(&resource, Filter::default()), Arc::new(Notify::new()));
         let notify = changed.clone();
         let listener: Listener = Arc::new(move |_| notify.notify_one());

@@ -4,14 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
+use wasmop_engine::metrics;
+use wasmop_model::reconciler::{Artifact, Record, Spec};
 
 use crate::ledger::Ledger;
-use crate::Host;
-use crate::Source;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::Record;
-use wasmop_model::reconciler::Spec;
-use wasmop_engine::metrics;
+use crate::{Host, Source};
 
 pub const RETRY: Duration = Duration::from_secs(30);
 

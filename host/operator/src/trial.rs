@@ -3,16 +3,10 @@
 use std::collections::HashSet;
 
 use tokio::time::Instant;
+use wasmop_engine::{Census, Examined, RolloutHealth};
+use wasmop_model::reconciler::{Excused, Finding, Rollout, RolloutStatus, Span};
 
 use crate::rollout::excusable;
-use wasmop_model::reconciler::Excused;
-use wasmop_model::reconciler::Finding;
-use wasmop_model::reconciler::Rollout;
-use wasmop_model::reconciler::RolloutStatus;
-use wasmop_model::reconciler::Span;
-use wasmop_engine::reconcile::Census;
-use wasmop_engine::reconcile::Examined;
-use wasmop_engine::reconcile::Wellness;
 
 /// A restart forgets it, which only makes the step's pause and timeout begin again.
 #[derive(Default)]
@@ -44,17 +38,16 @@ impl Trial {
     /// What was wrong before is not the new digest's doing.
     fn note_health(&mut self, census: &Census) {
         if census.is_complete && census.parents.iter().all(|parent| parent.on_trial.is_none()) {
-            let ranks = |wanted: fn(Wellness) -> bool| {
-                excusable(census.parents.iter().filter(|parent| wanted(parent.wellness)).map(|parent| parent.rank))
+            let ranks = |wanted: fn(RolloutHealth) -> bool| {
+                excusable(census.parents.iter().filter(|parent| wanted(parent.health)).map(|parent| parent.rank))
             };
             self.finding.excused = Excused {
-                unready: ranks(|wellness| wellness == Wellness::Unready),
-                failing: ranks(|wellness| wellness > Wellness::Unready),
+                unready: ranks(|health| health == RolloutHealth::Unready),
+                failing: ranks(|health| health > RolloutHealth::Unready),
             };
-            let lowest = |wanted| {
-                census.parents.iter().filter(|parent| parent.wellness == wanted).map(|parent| parent.rank).min()
-            };
-            self.finding.witness = lowest(Wellness::Healthy).or(lowest(Wellness::Unready));
+            let lowest =
+                |wanted| census.parents.iter().filter(|parent| parent.health == wanted).map(|parent| parent.rank).min();
+            self.finding.witness = lowest(RolloutHealth::Healthy).or(lowest(RolloutHealth::Unready));
             self.finding.passed = true;
         }
     }
@@ -81,12 +74,12 @@ impl Trial {
         }
         // The step's health is that after its deletions, and its time runs from them.
         let awaits_deletions = worse.iter().any(|parent| parent.held_prunes.is_some_and(|held| held > 0));
-        worse.retain(|parent| match parent.wellness {
-            Wellness::Healthy | Wellness::Idle => false,
-            Wellness::Unready => !unready.contains(&parent.rank) && !failing.contains(&parent.rank),
-            Wellness::Faltering | Wellness::Failing => !failing.contains(&parent.rank),
+        worse.retain(|parent| match parent.health {
+            RolloutHealth::Healthy | RolloutHealth::Idle => false,
+            RolloutHealth::Unready => !unready.contains(&parent.rank) && !failing.contains(&parent.rank),
+            RolloutHealth::Retrying | RolloutHealth::Failing => !failing.contains(&parent.rank),
         });
-        worse.sort_by_key(|parent| (std::cmp::Reverse(parent.wellness), parent.rank));
+        worse.sort_by_key(|parent| (std::cmp::Reverse(parent.health), parent.rank));
 
         let tolerated = moved.len() * usize::from(rollout.tolerate) / 100;
         self.finding.passed &= !awaits_deletions;
@@ -95,7 +88,7 @@ impl Trial {
         }
         let is_late = self.began.get_or_insert_with(Instant::now).elapsed() > rollout.timeout() && !self.finding.passed;
         let failure = match worse.get(tolerated) {
-            Some(parent) if parent.wellness == Wellness::Failing => Some(parent.account.clone()),
+            Some(parent) if parent.health == RolloutHealth::Failing => Some(parent.account.clone()),
             Some(parent) if is_late => {
                 Some(format!("not healthy within {}: {}", Span(rollout.timeout()), parent.account))
             }
@@ -115,17 +108,17 @@ mod tests {
 
     use serde_json::json;
 
-    use super::Wellness::{Failing, Faltering, Healthy, Unready};
+    use super::RolloutHealth::{Failing, Healthy, Retrying, Unready};
     use super::*;
 
     /// Parent 0 was unready before, and parent 1 failing.
-    fn judge(trial: &mut Trial, tolerate: u8, parents: [Wellness; 4]) -> (bool, Option<String>) {
+    fn judge(trial: &mut Trial, tolerate: u8, parents: [RolloutHealth; 4]) -> (bool, Option<String>) {
         let rollout = serde_json::from_value(json!({"steps": [50], "tolerate": tolerate})).unwrap();
         let excused = Excused { unready: vec![0], failing: vec![1] };
         let state = RolloutStatus { digest: "new".into(), percent: 50, cut: 4, excused, ..RolloutStatus::default() };
-        let examined = |(rank, wellness)| Examined {
+        let examined = |(rank, health)| Examined {
             rank,
-            wellness,
+            health,
             on_trial: Some(true),
             held_prunes: Some(0),
             account: format!("p{rank}"),
@@ -146,7 +139,7 @@ mod tests {
         let failure = |parents| judge(&mut Trial::default(), 0, parents).1;
         assert_eq!(failure([Unready, Failing, Healthy, Healthy]), None);
         assert_eq!(failure([Failing, Failing, Healthy, Healthy]), Some("p0".into()));
-        assert_eq!(failure([Healthy, Healthy, Faltering, Unready]), None);
+        assert_eq!(failure([Healthy, Healthy, Retrying, Unready]), None);
     }
 
     #[test]

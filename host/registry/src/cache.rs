@@ -10,9 +10,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use ring::digest::{Context, SHA256};
+use wasmop_model::oci::sha256_hex;
 
 use crate::Error;
-use wasmop_model::oci::sha256_hex;
 
 const LAYOUT: &str = "v1";
 const PRIVATE: u32 = 0o700;

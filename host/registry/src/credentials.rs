@@ -6,9 +6,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use serde::Deserialize;
-
 use wasmop_model::message::quoted;
 use wasmop_model::oci::{DOCKER_HUB, canonical_registry};
+
 use crate::settings::without_bom;
 use crate::{Error, Reference};
 

@@ -1,6 +1,5 @@
 use std::path::PathBuf;
 
-
 /// Why an operation failed. Its text is complete, names the remedy, and holds no credential.
 #[derive(Debug, Clone, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
@@ -102,4 +101,3 @@ impl Error {
         }
     }
 }
-

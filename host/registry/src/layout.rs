@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use oci_client::annotations::ORG_OPENCONTAINERS_IMAGE_TITLE as TITLE;
 use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest, WASM_LAYER_MEDIA_TYPE};
 use serde::Serialize;
-
 use wasmop_model::message::quoted;
+
 use crate::{Error, Reference, sha256};
 
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";

@@ -24,9 +24,9 @@ mod transfer;
 pub use cache::Cache;
 pub use credentials::Credentials;
 pub use error::Error;
-pub use wasmop_model::oci::{PublicKey, Reference, sha256};
 pub use registry::{Artifact, Registry};
 pub use settings::Settings;
+pub use wasmop_model::oci::{PublicKey, Reference, sha256};
 
 /// The largest Wasm file that is pushed or pulled.
 pub const MAX_ARTIFACT_BYTES: u64 = 256 << 20;

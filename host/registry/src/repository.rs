@@ -10,8 +10,8 @@ use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, HeaderName, LINK, LO
 use reqwest::{Body, Method, RequestBuilder};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-
 use wasmop_model::oci::is_sha256;
+
 use crate::session::{Access, Session, invalid};
 use crate::transfer::{Answer, MAX_DOCUMENT_BYTES, Transfer};
 use crate::{Credentials, Error, Progress, Reference, Settings, blocking, sha256};
@@ -180,7 +180,7 @@ impl Repository {
     fn subject(&self, version: &str) -> Result<String, Error> {
         let separator = if version.contains(':') { '@' } else { ':' };
         let subject = format!("{}{separator}{version}", self.name);
-        subject.parse::<Reference>().map(|_| subject)
+        Ok(subject.parse::<Reference>().map(|_| subject)?)
     }
 
     fn blob_subject(&self, digest: &str) -> String {

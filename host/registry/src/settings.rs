@@ -5,8 +5,8 @@ use reqwest::redirect::Policy;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use url::{Host, Url};
-
 use wasmop_model::oci::DOCKER_HUB;
+
 use crate::{Error, Reference, guard};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);

@@ -8,8 +8,8 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use reqwest::header::{HeaderMap, HeaderName, RETRY_AFTER};
 use reqwest::{RequestBuilder, StatusCode};
 use url::Url;
-
 use wasmop_model::message::quoted;
+
 use crate::{Error, Progress};
 
 /// The size of manifest that the distribution specification asks clients to take.

@@ -1,12 +1,11 @@
 //! The code that wasmtime generates from `wit/`, and the way between its types and the model's.
 
-use wasmop_model::interface as ours;
-
 pub use plugin_world::exports::wasmop::plugin::reconciler;
 pub use plugin_world::wasmop::plugin::{clock, cluster, log, random, sources, tools, types};
 pub use plugin_world::{Plugin, PluginPre};
 pub use tool_world::wasmop::plugin::files;
 pub use tool_world::{Tool, ToolPre};
+use wasmop_model::interface as ours;
 
 mod plugin_world {
     wasmtime::component::bindgen!({

@@ -15,8 +15,7 @@ use wasmop_registry::Cache;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::Role;
-use crate::Shape;
+use crate::{Role, Shape};
 
 const MAX_MEMORY: u64 = 4 << 30;
 

@@ -3,10 +3,7 @@
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 use crate::MAX_INSTANCES;
-use crate::meter::MAX_CORE_INSTANCES;
-use crate::meter::MAX_MEMORIES;
-use crate::meter::MAX_TABLES;
-use crate::meter::STACK;
+use crate::meter::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES, STACK};
 
 /// How many guests fit the pool if each takes all that it may: the plugin calls, and as many tools.
 /// A usual guest takes an eighth of that.

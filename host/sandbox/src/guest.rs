@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::SeedableRng;
 use ring::rand::{SecureRandom, SystemRandom};
+use wasmop_model::reconciler::Limits;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Store, UpdateDeadline};
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
@@ -14,13 +15,9 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use crate::http::Outgoing;
 use crate::meter::Meter;
-use crate::stopwatch::Stopwatch;
-use crate::Mounts;
-use crate::Stopped;
-use crate::Transcript;
-use crate::bindings;
 use crate::outside::{Environment, Outside};
-use wasmop_model::reconciler::Limits;
+use crate::stopwatch::Stopwatch;
+use crate::{Mounts, Stopped, Transcript, bindings};
 
 /// Streams, requests and the like, each of which costs host memory.
 const MAX_RESOURCES: usize = 256;

@@ -1,14 +1,13 @@
 //! `wasi:http`, carried outside as whole requests and responses.
 
-use crate::Outside;
-use wasmop_model::reconciler::Limits;
 use std::sync::Arc;
 
 use http_body_util::{BodyExt, Full, Limited};
 use tokio::sync::Semaphore;
+use wasmop_model::reconciler::Limits;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks};
 
-use crate::HttpError;
+use crate::{HttpError, Outside};
 
 /// Each holds a request and a response in the host's memory.
 const MAX_IN_FLIGHT: usize = 8;

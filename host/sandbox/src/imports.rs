@@ -1,5 +1,6 @@
 //! The imports of the plugin world. Each that reaches outside is counted, and its time is not the guest's.
 
+use futures::future::BoxFuture;
 use rand_chacha::rand_core::Rng;
 use wasmop_model::interface::Error;
 use wasmtime::Result;
@@ -13,7 +14,10 @@ use crate::outside::Outside;
 type Answer<T> = Result<Result<T, types::Error>>;
 
 impl Guest {
-    async fn ask<T: Convert<U>, U>(&mut self, import: impl AsyncFnOnce(&dyn Outside) -> Result<T, Error>) -> Answer<U> {
+    async fn ask<T: Convert<U>, U>(
+        &mut self,
+        import: impl FnOnce(&dyn Outside) -> BoxFuture<'_, Result<T, Error>>,
+    ) -> Answer<U> {
         self.meter.count_host_call()?;
         let Some(outside) = self.outside.clone() else {
             let denied = Error::denied("only `reconcile` and `finalize` can reach clusters, sources and tools");
@@ -30,47 +34,58 @@ impl types::Host for Guest {}
 
 impl cluster::Host for Guest {
     async fn get(&mut self, name: ObjectName, options: String) -> Answer<Option<String>> {
-        self.ask(async move |outside| outside.get(name.convert(), options).await).await
+        self.ask(|outside| outside.get(name.convert(), options)).await
     }
 
-    async fn list(&mut self, kind: Kind, namespace: Option<String>, selector: String, options: String) -> Answer<Vec<String>> {
-        self.ask(async move |outside| outside.list(kind.convert(), namespace, selector, options).await).await
+    async fn list(
+        &mut self,
+        kind: Kind,
+        namespace: Option<String>,
+        selector: String,
+        options: String,
+    ) -> Answer<Vec<String>> {
+        self.ask(|outside| outside.list(kind.convert(), namespace, selector, options)).await
     }
 
     async fn discover(&mut self, options: String) -> Answer<cluster::Discovery> {
-        self.ask(async move |outside| outside.discover(options).await).await
+        self.ask(|outside| outside.discover(options)).await
     }
 
     async fn compare(&mut self, object: Object) -> Answer<cluster::Comparison> {
-        self.ask(async move |outside| outside.compare(object.convert()).await).await
+        self.ask(|outside| outside.compare(object.convert())).await
     }
 
     async fn pod_log(&mut self, namespace: Option<String>, pod: String, options: String) -> Answer<String> {
-        self.ask(async move |outside| outside.pod_log(namespace, pod, options).await).await
+        self.ask(|outside| outside.pod_log(namespace, pod, options)).await
     }
 }
 
 impl sources::Host for Guest {
     async fn resolve(&mut self, source: sources::Source, revision: String) -> Answer<String> {
-        self.ask(async move |outside| outside.resolve(source.convert(), revision).await).await
+        self.ask(|outside| outside.resolve(source.convert(), revision)).await
     }
 
     async fn open(&mut self, source: sources::Source, resolved: String) -> Answer<String> {
-        self.ask(async move |outside| outside.open(source.convert(), resolved).await).await
+        self.ask(|outside| outside.open(source.convert(), resolved)).await
     }
 
     async fn entries(&mut self, tree: String, folder: String, recursive: bool) -> Answer<Vec<Entry>> {
-        self.ask(async move |outside| outside.entries(tree, folder, recursive).await).await
+        self.ask(|outside| outside.entries(tree, folder, recursive)).await
     }
 
     async fn read(&mut self, tree: String, path: String) -> Answer<Vec<u8>> {
-        self.ask(async move |outside| outside.read(tree, path).await).await
+        self.ask(|outside| outside.read(tree, path)).await
     }
 }
 
 impl tools::Host for Guest {
-    async fn run(&mut self, name: String, mounts: Vec<tools::Mount>, arguments: String) -> Answer<Result<Vec<u8>, ToolError>> {
-        self.ask(async move |outside| outside.run(name, mounts.convert(), arguments).await).await
+    async fn run(
+        &mut self,
+        name: String,
+        mounts: Vec<tools::Mount>,
+        arguments: String,
+    ) -> Answer<Result<Vec<u8>, ToolError>> {
+        self.ask(|outside| outside.run(name, mounts.convert(), arguments)).await
     }
 }
 

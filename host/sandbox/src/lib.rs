@@ -21,12 +21,9 @@ mod transcript;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
-use wasmop_registry::Cache;
-use wasmtime::Engine;
-use wasmtime::component::Linker;
-
+use compile::Compiler;
 pub use compile::{CompileError, compile_standard_input};
+use guest::Guest;
 pub use guest::fresh_seed;
 pub use log_rate::LogRate;
 pub use meter::{Stopped, Usage};
@@ -34,15 +31,16 @@ pub use mounts::{Mounted, Mounts};
 pub use outside::{Environment, HttpError, Outside};
 pub use plugin::{Called, Plugin};
 pub use shape::{Role, Shape};
-pub use tool::{Tool, WarmTool};
-pub use transcript::Transcript;
-
-use crate::bindings::PluginPre;
-use crate::bindings::ToolPre;
-use compile::Compiler;
-use guest::Guest;
 use threads::Threads;
 use ticker::Ticker;
+use tokio::sync::Semaphore;
+pub use tool::{Tool, WarmTool};
+pub use transcript::Transcript;
+use wasmop_registry::Cache;
+use wasmtime::Engine;
+use wasmtime::component::Linker;
+
+use crate::bindings::{PluginPre, ToolPre};
 
 /// How many plugin calls run at once in the whole host.
 const MAX_INSTANCES: usize = 64;

@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
+use wasmop_model::reconciler::{Limits, Size};
 use wasmtime::{ResourceLimiter, Trap, WasmBacktrace};
-
-use wasmop_model::reconciler::Limits;
-use wasmop_model::reconciler::Size;
 
 pub(crate) const STACK: Size = Size(1 << 20);
 /// Each memory reserves gigabytes of address space, however small it is.
@@ -73,14 +71,6 @@ impl Stopped {
             Some(detail) => format!("it crashed ({cause}): {detail}"),
             None => format!("it crashed ({cause})"),
         })
-    }
-
-    pub fn reason(&self) -> &'static str {
-        match self {
-            Self::Exceeded(_) => "LimitExceeded",
-            Self::Crashed(_) => "PluginCrashed",
-            Self::Cancelled => "Cancelled",
-        }
     }
 }
 

@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use wasmop_model::interface::{Entry, EntryKind};
 use wasmop_sources::Tree;
-
-use wasmop_model::interface::Entry;
-use wasmop_model::interface::EntryKind;
 
 pub enum Mounted {
     Tree(Arc<Tree>),

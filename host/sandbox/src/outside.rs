@@ -7,14 +7,22 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
-use wasmop_model::interface::{Comparison, Discovery, Entry, Error, Kind, Mount, Object, ObjectName, Source, ToolError};
+use wasmop_model::interface::{
+    Comparison, Discovery, Entry, Error, Kind, Mount, Object, ObjectName, Source, ToolError,
+};
 use wasmop_model::reconciler::Limits;
 
 /// Answers the imports of `wit/` that reach outside, each by the method of its name.
 #[async_trait]
 pub trait Outside: Send + Sync {
     async fn get(&self, name: ObjectName, options: String) -> Result<Option<String>, Error>;
-    async fn list(&self, kind: Kind, namespace: Option<String>, selector: String, options: String) -> Result<Vec<String>, Error>;
+    async fn list(
+        &self,
+        kind: Kind,
+        namespace: Option<String>,
+        selector: String,
+        options: String,
+    ) -> Result<Vec<String>, Error>;
     async fn discover(&self, options: String) -> Result<Discovery, Error>;
     async fn compare(&self, object: Object) -> Result<Comparison, Error>;
     async fn pod_log(&self, namespace: Option<String>, pod: String, options: String) -> Result<String, Error>;
@@ -22,7 +30,12 @@ pub trait Outside: Send + Sync {
     async fn open(&self, source: Source, resolved: String) -> Result<String, Error>;
     async fn entries(&self, tree: String, folder: String, recursive: bool) -> Result<Vec<Entry>, Error>;
     async fn read(&self, tree: String, path: String) -> Result<Vec<u8>, Error>;
-    async fn run(&self, tool: String, mounts: Vec<Mount>, arguments: String) -> Result<Result<Vec<u8>, ToolError>, Error>;
+    async fn run(
+        &self,
+        tool: String,
+        mounts: Vec<Mount>,
+        arguments: String,
+    ) -> Result<Result<Vec<u8>, ToolError>, Error>;
     async fn http(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, HttpError>;
 }
 

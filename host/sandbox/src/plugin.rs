@@ -1,24 +1,14 @@
 //! Calling a plugin's exports, each time in a fresh instance.
 
-use crate::Environment;
-use crate::bindings::Convert;
 use std::sync::Arc;
 
+use wasmop_model::interface::{Description, Failure, Kind, Request, Response};
+use wasmop_model::reconciler::Limits;
 use wasmtime::component::Component;
 
-use crate::guest::Guest;
-use crate::guest::supervise;
-use crate::Sandbox;
-use crate::Stopped;
-use crate::Transcript;
-use crate::Usage;
-use wasmop_model::interface::Description;
-use wasmop_model::interface::Failure;
-use wasmop_model::interface::Kind;
-use crate::bindings::PluginPre;
-use wasmop_model::interface::Request;
-use wasmop_model::interface::Response;
-use wasmop_model::reconciler::Limits;
+use crate::bindings::{Convert, PluginPre};
+use crate::guest::{Guest, supervise};
+use crate::{Environment, Sandbox, Stopped, Transcript, Usage};
 
 #[derive(Clone)]
 pub struct Plugin {
@@ -44,7 +34,11 @@ impl Plugin {
             let describe = async {
                 let mut store = Guest::store(&plugin.sandbox.0.engine, limits, None, transcript.clone())?;
                 let instance = plugin.linked.instantiate_async(&mut store).await?;
-                instance.wasmop_plugin_reconciler().call_describe(&mut store, target.convert().as_ref(), &config).await.map(Convert::convert)
+                instance
+                    .wasmop_plugin_reconciler()
+                    .call_describe(&mut store, target.convert().as_ref(), &config)
+                    .await
+                    .map(Convert::convert)
             };
             let described = supervise(limits, Some(&transcript), describe).await;
             transcript.flush(None, None, None, str::to_owned);
@@ -66,14 +60,18 @@ impl Plugin {
             let _permit = permit;
             let mut started = None;
             let run = async {
-                let store = started.insert(Guest::store(&plugin.sandbox.0.engine, limits, Some(environment), log.clone())?);
+                let store =
+                    started.insert(Guest::store(&plugin.sandbox.0.engine, limits, Some(environment), log.clone())?);
                 let instance = plugin.linked.instantiate_async(&mut *store).await?;
                 let request = request.convert();
- let exports = instance.wasmop_plugin_reconciler();
+                let exports = instance.wasmop_plugin_reconciler();
                 Ok(match finalize {
-                    true => exports.call_finalize(store, &request).await?.map(|step| (step.response.convert(), step.done)),
+                    true => {
+                        exports.call_finalize(store, &request).await?.map(|step| (step.response.convert(), step.done))
+                    }
                     false => exports.call_reconcile(store, &request).await?.map(|response| (response.convert(), false)),
-                }.map_err(Convert::convert))
+                }
+                .map_err(Convert::convert))
             };
             let result = cancel.run_until_cancelled(supervise(limits, Some(&log), run)).await;
             let result = result.unwrap_or(Err(Stopped::Cancelled));

@@ -3,23 +3,15 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use wasmop_model::interface::ToolError;
+use wasmop_model::reconciler::{Limits, Size};
 use wasmtime::Store;
 use wasmtime::component::Component;
 
-use crate::guest::Guest;
-use crate::guest::supervise;
-use crate::Mounts;
-use crate::Sandbox;
-use crate::Stopped;
-use crate::Transcript;
-use crate::bindings::{self, Convert};
-use crate::bindings::types::Entry;
-use crate::bindings::types::EntryKind;
-use wasmop_model::interface::ToolError;
-use crate::bindings::ToolPre;
-use crate::bindings::files;
-use wasmop_model::reconciler::Limits;
-use wasmop_model::reconciler::Size;
+use crate::bindings::types::{Entry, EntryKind};
+use crate::bindings::{self, Convert, ToolPre, files};
+use crate::guest::{Guest, supervise};
+use crate::{Mounts, Sandbox, Stopped, Transcript};
 
 /// The most that a tool is handed at once, so that it can set that much memory aside.
 const MAX_INPUT: Size = Size(32 << 20);

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use wasmop_model::reconciler::Size;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use crate::LogRate;
 use crate::bindings::log::Level;
-use wasmop_model::reconciler::Size;
 
 /// What a line costs besides its text, so that empty lines count too.
 const LINE_OVERHEAD: usize = 32;

@@ -2,21 +2,16 @@
 
 use std::sync::Arc;
 
-use reqwest::{
-    StatusCode,
-    header::{ETAG, HeaderMap, IF_NONE_MATCH},
-};
+use reqwest::StatusCode;
+use reqwest::header::{ETAG, HeaderMap, IF_NONE_MATCH};
 use tokio::task::spawn_blocking;
 use url::Url;
 
-use crate::{
-    Credentials, Error,
-    endpoint::{Endpoint, Trail, public, sha256},
-    error::excerpt,
-    http::{Body, Clients, Session, under},
-    limits, oci,
-    question::Listing,
-};
+use crate::endpoint::{Endpoint, Trail, public, sha256};
+use crate::error::excerpt;
+use crate::http::{Body, Clients, Session, under};
+use crate::question::Listing;
+use crate::{Credentials, Error, limits, oci};
 
 pub mod index;
 

@@ -1,31 +1,23 @@
 //! Gets a listing or a tree from its server, within the limits on time and parallelism.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
-};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
-use tokio::{sync::Semaphore, task::spawn_blocking};
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
 use url::Url;
 use wasmop_registry::{Cache, Settings};
 
-use crate::{
-    Error, Tree,
-    charts::{self, index::Release},
-    endpoint::{Endpoint, Trail, public},
-    git,
-    http::Clients,
-    limits, oci,
-    question::{Listing, Query},
-    store::Store,
-    tree::{
-        archive::{self, Layout},
-        snapshot::Writer,
-    },
-};
+use crate::charts::index::Release;
+use crate::charts::{self};
+use crate::endpoint::{Endpoint, Trail, public};
+use crate::http::Clients;
+use crate::question::{Listing, Query};
+use crate::store::Store;
+use crate::tree::archive::{self, Layout};
+use crate::tree::snapshot::Writer;
+use crate::{Error, Tree, git, limits, oci};
 
 /// Content that does not change, in a given repository.
 #[derive(Clone)]

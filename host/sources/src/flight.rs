@@ -1,16 +1,16 @@
 //! One request to a server, shared by everyone who waits for it.
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
-use tokio::{sync::watch, time::Instant};
+use tokio::sync::watch;
+use tokio::time::Instant;
 use url::Url;
 
-use crate::{
-    Error, UrlFilter,
-    endpoint::{Trail, check_visited},
-    limits,
-};
+use crate::endpoint::{Trail, check_visited};
+use crate::{Error, UrlFilter, limits};
 
 /// It runs to its end even if every caller gives up, so that a slow fetch serves the next try.
 pub struct Flight<T>(watch::Receiver<Option<Arc<Attempt<T>>>>);

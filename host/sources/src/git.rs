@@ -5,12 +5,9 @@ use std::fs::File;
 
 use gix::ObjectId;
 
-use crate::{
-    Error,
-    endpoint::{Endpoint, Trail},
-    http::Clients,
-    limits,
-};
+use crate::endpoint::{Endpoint, Trail};
+use crate::http::Clients;
+use crate::{Error, limits};
 
 mod known_hosts;
 pub mod pack;

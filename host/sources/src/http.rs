@@ -1,24 +1,17 @@
 //! HTTP requests that ask the grant at each redirect and keep credentials to the source's origin.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, PoisonError},
-};
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
-use reqwest::{
-    Certificate, Client, Identity, RequestBuilder, Response, StatusCode,
-    header::{HeaderMap, LOCATION},
-    redirect::Policy,
-};
+use reqwest::header::{HeaderMap, LOCATION};
+use reqwest::redirect::Policy;
+use reqwest::{Certificate, Client, Identity, RequestBuilder, Response, StatusCode};
 use url::Url;
 
-use crate::{
-    Error,
-    endpoint::{Endpoint, Trail, public},
-    error::root_cause,
-    limits,
-};
+use crate::endpoint::{Endpoint, Trail, public};
+use crate::error::root_cause;
+use crate::{Error, limits};
 
 /// Git hosts tell git clients from browsers by this prefix.
 pub const AGENT: &str = concat!("git/wasmop-", env!("CARGO_PKG_VERSION"));

@@ -2,7 +2,10 @@
 
 use wasmop_registry::{Cache, Credentials, Error as RegistryError, Reference, Registry, Settings};
 
-use crate::{Error, ErrorKind, endpoint::Endpoint, limits, range::Range, tree::archive::Layout};
+use crate::endpoint::Endpoint;
+use crate::range::Range;
+use crate::tree::archive::Layout;
+use crate::{Error, ErrorKind, limits};
 
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 const TAR_LAYERS: [&str; 4] = [
@@ -104,5 +107,11 @@ impl From<RegistryError> for Error {
             _ => ErrorKind::Unavailable,
         };
         Self::Registry { kind, message: error.to_string() }
+    }
+}
+
+impl From<wasmop_model::oci::InvalidReference> for Error {
+    fn from(error: wasmop_model::oci::InvalidReference) -> Self {
+        RegistryError::from(error).into()
     }
 }

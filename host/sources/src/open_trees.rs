@@ -1,20 +1,16 @@
 //! The trees that are being fetched or were lately used, so that callers share them.
 
-use std::{
-    cmp::Reverse,
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::{
-    Error, Tree,
-    endpoint::Trail,
-    flight::{Attempt, Flight},
-    question::Question,
-};
+use crate::endpoint::Trail;
+use crate::flight::{Attempt, Flight};
+use crate::question::Question;
+use crate::{Error, Tree};
 
 // Each holds a file open, whose space the disk cache cannot take back.
 const KEPT_TREES: usize = 128;

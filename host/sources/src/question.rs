@@ -1,14 +1,11 @@
 //! What has to be listed to resolve a revision, and the answer in that listing. It does no I/O.
 
-use crate::{
-    Error, Kind, Source, UrlFilter,
-    charts::index::Index,
-    endpoint::Endpoint,
-    flight::Attempt,
-    git::refs::{self, Refs},
-    limits, oci,
-    range::{Range, parse_version},
-};
+use crate::charts::index::Index;
+use crate::endpoint::Endpoint;
+use crate::flight::Attempt;
+use crate::git::refs::{self, Refs};
+use crate::range::{Range, parse_version};
+use crate::{Error, Kind, Source, UrlFilter, limits, oci};
 
 /// What a server is asked. One query answers many revisions.
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -1,20 +1,17 @@
 //! The latest listing of one repository under one set of credentials, its watchers and its poll.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use futures::future::BoxFuture;
-use tokio::{sync::Notify, time::Instant};
+use tokio::sync::Notify;
+use tokio::time::Instant;
 
-use crate::{
-    Error, UrlFilter,
-    endpoint::Trail,
-    flight::{Attempt, Flight},
-    question::{Answer, Listing, Question},
-};
+use crate::endpoint::Trail;
+use crate::flight::{Attempt, Flight};
+use crate::question::{Answer, Listing, Question};
+use crate::{Error, UrlFilter};
 
 /// A failed poll is repeated at least this often, so that the end of an outage is noticed soon.
 const RETRY_INTERVAL: Duration = Duration::from_secs(30);

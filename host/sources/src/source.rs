@@ -1,10 +1,12 @@
 //! What a caller asks for.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
 use url::Url;
 
-use crate::{Error, endpoint::Endpoint};
+use crate::Error;
+use crate::endpoint::Endpoint;
 
 /// How a source's URL is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

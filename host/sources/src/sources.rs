@@ -1,26 +1,21 @@
 //! The entry point: resolve, watch and open.
 
-use std::{
-    collections::HashMap,
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use futures::FutureExt;
 use wasmop_registry::{Cache, Settings};
 
-use crate::{
-    Error, Kind, Source, Tree, Watch,
-    fetcher::{Content, Fetcher},
-    git::refs,
-    oci,
-    open_trees::OpenTrees,
-    question::{Answer, Listing, Query, Question},
-    remote::{Remote, Watcher},
-    store::Store,
-    tree::archive::Layout,
-};
+use crate::fetcher::{Content, Fetcher};
+use crate::git::refs;
+use crate::open_trees::OpenTrees;
+use crate::question::{Answer, Listing, Query, Question};
+use crate::remote::{Remote, Watcher};
+use crate::store::Store;
+use crate::tree::archive::Layout;
+use crate::{Error, Kind, Source, Tree, Watch, oci};
 
 /// How long an unwatched listing stays in memory.
 const KEPT_IDLE: Duration = Duration::from_secs(600);

@@ -2,17 +2,16 @@
 //!
 //! It is a cache of its own, so that a large repository cannot evict compiled plugins.
 
-use std::{
-    fs::{self, File},
-    path::PathBuf,
-    sync::OnceLock,
-    time::Duration,
-};
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
 
 use tempfile::TempDir;
 use wasmop_registry::Cache;
 
-use crate::{Error, Tree, tree::snapshot};
+use crate::tree::snapshot;
+use crate::{Error, Tree};
 
 const SCRATCH_PREFIX: &str = "scratch-";
 /// Far beyond the time that a fetch may take, so only a killed process leaves one so old.

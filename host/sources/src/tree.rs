@@ -1,6 +1,8 @@
 //! A read-only tree of files, and how paths and symbolic links resolve in it.
 
-use std::{fs::File, os::unix::fs::FileExt, path::Path};
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use crate::{Error, limits};
 
@@ -160,9 +162,11 @@ pub(crate) fn join(folder: &str, name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use std::{fs, os::unix::fs::symlink};
+    use std::fs;
+    use std::os::unix::fs::symlink;
 
-    use super::{EntryKind::*, *};
+    use super::EntryKind::*;
+    use super::*;
 
     fn directory(files: &[&str], links: &[(&str, &str)]) -> tempfile::TempDir {
         let root = tempfile::tempdir().unwrap();

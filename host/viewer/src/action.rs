@@ -4,17 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use serde_json::{Map, Value, json};
+use wasmop_cluster::{Address, Connection};
+use wasmop_model::action::{ActionResult, request_annotation};
+use wasmop_model::interface::options::Action;
+use wasmop_model::reconciler::Span;
+use wasmop_model::{Write, json, marks};
 
 use crate::terminal::harmless;
-use wasmop_cluster::Address;
-use wasmop_cluster::Connection;
-use wasmop_model::Write;
-use wasmop_model::marks;
-use wasmop_model::interface::options::Action;
-use wasmop_model::json;
-use wasmop_model::reconciler::Span;
-use wasmop_model::action::ActionResult;
-use wasmop_model::action::request_annotation;
 
 const POLL: Duration = Duration::from_millis(200);
 

@@ -4,20 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
+use wasmop_cluster::{Connection, Filter};
+use wasmop_model::children::record::Record;
+use wasmop_model::children::{ChildKey, Family};
+use wasmop_model::{Object, ObjectId, Resource, json, marks};
 
 use crate::served::Served;
-use crate::Gap;
-use crate::Look;
-use wasmop_model::children::record::Record;
-use wasmop_model::children::ChildKey;
-use wasmop_model::children::Family;
-use wasmop_cluster::Connection;
-use wasmop_cluster::Filter;
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_model::Resource;
-use wasmop_model::marks;
-use wasmop_model::json;
+use crate::{Gap, Look};
 
 /// Where to look when the Reconciler, and so what it manages, cannot be seen.
 const USUAL: [(&str, &str); 11] = [
@@ -93,7 +86,9 @@ impl Look {
 
     async fn unrecorded_sites(&self, parent: &ObjectId, serving: &[&Served]) -> Vec<Site> {
         let home = &self.viewer.home;
-        let (Ok(catalog), Some(namespace)) = (home.discovery.catalog().await, parent.own_namespace()) else { return Vec::new() };
+        let (Ok(catalog), Some(namespace)) = (home.discovery.catalog().await, parent.own_namespace()) else {
+            return Vec::new();
+        };
         let guessed = serving.is_empty();
         let named = serving.iter().flat_map(|served| served.declared.permissions.named_for_managing());
         let resources = named

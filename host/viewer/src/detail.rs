@@ -5,18 +5,12 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
+use wasmop_cluster::{Connection, Filter};
+use wasmop_model::{Kind, Object, ObjectId, json, manifests};
 
 use crate::masking::masked;
 use crate::summary::condition;
-use crate::Gap;
-use crate::Look;
-use wasmop_cluster::Connection;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_model::json;
-use wasmop_model::manifests;
+use crate::{Gap, Look};
 
 const MAX_EVENTS: usize = 200;
 

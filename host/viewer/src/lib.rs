@@ -22,10 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use look::{Gap, Look};
-
-use wasmop_cluster::Connection;
-use wasmop_cluster::ExecPolicy;
-use wasmop_cluster::Remotes;
+use wasmop_cluster::{Connection, ExecPolicy, Remotes};
 
 const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
 

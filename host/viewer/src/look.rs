@@ -1,6 +1,5 @@
 //! One reading of the clusters. It holds the watches that it read, and knows when it is out of date.
 
-use wasmop_model::names::is_valid_name;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,19 +7,11 @@ use std::time::Duration;
 use serde::Serialize;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
+use wasmop_cluster::{Address, ApiError, Connection, Filter, Listener, Watch};
+use wasmop_model::names::is_valid_name;
+use wasmop_model::{Kind, Object, ObjectId, Resource};
 
-use crate::Viewer;
-use crate::is_namespace_letter;
-use wasmop_cluster::Address;
-use wasmop_cluster::ApiError;
-use wasmop_cluster::Connection;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_cluster::Listener;
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_model::Resource;
-use wasmop_cluster::Watch;
+use crate::{Viewer, is_namespace_letter};
 
 /// Each is a connection.
 const MAX_WATCHES: usize = 500;
@@ -243,8 +234,7 @@ impl Look {
     pub(crate) async fn resource_of(&mut self, connection: &Connection, id: &ObjectId) -> Option<Arc<Resource>> {
         let any_version = Kind::new(&format!("{}/", id.group), &id.kind);
         let resource = self.resource(connection, &any_version).await?;
-        let in_scope =
-            if resource.namespaced { is_valid_name(&id.namespace) } else { id.namespace.is_empty() };
+        let in_scope = if resource.namespaced { is_valid_name(&id.namespace) } else { id.namespace.is_empty() };
         (in_scope && is_valid_name(&id.name)).then_some(resource)
     }
 }

@@ -2,10 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
-
-use wasmop_model::Kind;
-use wasmop_model::Object;
-use wasmop_model::json;
+use wasmop_model::{Kind, Object, json};
 
 const MASK: &str = "[secret]";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -2,12 +2,11 @@
 
 use serde::Serialize;
 use serde_json::Value;
-
-use crate::served::Served;
-use wasmop_model::interface::options::Choices;
-use wasmop_model::interface::options::DeclaredAction;
+use wasmop_model::interface::options::{Choices, DeclaredAction};
 use wasmop_model::json;
 use wasmop_model::message::shortened;
+
+use crate::served::Served;
 
 const MAX_CHOICES: usize = 200;
 const MAX_FACTS: usize = 8;

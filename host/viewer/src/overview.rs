@@ -4,17 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use wasmop_cluster::Filter;
+use wasmop_model::reconciler::Target;
+use wasmop_model::{Object, ObjectId};
 
 use crate::masking::masked;
-use crate::served::Served;
-use crate::served::serving;
+use crate::served::{Served, serving};
 use crate::summary::Summary;
-use crate::Gap;
-use crate::Look;
-use wasmop_cluster::Filter;
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_model::reconciler::Target;
+use crate::{Gap, Look};
 
 const MAX_EXPLAINED: usize = 10;
 

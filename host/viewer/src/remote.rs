@@ -4,28 +4,21 @@
 //! server of a context that the caller named. A Secret's go only to the server that the Secret
 //! names, under the Reconciler's grants, and never by way of a command, file or proxy.
 
-use wasmop_model::names::is_valid_name;
 use std::sync::Arc;
 
 use serde_json::Value;
+use wasmop_cluster::{Address, Connection};
+use wasmop_engine::effects::{Secret, login};
+use wasmop_model::children::record::RecordedCluster;
+use wasmop_model::names::is_valid_name;
+use wasmop_model::reconciler::{Access, UrlUse};
+use wasmop_model::{Kind, ObjectId, Resource};
 
 use crate::children::records;
 use crate::look::Reason;
 use crate::masking::masked;
-use crate::served::Served;
-use crate::served::serving;
-use crate::Gap;
-use crate::Look;
-use wasmop_model::children::record::RecordedCluster;
-use wasmop_cluster::Address;
-use wasmop_cluster::Connection;
-use wasmop_model::Kind;
-use wasmop_model::ObjectId;
-use wasmop_model::Resource;
-use wasmop_engine::effects::Secret;
-use wasmop_engine::effects::login;
-use wasmop_model::reconciler::Access;
-use wasmop_model::reconciler::UrlUse;
+use crate::served::{Served, serving};
+use crate::{Gap, Look};
 
 const MAX_CLUSTERS: usize = 50;
 const REMEDY: &str = "to use a context of your own for that cluster, pass --also-context NAME";

@@ -1,13 +1,13 @@
 //! What `status` prints for programs. It is spelled out here, so that the page's model stays free to change.
 
 use serde_json::{Value, json};
+use wasmop_model::ObjectId;
+use wasmop_model::interface::HealthState;
 
 use crate::Gap;
 use crate::overview::Overview;
 use crate::served::Served;
 use crate::summary::Summary;
-use wasmop_model::ObjectId;
-use wasmop_model::interface::HealthState;
 
 const VERSION: u32 = 1;
 

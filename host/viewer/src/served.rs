@@ -3,21 +3,13 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use wasmop_cluster::Filter;
+use wasmop_model::interface::options::{DeclaredAction, View};
+use wasmop_model::reconciler::{API_VERSION, KIND, Permissions, REPORT_KEY, REPORT_LABEL, Target};
+use wasmop_model::{Kind, json};
 
 use crate::summary::condition;
-use crate::Gap;
-use crate::Look;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_model::interface::options::DeclaredAction;
-use wasmop_model::interface::options::View;
-use wasmop_model::json;
-use wasmop_model::reconciler::API_VERSION;
-use wasmop_model::reconciler::KIND;
-use wasmop_model::reconciler::Permissions;
-use wasmop_model::reconciler::Target;
-use wasmop_model::reconciler::REPORT_KEY;
-use wasmop_model::reconciler::REPORT_LABEL;
+use crate::{Gap, Look};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Served {

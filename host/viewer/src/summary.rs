@@ -2,20 +2,14 @@
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
+use wasmop_model::children::health;
+use wasmop_model::interface::HealthState;
+use wasmop_model::interface::HealthState::{Degraded, Healthy, Missing, Progressing, Suspended, Unknown};
+use wasmop_model::interface::options::View;
+use wasmop_model::message::shortened;
+use wasmop_model::{ObjectId, json};
 
 use crate::served::Served;
-use wasmop_model::children::health;
-use wasmop_model::ObjectId;
-use wasmop_model::interface::HealthState;
-use wasmop_model::interface::HealthState::Degraded;
-use wasmop_model::interface::HealthState::Healthy;
-use wasmop_model::interface::HealthState::Missing;
-use wasmop_model::interface::HealthState::Progressing;
-use wasmop_model::interface::HealthState::Suspended;
-use wasmop_model::interface::HealthState::Unknown;
-use wasmop_model::interface::options::View;
-use wasmop_model::json;
-use wasmop_model::message::shortened;
 
 const STATES: [HealthState; 6] = [Healthy, Suspended, Progressing, Missing, Degraded, Unknown];
 const MESSAGE_BYTES: usize = 2000;

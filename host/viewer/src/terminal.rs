@@ -1,14 +1,13 @@
 //! The overview and the tree as text.
 
 use console::{Alignment, Style, measure_text_width, pad_str, style, truncate_str};
+use wasmop_model::interface::HealthState;
+use wasmop_model::message::printable;
 
 use crate::Gap;
 use crate::overview::Overview;
 use crate::summary::Summary;
-use crate::tree::Node;
-use crate::tree::Tree;
-use wasmop_model::interface::HealthState;
-use wasmop_model::message::printable;
+use crate::tree::{Node, Tree};
 
 const DIGEST_CHARACTERS: usize = "sha256:".len() + 12;
 /// On a screen that is too small, a longer line is cut.

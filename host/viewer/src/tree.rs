@@ -5,23 +5,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use wasmop_cluster::{Connection, Filter};
+use wasmop_model::interface::HealthState;
+use wasmop_model::{Kind, Object, ObjectId, json};
 
 use crate::children::Located;
 use crate::detail::Remark;
 use crate::masking::masked;
 use crate::offers::Offer;
 use crate::served::serving;
-use crate::summary::Summary;
-use crate::summary::is_custom;
-use crate::Gap;
-use crate::Look;
-use wasmop_cluster::Connection;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_model::interface::HealthState;
-use wasmop_model::json;
+use crate::summary::{Summary, is_custom};
+use crate::{Gap, Look};
 
 const MAX_NODES: usize = 10_000;
 

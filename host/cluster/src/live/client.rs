@@ -86,7 +86,9 @@ impl Client {
             Err(_) => Err(self.unavailable(format!("no answer in {timeout:?}"))),
         };
         metrics::count_request(method.as_str(), answer.as_ref().err().map(ApiError::code));
-        if self.is_remote && let Err(outage @ ApiError::Unreachable { .. }) = &answer {
+        if self.is_remote
+            && let Err(outage @ ApiError::Unreachable { .. }) = &answer
+        {
             self.note_outage(outage);
         }
         answer
@@ -94,7 +96,8 @@ impl Client {
 
     fn note_outage(&self, cause: &ApiError) {
         let mut outage = self.outage.lock();
-        let probing = outage.take().map_or_else(|| Task::spawn(keep_probing(self.this.clone())), |(_, probing)| probing);
+        let probing =
+            outage.take().map_or_else(|| Task::spawn(keep_probing(self.this.clone())), |(_, probing)| probing);
         *outage = Some((cause.clone(), probing));
     }
 

@@ -1,7 +1,8 @@
 //! A client for a server that a tenant may have named. It is kube's usual one, but for how names are resolved.
 
 use hyper_timeout::TimeoutConnector;
-use hyper_util::client::legacy::connect::{HttpConnector, dns::Name};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::retry::RetryPolicy;
 use kube::client::{Body, ConfigExt};

@@ -8,22 +8,22 @@ use crate::cluster::{Address, Request};
 
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
-    pub fn url(address: Address, subresource: &str, query: &[(&str, &str)]) -> String {
-        let kind = &address.resource.kind;
-        let mut url = format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version);
-        let scope = if address.namespace.is_empty() { "" } else { "namespaces" };
-        for segment in [scope, address.namespace, &address.resource.plural, address.name, subresource] {
-            if !segment.is_empty() {
-                url.push('/');
-                url.extend(utf8_percent_encode(segment, SEGMENT));
-            }
+pub fn url(address: Address, subresource: &str, query: &[(&str, &str)]) -> String {
+    let kind = &address.resource.kind;
+    let mut url = format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version);
+    let scope = if address.namespace.is_empty() { "" } else { "namespaces" };
+    for segment in [scope, address.namespace, &address.resource.plural, address.name, subresource] {
+        if !segment.is_empty() {
+            url.push('/');
+            url.extend(utf8_percent_encode(segment, SEGMENT));
         }
-        if !query.is_empty() {
-            url.push('?');
-            url += &url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
-        }
-        url
     }
+    if !query.is_empty() {
+        url.push('?');
+        url += &url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+    }
+    url
+}
 
 /// The head and body. An update takes several requests, of which this gives the last.
 pub fn encode(request: Request) -> (http::request::Builder, String) {
@@ -85,9 +85,10 @@ fn as_yaml_text(body: &Value) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use wasmop_model::names::is_valid_name;
     use wasmop_model::{Kind, Resource};
+
+    use super::*;
 
     #[test]
     fn a_name_cannot_add_to_the_path_or_the_query() {

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use kube::core::{ApiResource, DynamicResourceScope, ObjectMeta};
 use serde::Deserialize;
-
 use wasmop_model::Received;
 
 #[derive(Clone, Debug, Deserialize)]

@@ -47,24 +47,29 @@ pub fn watch<'a>(
     start(client.kube.clone(), resource, filter, timeout).filter_map(move |event| future::ready(translate(event)))
 }
 
-fn start(client: kube::Client, resource: &Resource, filter: &Filter, timeout: Duration) -> impl Stream<Item = watcher::Result<Event<Untyped>>> + use<> {
-        let Resource { kind, plural, .. } = resource;
-        let resource = ApiResource::from_gvk_with_plural(
-            &kube::core::GroupVersionKind::gvk(kind.group(), kind.version(), &kind.kind),
-            plural,
-        );
-        let api = match filter.namespace.as_str() {
-            "" => kube::Api::all_with(client, &resource),
-            namespace => kube::Api::namespaced_with(client, namespace, &resource),
-        };
-        let escaped = |name: &String| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-        let config = watcher::Config {
-            label_selector: Some(filter.labels.clone()).filter(|labels| !labels.is_empty()),
-            field_selector: filter.name.as_ref().map(|name| format!("metadata.name={}", escaped(name))),
-            // The server ends each watch after this long, so silence beyond it is a stall.
-            timeout: Some(timeout.as_secs().clamp(1, 290) as u32),
-            page_size: Some(PAGE_SIZE),
-            ..watcher::Config::default()
-        };
-        watcher::watcher(api, config)
-    }
+fn start(
+    client: kube::Client,
+    resource: &Resource,
+    filter: &Filter,
+    timeout: Duration,
+) -> impl Stream<Item = watcher::Result<Event<Untyped>>> + use<> {
+    let Resource { kind, plural, .. } = resource;
+    let resource = ApiResource::from_gvk_with_plural(
+        &kube::core::GroupVersionKind::gvk(kind.group(), kind.version(), &kind.kind),
+        plural,
+    );
+    let api = match filter.namespace.as_str() {
+        "" => kube::Api::all_with(client, &resource),
+        namespace => kube::Api::namespaced_with(client, namespace, &resource),
+    };
+    let escaped = |name: &String| name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+    let config = watcher::Config {
+        label_selector: Some(filter.labels.clone()).filter(|labels| !labels.is_empty()),
+        field_selector: filter.name.as_ref().map(|name| format!("metadata.name={}", escaped(name))),
+        // The server ends each watch after this long, so silence beyond it is a stall.
+        timeout: Some(timeout.as_secs().clamp(1, 290) as u32),
+        page_size: Some(PAGE_SIZE),
+        ..watcher::Config::default()
+    };
+    watcher::watcher(api, config)
+}

@@ -3,9 +3,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Error, Language, component, embedded, go, rust, script};
 use wasmop_files::disk;
 use wasmop_files::disk::Readers;
+
+use super::{Error, Language, component, embedded, go, rust, script};
 
 /// A plugin's folder, with this binary's SDK in `.wasmop/`.
 pub struct Project {

@@ -8,11 +8,8 @@ mod rules;
 use std::fmt;
 
 use serde_json::Value;
-
-use wasmop_model::Kind;
-use wasmop_model::schema;
 use wasmop_model::schema::field_schema;
-use wasmop_model::json;
+use wasmop_model::{Kind, json, schema};
 
 /// Beyond this many, the faults of an object are only counted.
 const LISTED: usize = 20;

@@ -8,15 +8,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
+use wasmop_engine::effects::{HttpStandIn, LogStandIn, SourceStandIn, StandIns};
+use wasmop_model::reconciler::API_VERSION;
+use wasmop_model::{json, manifests};
 
 use super::outcome::Outcome;
-use wasmop_engine::effects::HttpStandIn;
-use wasmop_engine::effects::LogStandIn;
-use wasmop_engine::effects::SourceStandIn;
-use wasmop_engine::effects::StandIns;
-use wasmop_model::reconciler::API_VERSION;
-use wasmop_model::json;
-use wasmop_model::manifests;
 
 pub const KIND: &str = "Case";
 /// 2026-01-01T00:00:00Z.

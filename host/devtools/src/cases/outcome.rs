@@ -4,21 +4,17 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-
-use wasmop_model::children::Family;
-use wasmop_model::children::Wanted;
-use wasmop_model::ObjectId;
-use wasmop_model::marks;
-use crate::difference;
-use wasmop_model::masking::Secrets;
 use wasmop_engine::effects::SentRequest;
+use wasmop_model::children::{Family, Wanted};
 use wasmop_model::interface::Mode;
 use wasmop_model::interface::options::ObjectOptions;
-use wasmop_model::json;
 use wasmop_model::json::is_default;
+use wasmop_model::masking::Secrets;
 use wasmop_model::message::printable;
-use wasmop_engine::reconcile::Answer;
-use wasmop_engine::reconcile::Outlook;
+use wasmop_model::pass::{Answer, State};
+use wasmop_model::{ObjectId, json, marks};
+
+use crate::difference;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
@@ -117,9 +113,9 @@ impl Outcome {
         });
         Self {
             failure: answer.failure.map(|failure| Failure {
-                reason: failure.reason,
+                reason: failure.reason.name().into(),
                 message: secrets.mask(&failure.message),
-                permanent: failure.outlook == Outlook::Stalled,
+                permanent: failure.state == State::Stalled,
             }),
             objects: wanted.into_iter().map(|wanted| Returned::new(wanted, family)).collect(),
             status: answer.status.map(|mut status| std::mem::take(json::object_at(&mut status, &[]))),

@@ -6,9 +6,9 @@ use anyhow::Context;
 use serde::Serialize;
 use serde_json::json;
 use serde_saphyr::granit_parser::{Event, Parser, StructureStyle};
+use wasmop_model::manifests;
 
 use super::case::KIND;
-use wasmop_model::manifests;
 
 const KEY: &str = "expect";
 

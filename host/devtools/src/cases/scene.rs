@@ -5,32 +5,16 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail, ensure};
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use wasmop_engine::Described;
+use wasmop_engine::effects::{Fixture, World};
+use wasmop_model::action::{ActionResult, pending as pending_action, request_annotation};
+use wasmop_model::children::{Draft, Family, Wanted, encode_string_data};
+use wasmop_model::interface::options::{Action, ChildOptions, RequestOptions};
+use wasmop_model::interface::{Effect, Mode, ObjectName, Request};
+use wasmop_model::{Kind, Object, ObjectId, interface, json, marks};
 
 use super::admission;
 use super::case::{Case, ObservedChild, PastEffect, PastOutcome};
-use wasmop_model::children::Draft;
-use wasmop_model::children::Family;
-use wasmop_model::children::Wanted;
-use wasmop_model::children::encode_string_data;
-use wasmop_model::Kind;
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_model::marks;
-use wasmop_engine::effects::Fixture;
-use wasmop_engine::effects::World;
-use wasmop_model::interface::options::Action;
-use wasmop_model::interface::options::ChildOptions;
-use wasmop_model::interface::options::RequestOptions;
-use wasmop_model::interface;
-use wasmop_model::interface::Effect;
-use wasmop_model::interface::Mode;
-use wasmop_model::interface::ObjectName;
-use wasmop_model::interface::Request;
-use wasmop_model::json;
-use wasmop_model::action::ActionResult;
-use wasmop_engine::reconcile::Described;
-use wasmop_model::action::pending as pending_action;
-use wasmop_model::action::request_annotation;
 
 /// The parent as the API server would store it, and the host would have prepared it.
 pub fn stored_parent(case: &Case, known: &Fixture, plugin: &Described, reconciler: &str) -> anyhow::Result<Value> {

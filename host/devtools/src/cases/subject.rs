@@ -4,31 +4,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, ensure};
 use serde_json::{Value, json};
+use wasmop_engine::effects::{Capabilities, Dependencies, Fixture, Services, Toolbox, View, World};
+use wasmop_engine::loader::Loaded;
+use wasmop_engine::{Described, ask, locate};
+use wasmop_model::children::Family;
+use wasmop_model::message::printable;
+use wasmop_model::pass::{Answer, Verdict, check};
+use wasmop_model::reconciler::{Limits, Permissions, Spec};
+use wasmop_model::{Kind, ObjectId, json};
+use wasmop_sandbox::Plugin;
 
 use super::outcome::Outcome;
 use super::{Case, admission, built_in, scene};
-use wasmop_model::children::Family;
-use wasmop_model::Kind;
-use wasmop_model::ObjectId;
-use wasmop_engine::effects::Dependencies;
-use wasmop_engine::effects::Fixture;
-use wasmop_engine::effects::Reach;
-use wasmop_engine::effects::Refusal;
-use wasmop_engine::effects::Services;
-use wasmop_engine::effects::Toolbox;
-use wasmop_engine::effects::View;
-use wasmop_engine::effects::World;
-use wasmop_model::json;
-use wasmop_engine::loader::Loaded;
-use wasmop_model::reconciler::Limits;
-use wasmop_model::reconciler::Permissions;
-use wasmop_model::reconciler::Spec;
-use wasmop_model::message::printable;
-use wasmop_engine::reconcile::Answer;
-use wasmop_engine::reconcile::Described;
-use wasmop_engine::reconcile::ask;
-use wasmop_engine::reconcile::check_patch;
-use wasmop_sandbox::Plugin;
 
 pub struct Subject {
     /// Where the plugin came from, for errors.
@@ -102,17 +89,17 @@ impl Subject {
             }
         }
 
-        let admitted = match answer
-            .patch
-            .iter()
-            .try_for_each(|patch| check_patch(&parent, patch, &plugin.declared_finalizers()))
-        {
-            Ok(()) => world.admit(std::mem::take(&mut answer.drafts), &family).await,
-            Err(cause) => Err(Refusal::invalid(cause)),
-        };
+        let admitted =
+            match answer.patch.iter().try_for_each(|patch| check::parent_patch(&parent, patch, &plugin.finalizers())) {
+                Ok(()) => match locate(&world, std::mem::take(&mut answer.drafts)).await {
+                    Ok(objects) => check::objects(objects, &family, &world.capabilities.permissions),
+                    Err(error) => Err(error.into()),
+                },
+                Err(cause) => Err(Verdict::invalid(cause)),
+            };
         let (answer, wanted) = match admitted {
             Ok(admitted) => (answer, admitted.wanted),
-            Err(refusal) => (Answer { failure: Some(refusal.into()), ..Answer::default() }, Vec::new()),
+            Err(refusal) => (Answer::from(refusal), Vec::new()),
         };
         let secrets = world.secrets.lock();
         let mut outcome = Outcome::new(answer, wanted, &family, &secrets);
@@ -130,14 +117,14 @@ impl Subject {
             None if case.seal.is_some() => any_grant()?,
             None => Permissions::any_object(),
         };
-        let reach = Reach {
+        let capabilities = Capabilities {
             services: self.services.clone(),
             permissions,
             tools: self.tools.clone(),
             home: View::Fixture { server: String::new(), objects },
             limits: self.limits(),
         };
-        let mut world = World::new(Arc::new(reach), parent.clone(), Dependencies::new(Arc::new(|_| {})));
+        let mut world = World::new(Arc::new(capabilities), parent.clone(), Dependencies::new(Arc::new(|_| {})));
         if let Some(seal) = &case.seal {
             world.now = seal.time.into();
             world.seed.insert([0; 32])[..8].copy_from_slice(&seal.seed.to_le_bytes());

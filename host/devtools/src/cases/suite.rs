@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-
-use super::{Case, Subject, rewrite};
-use wasmop_model::Kind;
-use wasmop_model::manifests;
 use wasmop_files::reconcilers;
 use wasmop_model::message::printable;
+use wasmop_model::{Kind, manifests};
+
+use super::{Case, Subject, rewrite};
 use crate::recording;
 use crate::recording::Recording;
 
@@ -31,7 +30,8 @@ impl Suite {
         files.iter_mut().for_each(|file| *file = file.strip_prefix(".").unwrap_or(file).into());
         let is_project = place == path && path.join(RECONCILER).exists();
         let holds_a_case = |file: &PathBuf| {
-            wasmop_files::read_objects(file).is_ok_and(|read| read.iter().any(|one| Case::is_one(one) || Recording::is_one(one)))
+            wasmop_files::read_objects(file)
+                .is_ok_and(|read| read.iter().any(|one| Case::is_one(one) || Recording::is_one(one)))
         };
         ensure!(
             if is_project { files.iter().any(holds_a_case) } else { !files.is_empty() },

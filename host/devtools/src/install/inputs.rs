@@ -5,16 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::Value;
-
-use wasmop_model::Kind;
-use wasmop_model::Resource;
-use wasmop_model::reconciler;
-use wasmop_model::reconciler::Location;
-use wasmop_model::reconciler::Reconciler;
-use wasmop_model::reconciler::Spec;
 use wasmop_files::reconcilers;
-use wasmop_model::json;
-use wasmop_model::manifests;
+use wasmop_model::reconciler::{Location, Reconciler, Spec};
+use wasmop_model::{Kind, Resource, json, reconciler};
 
 /// A Reconciler that a Pod can serve.
 pub struct Given {

@@ -1,13 +1,9 @@
 //! One installation's names, and the objects that give it an identity and rights.
 
 use serde_json::{Value, json};
-
-use wasmop_model::rbac::Needs;
-use wasmop_model::rbac::{CLUSTER, CRD_GROUP, CRDS, RBAC};
-use wasmop_model::rbac::Rights;
-use wasmop_model::json;
-use wasmop_model::reconciler;
+use wasmop_model::rbac::{CLUSTER, CRD_GROUP, CRDS, Needs, RBAC, Rights};
 use wasmop_model::reconciler::NamespacedName;
+use wasmop_model::{json, reconciler};
 
 /// On all that belongs to one installation, and on nothing that installations share.
 pub const LABEL: &str = "wasmop.dev/installation";

@@ -1,8 +1,6 @@
 //! Telling whoever installs when a Reconciler's rights reach further than they may look.
 
-use wasmop_model::rbac::Needs;
-use wasmop_model::rbac::RBAC;
-use wasmop_model::rbac::Rights;
+use wasmop_model::rbac::{Needs, RBAC, Rights};
 
 const NARROWING: &str =
     "to narrow that, name namespaces in spec.for.namespaces and in its rules, or give it a serviceAccount";

@@ -1,10 +1,10 @@
 //! The host's own Pods: a Deployment and a disruption budget for each shard.
 
 use serde_json::{Value, json};
+use wasmop_model::reconciler::Size;
 
 use super::Installation;
 use super::installation::LABEL;
-use wasmop_model::reconciler::Size;
 
 const SHARD_LABEL: &str = "wasmop.dev/shard";
 /// How many shards there were when it was printed, so that those left over can be selected.

@@ -1,22 +1,13 @@
-//! From the writes of one rehearsed pass to what a person should know of them, with Secret values masked.
+//! From the writes of one finished pass to what a person should know of them, with Secret values masked.
 
 use serde::Serialize;
 use serde_json::Value;
-
-use wasmop_model::children::ChildKey;
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_model::marks;
-use wasmop_model::masking::Redaction;
-use wasmop_model::masking::Redactor;
-use wasmop_model::masking::Way;
-use wasmop_model::interface::HealthState;
-use wasmop_model::interface::StatusWriter;
-use wasmop_model::json;
-use wasmop_engine::reconcile::Described;
-use wasmop_engine::reconcile::Foreseen;
-use wasmop_engine::reconcile::Rehearsed;
-use wasmop_engine::reconcile::pending;
+use wasmop_engine::{Described, Finished, Withheld};
+use wasmop_model::children::{ChildKey, Hold};
+use wasmop_model::interface::{HealthState, StatusWriter};
+use wasmop_model::masking::{Redaction, Redactor, Way};
+use wasmop_model::pass::{History, Reason, Verb, pending};
+use wasmop_model::{Object, ObjectId, json, marks};
 
 /// In the order in which they are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -91,41 +82,48 @@ pub fn fields(before: &Value, after: &Value, shown: impl Fn(&Value) -> Value) ->
     Object::changes(before, after).into_iter().map(field).collect()
 }
 
-pub fn of_parent(parent: &Value, plugin: &Described, rehearsed: &Rehearsed) -> anyhow::Result<Vec<Change>> {
-    let mut known = Redaction::new(&rehearsed.world.secrets.lock());
-    rehearsed.writes.iter().flat_map(|write| [&write.before, &write.after]).for_each(|object| known.learn(object));
+pub fn of_parent(
+    parent: &Value,
+    plugin: &Described,
+    finished: &Finished,
+    history: &History,
+) -> anyhow::Result<Vec<Change>> {
+    let mut known = Redaction::new(&finished.world.secrets.lock());
+    finished.withheld.iter().flat_map(|write| [&write.before, &write.after]).for_each(|object| known.learn(object));
     let masking = known.redactor(Way::Mask)?;
     let own = ChildKey { server: String::new(), id: ObjectId::of(parent) };
     let mut changes: Vec<_> =
-        rehearsed.writes.iter().filter_map(|write| of_write(write, write.key == own, &masking)).collect();
+        finished.withheld.iter().filter_map(|write| of_write(write, write.key == own, &masking)).collect();
 
     let has_new_status =
-        |write: &&Foreseen| write.key == own && !json::same(&write.before["status"], &write.after["status"]);
-    let after = rehearsed.writes.iter().rfind(has_new_status).map_or(parent, |write| &write.after);
+        |write: &&Withheld| write.key == own && !json::same(&write.before["status"], &write.after["status"]);
+    let after = finished.withheld.iter().rfind(has_new_status).map_or(parent, |write| &write.after);
     let mut say = |action, message: &str| changes.push(Change::new(action, &own.id, masking.text(message)));
-    if let Some(doubt) = &rehearsed.doubt {
-        say(Action::Unknown, doubt);
+    if let Some(doubt) = history.held.iter().find(|notice| matches!(notice.hold, Hold::Unseen(_))) {
+        say(Action::Unknown, &doubt.message);
     }
-    match &rehearsed.verdict {
+    match &finished.verdict {
         None => say(Action::Unknown, "its children kept changing"),
-        Some(verdict) if verdict.reason == "ClusterUnavailable" => say(Action::Unknown, &verdict.message),
-        Some(verdict) if verdict.is_failure() => say(Action::Fail, &format!("{}: {}", verdict.reason, verdict.message)),
+        Some(verdict) if verdict.reason == Reason::ClusterUnavailable => say(Action::Unknown, &verdict.message),
+        Some(verdict) if verdict.is_failure() => {
+            say(Action::Fail, &format!("{}: {}", verdict.reason.name(), verdict.message))
+        }
         Some(verdict) if is_newly_unwell(&verdict.reason, plugin, parent, after) => {
-            say(Action::Degrade, &format!("{}: {}", verdict.reason, verdict.message));
+            say(Action::Degrade, &format!("{}: {}", verdict.reason.name(), verdict.message));
         }
         Some(_) => status_news(parent, after).iter().for_each(|news| say(Action::Status, news)),
     }
     Ok(changes)
 }
 
-fn of_write(write: &Foreseen, is_parent: bool, masking: &Redactor) -> Option<Change> {
-    let action = match &*write.verb {
-        "create" => Action::Create,
-        "delete" => Action::Delete,
-        "recreate" => Action::Recreate,
-        "adopt" => Action::Adopt,
-        "release" => Action::Release,
-        _ => Action::Update,
+fn of_write(write: &Withheld, is_parent: bool, masking: &Redactor) -> Option<Change> {
+    let action = match write.verb {
+        Verb::Create => Action::Create,
+        Verb::Delete => Action::Delete,
+        Verb::Recreate => Action::Recreate,
+        Verb::Adopt => Action::Adopt,
+        Verb::Release => Action::Release,
+        Verb::Update | Verb::Patch => Action::Update,
     };
     let message = write.unchecked.as_ref().map(|cause| format!("not checked: {cause}")).unwrap_or_default();
     let message = if is_parent { "what the plugin does after this is not shown".into() } else { message };
@@ -170,14 +168,13 @@ fn new_conditions<'a>(before: &'a Value, after: &'a Value) -> impl Iterator<Item
 }
 
 /// Whether a health verdict is bad, and the parent does not say so already.
-fn is_newly_unwell(reason: &str, plugin: &Described, before: &Value, after: &Value) -> bool {
-    let is_bad =
-        [HealthState::Missing, HealthState::Degraded, HealthState::Unknown].iter().any(|state| state.name() == reason);
+fn is_newly_unwell(reason: &Reason, plugin: &Described, before: &Value, after: &Value) -> bool {
+    let is_bad = matches!(reason, Reason::Health(HealthState::Missing | HealthState::Degraded | HealthState::Unknown));
     let health = plugin.options.view.as_ref().and_then(|view| view.health.as_ref());
     is_bad
         && match plugin.status_writer {
             StatusWriter::Host => {
-                conditions(before).iter().any(|old| old["type"] == "Ready" && old["reason"] != reason)
+                conditions(before).iter().any(|old| old["type"] == "Ready" && old["reason"] != reason.name())
             }
             _ => {
                 new_conditions(before, after).next().is_some()

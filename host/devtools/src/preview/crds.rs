@@ -1,13 +1,12 @@
 //! What loading a plugin would do to the cluster's CRDs.
 
 use serde_json::{Value, json};
-
-use super::Stage;
-use super::change::{Action, Change, fields};
 use wasmop_cluster::crd;
 use wasmop_cluster::crd::Installation;
 use wasmop_model::ObjectId;
-use wasmop_model::Write;
+
+use super::Stage;
+use super::change::{Action, Change, fields};
 
 pub async fn changes(stage: &Stage) -> Vec<Change> {
     let mut changes = Vec::new();

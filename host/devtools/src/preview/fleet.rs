@@ -6,17 +6,14 @@ use anyhow::Context;
 use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+use wasmop_cluster::Watch;
+use wasmop_engine::{Standalone, watch_parents};
+use wasmop_model::reconciler::Permissions;
+use wasmop_model::{Object, ObjectId, marks};
 
 use super::change::{self, Action, Change};
 use super::groups::{Group, Grouping};
 use super::{Stage, crds, permissions};
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_cluster::Watch;
-use wasmop_model::marks;
-use wasmop_model::reconciler::Permissions;
-use wasmop_engine::reconcile::Rehearsal;
-use wasmop_engine::reconcile::watch_parents;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -109,14 +106,14 @@ async fn rehearse_all(stage: &Stage, concurrency: usize, counts: &mut Counts) ->
     let style = ProgressStyle::with_template("Previewing {wide_bar} {pos}/{len}")?;
     let bar = ProgressBar::new(parents.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     bar.tick();
-    let rehearsal = Arc::new(Rehearsal::new(active.setup.clone()));
+    let engine = Arc::new(Standalone::new(active.setup.clone()));
     let start = |(watch, parent): (Arc<Watch>, Arc<Object>)| {
-        let (rehearsal, plugin) = (rehearsal.clone(), stage.plugin.clone());
+        let (engine, plugin, connection) = (engine.clone(), stage.plugin.clone(), stage.host.connection.clone());
         tokio::spawn(async move {
-            let rehearsed = rehearsal.pass(&watch, &parent, |world| world.quiet = true).await;
+            let (finished, memory) = engine.preview(&connection, &watch, &parent, |world| world.quiet = true).await;
             let value = parent.value();
-            let changes = change::of_parent(&value, &plugin, &rehearsed)?;
-            anyhow::Ok((ObjectId::of(&value), parent.uid.clone(), changes, rehearsed.world))
+            let changes = change::of_parent(&value, &plugin, &finished, &memory.history)?;
+            anyhow::Ok((ObjectId::of(&value), parent.uid.clone(), changes, finished.world))
         })
     };
     let mut passes = stream::iter(parents).map(start).buffer_unordered(concurrency);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
+use wasmop_model::ObjectId;
 
 use super::change::{Change, Field, Named};
-use wasmop_model::ObjectId;
 
 const VARIABLES: [&str; 3] = ["$(name)", "$(namespace)", "$(uid)"];
 /// How many of the largest groups a stray change is tried against.
@@ -154,8 +154,9 @@ impl Group {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use wasmop_model::Kind;
+
+    use super::*;
     use crate::preview::change::Action;
 
     /// Each parent is `namespace/name`, with the message of its change.

@@ -1,14 +1,10 @@
 //! What a plugin asks for that its Reconciler does not grant.
 
 use serde_json::{Value, json};
+use wasmop_model::reconciler::{Access, Permissions, UrlUse};
+use wasmop_model::{Kind, Resource, json};
 
 use super::Stage;
-use wasmop_model::Kind;
-use wasmop_model::Resource;
-use wasmop_model::json;
-use wasmop_model::reconciler::Access;
-use wasmop_model::reconciler::Permissions;
-use wasmop_model::reconciler::UrlUse;
 
 /// Not what the current plugin asks for too, which somebody has chosen to withhold.
 pub async fn newly_needed(stage: &Stage) -> Permissions {

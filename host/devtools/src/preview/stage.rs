@@ -1,25 +1,17 @@
-//! A Reconciler and a plugin, ready to be rehearsed under the caller's own identity.
+//! A Reconciler and a plugin, ready to be finished under the caller's own identity.
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-
-use wasmop_cluster::Connection;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_model::reconciler::API_VERSION;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::KIND;
-use wasmop_model::reconciler::Location;
-use wasmop_model::reconciler::Reconciler;
-use wasmop_model::reconciler::Spec;
+use wasmop_cluster::{Connection, Filter};
+use wasmop_engine::Described;
 use wasmop_files::reconcilers;
+use wasmop_model::Kind;
+use wasmop_model::reconciler::{API_VERSION, Artifact, KIND, Location, Reconciler, Spec};
 use wasmop_operator as operator;
-use wasmop_operator::Active;
-use wasmop_operator::Host;
-use wasmop_engine::reconcile::Described;
+use wasmop_operator::{Active, Host};
 
 pub struct Stage {
     pub host: Host,

@@ -4,12 +4,12 @@ use std::fmt::{self, Write};
 
 use console::Style;
 use serde_json::{Value, json};
+use wasmop_model::json;
+use wasmop_model::message::printable;
 
 use super::change::{Action, Change, Field};
 use super::fleet::Report;
-use wasmop_model::message::printable;
 use crate::difference;
-use wasmop_model::json;
 
 const PARENTS_NAMED: usize = 3;
 

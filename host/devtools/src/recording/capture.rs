@@ -6,41 +6,35 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
+use wasmop_cluster::{Connection, Watch};
+use wasmop_engine::effects::World;
+use wasmop_engine::effects::tape::{Exchange, Matching, Take};
+use wasmop_engine::{Described, Standalone};
+use wasmop_model::masking::{Redaction, Redactor, Way};
+use wasmop_model::{Object, ObjectId, json};
+use wasmop_sandbox::fresh_seed;
 
 use super::file::{RecordedPlugin, recorded_limits};
 use super::{Recording, digests};
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_cluster::Watch;
-use wasmop_engine::effects::tape::Exchange;
-use wasmop_engine::effects::tape::Matching;
-use wasmop_engine::effects::tape::Take;
-use wasmop_model::masking::Redaction;
-use wasmop_model::masking::Redactor;
-use wasmop_model::masking::Way;
-use wasmop_engine::effects::World;
-use wasmop_model::json;
-use wasmop_engine::reconcile::Described;
-use wasmop_engine::reconcile::Rehearsal;
-use wasmop_sandbox::fresh_seed;
 
 const INEXACT_SHOWN: usize = 20;
 
 pub async fn capture(
-    rehearsal: &Rehearsal,
+    engine: &Standalone,
     plugin: &Described,
+    connection: &Connection,
     watch: &Arc<Watch>,
     parent: &Arc<Object>,
 ) -> anyhow::Result<Recording> {
     // What this seed yields is never written to a cluster, so it lets nobody recompute a real password.
     let seed = fresh_seed()?;
     let prepare = |world: &mut World| (world.seed, world.tape) = (Some(seed), Some(Arc::default()));
-    let rehearsed = rehearsal.pass(watch, parent, prepare).await;
-    let world = &rehearsed.world;
+    let (finished, _) = engine.preview(connection, watch, parent, prepare).await;
+    let world = &finished.world;
     let mut live = world.tape.as_ref().map(|tape| tape.take()).unwrap_or_default();
     live.trouble.take().map_or(Ok(()), |trouble| Err(anyhow::Error::msg(trouble)))?;
     let Some(request) = &live.request else {
-        let cause = rehearsed.verdict.filter(|verdict| verdict.is_failure()).map(|verdict| verdict.message);
+        let cause = finished.verdict.filter(|verdict| verdict.is_failure()).map(|verdict| verdict.message);
         bail!(
             "the plugin is not called: {}",
             cause.as_deref().unwrap_or("the parent is being deleted, and needs no finalizing")
@@ -59,7 +53,7 @@ pub async fn capture(
             error: replacing.value(&effect.error),
         };
         anyhow::Ok(Recording {
-            reconciler: rehearsal.setup.name.clone(),
+            reconciler: engine.setup.name.clone(),
             plugin: RecordedPlugin {
                 name: plugin.name.clone(),
                 version: plugin.version.clone(),
@@ -68,14 +62,14 @@ pub async fn capture(
             inexact: Vec::new(),
             time: world.now.try_into()?,
             seed: hex::encode(seed),
-            limits: recorded_limits(world.reach.limits),
+            limits: recorded_limits(world.capabilities.limits),
             request: serde_json::from_value(replacing.value(&json!(request)))
                 .context("the request cannot be redacted")?,
             effects: live.effects.iter().map(replaced).collect(),
             result: Value::Null,
         })
     };
-    let (component, services) = (&plugin.loaded.component, &world.reach.services);
+    let (component, services) = (&plugin.loaded.component, &world.capabilities.services);
     let replacing = known.redactor(Way::Replace)?;
     let mut recording = redacted(&replacing)?;
     let mut again = recording.play(component, services.clone(), Matching::Loose).await?;

@@ -8,11 +8,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Value, json};
-
-use wasmop_model::masking::Redactor;
-use wasmop_engine::effects::tape::Exchange;
-use wasmop_engine::effects::tape::Take;
+use wasmop_engine::effects::tape::{Exchange, Take};
 use wasmop_model::json;
+use wasmop_model::masking::Redactor;
 
 /// An image's digest, which is passed over; the forms of `htpasswd`; hex, whole or cut short; a digest in base64.
 static DIGEST: LazyLock<Regex> = LazyLock::new(|| {

@@ -7,16 +7,12 @@ use anyhow::{Context, anyhow, bail, ensure};
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
+use wasmop_engine::effects::tape::forms::Asked;
+use wasmop_engine::effects::tape::{Exchange, MAX_RECORDING};
 use wasmop_files::disk;
 use wasmop_files::disk::Readers;
-use wasmop_engine::effects::tape::forms::Asked;
-use wasmop_engine::effects::tape::Exchange;
-use wasmop_engine::effects::tape::MAX_RECORDING;
-use wasmop_model::reconciler::API_VERSION;
-use wasmop_model::reconciler::Limits;
-use wasmop_model::json;
-use wasmop_model::manifests;
+use wasmop_model::reconciler::{API_VERSION, Limits};
+use wasmop_model::{json, manifests};
 
 const KIND: &str = "Recording";
 const VERSION: u64 = 1;

@@ -5,29 +5,15 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 use serde_json::Value;
+use wasmop_engine::effects::tape::{Matching, Take, Tape, wildcard};
+use wasmop_engine::effects::{Capabilities, Dependencies, Fixture, Services, Toolbox, View, World};
+use wasmop_model::masking::{Redaction, Secrets, Way};
+use wasmop_model::reconciler::{Limits, LimitsSpec, Permissions};
+use wasmop_model::{ObjectId, json};
+use wasmop_sandbox::Plugin;
 
 use super::Recording;
-use wasmop_model::ObjectId;
-use wasmop_engine::effects::tape::Matching;
-use wasmop_engine::effects::tape::Take;
-use wasmop_engine::effects::tape::Tape;
-use wasmop_engine::effects::tape::wildcard;
-use wasmop_engine::effects::Dependencies;
-use wasmop_engine::effects::Fixture;
-use wasmop_engine::effects::Reach;
-use wasmop_model::masking::Redaction;
-use wasmop_model::masking::Secrets;
-use wasmop_engine::effects::Services;
-use wasmop_engine::effects::Toolbox;
-use wasmop_engine::effects::View;
-use wasmop_model::masking::Way;
-use wasmop_engine::effects::World;
-use wasmop_model::reconciler::Limits;
-use wasmop_model::reconciler::LimitsSpec;
-use wasmop_model::reconciler::Permissions;
-use wasmop_sandbox::Plugin;
 use crate::difference;
-use wasmop_model::json;
 
 impl Recording {
     /// Behind the tape there is no cluster and no grant, so nothing can be reached even by mistake.
@@ -40,7 +26,7 @@ impl Recording {
         let damaged = |cause: String| anyhow!("the recording is damaged: {cause}");
         let mut seed = [0; 32];
         hex::decode_to_slice(&self.seed, &mut seed).map_err(|_| damaged("seed: must be 64 hex digits".into()))?;
-        let reach = Reach {
+        let capabilities = Capabilities {
             services,
             permissions: Permissions::default(),
             limits: json::typed::<LimitsSpec>("limits", &self.limits).map_err(damaged)?.or(Limits::PLUGIN),
@@ -52,7 +38,7 @@ impl Recording {
         };
         let (parent, tape) =
             (ObjectId::of(&self.request.parent), Arc::new(Tape::playing(self.effects.clone(), matching)));
-        let mut world = World::new(Arc::new(reach), parent.clone(), Dependencies::new(Arc::new(|_| {})));
+        let mut world = World::new(Arc::new(capabilities), parent.clone(), Dependencies::new(Arc::new(|_| {})));
         (world.now, world.seed, world.tape) = (self.time.into(), Some(seed), Some(tape.clone()));
         let called = plugin.call(Arc::new(world).environment(), self.request.request(), self.request.finalize).await;
         tape.note_result(&called);

@@ -1,26 +1,13 @@
 //! Would applying an object change anything? Children are mostly answered from the cache.
 
 use serde_json::Value;
+use wasmop_cluster::{Address, ApiError};
+use wasmop_model::children::{Draft, Family, SyncState, Wanted, adoption, differences, health, sync_state};
+use wasmop_model::interface::{Comparison, Error};
+use wasmop_model::pass::check;
+use wasmop_model::{Object, Update, Write, interface, json, marks};
 
 use super::{View, World};
-use wasmop_model::children::Currency;
-use wasmop_model::children::Draft;
-use wasmop_model::children::Family;
-use wasmop_model::children::Wanted;
-use wasmop_model::children::adoption;
-use wasmop_model::children::currency;
-use wasmop_model::children::differences;
-use wasmop_model::children::health;
-use wasmop_cluster::Address;
-use wasmop_cluster::ApiError;
-use wasmop_cluster::Connection;
-use wasmop_model::Object;
-use wasmop_model::Write;
-use wasmop_model::marks;
-use wasmop_model::interface::Comparison;
-use wasmop_model::interface;
-use wasmop_model::interface::Error;
-use wasmop_model::json;
 
 impl World {
     pub async fn compare(&self, object: &interface::Object) -> Result<Comparison, Error> {
@@ -33,15 +20,15 @@ impl World {
         let view = self.view(draft.options.cluster.as_ref()).await?;
         let resource = self.served(&view, &draft.kind).await?;
         let wanted = Wanted::new(draft, resource, view.server(), &family).map_err(Error::invalid)?;
-        self.check_manage(&wanted).map_err(Error::denied)?;
+        check::may_manage(&wanted, &family, &self.capabilities.permissions).map_err(Error::denied)?;
         let (id, manager) = (&wanted.key.id, family.manager());
         self.secrets.lock().spare(&id.short());
 
         if let Some(child) = family.children.get(&wanted.key) {
             let visible = || without_marks(differences(&wanted.compared(), &child.value));
-            let changed = match currency(&wanted, child, &manager) {
-                Currency::Current => Vec::new(),
-                Currency::Outdated | Currency::Drifted if !visible().is_empty() => visible(),
+            let changed = match sync_state(&wanted, child, &manager) {
+                SyncState::InSync => Vec::new(),
+                SyncState::Outdated | SyncState::Drifted if !visible().is_empty() => visible(),
                 _ => dry_run(&view, &wanted, &child.value, &family).await?,
             };
             return Ok(Comparison { exists: true, changed, health: child.health.clone() });
@@ -71,7 +58,7 @@ fn is_malformed(error: &ApiError) -> bool {
 
 async fn check_creatable(view: &View, wanted: &Wanted, family: &Family) -> Result<(), Error> {
     let Some(connection) = view.live() else { return Ok(()) };
-    match connection.patch(address(wanted), Patch::DryRun, &family.manager(), &wanted.for_create(family)).await {
+    match connection.try_out(address(wanted), &family.manager(), &Write::Apply(wanted.for_create(family))).await {
         Err(error) if is_malformed(&error) => Err(Error::invalid(error)),
         Err(error @ ApiError::Unreachable { .. }) => Err(error.into()),
         // Its namespace, or whatever admission wants, may come with it.
@@ -85,44 +72,21 @@ async fn dry_run(view: &View, wanted: &Wanted, live: &Value, family: &Family) ->
     let mut manifest = wanted.for_update(live, family);
     // Another controller's object would be refused for its second owner, which is not the question.
     json::remove(&mut manifest, "/metadata/ownerReferences");
-    match preview_apply(connection, wanted, &manifest, live, family).await {
+    let mut update = Update { live: live.clone(), manifest, ..Update::default() };
+    // The cache holds nobody else's `managedFields`.
+    if wanted.takes_fields_of(live)
+        && let Some(whole) = connection.get(address(wanted)).await?
+    {
+        update.managed_fields = adoption::taken_over(&whole, wanted, family);
+        update.live = whole;
+    }
+    match connection.try_out(address(wanted), &family.manager(), &update.into()).await {
         Ok(after) => Ok(without_marks(Object::changes(&unmarked(live.clone()), &unmarked(after)))),
         // An immutable field that differs, or an object that went meanwhile.
         Err(error) if matches!(error.code(), 409 | 422) && !visible().is_empty() => Ok(visible()),
         Err(error) if is_malformed(&error) => Err(Error::invalid(error)),
         Err(error) => Err(error.into()),
     }
-}
-
-/// The object as applying a manifest would leave it, less the fields that adopting it removes.
-pub async fn preview_apply(
-    connection: &Connection,
-    wanted: &Wanted,
-    manifest: &Value,
-    live: &Value,
-    family: &Family,
-) -> Result<Value, ApiError> {
-    let (address, manager) = (address(wanted), family.manager());
-    // The cache holds nobody else's `managedFields`.
-    let whole = if wanted.takes_fields_of(live) { connection.get(address).await? } else { None };
-    let applied = connection.patch(address, Patch::DryRun, &manager, manifest).await;
-    let Some(live) = whole else { return applied };
-    let Some(entries) = adoption::taken_over(&live, wanted, family) else { return applied };
-    let mut after = match applied {
-        // The old fields and the new may be invalid only together.
-        Err(error) if error.code() == 422 => {
-            let mut merged = live.clone();
-            json_patch::merge(&mut merged, manifest);
-            merged
-        }
-        applied => applied?,
-    };
-    adoption::prune(&mut after, &entries, manifest);
-    // A dry run cannot move fields between managers, so they are taken off here, and the server fills in its defaults.
-    let mut patch = json::merge_patch(&live, &after).unwrap_or_else(|| serde_json::json!({}));
-    json::remove(&mut patch, "/metadata/managedFields");
-    json::remove(&mut patch, "/metadata/resourceVersion");
-    connection.patch(address, Patch::MergeDryRun, &manager, &patch).await
 }
 
 /// With maps left in place, so that a first label is reported by its key.

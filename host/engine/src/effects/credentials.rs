@@ -3,15 +3,13 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use url::Url;
+use wasmop_cluster::RemoteLogin;
+use wasmop_model::Kind;
+use wasmop_model::interface::Error;
+use wasmop_model::interface::options::{Cluster, SecretName, SecretValue};
+use wasmop_model::reconciler::UrlUse;
 
 use super::{View, World};
-use wasmop_model::Kind;
-use wasmop_cluster::RemoteLogin;
-use wasmop_model::interface::Error;
-use wasmop_model::interface::options::Cluster;
-use wasmop_model::interface::options::SecretName;
-use wasmop_model::interface::options::SecretValue;
-use wasmop_model::reconciler::UrlUse;
 
 pub struct Secret {
     pub name: String,
@@ -44,7 +42,7 @@ impl Secret {
 impl World {
     pub(super) async fn secret(&self, name: &SecretName) -> Result<Secret, Error> {
         let found = self
-            .get_from(&self.reach.home, &Kind::new("v1", "Secret"), name.namespace.as_deref(), &name.name, false)
+            .get_from(&self.capabilities.home, &Kind::new("v1", "Secret"), name.namespace.as_deref(), &name.name, false)
             .await?;
         let name =
             format!("{}/{}", name.namespace.as_deref().or(self.parent.own_namespace()).unwrap_or_default(), name.name);
@@ -56,20 +54,20 @@ impl World {
 
     /// The parent's cluster, or another under the `clusters` grant.
     pub async fn view(&self, cluster: Option<&Cluster>) -> Result<View, Error> {
-        let Some(cluster) = cluster else { return Ok(self.reach.home.clone()) };
+        let Some(cluster) = cluster else { return Ok(self.capabilities.home.clone()) };
         let secret = self.secret(&cluster.secret).await?;
         let unusable = |cause| Error::invalid(format!("Secret {}: {cause}", secret.name));
         let login = login(cluster, &secret)?;
         let server = login.server().map_err(unusable)?;
-        self.reach.permissions.check_url(UrlUse::Clusters, &server).map_err(Error::denied)?;
+        self.capabilities.permissions.check_url(UrlUse::Clusters, &server).map_err(Error::denied)?;
         self.check_cluster_trust(&server, cluster, &secret, login.has_ca())?;
-        if let View::Fixture { objects, .. } = &self.reach.home {
+        if let View::Fixture { objects, .. } = &self.capabilities.home {
             return Ok(View::Fixture {
                 server: server.as_str().trim_end_matches('/').into(),
                 objects: objects.clone(),
             });
         }
-        let connection = self.reach.services.remotes.connect(login).await.map_err(unusable)?;
+        let connection = self.capabilities.services.remotes.connect(login).await.map_err(unusable)?;
         connection.cluster.on_recovery(&self.dependencies.listener);
         self.dependencies.hold(connection.clone());
         Ok(View::Live(connection))

@@ -6,19 +6,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
-
 pub use stand_ins::{HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns};
-
-use wasmop_model::children::encode_string_data;
-use wasmop_model::Catalog;
 use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_model::Object;
-use wasmop_model::ObjectId;
-use wasmop_model::Resource;
-use wasmop_model::Selector;
+use wasmop_model::children::encode_string_data;
 use wasmop_model::interface::Error;
-use wasmop_model::json;
+use wasmop_model::{Catalog, Kind, Object, ObjectId, Resource, Selector, json};
 
 /// What discovery gives as the version.
 const VERSION: &str = "v1.34.0";

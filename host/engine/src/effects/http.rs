@@ -2,21 +2,20 @@
 
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
-use wasmop_sandbox::HttpError;
 use url::Url;
-
-use super::World;
-use super::tape::forms::{self, HttpResponse};
 use wasmop_cluster::fence;
 use wasmop_model::interface::Error;
 use wasmop_model::reconciler::UrlUse;
+use wasmop_sandbox::HttpError;
+
+use super::World;
+use super::tape::forms::{self, HttpResponse};
 
 const MAX_REDIRECTS: usize = 10;
 
-
 impl World {
     pub async fn http(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let limit = self.reach.limits.http_time;
+        let limit = self.capabilities.limits.http_time;
         let too_slow =
             |_| HttpError::Failed(format!("no whole answer within {limit}; raise limits.httpTime in the Reconciler"));
         let question = self.question("http", || forms::http_request(&request));
@@ -33,7 +32,6 @@ impl World {
         self.note_failed_read(&Error::unavailable(format!("an HTTP request to {host} {cause}")));
         answer
     }
-
 
     async fn follow(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
         let (http::request::Parts { mut method, uri, mut headers, .. }, mut body) = request.into_parts();
@@ -70,7 +68,7 @@ impl World {
 
     fn check_request(&self, method: &Method, url: &Url) -> Result<(), HttpError> {
         let mut call = self.call.lock();
-        let refusal = match self.reach.permissions.check_url(UrlUse::Http, url) {
+        let refusal = match self.capabilities.permissions.check_url(UrlUse::Http, url) {
             Ok(()) if call.read_only && ![Method::GET, Method::HEAD].contains(method) => {
                 format!("{method} is refused while the call may change nothing")
             }
@@ -89,14 +87,14 @@ impl World {
                 .build()
                 .map_err(|error| error.to_string())
         };
-        self.reach.services.http.get_or_init(build).as_ref().map_err(|cause| HttpError::Failed(cause.clone()))
+        self.capabilities.services.http.get_or_init(build).as_ref().map_err(|cause| HttpError::Failed(cause.clone()))
     }
 
     async fn collect(&self, mut response: reqwest::Response) -> Result<Response<Bytes>, HttpError> {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {
-            if body.len() + chunk.len() > self.reach.limits.http_size.bytes() {
-                return Err(HttpError::too_large("response", &self.reach.limits));
+            if body.len() + chunk.len() > self.capabilities.limits.http_size.bytes() {
+                return Err(HttpError::too_large("response", &self.capabilities.limits));
             }
             body.extend_from_slice(&chunk);
         }

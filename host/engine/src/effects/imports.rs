@@ -35,7 +35,8 @@ fn parsed<Options: DeserializeOwned + Default>(text: &str) -> Result<Options, Er
 #[async_trait]
 impl Outside for World {
     async fn get(&self, name: ObjectName, options: String) -> Result<Option<String>, Error> {
-        let question = self.question("get", || forms::read(&name.kind, &name.namespace, ("name", &name.name), &options));
+        let question =
+            self.question("get", || forms::read(&name.kind, &name.namespace, ("name", &name.name), &options));
         let found = self.answer(question, async {
             let found = self.get(&name.kind.into(), name.namespace.as_deref(), &name.name, parsed(&options)?).await?;
             Ok(found.map(|object| Json(object.json())))
@@ -43,7 +44,13 @@ impl Outside for World {
         Ok(found.await?.map(|object| object.0))
     }
 
-    async fn list(&self, kind: Kind, namespace: Option<String>, selector: String, options: String) -> Result<Vec<String>, Error> {
+    async fn list(
+        &self,
+        kind: Kind,
+        namespace: Option<String>,
+        selector: String,
+        options: String,
+    ) -> Result<Vec<String>, Error> {
         let question = self.question("list", || forms::read(&kind, &namespace, ("selector", &selector), &options));
         let found = self.answer(question, async {
             let found = self.list(&kind.into(), namespace.as_deref(), &selector, parsed(&options)?).await?;
@@ -62,8 +69,8 @@ impl Outside for World {
     }
 
     async fn pod_log(&self, namespace: Option<String>, pod: String, options: String) -> Result<String, Error> {
-        let question =
-            self.question("pod-log", || json!({"namespace": namespace, "pod": pod, "options": forms::options(&options)}));
+        let question = self
+            .question("pod-log", || json!({"namespace": namespace, "pod": pod, "options": forms::options(&options)}));
         self.answer(question, async { self.pod_log(namespace.as_deref(), &pod, parsed(&options)?).await }).await
     }
 
@@ -86,7 +93,12 @@ impl Outside for World {
         Ok(self.answer(question, async { self.read_file(&tree, &path).map(Data) }).await?.0)
     }
 
-    async fn run(&self, tool: String, mounts: Vec<Mount>, arguments: String) -> Result<Result<Vec<u8>, ToolError>, Error> {
+    async fn run(
+        &self,
+        tool: String,
+        mounts: Vec<Mount>,
+        arguments: String,
+    ) -> Result<Result<Vec<u8>, ToolError>, Error> {
         let question = self.question("run", || forms::tool_run(&tool, &mounts, &arguments));
         let ran = self.answer(question, async { Ok(self.run_tool(&tool, mounts, arguments).await?.map(Data)) });
         Ok(ran.await?.map(|output| output.0))

@@ -1,22 +1,16 @@
 //! Reads from a cluster, under the `read` grant.
 
-use wasmop_model::names::is_valid_name;
 use std::sync::Arc;
 
-use super::{View, World};
-use wasmop_cluster::Address;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_cluster::Listener;
-use wasmop_model::Object;
-use wasmop_model::Resource;
-use wasmop_model::interface::Discovery;
-use wasmop_model::interface::ServedKind;
-use wasmop_model::interface::options::LogOptions;
-use wasmop_model::interface::options::ReadOptions;
-use wasmop_model::interface::Error;
-use wasmop_model::interface::ErrorKind;
+use futures::TryStreamExt;
+use wasmop_cluster::{Address, Filter, Listener};
+use wasmop_model::interface::options::{LogOptions, ReadOptions};
+use wasmop_model::interface::{Discovery, Error, ErrorKind, ServedKind};
 use wasmop_model::message::not_served;
+use wasmop_model::names::is_valid_name;
+use wasmop_model::{Kind, Object, Resource};
+
+use super::{View, World};
 
 const WATCHES_BY_NAME: usize = 16;
 const POD_LOG_BYTES: &str = "1048576";
@@ -74,7 +68,7 @@ impl World {
     ) -> Result<Vec<Arc<Object>>, Error> {
         let resource = self.served(view, kind).await?;
         let namespace = self.namespace_for(&resource, namespace)?;
-        self.reach
+        self.capabilities
             .permissions
             .check_read(self.access(&resource, namespace, filter.name.as_deref()))
             .map_err(Error::denied)?;
@@ -101,7 +95,7 @@ impl World {
     }
 
     fn count_watch(&self, view: &View, resource: &Resource, filter: &Filter) -> Result<(), Error> {
-        let (watches, limit) = (&mut self.call.lock().watches, self.reach.limits.watches);
+        let (watches, limit) = (&mut self.call.lock().watches, self.capabilities.limits.watches);
         watches.insert((view.server().into(), resource.kind.clone(), filter.clone()));
         if watches.len() > limit as usize {
             return Err(Error::denied(format!(
@@ -131,7 +125,7 @@ impl World {
         if count <= WATCHES_BY_NAME || resource.kind.is_secret() {
             return None;
         }
-        self.reach.permissions.check_read(self.access(resource, &filter.namespace, None)).ok()?;
+        self.capabilities.permissions.check_read(self.access(resource, &filter.namespace, None)).ok()?;
         let watch = connection.watch(resource, whole);
         self.dependencies.hold(watch.clone());
         watch.synced(None).await.ok()?;
@@ -193,7 +187,7 @@ impl World {
         let pods = Resource::guess(&Kind::new("v1", "Pod"));
         let logs = Resource { plural: "pods/log".into(), ..pods.clone() };
         let namespace = self.namespace_for(&pods, namespace)?;
-        self.reach.permissions.check_read(self.access(&logs, namespace, Some(pod))).map_err(Error::denied)?;
+        self.capabilities.permissions.check_read(self.access(&logs, namespace, Some(pod))).map_err(Error::denied)?;
         let view = self.view(options.cluster.as_ref()).await?;
         if let Some(stand_ins) = self.stand_ins() {
             return stand_ins.pod_log(namespace, pod, &options);
@@ -208,6 +202,8 @@ impl World {
             ("limitBytes", POD_LOG_BYTES),
             ("container", options.container.as_deref().unwrap_or_default()),
         ];
-        Ok(connection.pod_log(Address::new(&pods, namespace, pod), &query).await?)
+        let chunks = connection.cluster.pod_log(Address::new(&pods, namespace, pod), &query).await?;
+        let text: Vec<u8> = chunks.map_ok(Vec::from).try_concat().await.map_err(Error::unavailable)?;
+        Ok(String::from_utf8_lossy(&text).into())
     }
 }

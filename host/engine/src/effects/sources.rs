@@ -4,20 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
+use wasmop_cluster::Change;
+use wasmop_model::interface;
+use wasmop_model::interface::options::{SourceCredentials, SourceOptions};
+use wasmop_model::interface::{Entry, Error, SourceKind, options};
+use wasmop_model::reconciler::UrlUse;
 use wasmop_sources::{Credentials, Source, Tree};
 
 use super::{Secret, World};
-use wasmop_cluster::Change;
-use wasmop_model::interface::options;
-use wasmop_model::interface::options::SourceCredentials;
-use wasmop_model::interface::options::SourceOptions;
-use wasmop_model::interface;
-use wasmop_model::interface::SourceKind;
-use wasmop_model::interface::Entry;
-use wasmop_model::interface::EntryKind;
-use wasmop_model::interface::Error;
-use wasmop_model::interface::ErrorKind;
-use wasmop_model::reconciler::UrlUse;
 
 const DEFAULT_POLL: Duration = Duration::from_secs(180);
 const FETCH_RETRY: Duration = Duration::from_secs(30);
@@ -41,7 +35,7 @@ impl World {
         if let Some(stand_ins) = self.stand_ins() {
             return stand_ins.resolve(&source, revision);
         }
-        let sources = &self.reach.services.sources;
+        let sources = &self.capabilities.services.sources;
         let resolved = sources.resolve(&source, revision, max_age).await;
         let listener = self.dependencies.listener.clone();
         let on_change = Arc::new(move || listener(Change::default()));
@@ -55,7 +49,7 @@ impl World {
         let located = self.source(source, options).await?;
         let opened = match self.stand_ins() {
             Some(stand_ins) => Ok(stand_ins.open(&located, resolved)?),
-            None => self.reach.services.sources.open(&located, resolved).await,
+            None => self.capabilities.services.sources.open(&located, resolved).await,
         };
         // No poll sees a fetch start to work: the revision's answer stays the same.
         let is_outage = |error: &wasmop_sources::Error| error.kind() == wasmop_sources::ErrorKind::Unavailable;
@@ -108,7 +102,7 @@ impl World {
         };
         let authorities = [credentials.ca.take(), options.ca.clone()];
         credentials.ca = authorities.into_iter().flatten().reduce(|one, other| format!("{one}\n{other}"));
-        let reach = self.reach.clone();
+        let capabilities = self.capabilities.clone();
         let source = Source {
             kind: match source.kind {
                 SourceKind::Git => wasmop_sources::Kind::Git,
@@ -121,7 +115,7 @@ impl World {
             credentials,
             known_hosts: options.known_hosts.clone(),
             insecure: options.insecure,
-            allowed: Arc::new(move |url| reach.permissions.check_url(UrlUse::Sources, url).is_ok()),
+            allowed: Arc::new(move |url| capabilities.permissions.check_url(UrlUse::Sources, url).is_ok()),
         };
         if options.insecure || options.ca.is_some() {
             self.check_source_trust(&source.granted_url()?, &options, login.as_ref())?;
@@ -146,4 +140,3 @@ fn credentials_in(secret: &Secret, references: &SourceCredentials) -> Result<Cre
 fn poll_interval(options: &SourceOptions) -> Duration {
     options.poll_seconds.map_or(DEFAULT_POLL, |seconds| Duration::from_secs(seconds.into()))
 }
-

@@ -9,14 +9,13 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use wasmop_model::interface::{Error, Request};
+use wasmop_model::json;
+use wasmop_model::message::shortened;
+use wasmop_model::reconciler::Size;
+use wasmop_sandbox::Called;
 
 use super::World;
-use wasmop_model::interface::Error;
-use wasmop_model::interface::Request;
-use wasmop_model::json;
-use wasmop_model::reconciler::Size;
-use wasmop_model::message::shortened;
-use wasmop_sandbox::Called;
 
 /// Of a recording, and so of what a tape holds.
 pub const MAX_RECORDING: Size = Size(64 << 20);

@@ -10,21 +10,13 @@ use futures::future::{BoxFuture, FutureExt, Shared, join_all};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
+use wasmop_cluster::Task;
+use wasmop_model::interface::{Content, Error, Mount, ToolError};
+use wasmop_model::reconciler::{Artifact, Limits};
+use wasmop_sandbox::{Mounted, Mounts, Tool, WarmTool};
 
 use super::World;
-use wasmop_model::interface::Content;
-use wasmop_model::interface::Mount;
-use wasmop_model::interface::Error;
-use wasmop_model::interface::ToolError;
-use crate::loader::Loaded;
-use crate::loader::Loader;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::Limits;
-use wasmop_sandbox::Mounted;
-use wasmop_sandbox::Mounts;
-use wasmop_sandbox::Tool;
-use wasmop_sandbox::WarmTool;
-use wasmop_cluster::Task;
+use crate::loader::{Loaded, Loader};
 
 const IDLE: Duration = Duration::from_mins(1);
 /// After a failure to load, so that many parents do not make as many pulls.
@@ -259,7 +251,7 @@ impl World {
     async fn run_mounted(&self, name: &str, mounts: Vec<Mount>, arguments: String) -> Result<Output, Error> {
         let unknown =
             || Error::not_found(format!("the Reconciler has no tool called {name:.80}; add it to spec.tools"));
-        let slot = self.reach.tools.0.get(name).ok_or_else(unknown)?;
+        let slot = self.capabilities.tools.0.get(name).ok_or_else(unknown)?;
         let (mut mounted, mut repositories) = (Mounts::default(), Vec::new());
         for Mount { path, content } in mounts {
             let content = match content {

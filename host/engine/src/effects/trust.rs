@@ -6,16 +6,12 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use url::Url;
+use wasmop_model::interface::Error;
+use wasmop_model::interface::options::{Cluster, SourceOptions};
+use wasmop_model::reconciler::{UrlUse, without_secrets};
+use wasmop_model::{Kind, Object, json};
 
 use super::{Secret, View, World};
-use wasmop_model::Kind;
-use wasmop_model::Object;
-use wasmop_model::interface::Error;
-use wasmop_model::interface::options::Cluster;
-use wasmop_model::interface::options::SourceOptions;
-use wasmop_model::json;
-use wasmop_model::reconciler::UrlUse;
-use wasmop_model::reconciler::without_secrets;
 
 /// In lower case, with no dashes.
 const WAIVERS: [&str; 4] = ["insecure", "insecureskipverify", "insecureskiptlsverify", "insecureignorehostkey"];
@@ -39,7 +35,7 @@ impl World {
         options: &SourceOptions,
         login: Option<&Secret>,
     ) -> Result<(), Error> {
-        if self.reach.permissions.check_url(UrlUse::Insecure, url).is_ok() {
+        if self.capabilities.permissions.check_url(UrlUse::Insecure, url).is_ok() {
             return Ok(());
         }
         let settings: Vec<_> = self.call.lock().settings.values().cloned().collect();
@@ -77,7 +73,7 @@ impl World {
             Some(name) if !has_ca && !is_named(name) => "expect another name in the certificate of",
             _ => return Ok(()),
         };
-        if waives(&secret.object) || self.reach.permissions.check_url(UrlUse::Insecure, server).is_ok() {
+        if waives(&secret.object) || self.capabilities.permissions.check_url(UrlUse::Insecure, server).is_ok() {
             return Ok(());
         }
         let remedy = format!("put the cluster's CA in Secret {}, or set its key `insecure` to true", secret.name);

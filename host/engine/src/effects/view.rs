@@ -2,15 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Dependencies, Fixture};
-use wasmop_cluster::ApiError;
-use wasmop_model::Catalog;
-use wasmop_cluster::Connection;
-use wasmop_cluster::Filter;
-use wasmop_model::Kind;
-use wasmop_model::Object;
-use wasmop_model::Resource;
+use wasmop_cluster::{ApiError, Connection, Filter};
 use wasmop_model::interface::Error;
+use wasmop_model::{Catalog, Kind, Object, Resource};
+
+use super::{Dependencies, Fixture};
 
 #[derive(Clone)]
 pub enum View {

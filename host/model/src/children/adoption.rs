@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Family, Wanted, field_set};
-use crate::marks;
-use crate::json;
+use crate::{json, marks};
 
 /// Owns the fields of a child that was released, and claims nothing.
 const RELEASED: &str = "wasmop-released";
@@ -110,10 +109,9 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::children::Draft;
     use crate::Resource;
-    use crate::interface::Mode;
-    use crate::interface::Object;
+    use crate::children::Draft;
+    use crate::interface::{Mode, Object};
 
     /// The keys that are left of `ours` and `theirs` once a manifest with only `ours` has adopted them.
     fn left(kind: &str, mut entry: Value, replaces: &[&str], last_applied: &str) -> Vec<String> {

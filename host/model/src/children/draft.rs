@@ -1,16 +1,13 @@
 //! An object that a plugin returned, checked for its shape.
 
-use crate::names::is_valid_name;
-use super::{ChildKey, Family};
-use crate::marks;
-use crate::Kind;
-use crate::interface::options;
-use crate::interface::options::ObjectOptions;
-use crate::interface;
-use crate::interface::Mode;
-use crate::json;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
+
+use super::{ChildKey, Family};
+use crate::interface::options::ObjectOptions;
+use crate::interface::{Mode, options};
+use crate::names::is_valid_name;
+use crate::{Kind, interface, json, marks};
 
 /// The parts of `metadata` that a plugin decides.
 const AUTHORED: [&str; 6] = ["name", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];

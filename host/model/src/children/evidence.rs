@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use super::{Child, ChildKey, ChildTag};
-use crate::Kind;
 use crate::interface::options::Fate;
-use crate::json;
+use crate::{Kind, json};
 
 /// Why a child, or some of its fields, would go.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,14 +8,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::health;
-use crate::marks;
-use crate::marks::Mark;
-use crate::marks::Stamp;
-use crate::Kind;
-use crate::Object;
-use crate::ObjectId;
 use crate::interface::Health;
-use crate::json;
+use crate::marks::{Mark, Stamp};
+use crate::{Kind, Object, ObjectId, json, marks};
 
 /// An object among all clusters.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -2,15 +2,9 @@
 
 use serde_json::Value;
 
-use crate::Kind;
 use crate::interface::Health;
-use crate::interface::HealthState::Degraded;
-use crate::interface::HealthState::Healthy;
-use crate::interface::HealthState::Missing;
-use crate::interface::HealthState::Progressing;
-use crate::interface::HealthState::Suspended;
-use crate::interface::HealthState::Unknown;
-use crate::json;
+use crate::interface::HealthState::{Degraded, Healthy, Missing, Progressing, Suspended, Unknown};
+use crate::{Kind, json};
 
 /// None for an object with no notion of health.
 pub fn of(object: &Value) -> Option<Health> {

@@ -4,10 +4,8 @@
 use serde_json::Value;
 
 use super::{Child, Family};
-use crate::marks;
-use crate::marks::Mark;
-use crate::marks::Stamp;
-use crate::json;
+use crate::marks::{Mark, Stamp};
+use crate::{json, marks};
 
 impl Family {
     fn gives_owner_reference(&self, mark: &Mark, live: &Value) -> bool {

@@ -3,11 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::record::Created;
-use super::{Cause, Child, ChildKey, ChildTag, Currency, Draft, Evidence, Family, Hold, Wanted, currency};
-use crate::Kind;
-use crate::interface::HealthState;
-use crate::interface::Mode;
-use crate::json;
+use super::{Cause, Child, ChildKey, ChildTag, Draft, Evidence, Family, Hold, SyncState, Wanted, sync_state};
+use crate::interface::{HealthState, Mode};
+use crate::{Kind, json};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -137,17 +135,17 @@ fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumst
         (Mode::Apply, Some(child)) if is_settled(child) && wanted.with_removals(&child.value).is_none() => {
             (Action::Nothing, false)
         }
-        (Mode::Apply, Some(child)) => match currency(wanted, child, &family.manager()) {
-            Currency::Current => (Action::Nothing, false),
-            Currency::Outdated => {
+        (Mode::Apply, Some(child)) => match sync_state(wanted, child, &family.manager()) {
+            SyncState::InSync => (Action::Nothing, false),
+            SyncState::Outdated => {
                 let cause = if wanted.drops_secret_keys(child) { Cause::KeysDropped } else { Cause::FieldsDropped };
                 match evidence.permits(cause, &wanted.key, child) {
                     Err(hold) if wanted.drops_fields(child, family) => (Action::Hold(hold), false),
                     _ => (Action::Update, false),
                 }
             }
-            Currency::Drifted => (Action::Update, true),
-            Currency::Doubtful => (Action::Verify, true),
+            SyncState::Drifted => (Action::Update, true),
+            SyncState::Unknown => (Action::Verify, true),
         },
     };
     Step { key: &wanted.key, wanted: Some(wanted), child, action, repair }

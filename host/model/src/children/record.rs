@@ -6,10 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::ChildKey;
-use crate::Kind;
-use crate::marks;
 use crate::interface::options::Cluster;
-use crate::json;
+use crate::{Kind, json, marks};
 
 const VERSION: u32 = 1;
 

@@ -5,14 +5,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Child, ChildKey, Draft, Family, field_set};
-use crate::Resource;
-use crate::marks;
-use crate::marks::Mark;
-use crate::marks::Stamp;
 use crate::interface::Mode;
-use crate::interface::options::Fate;
-use crate::interface::options::ObjectOptions;
-use crate::json;
+use crate::interface::options::{Fate, ObjectOptions};
+use crate::marks::{Mark, Stamp};
+use crate::{Resource, Update, json, marks};
 
 #[derive(Clone, Debug)]
 pub struct Wanted {
@@ -95,7 +91,9 @@ impl Wanted {
     pub fn compared(&self) -> std::borrow::Cow<'_, Value> {
         let mut manifest = std::borrow::Cow::Borrowed(&self.manifest);
         for pointer in &self.options.keep_live {
-            manifest.to_mut().pointer_mut(pointer).map(Value::take);
+            if let Some(value) = manifest.to_mut().pointer_mut(pointer) {
+                *value = Value::Null;
+            }
         }
         manifest
     }
@@ -123,13 +121,46 @@ impl Wanted {
         for pointer in &self.options.keep_live {
             let Some((parent, key)) = pointer.rsplit_once('/') else { continue };
             match (live.pointer(pointer), manifest.pointer_mut(parent)) {
-                (Some(value), Some(Value::Object(fields))) => drop(fields.insert(json::unescape(key), value.clone())),
-                (Some(value), _) => manifest.pointer_mut(pointer).into_iter().for_each(|item| *item = value.clone()),
-                (None, _) => drop(json::remove(&mut manifest, pointer)),
+                (Some(value), Some(Value::Object(fields))) => {
+                    fields.insert(json::unescape(key), value.clone());
+                }
+                (Some(value), _) => {
+                    if let Some(item) = manifest.pointer_mut(pointer) {
+                        *item = value.clone();
+                    }
+                }
+                (None, _) => {
+                    json::remove(&mut manifest, pointer);
+                }
             }
         }
         json::object_at(&mut manifest, &["metadata"]).insert("uid".into(), live["metadata"]["uid"].clone());
         manifest
+    }
+
+    /// The update of an object whose fields we may or may not have applied before.
+    pub fn update_of(&self, live: &Value, family: &Family) -> Update {
+        let trimmed = self.with_removals(live);
+        let patch = trimmed.as_ref().and_then(|trimmed| json::merge_patch(live, trimmed));
+        Update {
+            live: live.clone(),
+            manifest: self.for_update(trimmed.as_ref().unwrap_or(live), family),
+            removal: patch.map(|patch| (self.options.remove.clone(), patch)),
+            ..Update::default()
+        }
+    }
+
+    pub fn update_of_child(&self, child: &Child, family: &Family) -> Update {
+        let update = self.update_of(&child.value, family);
+        let applied = child.object.applied_fields(&family.manager()).unwrap_or_default();
+        let keeps_replicas =
+            applied["f:spec"].get("f:replicas").is_some() && update.manifest["spec"]["replicas"].is_null();
+        Update { keeps_replicas, ..update }
+    }
+
+    /// `live` must have its `managedFields`.
+    pub fn adoption_of(&self, live: &Value, family: &Family) -> Update {
+        Update { managed_fields: super::adoption::taken_over(live, self, family), ..self.update_of(live, family) }
     }
 
     /// The live object with our marks and links as they should be, and all else as it is.
@@ -159,7 +190,9 @@ impl Wanted {
     pub fn with_removals(&self, live: &Value) -> Option<Value> {
         self.options.remove.iter().find(|pointer| live.pointer(pointer).is_some())?;
         let mut object = live.clone();
-        self.options.remove.iter().for_each(|pointer| drop(json::remove(&mut object, pointer)));
+        for pointer in &self.options.remove {
+            json::remove(&mut object, pointer);
+        }
         marks::set_finalizer(&mut object, marks::HOLD_FINALIZER, marks::has_finalizer(live, marks::HOLD_FINALIZER));
         Some(object)
     }

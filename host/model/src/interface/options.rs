@@ -1,12 +1,12 @@
 //! The `options` fields of the interface. `wit/options.schema.json` is made from these types.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Kind;
-use crate::json;
 use crate::json::is_default;
+use crate::{Kind, json};
 
 /// Reads options that a plugin sent.
 pub fn parse<Options: DeserializeOwned + Default>(text: &str) -> Result<Options, String> {
@@ -140,7 +140,7 @@ pub struct ChildOptions {
 }
 
 /// Of a `response`.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct ResponseOptions {
     /// False keeps every child that is not listed.
@@ -348,7 +348,8 @@ mod tests {
         generator.subschema_for::<(ObjectOptions, ReadOptions, LogOptions, SourceOptions)>();
         let schema =
             json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "$defs": generator.definitions()});
-        let (path, text) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../../wit/options.schema.json"), format!("{schema:#}\n"));
+        let (path, text) =
+            (concat!(env!("CARGO_MANIFEST_DIR"), "/../../wit/options.schema.json"), format!("{schema:#}\n"));
         if std::env::var_os("UPDATE_SCHEMA").is_some() {
             std::fs::write(path, &text).unwrap();
         }

@@ -6,17 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
-
-use crate::masking::Secrets;
-use crate::masking::MASK;
-use crate::masking::SHORTEST;
-use super::secrets::SHORTEST_ELSEWHERE;
-use super::secrets::is_label;
-use super::secrets::parts;
-use crate::marks;
-use crate::json;
-use crate::manifests;
 use substitution::Substitution;
+
+use super::secrets::{SHORTEST_ELSEWHERE, is_label, parts};
+use crate::masking::{MASK, SHORTEST, Secrets};
+use crate::{json, manifests, marks};
 
 /// With four digits it is a DNS label and valid base64, so most plugins pass it on.
 const STAND_IN: &str = "redacted";

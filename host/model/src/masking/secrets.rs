@@ -7,8 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use serde_json::Value;
 
-use crate::json;
 use super::addresses::{is_address, is_bare_url, is_descriptive};
+use crate::json;
 
 pub const MASK: &str = "[secret]";
 /// Shorter values, such as `true` or a port, occur in innocent text too often.

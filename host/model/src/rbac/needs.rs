@@ -1,11 +1,9 @@
 //! The RBAC rights that serving one Reconciler takes, from its spec alone.
 
-use crate::names::is_label;
-use super::rights::Rights;
-use super::rights::Scope;
+use super::rights::{Rights, Scope};
 use crate::Resource;
-use crate::reconciler::Rule;
-use crate::reconciler::Spec;
+use crate::names::is_label;
+use crate::reconciler::{Rule, Spec};
 
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 pub const CRD_GROUP: &str = "apiextensions.k8s.io";

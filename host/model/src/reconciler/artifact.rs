@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use crate::oci::{PublicKey, Reference};
 
 use super::{LimitsSpec, NamespacedName, Span};
+use crate::oci::{PublicKey, Reference};
 
 /// A WebAssembly component.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

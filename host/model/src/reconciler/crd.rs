@@ -1,6 +1,7 @@
 //! The CustomResourceDefinition of Reconciler, made from its Rust types.
 
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use super::{KIND, Spec, Status};

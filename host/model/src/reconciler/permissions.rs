@@ -98,6 +98,12 @@ impl Rule {
     }
 }
 
+impl<'a> Access<'a> {
+    pub fn new(parent: &'a crate::ObjectId, resource: &'a Resource, namespace: &'a str, name: Option<&'a str>) -> Self {
+        Self { resource, namespace, name, own_namespace: parent.own_namespace() }
+    }
+}
+
 impl Permissions {
     /// For a run with no Reconciler and no cluster: any object, and nothing on the network.
     pub fn any_object() -> Self {

@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Artifact, Limits, LimitsSpec, Permissions, Rollout, Span, Target};
-use crate::Kind;
-use crate::json;
+use crate::{Kind, json};
 
 pub const API_VERSION: &str = "wasmop.dev/v1alpha1";
 pub const KIND: &str = "Reconciler";

@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
-use crate::guard::is_guarded_url;
 use wildmatch::WildMatch;
+
+use crate::guard::is_guarded_url;
 
 /// `*` for any network URL, or `scheme://host[:port][/path]` with `*` in any part. A `*` in the host
 /// never stands for a link-local or metadata address.

@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use serde_json::json;
+use wasmop_model::reconciler::{Artifact, Spec};
 
 use super::Runner;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::Spec;
 use crate::lineup::Lineup;
 
 const LAST_WRITE: Duration = Duration::from_secs(2);
@@ -22,7 +21,7 @@ impl Runner {
             named.push(&setup.spec.plugin);
             in_use
                 .extend(setup.plugin.as_ref().map(|plugin| (setup.spec.plugin.clone(), plugin.loaded.digest.clone())));
-            in_use.extend(setup.reach.tools.digests());
+            in_use.extend(setup.capabilities.tools.digests());
         }
         for (artifact, digest) in in_use.into_iter().filter(|(artifact, _)| artifact.is_a_tag()) {
             let is_open = is_first && artifact.poll.is_some() || !self.record.digests.contains_key(&artifact.source);
@@ -38,7 +37,7 @@ impl Runner {
 
     pub(super) fn pin_tools(&self, lineup: &Lineup) {
         for active in [&lineup.stable].into_iter().chain(&lineup.candidate) {
-            active.setup.reach.tools.pin(|artifact| self.record.pinned(artifact));
+            active.setup.capabilities.tools.pin(|artifact| self.record.pinned(artifact));
         }
     }
 
@@ -60,7 +59,7 @@ impl Runner {
         let setup = self.serving.as_ref().map(|serving| &serving.lineup.stable.setup);
         let lacks_plugin = setup.is_none_or(|setup| setup.plugin.is_none())
             && self.trouble.as_ref().is_some_and(|trouble| trouble.problem.is_unavailable());
-        let failed_tools = setup.map(|setup| setup.reach.tools.failed_sources()).unwrap_or_default();
+        let failed_tools = setup.map(|setup| setup.capabilities.tools.failed_sources()).unwrap_or_default();
         let lacks_tool = failed_tools.iter().any(|source| self.record.digests.contains_key(source));
         self.host.role.readiness.note(&self.name, (lacks_plugin || lacks_tool) && self.record.expects_a_plugin(spec));
     }

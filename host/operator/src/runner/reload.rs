@@ -5,24 +5,18 @@ use std::time::Duration;
 
 use tokio::sync::watch::Receiver;
 use tokio::time::Instant;
+use wasmop_engine::Controller;
+use wasmop_engine::loader::{Loaded, Origin};
+use wasmop_files::reconcilers;
+use wasmop_model::interface::StatusWriter;
+use wasmop_model::reconciler::{Artifact, Location, Spec};
+use wasmop_sandbox::Plugin;
 
 use super::{Runner, Serving, TICK, Wake};
-use wasmop_model::interface::StatusWriter;
-use wasmop_engine::loader::Loaded;
-use wasmop_engine::loader::Origin;
-use wasmop_model::reconciler::Artifact;
-use wasmop_model::reconciler::Location;
-use wasmop_model::reconciler::Spec;
-use wasmop_files::reconcilers;
-use crate::activation::Activation;
-use crate::activation::Problem;
+use crate::activation::{Activation, Problem};
 use crate::claims::Standing;
-use crate::lineup::Casting;
-use crate::lineup::Lineup;
-use crate::lineup::baseline;
+use crate::lineup::{Casting, Lineup, baseline};
 use crate::source::Entry;
-use wasmop_engine::reconcile::Controller;
-use wasmop_sandbox::Plugin;
 
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
@@ -224,7 +218,7 @@ impl Runner {
         let Some(Serving { controller, lineup }) = &self.serving else { return false };
         let active = &lineup.stable;
         self.pin_tools(lineup);
-        if active.setup.reach.tools.reload_moved().await {
+        if active.setup.capabilities.tools.reload_moved().await {
             controller.reconcile_all();
         }
         if active.setup.status_writer() != StatusWriter::Nobody

@@ -4,13 +4,12 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use tokio::time::sleep;
+use wasmop_engine::metrics;
+use wasmop_model::reconciler::Spec;
 
 use super::{Runner, Wake};
-use wasmop_model::reconciler::Spec;
-use wasmop_engine::metrics;
 use crate::activation::Problem;
-use crate::reservations::Answer;
-use crate::reservations::Reservation;
+use crate::reservations::{Answer, Reservation};
 use crate::situation::Situation;
 use crate::source::Entry;
 use crate::standby;

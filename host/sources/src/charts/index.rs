@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use url::Url;
 
-use crate::{Error, error::excerpt, limits, range::Range};
+use crate::error::excerpt;
+use crate::range::Range;
+use crate::{Error, limits};
 
 #[derive(PartialEq, Deserialize)]
 pub struct Index {

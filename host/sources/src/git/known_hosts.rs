@@ -2,10 +2,8 @@
 
 use gix::glob::wildmatch;
 use ring::hmac;
-use russh::keys::{
-    Algorithm, HashAlg, PublicKey,
-    ssh_key::known_hosts::{Entry, HostPatterns, Marker},
-};
+use russh::keys::ssh_key::known_hosts::{Entry, HostPatterns, Marker};
+use russh::keys::{Algorithm, HashAlg, PublicKey};
 
 use crate::Error;
 

@@ -1,32 +1,24 @@
 //! Turns a fetched pack into a tree. It blocks.
 
-use std::{
-    collections::HashMap,
-    fs::File,
-    io::{BufReader, Seek},
-    path::Path,
-    sync::atomic::{AtomicBool, Ordering},
-};
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufReader, Seek};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use gix::{
-    ObjectId,
-    hash::{Kind::Sha1, Prefix},
-    objs::{self, CommitRefIter, TagRefIter, TreeRefIter, tree::EntryKind},
-    odb::pack::{self, Bundle},
-    progress::Discard,
-};
+use gix::ObjectId;
+use gix::hash::Kind::Sha1;
+use gix::hash::Prefix;
+use gix::objs::tree::EntryKind;
+use gix::objs::{self, CommitRefIter, TagRefIter, TreeRefIter};
+use gix::odb::pack::{self, Bundle};
+use gix::progress::Discard;
 
-use super::{
-    no_commit,
-    protocol::{cause, unusable},
-};
-use crate::{
-    Error, limits,
-    tree::{
-        join,
-        snapshot::{Node, Writer},
-    },
-};
+use super::no_commit;
+use super::protocol::{cause, unusable};
+use crate::tree::join;
+use crate::tree::snapshot::{Node, Writer};
+use crate::{Error, limits};
 
 struct Objects<'a> {
     url: String,

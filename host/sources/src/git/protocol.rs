@@ -1,32 +1,26 @@
 //! The upload-pack conversation, in version 2 or, with older servers, version 0. It blocks.
 
-use std::{
-    cell::RefCell,
-    fs::File,
-    io::{BufRead, Write},
-    ops::ControlFlow,
-    rc::Rc,
-};
+use std::cell::RefCell;
+use std::fs::File;
+use std::io::{BufRead, Write};
+use std::ops::ControlFlow;
+use std::rc::Rc;
 
-use gix::{
-    ObjectId,
-    progress::Discard,
-    protocol::{
-        self, Command, Handshake, LsRefsCommand,
-        command::Feature,
-        fetch::{Arguments, Response},
-        transport::{
-            Protocol, Service,
-            client::git::{ConnectMode, blocking_io::Connection},
-        },
-    },
-};
+use gix::ObjectId;
+use gix::progress::Discard;
+use gix::protocol::command::Feature;
+use gix::protocol::fetch::{Arguments, Response};
+use gix::protocol::transport::client::git::ConnectMode;
+use gix::protocol::transport::client::git::blocking_io::Connection;
+use gix::protocol::transport::{Protocol, Service};
+use gix::protocol::{self, Command, Handshake, LsRefsCommand};
 
-use super::{
-    refs::Refs,
-    wire::{Incoming, Outgoing},
-};
-use crate::{Error, endpoint::Endpoint, error::excerpt, http::AGENT};
+use super::refs::Refs;
+use super::wire::{Incoming, Outgoing};
+use crate::Error;
+use crate::endpoint::Endpoint;
+use crate::error::excerpt;
+use crate::http::AGENT;
 
 pub struct Link {
     url: String,

@@ -1,6 +1,7 @@
 //! A repository's refs, and which commit a revision means.
 
-use gix::{ObjectId, protocol::handshake::Ref};
+use gix::ObjectId;
+use gix::protocol::handshake::Ref;
 
 use crate::range::Range;
 

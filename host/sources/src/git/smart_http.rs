@@ -3,16 +3,11 @@
 use bytes::Bytes;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 
-use super::{
-    Repository,
-    protocol::unusable,
-    wire::{FLUSH, Wire},
-};
-use crate::{
-    Error,
-    http::{Body, Session, under},
-    limits,
-};
+use super::Repository;
+use super::protocol::unusable;
+use super::wire::{FLUSH, Wire};
+use crate::http::{Body, Session, under};
+use crate::{Error, limits};
 
 const GREETING: &[u8] = b"application/x-git-upload-pack-advertisement";
 

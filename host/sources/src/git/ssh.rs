@@ -3,23 +3,16 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use russh::{
-    Channel, ChannelMsg, Disconnect,
-    client::{self, Handle, Msg},
-    keys::{self, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKeyOrCertificate},
-};
+use russh::client::{self, Handle, Msg};
+use russh::keys::{self, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKeyOrCertificate};
+use russh::{Channel, ChannelMsg, Disconnect};
 use tokio::time::timeout;
 
-use super::{
-    known_hosts::{DEFAULT_PORT, KnownHost},
-    wire::{self, FLUSH, Wire},
-};
-use crate::{
-    Error,
-    endpoint::Endpoint,
-    error::{excerpt, root_cause},
-    limits,
-};
+use super::known_hosts::{DEFAULT_PORT, KnownHost};
+use super::wire::{self, FLUSH, Wire};
+use crate::endpoint::Endpoint;
+use crate::error::{excerpt, root_cause};
+use crate::{Error, limits};
 
 const DEFAULT_USER: &str = "git";
 const KEPT_COMPLAINT_BYTES: usize = 1024;

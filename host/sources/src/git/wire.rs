@@ -1,19 +1,16 @@
 //! A pipe between gix's blocking client and an asynchronous transport.
 
-use std::{
-    io::{self, Read, Write},
-    mem,
-};
+use std::io::{self, Read, Write};
+use std::mem;
 
 use bytes::{Buf, Bytes, BytesMut};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-    sync::mpsc,
-    time::timeout,
-};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::sync::mpsc;
+use tokio::time::timeout;
 
-use crate::{Error, endpoint::Endpoint, limits};
+use crate::endpoint::Endpoint;
+use crate::{Error, limits};
 
 /// Ends a list of lines and, in place of a request, the conversation.
 pub const FLUSH: &[u8] = b"0000";

@@ -1,9 +1,12 @@
 //! Sharing and polling. Each interval is either too long to pass or is waited out by a condition.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 
-use futures::{FutureExt, future::join_all};
-use tokio::{task::yield_now, time::timeout};
+use futures::FutureExt;
+use futures::future::join_all;
+use tokio::task::yield_now;
+use tokio::time::timeout;
 use url::Url;
 
 use super::*;

@@ -1,15 +1,14 @@
 //! A tar archive as a tree.
 
-use std::{
-    cell::Cell,
-    io::{self, BufRead, Read},
-};
+use std::cell::Cell;
+use std::io::{self, BufRead, Read};
 
 use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 
 use super::snapshot::{Node, Writer};
-use crate::{Error, error::excerpt, limits};
+use crate::error::excerpt;
+use crate::{Error, limits};
 
 /// `tar` holds a member's headers in memory, however long they claim to be.
 const HEADER_BYTES: u64 = 1 << 20;

@@ -1,11 +1,10 @@
 //! A local directory as a tree, for developers' commands.
 
-use std::{fs, io, path::Path};
+use std::path::Path;
+use std::{fs, io};
 
-use super::{
-    join,
-    snapshot::{Node, Writer},
-};
+use super::join;
+use super::snapshot::{Node, Writer};
 use crate::{Error, Tree, limits};
 
 pub fn copy(root: &Path) -> Result<Tree, Error> {

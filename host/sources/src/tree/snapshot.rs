@@ -2,12 +2,10 @@
 //!
 //! Names never touch the file system, so a source's paths and links cannot reach the host's.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::{self, BufWriter, Write},
-    os::unix::fs::FileExt,
-};
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::FileExt;
 
 use ring::digest::{Context, Digest, SHA256, digest};
 use serde::{Deserialize, Serialize};

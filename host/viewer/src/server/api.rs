@@ -12,16 +12,13 @@ use http::{StatusCode, header};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
-
-use wasmop_cluster::Address;
-use wasmop_cluster::ApiError;
+use wasmop_cluster::{Address, ApiError};
 use wasmop_model::ObjectId;
 use wasmop_model::reconciler::Span;
+
 use crate::look::Reason;
 use crate::overview::Overview;
-use crate::Look;
-use crate::Viewer;
-use crate::action;
+use crate::{Look, Viewer, action};
 
 /// How long watches outlast their page, so that going back or reloading lists nothing again.
 const LINGER: Duration = Duration::from_secs(30);

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use serde_json::{Number, Value, json};
+use wasmop_model::json;
 
 use super::{Findings, field_path, formats, metadata, parts};
-use wasmop_model::json;
 
 pub fn check(value: &Value, schema: &Value, path: &str, findings: &mut Findings) {
     if let Some(remedy) = wrong_type(value, schema) {

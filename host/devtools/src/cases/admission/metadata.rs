@@ -2,10 +2,10 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::Value;
+use wasmop_model::json;
 
 use super::formats::{is_long_name, is_short_name};
 use super::{Findings, field_path};
-use wasmop_model::json;
 
 const ANNOTATION_BYTES: usize = 256 << 10;
 const WORD: &str = "at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";

@@ -5,9 +5,9 @@
 
 use kube_cel::{ErrorKind, Validator};
 use serde_json::{Map, Value, json};
+use wasmop_model::json;
 
 use super::{Findings, field_path, field_schema, parts};
-use wasmop_model::json;
 
 const RULES: &str = "x-kubernetes-validations";
 const KEYWORDS: &str = "true false null in as break const continue else for function if import let loop package \

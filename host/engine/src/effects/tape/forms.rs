@@ -6,18 +6,9 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
-use wasmop_model::interface::Content;
-use wasmop_model::interface::Mount;
-use wasmop_model::interface;
-use wasmop_model::interface::Child;
-use wasmop_model::interface::Health;
-use wasmop_model::interface::Kind;
-use wasmop_model::interface::Mode;
-use wasmop_model::interface::Request;
-use wasmop_model::interface;
-use wasmop_model::json;
+use wasmop_model::interface::{Child, Content, Health, Kind, Mode, Mount, Request};
 use wasmop_model::json::is_default;
+use wasmop_model::{interface, json};
 use wasmop_sandbox::Called;
 
 /// JSON text from the host, written as the structure that it holds.
@@ -237,11 +228,9 @@ pub fn result(called: &Called) -> Value {
 #[cfg(test)]
 mod tests {
     use serde::de::DeserializeOwned;
+    use wasmop_model::interface::{EntryKind, ErrorKind, HealthState};
 
     use super::*;
-    use wasmop_model::interface::EntryKind;
-    use wasmop_model::interface::ErrorKind;
-    use wasmop_model::interface::HealthState;
 
     fn assert_spelled<Case: Serialize + DeserializeOwned>(names: &str) {
         for name in names.split(' ') {

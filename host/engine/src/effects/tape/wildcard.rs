@@ -1,7 +1,6 @@
 //! `[secret]` in what a plugin said stands for any text.
 
 use serde_json::Value;
-
 use wasmop_model::masking::MASK;
 
 fn fits_text(recorded: &str, text: &str) -> bool {

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use wasmop_model::interface::{Content, Mount};
+use wasmop_model::masking::{Redaction, SHORTEST, Way};
+
 use super::Output;
-use wasmop_model::masking::SHORTEST;
-use wasmop_model::masking::Redaction;
-use wasmop_model::masking::Way;
 use crate::effects::World;
-use wasmop_model::interface::Content;
-use wasmop_model::interface::Mount;
 
 impl World {
     pub(super) async fn note_tool_made(&self, name: &str, mounts: &[Mount], arguments: &str, real: &Output) {

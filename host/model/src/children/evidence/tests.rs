@@ -4,8 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::marks::Stamp;
-use crate::Object;
-use crate::ObjectId;
+use crate::{Object, ObjectId};
 
 const CAUSES: [Cause; 4] =
     [Cause::Dropped, Cause::Asked { adopts: false }, Cause::Recreate(None), Cause::FieldsDropped];

@@ -3,9 +3,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Object;
-use crate::Resource;
-use crate::interface;
+use crate::{Object, Resource, interface};
 
 /// A cluster that does as it is told.
 struct World {

@@ -1,0 +1,75 @@
+//! The operator's own pass, run by a command on one parent. What it writes depends only on the cluster that it is given.
+
+use std::sync::Arc;
+
+use wasmop_cluster::{Connection, Watch};
+use wasmop_model::Object;
+use wasmop_model::pass::{Clearance, Parent, Task, Triggers, Verdict};
+
+use crate::effects::{Dependencies, World};
+use crate::pass::{self, CallResult, ChildWatches, Context, Memory, Watched, Withheld};
+use crate::setup::Setup;
+
+pub struct Standalone {
+    pub setup: Arc<Setup>,
+    child_watches: ChildWatches,
+}
+
+pub struct Finished {
+    /// Its watches run for as long as it is kept.
+    pub world: Arc<World>,
+    pub verdict: Option<Verdict>,
+    /// The operator would follow it with another pass at once.
+    pub again: bool,
+    pub withheld: Vec<Withheld>,
+    pub result: Option<CallResult>,
+}
+
+impl Standalone {
+    pub fn new(setup: Arc<Setup>) -> Self {
+        Self { setup, child_watches: ChildWatches::new(Arc::new(|_| {})) }
+    }
+
+    /// Serves the parent whatever the Reconciler's mode and selector say. `prepare` sets up the plugin's world.
+    pub async fn pass(
+        &self,
+        connection: Arc<Connection>,
+        watch: &Arc<Watch>,
+        parent: Arc<Object>,
+        memory: &mut Memory,
+        prepare: impl FnOnce(&mut World),
+    ) -> Finished {
+        let (setup, parent) = (&self.setup, Parent::new(watch.resource(), parent));
+        let mut world = World::new(setup.capabilities.clone(), parent.id.clone(), Dependencies::new(Arc::new(|_| {})));
+        prepare(&mut world);
+        memory.begin_pass(&parent, Triggers::default());
+        let clearance = Clearance { tools: setup.capabilities.tools.identity().into(), ..Clearance::default() };
+        let policy = setup.policy(&clearance, Triggers::default(), &connection);
+        let mut context =
+            Context::new(setup, policy, world, Watched { connection, watch: watch.clone() }, &self.child_watches);
+        context.may_lack_rights = setup.spec.service_account.is_none();
+        let pass::Finished { report, withheld, result, .. } =
+            pass::run(&context, Task::serving(&parent), parent, memory).await;
+        Finished { world: context.world, verdict: report.verdict, again: report.again, withheld, result }
+    }
+
+    /// A pass on a dry run of the cluster. One that finds its cache behind has no verdict, and is repeated.
+    pub async fn preview(
+        &self,
+        connection: &Connection,
+        watch: &Arc<Watch>,
+        parent: &Arc<Object>,
+        prepare: impl Fn(&mut World),
+    ) -> (Finished, Memory) {
+        const ATTEMPTS: usize = 3;
+        let mut attempts = 0;
+        loop {
+            attempts += 1;
+            let mut memory = Memory::default();
+            let finished = self.pass(connection.dry_run(), watch, parent.clone(), &mut memory, &prepare).await;
+            if finished.verdict.is_some() || parent.deleting || attempts == ATTEMPTS {
+                return (finished, memory);
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The decisions of one pass over one parent, in the order in which the engine asks for them:
+//!
+//! 1. [`Task`]: what the pass is to do. The engine then observes a [`Snapshot`] and calls the plugin.
+//! 2. [`Answer`] and [`check`]: the plugin's result, parsed and held to its grants.
+//! 3. [`Planner`] and [`Plan`]: every write, as data. The engine carries them out.
+//! 4. [`Report`]: the parent's status and Events, and when the [`Next`] pass is due.
+
+mod answer;
+pub mod check;
+mod child_write;
+mod clean_up;
+mod finalizers;
+mod held;
+mod history;
+mod ownership;
+mod parent;
+mod parent_edit;
+pub mod pending;
+mod plan;
+mod planner;
+mod policy;
+mod report;
+mod results;
+pub mod review;
+mod schedule;
+mod snapshot;
+mod status;
+mod task;
+mod triggers;
+mod verdict;
+mod witness;
+
+pub use answer::Answer;
+pub use check::Desired;
+pub use child_write::{ChildWrite, Verb};
+pub use clean_up::CleanUp;
+pub use finalizers::Release;
+pub use held::{Notice, UNLISTED};
+pub use history::History;
+pub use parent::Parent;
+pub use parent_edit::{Edited, ParentEdit};
+pub use plan::{Inputs, Plan};
+pub use planner::{Decision, Facts, Operation, Planner, Question, Trial};
+pub use policy::{Clearance, Policy};
+pub use report::{Report, Taken};
+pub use results::{Executed, StepResult};
+pub use schedule::Next;
+pub use snapshot::{Adoptee, Place, Snapshot};
+pub use status::StatusUpdate;
+pub use task::Task;
+pub use triggers::{Trigger, Triggers};
+pub use verdict::{Reason, State, Stop, Verdict};
+pub use witness::Witness;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,137 @@
+//! When a parent goes, stops matching, or loses its Reconciler. The plugin is not called for any of this.
+
+use super::finalizers::{self, Release};
+use super::history::History;
+use super::parent::Parent;
+use super::plan::Inputs;
+use super::policy::Policy;
+use super::report::Report;
+use super::results::{Done, StepResult, judge};
+use super::snapshot::Snapshot;
+use super::task::Task;
+use super::verdict::{Reason, State, Verdict};
+use crate::children::{self, Cascade, Circumstances, Evidence, Pruning, Step};
+use crate::interface::{Event, StatusWriter};
+use crate::masking::Secrets;
+use crate::{json, marks};
+
+/// What becomes of the children before the host's finalizer comes off the parent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CleanUp {
+    /// Highest wave first.
+    Delete,
+    /// They are handed back to the garbage collector.
+    Leave,
+    /// They get their owner references back although the parent is being deleted, so that they go when it does.
+    LeaveToCollector,
+}
+
+impl CleanUp {
+    /// Whether the host holds the parent.
+    pub fn is_due(parent: &Parent, policy: Policy) -> bool {
+        parent.has_finalizer(&marks::cleanup_finalizer(policy.reconciler))
+    }
+
+    /// Whether the plugin is to finalize first.
+    pub fn awaits_plugin(parent: &Parent, policy: Policy) -> bool {
+        !finalizers::of_plugin(parent, policy).is_empty()
+    }
+
+    /// A parent that is no longer served is not deleted, unless the Reconciler says so.
+    pub fn prunes(task: Task, policy: Policy) -> bool {
+        task == Task::Finalize || task == Task::Deselect && policy.spec.target.prune_unselected
+    }
+
+    /// `cascade` is that of the parent's deletion, if it is being deleted.
+    pub fn choose(task: Task, inputs: Inputs, cascade: Option<Cascade>) -> Result<Self, Verdict> {
+        let Inputs { parent, snapshot, policy } = inputs;
+        if task == Task::Finalize && policy.plugin.is_none() {
+            check_no_plugin_is_needed(parent, policy)?;
+        }
+        if Self::prunes(task, policy) && cascade != Some(Cascade::Orphan) {
+            return match &snapshot.unobserved {
+                Some(cause) => Err(cause.clone()),
+                None => Ok(Self::Delete),
+            };
+        }
+        // Foreground deletion would take them before the plugin has finalized.
+        let is_too_early = parent.has_finalizer("foregroundDeletion") && Self::awaits_plugin(parent, policy);
+        Ok(if cascade == Some(Cascade::Delete) && !is_too_early { Self::LeaveToCollector } else { Self::Leave })
+    }
+
+    pub fn steps<'s>(self, inputs: Inputs, snapshot: &'s Snapshot, history: &History) -> (Vec<Step<'s>>, Evidence) {
+        let evidence = inputs.evidence_without_call(history);
+        let circumstances = Circumstances {
+            pruning: if self == Self::Delete { Pruning::ParentDeleted } else { Pruning::None },
+            created: &inputs.created().unwrap_or_default(),
+            past: &history.past,
+            evidence: &evidence,
+            unserved: &[],
+            preview: inputs.policy.preview,
+        };
+        (children::plan(&[], &snapshot.family, &circumstances), evidence)
+    }
+
+    pub fn conclude(
+        self,
+        report: &mut Report,
+        inputs: Inputs,
+        mut done: Vec<Done>,
+        history: &mut History,
+        secrets: &Secrets,
+    ) {
+        let family = &inputs.snapshot.family;
+        report.note_holds(&mut done, inputs.parent, history, secrets);
+        if self == Self::Delete && done.iter().any(|done| done.result != StepResult::Left) {
+            report.unhold(family, |child| child.object.deleting);
+            let verdict = judge(&done, None).filter(|verdict| verdict.is_failure() || !report.again);
+            report.verdict = verdict.map(Verdict::while_deleting);
+        } else if !done.iter().any(|done| matches!(done.result, StepResult::Applied | StepResult::Outdated)) {
+            report.unhold(family, |_| true);
+            report.release = Some(Self::release(inputs.parent, inputs.policy));
+            report.again = false;
+        }
+    }
+
+    pub fn release(parent: &Parent, policy: Policy) -> Release {
+        Release {
+            finalizers: vec![marks::cleanup_finalizer(policy.reconciler)],
+            forgets_created: policy.spec.target.prune_unselected && !parent.object.deleting,
+        }
+    }
+
+    /// A plugin's finalizer stands for something outside the cluster, so it stays until a user decides.
+    pub fn warn_of_finalizers(report: &mut Report, task: Task, parent: &Parent, policy: Policy) {
+        let (name, finalizers) = (policy.reconciler, finalizers::of_plugin(parent, policy).join(", "));
+        let (reason, cause, remedy) = match task {
+            _ if finalizers.is_empty() => return,
+            Task::Retire => (Reason::ReconcilerRemoved, "was removed", "restore the Reconciler"),
+            _ => (Reason::NotSelected, "no longer selects this object", "have it selected again"),
+        };
+        let message = format!(
+            "the Reconciler {name} {cause}, so nothing will finalize this object; {remedy}, \
+             or remove the finalizer {finalizers} by hand to skip the plugin's clean-up"
+        );
+        report.events.push(Event { warning: true, reason: reason.name().into(), message: message.clone() });
+        // Another Reconciler may have taken the status over.
+        let written = parent.object.patched_fields(&policy.manager());
+        let is_our_status = written.iter().any(|fields| fields["f:status"].get("f:conditions").is_some());
+        if is_our_status && policy.status_writer() == StatusWriter::Host {
+            report.farewell = Some(Verdict::new(State::NotReady, reason, message));
+        }
+    }
+}
+
+/// With no plugin to ask, any other finalizer could be its own, and it may still need the children.
+fn check_no_plugin_is_needed(parent: &Parent, policy: Policy) -> Result<(), Verdict> {
+    let mut names = json::items(&parent.value["metadata"]["finalizers"]).iter().map(json::text);
+    let is_foreign = |name: &&str| {
+        !name.starts_with(&marks::cleanup_finalizer("")) && !matches!(*name, "orphan" | "foregroundDeletion")
+    };
+    let Some(other) = names.find(is_foreign) else { return Ok(()) };
+    let cause = format!(
+        "the finalizer {other} may need the plugin, which cannot be loaded; see the Reconciler {}",
+        policy.reconciler
+    );
+    Err(Verdict::new(State::Stalled, Reason::PluginUnavailable, cause))
+}
