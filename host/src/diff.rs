@@ -2,11 +2,11 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use serde_json::json;
-use wasmop_devtools::preview::{Stage, preview};
+use wasmop_devtools::preview::{Candidate, preview};
 
 use crate::output;
 use crate::output::Format;
-use crate::rehearsal_flags::RehearsalFlags;
+use crate::preview_flags::PreviewFlags;
 
 /// Show what another plugin would change for every parent of a Reconciler, writing nothing
 #[derive(clap::Args)]
@@ -27,18 +27,18 @@ pub struct Arguments {
     #[arg(long, default_value = "8", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=64))]
     concurrency: u16,
     #[command(flatten)]
-    rehearsal: RehearsalFlags,
+    preview: PreviewFlags,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let (host, reconcilers) = arguments.rehearsal.connect().await?;
-    let stage = Stage::new(host, reconcilers, &arguments.reconciler, arguments.plugin.as_deref()).await?;
-    let report = preview(&stage, arguments.concurrency.into()).await?;
+    let (runtime, reconcilers) = arguments.preview.connect().await?;
+    let candidate = Candidate::new(runtime, reconcilers, &arguments.reconciler, arguments.plugin.as_deref()).await?;
+    let report = preview(&candidate, arguments.concurrency.into()).await?;
     output::even_if_unread(match arguments.output {
         Some(format) => format.print(&json!(report)),
         None => output::print(&report.to_string()),
     })?;
-    eprintln!("previewed {stage}; nothing was written");
+    eprintln!("previewed {candidate}; nothing was written");
     ensure!(report.is_complete(), "the preview is incomplete; see what it lists as unknown");
     Ok(u8::from(report.has_differences()).into())
 }

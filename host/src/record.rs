@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use serde_json::Value;
 use wasmop_cluster::{Address, Filter};
-use wasmop_devtools::preview::Stage;
+use wasmop_devtools::preview::Candidate;
 use wasmop_devtools::recording::capture;
 use wasmop_engine::Standalone;
 use wasmop_model::reconciler::Reconciler;
@@ -11,7 +11,7 @@ use wasmop_model::{Kind, ObjectId};
 
 use crate::output;
 use crate::parent_flags::ParentFlags;
-use crate::rehearsal_flags::RehearsalFlags;
+use crate::preview_flags::PreviewFlags;
 
 /// Save one reconcile of a live parent, to replay without a cluster. Nothing is written to the cluster
 #[derive(clap::Args)]
@@ -30,27 +30,28 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE|REF")]
     plugin: Option<String>,
     #[command(flatten)]
-    rehearsal: RehearsalFlags,
+    preview: PreviewFlags,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let parent = arguments.parent.parse()?;
-    let (host, reconcilers) = arguments.rehearsal.connect().await?;
-    let (resource, id) = parent.locate(&host.connection, &host.config.default_namespace).await?;
+    let (runtime, reconcilers) = arguments.preview.connect().await?;
+    let (resource, id) = parent.locate(&runtime.connection, &runtime.connection.own_namespace).await?;
     let name = id.name.as_str();
     let absent = || format!("{id} does not exist");
-    let parent = host.connection.get(Address::new(&resource, &id.namespace, name)).await?.with_context(absent)?;
+    let parent = runtime.connection.get(Address::new(&resource, &id.namespace, name)).await?.with_context(absent)?;
 
     let reconciler = serving(&reconcilers, &parent, arguments.reconciler.as_deref())?;
-    let stage = Stage::new(host, reconcilers, &reconciler, arguments.plugin.as_deref()).await?;
-    let active = stage.activate().await?;
+    let candidate = Candidate::new(runtime, reconcilers, &reconciler, arguments.plugin.as_deref()).await?;
+    let setup = candidate.setup().await?;
     // Again, in the version that the Reconciler reads.
     let filter = Filter { namespace: id.namespace.clone(), name: Some(name.into()), ..Filter::default() };
-    let watch = stage.host.connection.watch(&active.resource, filter);
+    let watch = candidate.runtime.connection.watch(&setup.resource, filter);
     watch.synced(None).await?;
     let parent = watch.get(&id.namespace, name).with_context(absent)?;
     let recorded =
-        capture(&Standalone::new(active.setup.clone()), &stage.plugin, &stage.host.connection, &watch, &parent).await;
+        capture(&Standalone::new(setup.clone()), &candidate.plugin, &candidate.runtime.connection, &watch, &parent)
+            .await;
     let recording = recorded.with_context(|| id.to_string())?;
     match arguments.output.to_str() {
         Some("-") => output::print(&recording.text()?)?,
@@ -58,7 +59,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     recording.warn_if_inexact();
     let effects = recording.effects.len();
-    eprintln!("recorded {id} under {stage}, with {effects} effect{}", if effects == 1 { "" } else { "s" });
+    eprintln!("recorded {id} under {candidate}, with {effects} effect{}", if effects == 1 { "" } else { "s" });
     let result = &recording.result;
     if let Some(failure) = result["failure"]["message"].as_str().or(result["stopped"].as_str()) {
         eprintln!("the recorded call failed: {failure:?}");

@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
 use wasmop_cluster::Connection;
+use wasmop_engine::Runtime;
 use wasmop_engine::loader::{Login, Policy};
 use wasmop_model::reconciler::Span;
 use wasmop_model::{Selector, Shard};
 use wasmop_operator as operator;
 use wasmop_operator::endpoints::ListenAddress;
-use wasmop_operator::{Host, Role, Source, endpoints};
+use wasmop_operator::{Host, Readiness, Source, endpoints};
 
 use crate::cluster_flags::ClusterFlags;
 use crate::exec_flags::ExecFlags;
@@ -61,12 +62,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let election = (arguments.leader_elect || arguments.shard.is_some()).then_some(&*arguments.lease);
     let files = arguments.config.map(|path| Source::files(path, election)).transpose()?;
     let shutdown = process::on_signal()?;
-    let role = Role {
-        reconcilers: arguments.reconcilers.unwrap_or_default(),
-        shard: arguments.shard.unwrap_or_default(),
-        ..Role::default()
-    };
-    let _servers = endpoints::listen(arguments.health_addr, arguments.metrics_addr, role.readiness.clone()).await?;
+    let readiness = Readiness::default();
+    let _servers = endpoints::listen(arguments.health_addr, arguments.metrics_addr, readiness.clone()).await?;
     process::raise_descriptor_limit();
 
     let (config, watch_timeout) = (arguments.cluster.config().await?, arguments.watch_timeout.0);
@@ -81,15 +78,10 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     };
     let Some(mut source) = shutdown.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
     let policy = Policy { require_signatures: arguments.require_signatures, registries: arguments.allow_registry };
-    let host = Host {
-        loader: arguments.host.loader(policy, Login::Secrets(connection.clone()))?,
-        services: arguments.host.services(arguments.exec.policy(), watch_timeout)?,
-        connection,
-        config,
-        watch_timeout,
-        role,
-        shutdown,
-    };
+    let loader = arguments.host.loader(policy, Login::Secrets(connection.clone()))?;
+    let services = arguments.host.services(arguments.exec.policy(), watch_timeout)?;
+    let runtime = Runtime { shard: arguments.shard.unwrap_or_default(), ..Runtime::new(connection, loader, services) };
+    let host = Host { runtime, reconcilers: arguments.reconcilers.unwrap_or_default(), readiness, shutdown };
     let identity = arguments.host.identity()?;
     tracing::info!(identity = identity.name, "started");
     match election {

@@ -26,6 +26,8 @@ pub struct Connection {
     /// For reads that no cache answers. Writes go through [`Connection::write`], which checks the Lease.
     pub cluster: Arc<dyn Cluster>,
     watches: Arc<Mutex<Watches>>,
+    /// The config and watch timeout that a live one was opened with.
+    opened_with: Option<Arc<(kube::Config, Duration)>>,
 }
 
 #[derive(Default)]
@@ -39,13 +41,25 @@ impl Connection {
     /// `server` names another cluster, or is empty for the parents' own.
     pub fn new(cluster: Arc<dyn Cluster>, server: String, own_namespace: String) -> Arc<Self> {
         let discovery = Discovery::new(cluster.clone());
-        Arc::new(Self { server, own_namespace, discovery, cluster, watches: Arc::default() })
+        Arc::new(Self { server, own_namespace, discovery, cluster, watches: Arc::default(), opened_with: None })
     }
 
     /// To a live cluster.
     pub fn open(config: kube::Config, server: String, watch_timeout: Duration) -> Result<Arc<Self>, String> {
         let own_namespace = config.default_namespace.clone();
-        Ok(Self::new(Arc::new(Live::new(config, !server.is_empty(), watch_timeout)?), server, own_namespace))
+        let opened_with = Some(Arc::new((config.clone(), watch_timeout)));
+        let cluster = Arc::new(Live::new(config, !server.is_empty(), watch_timeout)?);
+        let discovery = Discovery::new(cluster.clone());
+        Ok(Arc::new(Self { server, own_namespace, discovery, cluster, watches: Arc::default(), opened_with }))
+    }
+
+    /// The same cluster as another user. One that is not live has no users, and is given back as it is.
+    pub fn impersonate(self: &Arc<Self>, user: String) -> Result<Arc<Self>, String> {
+        let Some((mut config, watch_timeout)) = self.opened_with.as_deref().cloned() else { return Ok(self.clone()) };
+        config.auth_info.impersonate = Some(user);
+        config.auth_info.impersonate_groups = None;
+        let connection = Self::open(config, self.server.clone(), watch_timeout)?;
+        Ok(if self.cluster.is_dry_run() { connection.dry_run() } else { connection })
     }
 
     /// The same cluster and the same watches, with every write withheld. It is meant for one pass.
@@ -56,6 +70,7 @@ impl Connection {
             discovery: self.discovery.clone(),
             cluster: Arc::new(DryRun::over(self.cluster.clone())),
             watches: self.watches.clone(),
+            opened_with: self.opened_with.clone(),
         })
     }
 

@@ -1,12 +1,12 @@
-//! What a plugin would do to a live cluster, found by rehearsing the operator's own pass.
+//! What a plugin would do to a live cluster, found by a dry run of the operator's own pass.
 
+mod candidate;
 mod change;
 mod crds;
 mod fleet;
 mod groups;
 mod permissions;
-mod stage;
 mod text;
 
+pub use candidate::{Candidate, reconcilers};
 pub use fleet::preview;
-pub use stage::{Stage, reconcilers};

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use wasmop_cluster::{Connection, crd};
+use wasmop_cluster::{ApiError, Connection, Watch, crd};
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::{Clearance, Policy, Triggers};
 use wasmop_model::reconciler::{Limits, ReconcilerMode, Spec};
-use wasmop_model::{Declaration, Kind, Shard, marks};
+use wasmop_model::{Declaration, Kind, Resource, Shard, marks};
 use wasmop_sandbox::Plugin;
 
 use crate::effects::Capabilities;
-use crate::loader::Loaded;
+use crate::loader::{LoadError, Loaded};
 
 /// All that a pass needs of its Reconciler. A reload replaces it whole.
 pub struct Setup {
@@ -26,11 +26,41 @@ pub struct Setup {
     pub connection: Arc<Connection>,
     /// None if no plugin has ever loaded. Clean-up needs none.
     pub plugin: Option<Arc<Described>>,
+    /// The parents' kind.
+    pub resource: Arc<Resource>,
     /// The schema of the parents' kind, if it is a custom one.
     pub schema: Option<Value>,
     pub instances: Semaphore,
-    /// Whether this host serves a Reconciler of some name.
-    pub is_served: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+    pub is_served: IsServed,
+    pub(crate) crd: Option<CrdWatch>,
+    /// Watches of the kinds that `manage` names, so that a missing right shows before there is any parent.
+    pub(crate) managed_kinds: Vec<Arc<Watch>>,
+}
+
+/// Whether this host serves a Reconciler of some name.
+pub type IsServed = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
+/// The parents' CRD, and the hash of its content when the setup was made.
+pub(crate) struct CrdWatch {
+    pub watch: Arc<Watch>,
+    pub content: u64,
+}
+
+/// Why a Reconciler cannot be set up. Each variant's name is the reason that its `Ready` condition gives.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("{0}")]
+    InvalidSpec(String),
+    #[error("{0}")]
+    PluginInvalid(String),
+    #[error("{0}")]
+    PluginUnavailable(String),
+    #[error("{0}")]
+    CrdRefused(String),
+    #[error("{0}")]
+    KindNotServed(String),
+    #[error(transparent)]
+    WatchFailed(#[from] ApiError),
 }
 
 /// A plugin, with what it says of itself.
@@ -39,6 +69,8 @@ pub struct Described {
     pub declaration: Declaration,
     /// The kind that it names when it is told of none. Empty if it names none, or has not been asked.
     pub own_kind: String,
+    /// What its CRDs have and the cluster's lack, where those are not wasmop's to upgrade.
+    pub crd_lacks: Vec<String>,
 }
 
 impl Setup {
@@ -76,6 +108,15 @@ impl Setup {
     pub fn observes(&self) -> bool {
         self.spec.mode == ReconcilerMode::Observe
     }
+
+    pub fn crd_has_changed(&self) -> bool {
+        let Some(CrdWatch { watch, content }) = &self.crd else { return false };
+        watch.all().first().is_none_or(|crd| crd.content != *content && !crd.deleting)
+    }
+
+    pub fn forbidden_watch(&self) -> Option<ApiError> {
+        self.managed_kinds.iter().filter_map(|watch| watch.failure()).find(|error| error.code() == 403)
+    }
 }
 
 impl Described {
@@ -86,11 +127,57 @@ impl Described {
         limits: Limits,
     ) -> Result<Self, String> {
         let description = loaded.component.describe(target.map(Into::into), config, limits).await?;
-        Ok(Self { declaration: Declaration::parse(description)?, loaded, own_kind: String::new() })
+        Ok(Self {
+            declaration: Declaration::parse(description)?,
+            loaded,
+            own_kind: String::new(),
+            crd_lacks: Vec::new(),
+        })
+    }
+
+    /// As it describes itself for a Reconciler's kind and config.
+    pub async fn for_spec(loaded: Loaded<Plugin>, spec: &Spec) -> Result<Self, SetupError> {
+        let describe = |target| Self::new(loaded.clone(), target, spec.config_json(), spec.limits());
+        let invalid = |cause| SetupError::PluginInvalid(format!("{}: {cause}", spec.plugin.source));
+        let described = describe(Some(spec.target.kind())).await.map_err(invalid)?;
+        // The SDKs answer with whatever kind they are told of.
+        let own = describe(None).await.ok().and_then(|untold| untold.declaration.options.target);
+        Ok(Self { own_kind: own.map(|own| own.kind).unwrap_or_default(), ..described })
+    }
+
+    /// A plugin for another kind would take every parent for empty, and want none of its children.
+    /// The API group and version are the Reconciler's to choose.
+    pub fn check_kind(&self, spec: &Spec) -> Result<(), SetupError> {
+        match &self.options.target {
+            Some(meant) if meant.kind != spec.target.kind().kind => Err(self.wrong_kind(&meant.kind, spec)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn wrong_kind(&self, meant: &str, spec: &Spec) -> SetupError {
+        let (source, name, wanted) = (&spec.plugin.source, &self.name, spec.target.kind().kind);
+        SetupError::PluginInvalid(format!(
+            "spec.plugin.source: {source} is the plugin {name:.80}, for the kind {meant:.80}, but spec.for.kind is {wanted}; correct one of them"
+        ))
     }
 
     pub fn check_crds(&self, group: &str) -> Result<(), crd::Error> {
         self.crds.iter().try_for_each(|manifest| crd::check(manifest, group))
+    }
+}
+
+impl From<LoadError> for SetupError {
+    fn from(error: LoadError) -> Self {
+        match error {
+            LoadError::Invalid(cause) => Self::PluginInvalid(cause),
+            LoadError::Unavailable(cause) => Self::PluginUnavailable(cause),
+        }
+    }
+}
+
+impl From<crd::Error> for SetupError {
+    fn from(error: crd::Error) -> Self {
+        Self::CrdRefused(error.to_string())
     }
 }
 

@@ -18,7 +18,7 @@ pub use permissions::{Access, Permissions, Rule, UrlUse, without_secrets};
 pub use rollout::{Excused, Finding, OnFailure, Phase, Rollout, RolloutStatus};
 pub use spec::{API_VERSION, KIND, NamespacedName, Reconciler, ReconcilerMode, Spec};
 pub use status::{
-    Accepted, HeldDeletions, LastGood, ParentCounts, PluginSummary, REPORT_KEY, REPORT_LABEL, Record, ShardStatus,
+    Accepted, Checkpoint, HeldDeletions, LastGood, ParentCounts, PluginSummary, REPORT_KEY, REPORT_LABEL, ShardStatus,
     Status,
 };
 pub use target::Target;

@@ -57,12 +57,12 @@ impl Claims {
     }
 
     /// Waits for earlier Reconcilers to load. Fails with the name of one that writes the same status.
-    pub async fn await_turn(&self, name: &str) -> Result<(), String> {
+    pub async fn await_rival(&self, name: &str) -> Option<String> {
         loop {
             match self.standing(name) {
-                Standing::Clear => return Ok(()),
+                Standing::Clear => return None,
                 Standing::Undecided => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
-                Standing::After(earlier) => return Err(earlier),
+                Standing::After(earlier) => return Some(earlier),
             }
         }
     }

@@ -59,7 +59,9 @@ pub async fn find(host: &Host, config: &str, present: &[String]) -> Vec<Entry> {
 async fn look(host: &Host, config: &str, present: &[String]) -> Result<Vec<Entry>, ApiError> {
     let ours = format!("{CONFIG_LABEL}={config}");
     let mut departed = Vec::new();
-    for config_map in host.connection.list(&config_maps(), &host.config.default_namespace, &ours).await? {
+    for config_map in
+        host.runtime.connection.list(&config_maps(), &host.runtime.connection.own_namespace, &ours).await?
+    {
         let reconciler = reconciler_in(&config_map);
         let Ok(spec) = &reconciler.spec else { continue };
         if !present.contains(&reconciler.name) && !has_moved(host, &reconciler.name, &spec.target).await? {
@@ -80,9 +82,11 @@ fn reconciler_in(config_map: &Value) -> Reconciler {
 /// Whether the cluster, or a configuration in another namespace, has it now. That host may merely be stopped.
 async fn has_moved(host: &Host, name: &str, target: &Target) -> Result<bool, ApiError> {
     let reconcilers = Resource::guess(&Kind::new(reconciler::API_VERSION, reconciler::KIND));
-    let in_cluster = unless_forbidden(host.connection.get(Address::new(&reconcilers, "", name)).await)?;
-    let reports = unless_forbidden(host.connection.list(&config_maps(), "", &format!("{REPORT_LABEL}={name}")).await)?;
-    let elsewhere = reports.iter().filter(|report| report["metadata"]["namespace"] != *host.config.default_namespace);
+    let in_cluster = unless_forbidden(host.runtime.connection.get(Address::new(&reconcilers, "", name)).await)?;
+    let reports =
+        unless_forbidden(host.runtime.connection.list(&config_maps(), "", &format!("{REPORT_LABEL}={name}")).await)?;
+    let elsewhere =
+        reports.iter().filter(|report| report["metadata"]["namespace"] != *host.runtime.connection.own_namespace);
     let overlaps = |other: Value| Target::deserialize(&other["spec"]["for"]).is_ok_and(|other| other.overlaps(target));
     Ok(in_cluster.into_iter().chain(elsewhere.map(report_in)).any(overlaps))
 }

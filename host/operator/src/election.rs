@@ -78,13 +78,13 @@ pub fn poll_interval() -> Duration {
 impl Election {
     pub fn new(host: &Host, group: &str, identity: &str) -> Self {
         let election = Self {
-            connection: host.connection.clone(),
-            namespace: host.config.default_namespace.clone(),
+            connection: host.runtime.connection.clone(),
+            namespace: host.runtime.connection.own_namespace.clone(),
             group: group.into(),
-            shard: host.role.shard,
+            shard: host.runtime.shard,
             identity: identity.into(),
             rivals: HashMap::new(),
-            readiness: host.role.readiness.clone(),
+            readiness: host.readiness.clone(),
             free_since: None,
             yielded_at: None,
         };

@@ -53,11 +53,11 @@ impl<'a> HostLease<'a> {
         election: Option<&str>,
         reservations: Arc<Reservations>,
     ) -> Self {
-        let namespace = &host.config.default_namespace;
+        let namespace = &host.runtime.connection.own_namespace;
         let election = election.map(|lease| format!("{namespace}/{lease}"));
         Self {
-            reserved: Reserved { v: 1, shard: host.role.shard.to_string(), election, reservations: Vec::new() },
-            connection: &host.connection,
+            reserved: Reserved { v: 1, shard: host.runtime.shard.to_string(), election, reservations: Vec::new() },
+            connection: &host.runtime.connection,
             others: OtherHosts::default(),
             state: State::Absent,
             written: Value::Null,

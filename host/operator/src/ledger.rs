@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use wasmop_cluster::{Address, ApiError, Connection, Watch, Written};
 use wasmop_model::interface::options::Propagation;
-use wasmop_model::reconciler::{REPORT_KEY, REPORT_LABEL, Record};
+use wasmop_model::reconciler::{Checkpoint, REPORT_KEY, REPORT_LABEL};
 use wasmop_model::{Kind, Resource, Shard, Write, json};
 
 use crate::{Host, Source, shards};
@@ -49,10 +49,10 @@ impl Ledger {
         let place = source.watch().map_or_else(
             || {
                 Place::Report(Report {
-                    connection: host.connection.clone(),
-                    namespace: host.config.default_namespace.clone(),
+                    connection: host.runtime.connection.clone(),
+                    namespace: host.runtime.connection.own_namespace.clone(),
                     config: source.config_id().unwrap_or_default().into(),
-                    shard: host.role.shard,
+                    shard: host.runtime.shard,
                     content: Value::Null,
                     metadata: Value::Null,
                     read_at: None,
@@ -60,7 +60,7 @@ impl Ledger {
                     is_reserved: false,
                 })
             },
-            |watch| Place::Reconcilers(host.connection.clone(), watch),
+            |watch| Place::Reconcilers(host.runtime.connection.clone(), watch),
         );
         Self { name: name.into(), place }
     }
@@ -80,16 +80,16 @@ impl Ledger {
     }
 
     /// What earlier processes left.
-    pub async fn record(&mut self) -> Result<Record, ApiError> {
+    pub async fn checkpoint(&mut self) -> Result<Checkpoint, ApiError> {
         let stored = self.read().await?;
-        Ok(self.record_in(&stored))
+        Ok(self.checkpoint_in(&stored))
     }
 
-    pub fn record_in(&self, stored: &Value) -> Record {
-        let mut record = Record::deserialize(&stored["status"]).unwrap_or_default();
+    pub fn checkpoint_in(&self, stored: &Value) -> Checkpoint {
+        let mut checkpoint = Checkpoint::deserialize(&stored["status"]).unwrap_or_default();
         // None is ever written to a report, and far more people can write a ConfigMap than a status.
-        record.last_good.iter_mut().filter(|_| self.is_a_report()).for_each(|good| good.config = None);
-        record
+        checkpoint.last_good.iter_mut().filter(|_| self.is_a_report()).for_each(|good| good.config = None);
+        checkpoint
     }
 
     /// Whether it shows that this installation, or this configuration, has held the Reconciler's parents.
@@ -217,7 +217,7 @@ impl Report {
         if self.metadata.is_null() {
             return Ok(());
         }
-        let mut others = Record::deserialize(&content["status"]).unwrap_or_default().shards;
+        let mut others = Checkpoint::deserialize(&content["status"]).unwrap_or_default().shards;
         shards::withdraw(&mut others, self.shard);
         if !others.is_empty() {
             content["status"]["shards"] = json!(others);

@@ -1,6 +1,5 @@
 //! The operator: keeps one runner going for each Reconciler, as they come, change and go.
 
-mod activation;
 mod claims;
 mod departed;
 mod election;
@@ -8,11 +7,11 @@ pub mod endpoints;
 mod host_lease;
 mod identity;
 mod ledger;
-mod lineup;
 mod missing_rights;
 mod other_hosts;
+mod plugins;
+mod problem;
 mod readiness;
-mod rehearsal;
 mod report;
 mod reservations;
 mod rights;
@@ -26,17 +25,14 @@ mod trial;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-pub use activation::Active;
 use claims::Claims;
 use election::Election;
 use futures::FutureExt;
 use host_lease::HostLease;
 pub use identity::Identity;
 use ledger::Ledger;
-use readiness::Readiness;
-pub use rehearsal::rehearse;
+pub use readiness::Readiness;
 use reservations::Reservations;
 use runner::Runner;
 use source::Entry;
@@ -44,31 +40,17 @@ pub use source::Source;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
-use wasmop_cluster::Connection;
-use wasmop_engine::effects::Services;
-use wasmop_engine::loader::Loader;
-use wasmop_engine::metrics;
-use wasmop_model::{Selector, Shard};
+use wasmop_engine::{Runtime, metrics};
+use wasmop_model::Selector;
 
 /// What all Reconcilers share.
 #[derive(Clone)]
 pub struct Host {
-    pub connection: Arc<Connection>,
-    /// To connect again as a service account.
-    pub config: kube::Config,
-    pub watch_timeout: Duration,
-    pub loader: Arc<Loader>,
-    pub services: Arc<Services>,
-    pub role: Role,
-    pub shutdown: CancellationToken,
-}
-
-/// Which part of the work is this process's. By default all of it.
-#[derive(Clone, Default)]
-pub struct Role {
+    pub runtime: Runtime,
+    /// Which Reconcilers are this installation's.
     pub reconcilers: Selector,
-    pub shard: Shard,
     pub readiness: Readiness,
+    pub shutdown: CancellationToken,
 }
 
 /// Serves whenever it holds its shard's Lease, and stands by in between, until the shutdown.
@@ -101,9 +83,12 @@ pub async fn serve(host: Host, source: &mut Source, identity: &Identity, electio
         let (end, ended) = (host.shutdown.child_token(), CancellationToken::new());
         let reservations = Arc::new(Reservations::default());
         let lease = HostLease::new(&host, identity, election, reservations.clone());
+        let claims = Arc::new(Claims::default());
+        let known = claims.clone();
+        let runtime = Runtime { is_served: Arc::new(move |name| known.is_served(name)), ..host.runtime.clone() };
         let runners = Runners {
-            host: Arc::new(Host { shutdown: end.clone(), ..host.clone() }),
-            claims: Arc::default(),
+            host: Arc::new(Host { runtime, shutdown: end.clone(), ..host.clone() }),
+            claims,
             senders: HashMap::new(),
             tasks: HashMap::new(),
             reservations,
@@ -134,7 +119,7 @@ impl Runners {
             tokio::select! {
                 biased;
                 () = host.shutdown.cancelled() => break,
-                entries = source.next(&host.role.reconcilers) => self.update(source, entries),
+                entries = source.next(&host.reconcilers) => self.update(source, entries),
                 entries = &mut departed => {
                     for entry in entries {
                         // It may have come back meanwhile.
@@ -150,7 +135,7 @@ impl Runners {
 
     fn update(&mut self, source: &Source, entries: Vec<Entry>) {
         self.claims.register(&entries);
-        let readiness = &self.host.role.readiness;
+        let readiness = &self.host.readiness;
         let is_ours = |entry: &Entry| entry.elsewhere.is_none() && !entry.deleting;
         readiness.retain(|name| entries.iter().any(|entry| entry.reconciler.name == name && is_ours(entry)));
         if self.claims.are_declared() {

@@ -47,7 +47,7 @@ impl Reporter {
             if !own.ready && is_news && !was_reported && !stored.is_null() {
                 let event = Event { warning: true, reason: own.reason.clone(), message: own.message.clone() };
                 // The condition and the log say the same, so a lost Event is not worth more.
-                now.host.connection.send_event(stored, MANAGER, &event).await.ok();
+                now.host.runtime.connection.send_event(stored, MANAGER, &event).await.ok();
             }
             let may_hold =
                 !now.entry.deleting && self.finalizer_refused_at.is_none_or(|at| at.elapsed() > Duration::from_mins(1));
@@ -81,7 +81,7 @@ impl Reporter {
 
     /// What viewers need of a Reconciler from a file.
     fn outline(&self, now: &Situation) -> Option<Value> {
-        let in_force = now.serving.map(|serving| &serving.lineup.stable.setup.spec);
+        let in_force = now.serving.map(|serving| &serving.plugins.stable.spec);
         let spec = in_force.or(now.entry.reconciler.spec.as_ref().ok())?;
         Some(json!({
             "apiVersion": reconciler::API_VERSION,
@@ -129,8 +129,8 @@ impl Reporter {
             stored["metadata"]["deletionTimestamp"].is_string() && marks::has_finalizer(stored, FINALIZER)
         };
         while let Some(stored) = self.ledger.read().await.ok().filter(is_held) {
-            let (mut wanted, mut others) = (stored.clone(), self.ledger.record_in(&stored).shards);
-            shards::withdraw(&mut others, host.role.shard);
+            let (mut wanted, mut others) = (stored.clone(), self.ledger.checkpoint_in(&stored).shards);
+            shards::withdraw(&mut others, host.runtime.shard);
             match others.is_empty() {
                 true => marks::set_finalizer(&mut wanted, FINALIZER, false),
                 false => wanted["status"]["shards"] = json!(others),

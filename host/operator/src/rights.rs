@@ -31,13 +31,13 @@ pub enum Suspicion {
 impl RightsCheck {
     /// The rules to add.
     pub async fn missing(&mut self, host: &Host, name: &str, spec: &Spec, why: Suspicion) -> Option<String> {
-        let connection = &host.connection;
+        let connection = &host.runtime.connection;
         let is_suspect =
             self.missing.is_some() || why == Suspicion::Trouble && connection.cluster.refusals() > self.refusals;
         let is_due = self.checked_at.is_none_or(|at| at.elapsed() > RECHECK);
         if why == Suspicion::Unchecked && self.checked_at.is_none() || is_suspect && is_due {
             (self.checked_at, self.refusals) = (Some(Instant::now()), connection.cluster.refusals());
-            match missing_rights(connection, &host.config.default_namespace, name, spec).await {
+            match missing_rights(connection, &host.runtime.connection.own_namespace, name, spec).await {
                 Ok(missing) => self.missing = missing,
                 Err(error) => tracing::debug!(reconciler = name, %error, "its rights cannot be reviewed"),
             }

@@ -3,7 +3,7 @@
 use wasmop_engine::{RANKS, Setup};
 use wasmop_model::Shard;
 use wasmop_model::reconciler::{
-    Excused, Finding, LastGood, OnFailure, Phase, ReconcilerMode, Record, Rollout, RolloutStatus,
+    Checkpoint, Excused, Finding, LastGood, OnFailure, Phase, ReconcilerMode, Rollout, RolloutStatus,
 };
 
 use crate::runner::Serving;
@@ -12,10 +12,10 @@ use crate::runner::Serving;
 const MAX_EXCUSED: usize = 2000;
 
 /// Brings the last good plugin and the rollout up to date.
-pub fn decide(record: &mut Record, serving: &Serving, shard: Shard) {
-    let stable = &serving.lineup.stable.setup;
+pub fn decide(checkpoint: &mut Checkpoint, serving: &Serving, shard: Shard) {
+    let stable = &serving.plugins.stable;
     let is_resting = stable.spec.mode != ReconcilerMode::Active;
-    record
+    checkpoint
         .last_good
         .iter_mut()
         .filter(|_| stable.plugin.is_some() || is_resting)
@@ -23,27 +23,27 @@ pub fn decide(record: &mut Record, serving: &Serving, shard: Shard) {
     if stable.plugin.is_none() || is_resting {
         return;
     }
-    let Some(candidate) = serving.lineup.candidate.as_ref().map(|candidate| &candidate.setup) else {
-        record.rollout.take_if(|state| state.is_open() || state.digest != stable.digest());
-        return record.last_good = Some(last_good(stable));
+    let Some(candidate) = serving.plugins.candidate.as_ref() else {
+        checkpoint.rollout.take_if(|state| state.is_open() || state.digest != stable.digest());
+        return checkpoint.last_good = Some(last_good(stable));
     };
-    let is_promoted = record.last_good.as_ref().is_some_and(|good| good.digest == candidate.digest());
+    let is_promoted = checkpoint.last_good.as_ref().is_some_and(|good| good.digest == candidate.digest());
     let Some(rollout) = candidate.spec.rollout.as_ref().filter(|_| candidate.plugin.is_some() && !is_promoted) else {
         return;
     };
-    let next = match serving.lineup.rollout(record).filter(|state| state.is_open()) {
-        None => begin(rollout, &candidate.spec.plugin.source, candidate.digest(), record.open_rollout()),
+    let next = match serving.plugins.rollout(checkpoint).filter(|state| state.is_open()) {
+        None => begin(rollout, &candidate.spec.plugin.source, candidate.digest(), checkpoint.open_rollout()),
         Some(state) => {
-            let finding = |shard: Shard| record.shards.get(&shard.to_string())?.rollout.as_ref();
+            let finding = |shard: Shard| checkpoint.shards.get(&shard.to_string())?.rollout.as_ref();
             let ranks = || if shard.is_whole() { serving.controller.ranks() } else { Vec::new() };
             let is_approved = candidate.spec.approved.as_deref() == Some(candidate.digest());
             advance(rollout, is_approved, state, &shard.siblings().map(finding).collect::<Vec<_>>(), ranks)
         }
     };
     if !next.is_open() {
-        record.last_good = Some(last_good(candidate));
+        checkpoint.last_good = Some(last_good(candidate));
     }
-    record.rollout = Some(next);
+    checkpoint.rollout = Some(next);
 }
 
 fn last_good(setup: &Setup) -> LastGood {

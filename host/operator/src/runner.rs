@@ -11,14 +11,14 @@ use reload::{Directions, Trouble};
 use tokio::sync::watch::Receiver;
 use wasmop_engine::loader::Loaded;
 use wasmop_engine::{Controller, metrics};
-use wasmop_model::reconciler::{Artifact, Finding, ReconcilerMode, Record, Spec};
+use wasmop_model::reconciler::{Artifact, Checkpoint, Finding, ReconcilerMode, Spec};
 use wasmop_sandbox::Plugin;
 
 use crate::Host;
-use crate::activation::Problem;
 use crate::claims::Claims;
 use crate::ledger::Ledger;
-use crate::lineup::Lineup;
+use crate::plugins::Plugins;
+use crate::problem::Problem;
 use crate::report::Reporter;
 use crate::reservations::{Reservations, Ticket};
 use crate::rights::RightsCheck;
@@ -42,8 +42,8 @@ pub struct Runner {
     loaded: Option<(Artifact, Loaded<Plugin>)>,
     trouble: Option<Trouble>,
     /// As last read.
-    record: Record,
-    /// The digests that the record named at the last reload.
+    checkpoint: Checkpoint,
+    /// The digests that the checkpoint named at the last reload.
     reloaded_for: Directions,
     trial: Trial,
     rights: RightsCheck,
@@ -51,7 +51,7 @@ pub struct Runner {
 
 pub struct Serving {
     pub controller: Controller,
-    pub lineup: Lineup,
+    pub plugins: Plugins,
 }
 
 enum Wake {
@@ -80,7 +80,7 @@ impl Runner {
             serving: None,
             loaded: None,
             trouble: None,
-            record: Record::default(),
+            checkpoint: Checkpoint::default(),
             reloaded_for: Directions::default(),
             trial: Trial::default(),
             rights: RightsCheck::default(),
@@ -148,18 +148,19 @@ impl Runner {
         self.trim_reservations(entry);
         // Tools load on first use, but what the host's flags refuse is known now.
         let mut tools = entry.reconciler.spec.iter().flat_map(|spec| &spec.tools);
-        let refused_tool =
-            tools.find_map(|(name, tool)| Some(Problem::of_tool(name, &self.host.loader.policy.check(tool).err()?)));
+        let refused_tool = tools.find_map(|(name, tool)| {
+            Some(Problem::ToolRefused { tool: name.clone(), cause: self.host.runtime.loader.policy.check(tool).err()? })
+        });
         loop {
             let failure = match &self.serving {
-                Some(Serving { controller, lineup }) => {
-                    controller.synced().await.err().or_else(|| lineup.stable.forbidden_watch())
+                Some(Serving { controller, plugins }) => {
+                    controller.synced().await.err().or_else(|| plugins.stable.forbidden_watch())
                 }
                 None => None,
             };
             let stored = self.reporter.ledger.read().await.ok();
             if let Some(stored) = &stored {
-                self.record = self.reporter.ledger.record_in(stored);
+                self.checkpoint = self.reporter.ledger.checkpoint_in(stored);
             }
             if let Ok(spec) = &entry.reconciler.spec {
                 self.note_digests(spec);
@@ -168,7 +169,7 @@ impl Runner {
             let mut situation = Situation {
                 finding: self.follow_rollout(),
                 host: &self.host,
-                record: self.record.clone(),
+                checkpoint: self.checkpoint.clone(),
                 serving: self.serving.as_ref(),
                 problem: self.trouble.as_ref().map(|trouble| trouble.problem.clone()),
                 failure: failure.map(Into::into).or(refused_tool.clone()),
@@ -190,11 +191,11 @@ impl Runner {
 
     /// Parents move only once the step is stored, so that the next process finds them where they are.
     fn follow_rollout(&mut self) -> Option<Finding> {
-        let Serving { controller, lineup } = self.serving.as_ref()?;
-        let (candidate, state) = (&lineup.candidate.as_ref()?.setup, lineup.rollout(&self.record));
+        let Serving { controller, plugins } = self.serving.as_ref()?;
+        let (candidate, state) = (plugins.candidate.as_ref()?, plugins.rollout(&self.checkpoint));
         controller.move_cut(state.map_or(0, |state| state.cut), state.map_or(0, |state| state.cleared));
         let state = state
-            .filter(|state| state.is_being_judged() && lineup.digests().iter().all(|digest| !digest.is_empty()))?;
+            .filter(|state| state.is_being_judged() && plugins.digests().iter().all(|digest| !digest.is_empty()))?;
         let finding = self.trial.judge(candidate.spec.rollout.as_ref()?, state, &controller.census(&state.digest));
         // A spec that cannot be served may have been meant to end the rollout.
         Some(Finding { passed: finding.passed && self.trouble.is_none(), ..finding })
@@ -210,7 +211,7 @@ impl Runner {
     async fn retire(mut self, entry: &Entry) {
         let host = self.host.clone();
         let release = async {
-            let in_force = self.serving.as_ref().map(|serving| serving.lineup.stable.setup.spec.clone());
+            let in_force = self.serving.as_ref().map(|serving| serving.plugins.stable.spec.clone());
             let is_ours = match in_force.as_ref().or(entry.reconciler.spec.as_ref().ok()) {
                 Some(spec) => self.may_release(spec).await,
                 None => false,
@@ -231,11 +232,11 @@ impl Runner {
         if let (None, Ok(spec)) = (&self.serving, &entry.reconciler.spec) {
             // No pass is to clean up, or converge, before the controller is told to retire.
             let spec = Arc::new(Spec { mode: ReconcilerMode::Suspended, ..(**spec).clone() });
-            match self.casting().stand_in(&spec, false).await {
-                Ok(lineup) => self.switch_to(Some(lineup)).await,
-                Err(problem) if problem.reason == "KindNotServed" => return true,
+            match self.resolver().last_good(&spec, false).await {
+                Ok(plugins) => self.switch_to(Some(plugins)).await,
+                Err(wasmop_engine::SetupError::KindNotServed(_)) => return true,
                 Err(problem) => {
-                    tracing::warn!(reconciler = self.name, cause = problem.cause, "its parents cannot be found")
+                    tracing::warn!(reconciler = self.name, cause = %problem, "its parents cannot be found")
                 }
             }
         }

@@ -6,11 +6,11 @@ use wasmop_model::conditions::DELETION_HELD;
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::pending;
 use wasmop_model::reconciler::{
-    Finding, HeldDeletions, Phase, PluginSummary, ReconcilerMode, Record, ShardStatus, Status,
+    Checkpoint, Finding, HeldDeletions, Phase, PluginSummary, ReconcilerMode, ShardStatus, Status,
 };
 use wasmop_model::{conditions, json};
 
-use crate::activation::Problem;
+use crate::problem::Problem;
 use crate::rights::Suspicion;
 use crate::runner::Serving;
 use crate::source::Entry;
@@ -25,7 +25,7 @@ pub struct Situation<'a> {
     pub host: &'a Host,
     pub entry: &'a Entry,
     pub stored: Value,
-    pub record: Record,
+    pub checkpoint: Checkpoint,
     pub serving: Option<&'a Serving>,
     /// Why the spec is not served as it stands.
     pub problem: Option<Problem>,
@@ -51,18 +51,20 @@ impl Situation<'_> {
     }
 
     pub fn own_status(&self) -> ShardStatus {
-        let setup = self.serving.map(|serving| &serving.lineup.stable.setup);
+        let setup = self.serving.map(|serving| &serving.plugins.stable);
         let digest = setup.and_then(|setup| Some(setup.plugin.as_ref()?.loaded.digest.clone()));
-        let rollout = self.serving.and_then(|serving| serving.lineup.rollout(&self.record));
+        let rollout = self.serving.and_then(|serving| serving.plugins.rollout(&self.checkpoint));
         let (accepted, approval) = self.serving.map(|serving| serving.controller.accept()).unzip();
         let held = self.serving.and_then(|serving| serving.controller.tally()?.held);
         let awaited = held.as_ref().map(|held| held.awaiting_approval).filter(|children| *children > 0);
         let (ready, reason, message) = match (&self.problem, &self.failure, rollout) {
-            (Some(Problem { reason, cause }), ..) if digest.is_some() => {
-                (false, *reason, format!("{cause:.MESSAGE_CHARACTERS$}; the last good plugin keeps running"))
-            }
-            (Some(Problem { reason, cause }), ..) | (_, Some(Problem { reason, cause }), _) => {
-                (false, *reason, format!("{cause:.MESSAGE_CHARACTERS$}"))
+            (Some(problem), ..) if digest.is_some() => (
+                false,
+                problem.reason(),
+                format!("{:.MESSAGE_CHARACTERS$}; the last good plugin keeps running", problem.to_string()),
+            ),
+            (Some(problem), ..) | (_, Some(problem), _) => {
+                (false, problem.reason(), format!("{:.MESSAGE_CHARACTERS$}", problem.to_string()))
             }
             (.., Some(rollout)) => match rollout.phase {
                 Phase::Progressing | Phase::Complete => (true, "RollingOut", rollout.message.clone()),
@@ -73,7 +75,7 @@ impl Situation<'_> {
                 Phase::RolledBack => (false, "RolledBack", rollout.message.clone()),
             },
             _ => match setup.map(|setup| setup.spec.mode) {
-                _ if self.serving.is_some_and(|serving| serving.lineup.candidate.is_some()) => {
+                _ if self.serving.is_some_and(|serving| serving.plugins.candidate.is_some()) => {
                     (true, "RollingOut", String::new())
                 }
                 Some(ReconcilerMode::Active) if let Some((children, approval)) = awaited.zip(approval) => {
@@ -92,7 +94,7 @@ impl Situation<'_> {
             ready,
             message,
             digest,
-            accepted: accepted.or_else(|| Some(self.record.accepted_by(self.host.role.shard))),
+            accepted: accepted.or_else(|| Some(self.checkpoint.accepted_by(self.host.runtime.shard))),
             ..ShardStatus::default()
         }
     }
@@ -108,15 +110,18 @@ impl Situation<'_> {
 
     /// The conditions beside `Ready`, each there only while it is false: type, reason and message.
     pub fn warnings(&self) -> Vec<(&'static str, &'static str, String)> {
-        let newest = self.serving.map(|serving| serving.lineup.candidate.as_ref().unwrap_or(&serving.lineup.stable));
-        let lacks = newest.map(|active| active.lacks.join(", ")).filter(|lacks| !lacks.is_empty()).map(|lacks| {
-            let remedy = "`wasmop inspect --crds` prints the plugin's";
-            (
-                CRD_COMPLETE,
-                "ForeignCrd",
-                format!("wasmop leaves the CRD as it is, and it lacks {lacks:.MESSAGE_CHARACTERS$}; {remedy}"),
-            )
-        });
+        let newest = self.serving.map(|serving| serving.plugins.candidate.as_ref().unwrap_or(&serving.plugins.stable));
+        let lacks = newest
+            .and_then(|setup| Some(setup.plugin.as_ref()?.crd_lacks.join(", ")))
+            .filter(|lacks| !lacks.is_empty())
+            .map(|lacks| {
+                let remedy = "`wasmop inspect --crds` prints the plugin's";
+                (
+                    CRD_COMPLETE,
+                    "ForeignCrd",
+                    format!("wasmop leaves the CRD as it is, and it lacks {lacks:.MESSAGE_CHARACTERS$}; {remedy}"),
+                )
+            });
         let rights = self
             .missing_rights
             .as_ref()
@@ -125,7 +130,7 @@ impl Situation<'_> {
     }
 
     fn plugin_summary(&self) -> Option<PluginSummary> {
-        self.serving?.lineup.stable.setup.plugin.as_ref().map(|plugin| PluginSummary {
+        self.serving?.plugins.stable.plugin.as_ref().map(|plugin| PluginSummary {
             name: plugin.name.clone(),
             version: plugin.version.clone(),
             writes_status: plugin.status_writer != StatusWriter::Nobody,
@@ -135,11 +140,11 @@ impl Situation<'_> {
 
     /// The whole status, with this shard's part put in. The first shard alone speaks for the plugin and the rollout.
     pub fn status(&self, own: ShardStatus) -> Value {
-        let (shard, stored) = (self.host.role.shard, &self.stored["status"]);
-        let mut record = self.record.clone();
-        shards::withdraw(&mut record.shards, shard);
-        record.shards.insert(shard.to_string(), own.clone());
-        let whole = shards::sum(&record.shards);
+        let (shard, stored) = (self.host.runtime.shard, &self.stored["status"]);
+        let mut checkpoint = self.checkpoint.clone();
+        shards::withdraw(&mut checkpoint.shards, shard);
+        checkpoint.shards.insert(shard.to_string(), own.clone());
+        let whole = shards::sum(&checkpoint.shards);
         let condition = |name, holds, reason: &str, message: &str| {
             conditions::condition(name, holds, reason, message, whole.observed_generation)
         };
@@ -153,11 +158,11 @@ impl Situation<'_> {
             conditions
                 .extend(self.warnings().iter().map(|(name, reason, message)| condition(name, false, reason, message)));
             withdrawn = &[DELETION_HELD, CRD_COMPLETE, RIGHTS_COMPLETE];
-            self.serving.inspect(|serving| rollout::decide(&mut record, serving, shard));
+            self.serving.inspect(|serving| rollout::decide(&mut checkpoint, serving, shard));
         }
-        record.accepted = own.accepted.filter(|_| shard.is_whole());
+        checkpoint.accepted = own.accepted.filter(|_| shard.is_whole());
         if shard.is_whole() {
-            record.shards.clear();
+            checkpoint.shards.clear();
         }
         let omission = whole.pending_omitted.map(|omitted| pending::omission(omitted, &self.entry.reconciler.name));
         let mut status = json!(Status {
@@ -168,7 +173,7 @@ impl Situation<'_> {
             pending: whole.pending.clone().map(|lines| lines.into_iter().chain(omission).collect()),
             pending_omitted: whole.pending_omitted,
             conditions: Some(conditions::merge_conditions(&stored["conditions"], conditions, withdrawn)),
-            record,
+            checkpoint,
         });
         if !shard.is_first() {
             ["digest", "plugin", "lastGood", "rollout"].iter().for_each(|field| status[field] = stored[field].clone());
@@ -179,7 +184,7 @@ impl Situation<'_> {
     /// Until every parent has been counted, the counts from before a restart are the better ones.
     pub fn add_counts(&self, own: &mut ShardStatus) {
         let Some(serving) = self.serving else { return };
-        let (shard, stored) = (self.host.role.shard, &self.stored["status"]);
+        let (shard, stored) = (self.host.runtime.shard, &self.stored["status"]);
         let earlier = if shard.is_whole() { stored } else { &stored["shards"][shard.to_string()] };
         let Some(Tally { counts, pending: (pending, omitted), held, .. }) = serving.controller.tally() else {
             own.parents = json::typed("", &earlier["parents"]).ok();

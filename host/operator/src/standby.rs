@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use wasmop_engine::metrics;
-use wasmop_model::reconciler::{Artifact, Record, Spec};
+use wasmop_model::reconciler::{Artifact, Checkpoint, Spec};
 
 use crate::ledger::Ledger;
 use crate::{Host, Source};
@@ -27,43 +27,43 @@ pub struct Preparation {
 }
 
 /// All that the leader may be running for a Reconciler.
-fn components(spec: &Spec, record: &Record) -> Vec<Component> {
-    let recorded = record.last_good.iter().map(|good| (&good.source, &good.digest));
-    let recorded = recorded.chain(record.rollout.iter().map(|rollout| (&rollout.source, &rollout.digest)));
+fn components(spec: &Spec, checkpoint: &Checkpoint) -> Vec<Component> {
+    let recorded = checkpoint.last_good.iter().map(|good| (&good.source, &good.digest));
+    let recorded = recorded.chain(checkpoint.rollout.iter().map(|rollout| (&rollout.source, &rollout.digest)));
     let plugins = recorded.filter_map(|(source, digest)| spec.plugin.at(source, digest)).chain([spec.plugin.clone()]);
     let artifacts = plugins.map(|plugin| (plugin, false)).chain(spec.tools.values().map(|tool| (tool.clone(), true)));
-    let component = |(artifact, is_tool)| Component { pinned: record.pinned(&artifact), artifact, is_tool };
+    let component = |(artifact, is_tool)| Component { pinned: checkpoint.pinned(&artifact), artifact, is_tool };
     artifacts.map(component).collect()
 }
 
 /// Fills the disk cache, and never returns. Nothing stays in memory.
 pub async fn keep_warm(host: &Host, source: &mut Source) -> ! {
     // One that could never lead must not look ready to replace one that does.
-    while host.connection.leases(&host.config.default_namespace, "").await.is_err() {
+    while host.runtime.connection.leases(&host.runtime.connection.own_namespace, "").await.is_err() {
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
     source.rewind();
-    let (mut entries, mut preparation) = (source.next(&host.role.reconcilers).await, Preparation::default());
+    let (mut entries, mut preparation) = (source.next(&host.reconcilers).await, Preparation::default());
     loop {
         let mut reconcilers = Vec::new();
         for entry in entries.iter().filter(|entry| entry.elsewhere.is_none() && !entry.deleting) {
             let (name, Ok(spec)) = (&entry.reconciler.name, &entry.reconciler.spec) else { continue };
-            reconcilers.push((name, spec, Ledger::new(host, source, name).record().await.unwrap_or_default()));
+            reconcilers.push((name, spec, Ledger::new(host, source, name).checkpoint().await.unwrap_or_default()));
         }
         // A first start has nothing to lack, and need not compile everything before it leads.
-        if !reconcilers.iter().any(|(_, spec, record)| record.expects_a_plugin(spec)) {
-            host.role.readiness.set_lacking(BTreeSet::new());
+        if !reconcilers.iter().any(|(_, spec, checkpoint)| checkpoint.expects_a_plugin(spec)) {
+            host.readiness.set_lacking(BTreeSet::new());
         }
         let mut lacking = BTreeSet::new();
-        for (name, spec, record) in reconcilers {
-            if !preparation.prepare(host, name, spec, &record).await {
+        for (name, spec, checkpoint) in reconcilers {
+            if !preparation.prepare(host, name, spec, &checkpoint).await {
                 lacking.insert(name.clone());
             }
         }
         preparation.end_round();
-        host.role.readiness.set_lacking(lacking);
-        host.role.readiness.reach();
-        if let Ok(changed) = tokio::time::timeout(RETRY, source.next(&host.role.reconcilers)).await {
+        host.readiness.set_lacking(lacking);
+        host.readiness.reach();
+        if let Ok(changed) = tokio::time::timeout(RETRY, source.next(&host.reconcilers)).await {
             entries = changed;
         }
     }
@@ -71,9 +71,9 @@ pub async fn keep_warm(host: &Host, source: &mut Source) -> ! {
 
 impl Preparation {
     /// False if this process could not serve the Reconciler as it has been served.
-    pub async fn prepare(&mut self, host: &Host, name: &str, spec: &Spec, record: &Record) -> bool {
+    pub async fn prepare(&mut self, host: &Host, name: &str, spec: &Spec, checkpoint: &Checkpoint) -> bool {
         let (mut has_plugin, mut has_tools) = (false, true);
-        for component in components(spec, record) {
+        for component in components(spec, checkpoint) {
             let stands = |failed: &Option<Instant>| failed.is_none_or(|at| at.elapsed() < RETRY);
             let mut known = self.earlier.iter().chain(&self.tried);
             let failed = match known.find(|(known, failed)| *known == component && stands(failed)) {
@@ -81,12 +81,12 @@ impl Preparation {
                 None => metrics::on_behalf_of(name, compile(host, name, &component)).await,
             };
             match component.is_tool {
-                true => has_tools &= failed.is_none() || !record.digests.contains_key(&component.artifact.source),
+                true => has_tools &= failed.is_none() || !checkpoint.digests.contains_key(&component.artifact.source),
                 false => has_plugin |= failed.is_none(),
             }
             self.tried.push((component, failed));
         }
-        has_plugin && has_tools || !record.expects_a_plugin(spec)
+        has_plugin && has_tools || !checkpoint.expects_a_plugin(spec)
     }
 
     /// Forgets what no Reconciler has asked for since the last time.
@@ -98,8 +98,8 @@ impl Preparation {
 async fn compile(host: &Host, reconciler: &str, component: &Component) -> Option<Instant> {
     let (artifact, pinned) = (&component.artifact, component.pinned.as_deref());
     let digest = match component.is_tool {
-        true => host.loader.pinned_tool(artifact, pinned).await.map(|loaded| loaded.digest),
-        false => host.loader.pinned_plugin(artifact, pinned).await.map(|loaded| loaded.digest),
+        true => host.runtime.loader.pinned_tool(artifact, pinned).await.map(|loaded| loaded.digest),
+        false => host.runtime.loader.pinned_plugin(artifact, pinned).await.map(|loaded| loaded.digest),
     };
     match digest {
         Ok(digest) => tracing::info!(reconciler, digest, "prepared"),

@@ -5,14 +5,14 @@ use wasmop_cluster::crd;
 use wasmop_cluster::crd::Installation;
 use wasmop_model::ObjectId;
 
-use super::Stage;
+use super::Candidate;
 use super::change::{Action, Change, fields};
 
-pub async fn changes(stage: &Stage) -> Vec<Change> {
+pub async fn changes(candidate: &Candidate) -> Vec<Change> {
     let mut changes = Vec::new();
-    for manifest in &stage.plugin.crds {
+    for manifest in &candidate.plugin.crds {
         let id = ObjectId::of(manifest);
-        match change(stage, manifest, &id).await {
+        match change(candidate, manifest, &id).await {
             Ok(change) => changes.extend(change),
             Err(crd::Error::Api { source, .. }) if !matches!(source.code(), 400 | 422) => {
                 changes.push(Change::new(Action::Unknown, &id, source.to_string()))
@@ -23,9 +23,9 @@ pub async fn changes(stage: &Stage) -> Vec<Change> {
     changes
 }
 
-async fn change(stage: &Stage, manifest: &Value, id: &ObjectId) -> Result<Option<Change>, crd::Error> {
-    let connection = &stage.host.connection;
-    let (live, manifest) = match crd::decide(connection, manifest, &stage.spec.target.kind().kind, true).await? {
+async fn change(candidate: &Candidate, manifest: &Value, id: &ObjectId) -> Result<Option<Change>, crd::Error> {
+    let connection = &candidate.runtime.connection;
+    let (live, manifest) = match crd::decide(connection, manifest, &candidate.spec.target.kind().kind, true).await? {
         Installation::Write { live, manifest } => (live, manifest),
         Installation::Left(lacks) => {
             if !lacks.is_empty() {

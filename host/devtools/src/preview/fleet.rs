@@ -13,7 +13,7 @@ use wasmop_model::{Object, ObjectId, marks};
 
 use super::change::{self, Action, Change};
 use super::groups::{Group, Grouping};
-use super::{Stage, crds, permissions};
+use super::{Candidate, crds, permissions};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -60,38 +60,38 @@ impl Report {
     }
 }
 
-pub async fn preview(stage: &Stage, concurrency: usize) -> anyhow::Result<Report> {
-    let (plugin, kind) = (&stage.plugin, stage.spec.target.kind());
+pub async fn preview(candidate: &Candidate, concurrency: usize) -> anyhow::Result<Report> {
+    let (plugin, kind) = (&candidate.plugin, candidate.spec.target.kind());
     let mut report = Report {
         version: 1,
-        reconciler: stage.name.clone(),
+        reconciler: candidate.name.clone(),
         plugin: Tried {
-            source: stage.source.clone(),
+            source: candidate.source.clone(),
             digest: plugin.loaded.digest.clone(),
             name: plugin.name.clone(),
             version: plugin.version.clone(),
         },
         parents: Counts::default(),
         changes: Vec::new(),
-        crds: crds::changes(stage).await,
-        permissions: permissions::newly_needed(stage).await,
+        crds: crds::changes(candidate).await,
+        permissions: permissions::newly_needed(candidate).await,
     };
-    let catalog = stage.host.connection.discovery.catalog().await?;
+    let catalog = candidate.runtime.connection.discovery.catalog().await?;
     let has_no_parents_yet = catalog.preferred(kind.group(), &kind.kind).is_none() && plugin.crd_of(&kind).is_some();
     if !has_no_parents_yet {
-        report.changes = rehearse_all(stage, concurrency, &mut report.parents).await?;
+        report.changes = preview_parents(candidate, concurrency, &mut report.parents).await?;
     }
     Ok(report)
 }
 
-async fn rehearse_all(stage: &Stage, concurrency: usize, counts: &mut Counts) -> anyhow::Result<Vec<Group>> {
-    let active = stage.activate().await?;
+async fn preview_parents(candidate: &Candidate, concurrency: usize, counts: &mut Counts) -> anyhow::Result<Vec<Group>> {
+    let setup = candidate.setup().await?;
     let mut parents: Vec<(Arc<Watch>, Arc<Object>)> = Vec::new();
-    for watch in watch_parents(&stage.host.connection, &active.resource, &active.setup).values() {
-        watch.synced(None).await.with_context(|| format!("cannot list {}", active.resource.plural))?;
+    for watch in watch_parents(&candidate.runtime.connection, &setup.resource, &setup).values() {
+        watch.synced(None).await.with_context(|| format!("cannot list {}", setup.resource.plural))?;
         for parent in watch.all() {
             let value = parent.value();
-            if !stage.spec.target.selects(&value) {
+            if !candidate.spec.target.selects(&value) {
                 continue;
             }
             counts.total += 1;
@@ -106,9 +106,10 @@ async fn rehearse_all(stage: &Stage, concurrency: usize, counts: &mut Counts) ->
     let style = ProgressStyle::with_template("Previewing {wide_bar} {pos}/{len}")?;
     let bar = ProgressBar::new(parents.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     bar.tick();
-    let engine = Arc::new(Standalone::new(active.setup.clone()));
+    let engine = Arc::new(Standalone::new(setup.clone()));
     let start = |(watch, parent): (Arc<Watch>, Arc<Object>)| {
-        let (engine, plugin, connection) = (engine.clone(), stage.plugin.clone(), stage.host.connection.clone());
+        let (engine, plugin, connection) =
+            (engine.clone(), candidate.plugin.clone(), candidate.runtime.connection.clone());
         tokio::spawn(async move {
             let (finished, memory) = engine.preview(&connection, &watch, &parent, |world| world.quiet = true).await;
             let value = parent.value();

@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 use wasmop_model::reconciler::{Access, Permissions, UrlUse};
 use wasmop_model::{Kind, Resource, json};
 
-use super::Stage;
+use super::Candidate;
 
 /// Not what the current plugin asks for too, which somebody has chosen to withhold.
-pub async fn newly_needed(stage: &Stage) -> Permissions {
-    let lacking = beyond(&stage.plugin.permissions, &stage.spec.permissions);
+pub async fn newly_needed(candidate: &Candidate) -> Permissions {
+    let lacking = beyond(&candidate.plugin.permissions, &candidate.spec.permissions);
     if lacking == Permissions::default() {
         return lacking;
     }
-    match stage.current_plugin().await {
+    match candidate.current_plugin().await {
         Ok(current) => beyond(&lacking, &current.permissions),
         Err(error) => {
             tracing::warn!(

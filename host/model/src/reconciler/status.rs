@@ -28,13 +28,13 @@ pub struct Status {
     pub pending_omitted: Option<u32>,
     pub conditions: Option<Vec<Value>>,
     #[serde(flatten)]
-    pub record: Record,
+    pub checkpoint: Checkpoint,
 }
 
 /// The part of a status that hosts read back.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Record {
+pub struct Checkpoint {
     pub last_good: Option<LastGood>,
     pub rollout: Option<RolloutStatus>,
     /// Where the parents are shared out, each shard has its own.
@@ -120,7 +120,7 @@ pub struct ParentCounts {
     pub failed: u32,
 }
 
-impl Record {
+impl Checkpoint {
     pub fn last_good_for(&self, target: &Target) -> Option<&LastGood> {
         self.last_good.as_ref().filter(|good| good.kind == target.qualified_kind())
     }
@@ -157,12 +157,12 @@ mod tests {
 
     #[test]
     fn only_a_recorded_tag_with_no_poll_is_pinned() {
-        let record = Record::deserialize(json!({
+        let checkpoint = Checkpoint::deserialize(json!({
             "digests": {"oci://r.test/tool:1": "tool", "oci://r.test/a:1": "recorded"},
             "lastGood": {"source": "oci://r.test/a:2", "digest": "good"},
             "rollout": {"source": "oci://r.test/a:3", "digest": "candidate"},
         }));
-        let pinned = |artifact| record.as_ref().unwrap().pinned(&Artifact::deserialize(artifact).unwrap());
+        let pinned = |artifact| checkpoint.as_ref().unwrap().pinned(&Artifact::deserialize(artifact).unwrap());
         for (tag, digest) in [("tool:1", "tool"), ("a:1", "recorded"), ("a:2", "good"), ("a:3", "candidate")] {
             let source = format!("oci://r.test/{tag}");
             assert_eq!(pinned(json!({"source": source})).as_deref(), Some(digest));
@@ -173,7 +173,7 @@ mod tests {
 
     #[test]
     fn a_file_is_never_pinned() {
-        let record = Record::deserialize(json!({"lastGood": {"source": "a.wasm", "digest": "good"}})).unwrap();
-        assert_eq!(record.pinned(&Artifact::from_argument("a.wasm")), None);
+        let checkpoint = Checkpoint::deserialize(json!({"lastGood": {"source": "a.wasm", "digest": "good"}})).unwrap();
+        assert_eq!(checkpoint.pinned(&Artifact::from_argument("a.wasm")), None);
     }
 }

@@ -8,7 +8,7 @@ use wasmop_engine::metrics;
 use wasmop_model::reconciler::Spec;
 
 use super::{Runner, Wake};
-use crate::activation::Problem;
+use crate::problem::Problem;
 use crate::reservations::{Answer, Reservation};
 use crate::situation::Situation;
 use crate::source::Entry;
@@ -62,7 +62,7 @@ impl Runner {
 
     /// Gives up what neither the entry nor the spec in force needs.
     pub(super) fn trim_reservations(&mut self, entry: &Entry) {
-        let in_force = self.serving.as_ref().map(|serving| &serving.lineup.stable.setup.spec);
+        let in_force = self.serving.as_ref().map(|serving| &serving.plugins.stable.spec);
         let mut needed = self.needs(entry);
         needed.extend(in_force.and_then(|spec| Reservation::for_serving(&self.name, spec)));
         self.tickets.retain(|ticket| needed.contains(&ticket.reservation));
@@ -111,14 +111,14 @@ impl Runner {
         let mut preparation = Preparation::default();
         loop {
             self.reporter.ledger.refresh();
-            self.record = self.reporter.ledger.record().await.unwrap_or_default();
+            self.checkpoint = self.reporter.ledger.checkpoint().await.unwrap_or_default();
             if has_status {
-                self.report_alone(entry, Problem::new("ServedElsewhere", &cause)).await;
+                self.report_alone(entry, Problem::ServedElsewhere { holder: holder.into() }).await;
             }
             if let Ok(spec) = &entry.reconciler.spec {
-                let is_prepared = preparation.prepare(&self.host, &self.name, spec, &self.record).await;
+                let is_prepared = preparation.prepare(&self.host, &self.name, spec, &self.checkpoint).await;
                 preparation.end_round();
-                self.host.role.readiness.note(&self.name, !is_prepared);
+                self.host.readiness.note(&self.name, !is_prepared);
             }
             self.declare();
             sleep(if has_status { REPORT_AGAIN } else { standby::RETRY }).await;
@@ -129,7 +129,7 @@ impl Runner {
         let stored = self.reporter.ledger.read().await.unwrap_or_default();
         let situation = Situation {
             host: &self.host,
-            record: self.reporter.ledger.record_in(&stored),
+            checkpoint: self.reporter.ledger.checkpoint_in(&stored),
             serving: None,
             problem: Some(problem),
             failure: None,

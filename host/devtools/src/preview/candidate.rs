@@ -1,4 +1,4 @@
-//! A Reconciler and a plugin, ready to be finished under the caller's own identity.
+//! A Reconciler and a plugin, to be previewed under the caller's own identity.
 
 use std::fmt;
 use std::path::Path;
@@ -6,20 +6,17 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use wasmop_cluster::{Connection, Filter};
-use wasmop_engine::Described;
+use wasmop_engine::{Described, Runtime, Setup};
 use wasmop_files::reconcilers;
 use wasmop_model::Kind;
 use wasmop_model::reconciler::{API_VERSION, Artifact, KIND, Location, Reconciler, Spec};
-use wasmop_operator as operator;
-use wasmop_operator::{Active, Host};
 
-pub struct Stage {
-    pub host: Host,
+pub struct Candidate {
+    pub runtime: Runtime,
     pub name: String,
     pub spec: Arc<Spec>,
     pub source: String,
     pub plugin: Arc<Described>,
-    all: Vec<Reconciler>,
 }
 
 /// Those in `config`, or else those in the cluster.
@@ -34,22 +31,27 @@ pub async fn reconcilers(connection: &Arc<Connection>, config: Option<&Path>) ->
     Ok(watch.all().iter().map(|object| Reconciler::parse(&object.value(), None)).collect())
 }
 
-async fn describe(host: &Host, spec: &Spec, artifact: &Artifact) -> anyhow::Result<Described> {
-    let loaded = host.loader.plugin(artifact).await?;
+async fn describe(runtime: &Runtime, spec: &Spec, artifact: &Artifact) -> anyhow::Result<Described> {
+    let loaded = runtime.loader.plugin(artifact).await?;
     let described = Described::new(loaded, Some(spec.target.kind()), spec.config_json(), spec.limits()).await;
     described.map_err(|cause| anyhow!("{}: {cause}", artifact.source))
 }
 
 /// Which plugin it is: a tag may have moved since the operator pulled it.
-impl fmt::Display for Stage {
+impl fmt::Display for Candidate {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} ({})", self.source, self.plugin.loaded.digest)
     }
 }
 
-impl Stage {
+impl Candidate {
     /// `plugin` is what a command line names in place of the Reconciler's own.
-    pub async fn new(host: Host, all: Vec<Reconciler>, name: &str, plugin: Option<&str>) -> anyhow::Result<Self> {
+    pub async fn new(
+        mut runtime: Runtime,
+        all: Vec<Reconciler>,
+        name: &str,
+        plugin: Option<&str>,
+    ) -> anyhow::Result<Self> {
         let reconciler = all.iter().find(|reconciler| reconciler.name == name).with_context(|| {
             let names: Vec<_> = all.iter().map(|reconciler| &*reconciler.name).collect();
             format!(
@@ -63,18 +65,19 @@ impl Stage {
         if matches!(artifact.location(), Ok(Location::Registry(_))) {
             artifact.verify.clone_from(&spec.plugin.verify);
         }
-        let plugin = Arc::new(describe(&host, &spec, &artifact).await?);
+        let plugin = Arc::new(describe(&runtime, &spec, &artifact).await?);
         plugin.check_crds(spec.target.kind().group())?;
-        Ok(Self { host, name: name.into(), spec, source: artifact.source, plugin, all })
+        runtime.is_served = Arc::new(move |name| all.iter().any(|reconciler| reconciler.name == name));
+        Ok(Self { runtime, name: name.into(), spec, source: artifact.source, plugin })
     }
 
     /// The plugin that the Reconciler names.
     pub(super) async fn current_plugin(&self) -> anyhow::Result<Described> {
-        describe(&self.host, &self.spec, &self.spec.plugin).await
+        describe(&self.runtime, &self.spec, &self.spec.plugin).await
     }
 
-    pub async fn activate(&self) -> anyhow::Result<Active> {
-        let active = operator::rehearse(&self.host, self.all.clone(), &self.name, &self.spec, self.plugin.clone());
-        active.await.map_err(|cause| anyhow!("Reconciler {}: {cause}", self.name))
+    pub async fn setup(&self) -> anyhow::Result<Arc<Setup>> {
+        let setup = self.runtime.setup(&self.name, &self.spec, Some(self.plugin.clone()), None).await;
+        setup.map_err(|cause| anyhow!("Reconciler {}: {cause}", self.name))
     }
 }

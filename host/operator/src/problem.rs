@@ -1,0 +1,67 @@
+//! Why a Reconciler is not served as its spec says.
+
+use std::fmt;
+
+use wasmop_engine::SetupError;
+use wasmop_engine::loader::LoadError;
+
+#[derive(Clone, Debug)]
+pub enum Problem {
+    Setup(SetupError),
+    /// The host's flags refuse a tool.
+    ToolRefused {
+        tool: String,
+        cause: LoadError,
+    },
+    StatusConflict {
+        earlier: String,
+    },
+    /// The digest that a rollout would start from cannot be loaded.
+    RolloutBlocked(SetupError),
+    ServedElsewhere {
+        holder: String,
+    },
+}
+
+impl Problem {
+    /// For the `Ready` condition and the log.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Setup(SetupError::InvalidSpec(_)) => "InvalidSpec",
+            Self::Setup(SetupError::PluginInvalid(_)) => "PluginInvalid",
+            Self::Setup(SetupError::PluginUnavailable(_)) => "PluginUnavailable",
+            Self::Setup(SetupError::CrdRefused(_)) => "CrdRefused",
+            Self::Setup(SetupError::KindNotServed(_)) => "KindNotServed",
+            Self::Setup(SetupError::WatchFailed(_)) => "WatchFailed",
+            Self::ToolRefused { .. } => "ToolRefused",
+            Self::StatusConflict { .. } => "StatusConflict",
+            Self::RolloutBlocked(_) => "RolloutBlocked",
+            Self::ServedElsewhere { .. } => "ServedElsewhere",
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Setup(error) => error.fmt(out),
+            Self::ToolRefused { tool, cause } => write!(out, "spec.tools.{tool}: {cause}"),
+            Self::StatusConflict { earlier } => write!(
+                out,
+                "the earlier Reconciler {earlier} writes the status of the same parents; remove one, or keep them \
+                 apart with spec.for.selector or spec.for.namespaces"
+            ),
+            Self::RolloutBlocked(cause) => write!(
+                out,
+                "the previous digest cannot be had: {cause}; remove spec.rollout to move all parents to the new one at once"
+            ),
+            Self::ServedElsewhere { holder } => write!(out, "{holder}; stop that host to have this one take over"),
+        }
+    }
+}
+
+impl<Error: Into<SetupError>> From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self::Setup(error.into())
+    }
+}
