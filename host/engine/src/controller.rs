@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use wasmop_cluster::{Address, ApiError, Change, Connection, Filter, Listener, Task, Watch};
@@ -27,10 +27,9 @@ use crate::revisions::Plugins;
 use crate::rollout::{Canary, Census, rank};
 use crate::setup::Setup;
 use crate::summary::{Summaries, Tally};
+use crate::turns::{Queued, Turn, WORKERS};
 use crate::worker::Worker;
 
-/// Passes at once, for each Reconciler, so that a slow one takes no turn from another.
-const WORKERS: u32 = 16;
 /// How long stopping waits for passes under way, and removal for finalizers to come off.
 const GRACE: Duration = Duration::from_secs(20);
 
@@ -58,6 +57,8 @@ struct Inner {
     /// Of the passes under way.
     cancel: Mutex<CancellationToken>,
     workers: Arc<Semaphore>,
+    /// Each pass holds it for reading, also one that has given its worker back.
+    under_way: Arc<RwLock<()>>,
     /// Whether every parent from before the start has been queued.
     listed: AtomicBool,
     on_parent: Listener,
@@ -221,7 +222,7 @@ impl Controller {
     pub async fn stop(self) {
         let Self { inner, _tasks: tasks, .. } = self;
         drop(tasks);
-        tokio::time::timeout(GRACE, inner.workers.acquire_many(WORKERS)).await.ok();
+        tokio::time::timeout(GRACE, inner.under_way.write()).await.ok();
     }
 }
 
@@ -240,6 +241,7 @@ impl Inner {
             cancel: Mutex::default(),
             plugins: Mutex::new(plugins),
             workers: Arc::new(Semaphore::new(WORKERS as usize)),
+            under_way: Arc::default(),
             listed: AtomicBool::new(false),
             on_parent: Arc::new(move |change| {
                 if let Some(parent) = change.new.or(change.old) {
@@ -303,31 +305,43 @@ impl Inner {
     async fn dispatch(self: Arc<Self>) {
         while let Ok(worker) = self.workers.clone().acquire_owned().await {
             let (mut job, inner) = (self.queue.next().await, self.clone());
+            let under_way = self.under_way.clone().read_owned().await;
             tokio::spawn(async move {
-                let next = inner.serve(&mut job).await;
+                let _under_way = under_way;
+                let Some(next) = inner.serve(&mut job, worker).await else { return inner.queue.put_off(job) };
                 if next == Next::Never {
                     inner.summaries.set(&job.key, None);
                 }
                 inner.queue.finish(job, next);
-                drop(worker);
             });
         }
     }
 
-    async fn serve(&self, job: &mut Job) -> Next {
+    /// None if the pass is put off.
+    async fn serve(&self, job: &mut Job, worker: OwnedSemaphorePermit) -> Option<Next> {
         // First, so that a setup that is replaced meanwhile comes with a cancelled token.
-        let cancel = self.cancel.lock().clone();
+        let cancel = self.cancel.lock().child_token();
         let (setup, clearance) = self.plugins.lock().serving(&job.key);
-        let Some(watch) = self.watch_of(&job.key.0) else { return Next::Never };
+        let Some(watch) = self.watch_of(&job.key.0) else { return Some(Next::Never) };
         let (queue, key) = (Arc::downgrade(&self.queue), job.key.clone());
-        let on_read = Arc::new(move |_: Change| {
+        let add = move |trigger| {
             if let Some(queue) = queue.upgrade() {
-                queue.add(&key, Trigger::Read);
+                queue.add(&key, trigger);
             }
-        });
+        };
+        let add_again = add.clone();
+        let queued = Queued {
+            turns: setup.turns.clone(),
+            ticket: job.memory.ticket.take(),
+            is_urgent: job.triggers.has(Trigger::Parent),
+            wake: Arc::new(move || add_again(Trigger::Again)),
+        };
+        let turn = Arc::new(Turn::new(worker, queued));
+        let on_read = Arc::new(move |_: Change| add(Trigger::Read));
         let world = |parent: &Parent| {
             let mut world = World::new(setup.capabilities.clone(), parent.id.clone(), Dependencies::new(on_read));
-            world.cancel = cancel;
+            world.cancel = cancel.clone();
+            world.turn = turn.clone();
             world.log_rate = Some(self.log_rate.clone());
             world
         };
@@ -340,13 +354,20 @@ impl Inner {
         };
         let serving = metrics::on_behalf_of(&setup.name, Box::pin(worker.serve(job, world)));
         // A fault of ours in one pass must not leave its parent unserved for good.
-        let Ok(served) = AssertUnwindSafe(serving).catch_unwind().await else {
-            return Next::After(setup.spec.resync(), Trigger::Retry);
+        let served = match turn.run(AssertUnwindSafe(serving).catch_unwind()).await {
+            Ok(Ok(served)) => served,
+            Ok(Err(_)) => return Some(Next::After(setup.spec.resync(), Trigger::Retry)),
+            Err(ticket) => {
+                tracing::debug!(reconciler = setup.name, namespace = &*job.key.0, name = &*job.key.1, "put off");
+                cancel.cancel();
+                job.memory.ticket = Some(ticket);
+                return None;
+            }
         };
         self.holds_finalizers.fetch_or(served.holds_finalizer, Ordering::Relaxed);
         if served.summary.is_some() {
             self.summaries.set(&job.key, served.summary);
         }
-        served.next
+        Some(served.next)
     }
 }

@@ -34,6 +34,8 @@ use wasmop_model::{Kind, Object, ObjectId, Resource};
 use wasmop_sandbox::LogRate;
 use wasmop_sources::Sources;
 
+use crate::turns::Turn;
+
 /// What all Reconcilers share.
 pub struct Services {
     pub sources: Sources,
@@ -67,6 +69,7 @@ pub struct World {
     pub log_rate: Option<Arc<LogRate>>,
     /// Ends a call that is under way.
     pub cancel: CancellationToken,
+    pub(crate) turn: Arc<Turn>,
     call: Mutex<CallState>,
     has_called: AtomicBool,
 }
@@ -128,6 +131,7 @@ impl World {
             quiet: false,
             log_rate: None,
             cancel: CancellationToken::new(),
+            turn: Arc::default(),
             call: Mutex::default(),
             has_called: AtomicBool::new(false),
         }

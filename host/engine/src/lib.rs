@@ -14,6 +14,7 @@ mod runtime;
 mod setup;
 mod standalone;
 mod summary;
+mod turns;
 mod worker;
 
 pub use controller::{Controller, watch_parents};

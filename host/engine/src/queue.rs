@@ -45,6 +45,8 @@ struct Slot {
     lane: Option<usize>,
     /// What triggered the pass that is under way.
     running: Option<Triggers>,
+    /// What triggered a pass that was put off. It is owed to the next.
+    put_off: Triggers,
     timer: Option<(Instant, Trigger)>,
     memory: Option<Box<Memory>>,
 }
@@ -74,7 +76,8 @@ impl State {
         for lane in if self.turns % BACKLOG_TURN == BACKLOG_TURN - 1 { [2, 1, 0] } else { [0, 1, 2] } {
             while let Some(key) = self.lanes[lane].pop_front() {
                 let Some(slot) = self.slots.get_mut(&key).filter(|slot| slot.lane == Some(lane)) else { continue };
-                let triggers = std::mem::take(&mut slot.triggers);
+                let mut triggers = std::mem::take(&mut slot.triggers);
+                std::mem::take(&mut slot.put_off).iter().for_each(|trigger| triggers.insert(trigger));
                 (slot.lane, slot.running) = (None, Some(triggers));
                 self.turns = self.turns.wrapping_add(1);
                 return Some(Job { triggers, memory: slot.memory.take().unwrap_or_default(), key });
@@ -135,22 +138,28 @@ impl Queue {
         self.changed.notify_one();
     }
 
+    /// Takes back a job whose pass was dropped. The next trigger queues it again.
+    pub fn put_off(&self, mut job: Job) {
+        job.triggers.insert(Trigger::Again);
+        self.state.lock().slots.entry(job.key.clone()).or_default().put_off = job.triggers;
+        self.finish(job, Next::AsPlanned);
+    }
+
     /// Whether a parent with this trigger is waiting or being reconciled.
     pub fn has_work_from(&self, trigger: Trigger) -> bool {
-        self.state
-            .lock()
-            .slots
-            .values()
-            .any(|slot| slot.triggers.has(trigger) || slot.running.is_some_and(|running| running.has(trigger)))
+        self.state.lock().slots.values().any(|slot| {
+            [slot.triggers, slot.put_off, slot.running.unwrap_or_default()].iter().any(|of| of.has(trigger))
+        })
     }
 
     /// How many parents are waiting for a pass.
     pub fn depth(&self) -> usize {
-        let state = self.state.lock();
-        match state.lanes.iter().all(VecDeque::is_empty) {
-            true => 0,
-            false => state.slots.values().filter(|slot| slot.lane.is_some()).count(),
-        }
+        self.state
+            .lock()
+            .slots
+            .values()
+            .filter(|slot| slot.lane.is_some() || slot.put_off != Triggers::default())
+            .count()
     }
 
     /// How many parents it knows, idle ones included.
@@ -191,6 +200,16 @@ mod tests {
         assert!(next(&queue).is_none());
         queue.finish(running, Next::Never);
         assert_eq!(next(&queue).unwrap().triggers.to_string(), "child");
+    }
+
+    #[tokio::test]
+    async fn a_parent_that_is_put_off_still_counts_as_work_and_keeps_its_triggers() {
+        let queue = Queue::default();
+        queue.add(&key("a"), Trigger::Start);
+        queue.put_off(next(&queue).unwrap());
+        assert!(next(&queue).is_none() && queue.has_work_from(Trigger::Start));
+        queue.add(&key("a"), Trigger::Child);
+        assert_eq!(next(&queue).unwrap().triggers.to_string(), "child,again,start");
     }
 
     #[tokio::test]

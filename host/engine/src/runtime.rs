@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 use wasmop_cluster::{Address, ApiError, Connection, Filter, Watch, crd};
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::reconciler::Spec;
@@ -13,6 +12,7 @@ use crate::effects::{Capabilities, Services, Toolbox, View};
 use crate::loader::Loader;
 use crate::pass::watch_children;
 use crate::setup::{CrdWatch, Described, IsServed, Setup, SetupError};
+use crate::turns::Turns;
 
 /// What all the Reconcilers of a process share.
 #[derive(Clone)]
@@ -76,7 +76,7 @@ impl Runtime {
             spec: spec.clone(),
             config: spec.config_json(),
             shard: self.shard,
-            instances: Semaphore::new(capabilities.limits.instances.into()),
+            turns: Turns::new(capabilities.limits.instances),
             is_served: self.is_served.clone(),
             capabilities: Arc::new(capabilities),
             managed_kinds: Vec::new(),

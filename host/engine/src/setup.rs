@@ -4,7 +4,6 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tokio::sync::Semaphore;
 use wasmop_cluster::{ApiError, Connection, Watch, crd};
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::{Clearance, Policy, Triggers};
@@ -14,6 +13,7 @@ use wasmop_sandbox::Plugin;
 
 use crate::effects::Capabilities;
 use crate::loader::{LoadError, Loaded};
+use crate::turns::Turns;
 
 /// All that a pass needs of its Reconciler. A reload replaces it whole.
 pub struct Setup {
@@ -30,7 +30,7 @@ pub struct Setup {
     pub resource: Arc<Resource>,
     /// The schema of the parents' kind, if it is a custom one.
     pub schema: Option<Value>,
-    pub instances: Semaphore,
+    pub(crate) turns: Arc<Turns>,
     pub is_served: IsServed,
     pub(crate) crd: Option<CrdWatch>,
     /// Watches of the kinds that `manage` names, so that a missing right shows before there is any parent.

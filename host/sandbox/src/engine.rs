@@ -2,12 +2,14 @@
 
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
-use crate::MAX_INSTANCES;
 use crate::meter::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES, STACK};
+use crate::{MAX_RUNNING, MAX_WAITING};
 
-/// How many guests fit the pool if each takes all that it may: the plugin calls, and as many tools.
+/// How many guests fit the pool if each takes all that it may: the running calls, as many tools, and the waiting calls.
 /// A usual guest takes an eighth of that.
-const GREEDY_GUESTS: u32 = 2 * MAX_INSTANCES as u32;
+const GREEDY_GUESTS: u32 = (2 * MAX_RUNNING + MAX_WAITING) as u32;
+/// Each guest has one stack, whatever else it takes.
+const STACKS: u32 = 1024;
 const MAX_TABLE_ELEMENTS: usize = 1 << 23;
 /// Of an instance's own bookkeeping, which grows with its functions.
 const MAX_INSTANCE_BYTES: usize = 64 << 20;
@@ -33,7 +35,7 @@ pub(crate) fn for_compiling() -> wasmtime::Result<Engine> {
 pub(crate) fn for_running() -> wasmtime::Result<Engine> {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(GREEDY_GUESTS * MAX_MEMORIES)
-        .total_stacks(GREEDY_GUESTS * MAX_MEMORIES)
+        .total_stacks(STACKS)
         .total_memories(GREEDY_GUESTS * MAX_MEMORIES)
         .total_tables(GREEDY_GUESTS * MAX_TABLES)
         .total_core_instances(GREEDY_GUESTS * MAX_CORE_INSTANCES)

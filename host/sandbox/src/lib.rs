@@ -33,7 +33,6 @@ pub use plugin::{Called, Plugin};
 pub use shape::{Role, Shape};
 use threads::Threads;
 use ticker::Ticker;
-use tokio::sync::Semaphore;
 pub use tool::{Tool, WarmTool};
 pub use transcript::Transcript;
 use wasmop_registry::Cache;
@@ -42,8 +41,10 @@ use wasmtime::component::Linker;
 
 use crate::bindings::{PluginPre, ToolPre};
 
-/// How many plugin calls run at once in the whole host.
-const MAX_INSTANCES: usize = 64;
+/// How many plugin calls may run at once in the whole host. The caller sees to both limits.
+pub const MAX_RUNNING: usize = 64;
+/// How many more may wait for a slow server.
+pub const MAX_WAITING: usize = 256;
 
 #[derive(Clone)]
 pub struct Sandbox(Arc<Shared>);
@@ -54,7 +55,6 @@ struct Shared {
     compiler: Compiler,
     threads: Threads,
     ticker: Ticker,
-    instances: Arc<Semaphore>,
 }
 
 impl Sandbox {
@@ -65,7 +65,6 @@ impl Sandbox {
             compiler: Compiler::new(engine.clone(), cache, compile_timeout),
             threads: Threads::default(),
             ticker: Ticker::start(engine.clone())?,
-            instances: Arc::new(Semaphore::new(MAX_INSTANCES)),
             engine,
         })))
     }

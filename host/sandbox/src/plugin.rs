@@ -55,9 +55,7 @@ impl Plugin {
         let limits = environment.limits;
         let transcript = Transcript::new(limits.log_size);
         let (plugin, log, cancel) = (self.clone(), transcript.clone(), environment.cancel.clone());
-        let permit = self.sandbox.0.instances.clone().acquire_owned().await;
         let call = async move {
-            let _permit = permit;
             let mut started = None;
             let run = async {
                 let store =

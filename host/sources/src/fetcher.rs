@@ -13,6 +13,7 @@ use crate::charts::index::Release;
 use crate::charts::{self};
 use crate::endpoint::{Endpoint, Trail, public};
 use crate::http::Clients;
+use crate::permits::Permits;
 use crate::question::{Listing, Query};
 use crate::store::Store;
 use crate::tree::archive::{self, Layout};
@@ -36,8 +37,9 @@ pub struct Fetcher {
     clients: Clients,
     registry_cache: Cache,
     registry_settings: Settings,
-    listings: Semaphore,
-    fetches: Semaphore,
+    listings: Permits,
+    fetches: Permits,
+    unpacking: Semaphore,
 }
 
 /// Tells blocking work that nobody waits for it any more.
@@ -62,8 +64,9 @@ impl Fetcher {
             clients: Clients::default(),
             registry_cache,
             registry_settings,
-            listings: Semaphore::new(limits::PARALLEL_LISTINGS),
-            fetches: Semaphore::new(limits::PARALLEL_FETCHES),
+            listings: Permits::new(limits::LISTINGS_PER_SERVER, limits::LISTINGS_IN_ALL),
+            fetches: Permits::new(limits::FETCHES_PER_SERVER, limits::FETCHES_IN_ALL),
+            unpacking: Semaphore::new(limits::UNPACKED_AT_ONCE),
         }
     }
 
@@ -74,7 +77,7 @@ impl Fetcher {
         trail: &Trail,
         previous: Option<Arc<Listing>>,
     ) -> Result<Arc<Listing>, Error> {
-        let _turn = self.listings.acquire().await;
+        let _permit = self.listings.acquire(&endpoint.url).await;
         let listing = async {
             Ok(Arc::new(match query {
                 Query::Refs => Listing::Refs(self.git(endpoint, trail).list().await?),
@@ -97,7 +100,7 @@ impl Fetcher {
             visited.try_for_each(|url| trail.visit(&endpoint.url, &url))?;
             return Ok(Arc::new(tree));
         }
-        let _turn = self.fetches.acquire().await;
+        let _permit = self.fetches.acquire(&endpoint.url).await;
         let fetching = self.fetch(&endpoint, content, &trail);
         let mut tree = within(limits::FETCH_TIME, &endpoint, "send the files", fetching).await?;
         let fetcher = self.clone();
@@ -148,6 +151,7 @@ impl Fetcher {
         trail: &Trail,
         unpack: impl FnOnce(&Store, &mut Writer) -> Result<String, Error> + Send + 'static,
     ) -> Result<Tree, Error> {
+        let _permit = self.unpacking.acquire().await;
         let (fetcher, visited) = (self.clone(), trail.visited());
         spawn_blocking(move || {
             let mut writer = Writer::new(fetcher.store.scratch_file()?, origin);

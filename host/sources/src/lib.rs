@@ -19,6 +19,7 @@ mod interface;
 mod limits;
 mod oci;
 mod open_trees;
+mod permits;
 mod question;
 mod range;
 mod remote;

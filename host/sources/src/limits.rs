@@ -32,8 +32,12 @@ pub const SILENCE_TIME: Duration = Duration::from_secs(30);
 pub const LISTING_TIME: Duration = Duration::from_secs(60);
 pub const FETCH_TIME: Duration = Duration::from_secs(300);
 
-pub const PARALLEL_LISTINGS: usize = 64;
-pub const PARALLEL_FETCHES: usize = 8;
+pub const LISTINGS_PER_SERVER: usize = 64;
+pub const LISTINGS_IN_ALL: usize = 512;
+pub const FETCHES_PER_SERVER: usize = 8;
+pub const FETCHES_IN_ALL: usize = 128;
+/// Unpacking takes much memory and CPU time, and waits for no server.
+pub const UNPACKED_AT_ONCE: usize = 8;
 
 /// How long a failure stands in for another attempt. One that was costly to find stands for longer.
 pub fn failure_reuse(took: Duration) -> Duration {

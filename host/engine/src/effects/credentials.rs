@@ -67,6 +67,7 @@ impl World {
                 objects: objects.clone(),
             });
         }
+        self.turn.turn_to_cluster(server.as_str()).await;
         let connection = self.capabilities.services.remotes.connect(login).await.map_err(unusable)?;
         connection.cluster.on_recovery(&self.dependencies.listener);
         self.dependencies.hold(connection.clone());

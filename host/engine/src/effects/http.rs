@@ -10,6 +10,7 @@ use wasmop_sandbox::HttpError;
 
 use super::World;
 use super::tape::forms::{self, HttpResponse};
+use crate::turns::Server;
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -20,8 +21,13 @@ impl World {
             |_| HttpError::Failed(format!("no whole answer within {limit}; raise limits.httpTime in the Reconciler"));
         let question = self.question("http", || forms::http_request(&request));
         let host = request.uri().host().unwrap_or_default().to_owned();
-        let send =
-            async { tokio::time::timeout(limit.0, self.follow(request)).await.map_err(too_slow)?.map(HttpResponse) };
+        let send = async {
+            let url = Url::parse(&request.uri().to_string())
+                .map_err(|error| HttpError::Failed(format!("the URL is malformed: {error}")))?;
+            let server = Server::of(&url);
+            let following = async { tokio::time::timeout(limit.0, self.follow(url, request)).await };
+            self.turn.wait_for(server, following).await.map_err(too_slow)?.map(HttpResponse)
+        };
         let answer = self.taped(question, send).await.map(|response| response.0);
         let cause = match &answer {
             Ok(response) if !is_refusal_to_answer(response.status()) => return answer,
@@ -33,15 +39,16 @@ impl World {
         answer
     }
 
-    async fn follow(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let (http::request::Parts { mut method, uri, mut headers, .. }, mut body) = request.into_parts();
-        let mut url = Url::parse(&uri.to_string())
-            .map_err(|error| HttpError::Failed(format!("the URL is malformed: {error}")))?;
+    async fn follow(&self, mut url: Url, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        let (http::request::Parts { mut method, mut headers, .. }, mut body) = request.into_parts();
         headers.remove(header::HOST);
         for _ in 0..=MAX_REDIRECTS {
             self.check_request(&method, &url)?;
             if let Some(stand_ins) = self.stand_ins() {
                 return stand_ins.send(&method, &url, &body);
+            }
+            if !method.is_safe() {
+                self.turn.note_change_sent();
             }
             let request =
                 self.client()?.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());

@@ -21,6 +21,7 @@ impl World {
         effect: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         let answer = self.taped(question, effect).await;
+        self.turn.resume().await;
         if let Err(error) = &answer {
             self.note_failed_read(error);
         }

@@ -1,8 +1,10 @@
 //! Git commits, charts and OCI artifacts, under the `sources` grant.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::sync::oneshot;
 use wasmop_cluster::Change;
 use wasmop_model::interface;
@@ -12,6 +14,7 @@ use wasmop_model::reconciler::UrlUse;
 use wasmop_sources::{Credentials, Source, Tree};
 
 use super::{Secret, World};
+use crate::turns::Server;
 
 const DEFAULT_POLL: Duration = Duration::from_secs(180);
 const FETCH_RETRY: Duration = Duration::from_secs(30);
@@ -36,7 +39,7 @@ impl World {
             return stand_ins.resolve(&source, revision);
         }
         let sources = &self.capabilities.services.sources;
-        let resolved = sources.resolve(&source, revision, max_age).await;
+        let resolved = self.wait_for_source(&source, sources.resolve(&source, revision, max_age)).await;
         let listener = self.dependencies.listener.clone();
         let on_change = Arc::new(move || listener(Change::default()));
         self.dependencies.hold(Arc::new(sources.watch(&source, revision, resolved.clone().ok(), every, on_change)));
@@ -49,7 +52,7 @@ impl World {
         let located = self.source(source, options).await?;
         let opened = match self.stand_ins() {
             Some(stand_ins) => Ok(stand_ins.open(&located, resolved)?),
-            None => self.capabilities.services.sources.open(&located, resolved).await,
+            None => self.wait_for_source(&located, self.capabilities.services.sources.open(&located, resolved)).await,
         };
         // No poll sees a fetch start to work: the revision's answer stays the same.
         let is_outage = |error: &wasmop_sources::Error| error.kind() == wasmop_sources::ErrorKind::Unavailable;
@@ -77,6 +80,19 @@ impl World {
             .get(handle)
             .cloned()
             .ok_or_else(|| Error::invalid("the tree was not opened in this call"))
+    }
+
+    /// An answer from memory needs no seat at the server.
+    async fn wait_for_source<T>(
+        &self,
+        source: &Source,
+        answer: impl Future<Output = Result<T, wasmop_sources::Error>>,
+    ) -> Result<T, wasmop_sources::Error> {
+        let mut answer = pin!(answer);
+        match answer.as_mut().now_or_never() {
+            Some(known) => known,
+            None => self.turn.wait_for(Server::of(&source.granted_url()?), answer).await,
+        }
     }
 
     /// A later pass cancels it.

@@ -17,6 +17,7 @@ use wasmop_sandbox::{Mounted, Mounts, Tool, WarmTool};
 
 use super::World;
 use crate::loader::{Loaded, Loader};
+use crate::turns::Server;
 
 const IDLE: Duration = Duration::from_mins(1);
 /// After a failure to load, so that many parents do not make as many pulls.
@@ -263,6 +264,11 @@ impl World {
                 }
             };
             mounted.insert(&path, content).map_err(Error::invalid)?;
+        }
+        let loading = slot.load();
+        if loading.peek().is_none() {
+            // A failure is kept, and the run reports it.
+            self.turn.wait_for(Server::Other(slot.artifact.source.clone()), loading).await.ok();
         }
         let output = slot.run(repositories, mounted, arguments).await;
         output.map_err(|error| Error {

@@ -63,9 +63,9 @@ pub async fn call(
     for adoptee in snapshot.adoptees.values() {
         context.world.secrets.lock().learn(&adoptee.child.value);
     }
-    let _instance = context.setup.instances.acquire().await;
     let read_only = read_only || snapshot.unobserved.is_some();
-    ask(&plugin.loaded.component, &context.world, &snapshot.family, request, read_only).await
+    let asking = ask(&plugin.loaded.component, &context.world, &snapshot.family, request, read_only);
+    context.world.turn.call(&context.setup.turns, asking).await
 }
 
 pub async fn ask(

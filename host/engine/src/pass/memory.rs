@@ -9,10 +9,13 @@ use wasmop_model::pass::History;
 
 use crate::effects::{Dependencies, World};
 use crate::setup::Setup;
+use crate::turns::Ticket;
 
 #[derive(Default)]
 pub struct Memory {
     pub history: History,
+    /// While it waits in line for a slow server.
+    pub(crate) ticket: Option<Arc<Ticket>>,
     pub(super) earlier_plugins: Vec<EarlierPlugin>,
     /// For clean-up after the Secret with the credentials has gone.
     pub(super) remotes: Vec<(Cluster, Arc<Connection>)>,
