@@ -2,6 +2,7 @@
 
 mod client;
 mod guarded_client;
+mod limits;
 mod requests;
 mod untyped;
 mod watcher;
@@ -16,6 +17,7 @@ use client::Client;
 use futures::stream::BoxStream;
 use futures::{AsyncReadExt, StreamExt};
 use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscoveryList};
+use limits::{ListSize, Streamed};
 use requests::url;
 use serde_json::{Value, json};
 use wasmop_model::conditions::now;
@@ -80,10 +82,15 @@ impl Cluster for Live {
         visit: &mut (dyn FnMut(Value) + Send),
     ) -> Result<(), ApiError> {
         let (kind, mut next) = (&collection.resource.kind, String::new());
+        let size = ListSize::default();
         loop {
             let url = url(collection, "", &[("labelSelector", labels), ("limit", PAGE), ("continue", &next)]);
             let only_metadata = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-            let page = self.client.read(http::Request::get(url).header("accept", only_metadata)).await?;
+            let page = self.client.send(http::Request::get(url).header("accept", only_metadata), String::new()).await?;
+            if self.client.is_remote {
+                size.add_page().and(size.add_bytes(page.len())).map_err(|limit| self.client.too_large(&limit))?;
+            }
+            let page = error::parse(&page)?;
             for item in json::items(&page["items"]) {
                 visit(json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": item["metadata"]}));
             }
@@ -151,7 +158,7 @@ impl Cluster for Live {
         pod: Address<'_>,
         query: &[(&str, &str)],
     ) -> Result<BoxStream<'static, std::io::Result<Bytes>>, ApiError> {
-        let request = http::Request::get(url(pod, "log", query)).body(Vec::new());
+        let request = http::Request::get(url(pod, "log", query)).extension(Streamed).body(Vec::new());
         let request = request.map_err(|error| ApiError::answered(400, error))?;
         let reader = self.client.unless_down(self.client.kube.request_stream(request)).await?;
         let reader = Box::pin(reader.map_err(|error| self.client.explain(error))?);

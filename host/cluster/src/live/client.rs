@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::guarded_client;
+use super::limits::{self, ListSize, TooLarge};
 use crate::error::{self, ApiError};
 use crate::listeners::Listeners;
 use crate::metrics;
@@ -25,7 +26,9 @@ pub struct Client {
     pub awaiting_recovery: Listeners,
     pub refusals: AtomicU64,
     url: String,
-    is_remote: bool,
+    pub is_remote: bool,
+    /// What `kube` wraps, if that has limits.
+    unlimited: kube::Client,
     /// While another cluster is down, requests fail at once, so that it holds up nobody else.
     outage: Mutex<Option<(ApiError, Task)>>,
     this: Weak<Self>,
@@ -39,7 +42,8 @@ impl Client {
         let kube = if is_remote { guarded_client::new(config) } else { config.try_into() };
         let kube = kube.map_err(|error| format!("cannot set up a client for {url}: {}", root_cause(&error)))?;
         Ok(Arc::new_cyclic(|this| Self {
-            kube,
+            kube: if is_remote { limits::limited(kube.clone(), None) } else { kube.clone() },
+            unlimited: kube,
             awaiting_recovery: Listeners::default(),
             refusals: AtomicU64::new(0),
             url,
@@ -47,6 +51,11 @@ impl Client {
             outage: Mutex::default(),
             this: this.clone(),
         }))
+    }
+
+    /// For one list and the watch that follows it.
+    pub fn for_watcher(&self, size: Arc<ListSize>) -> kube::Client {
+        if self.is_remote { limits::limited(self.unlimited.clone(), Some(size)) } else { self.kube.clone() }
     }
 
     pub async fn read(&self, request: http::request::Builder) -> Result<Value, ApiError> {
@@ -112,6 +121,9 @@ impl Client {
     }
 
     pub fn explain(&self, error: kube::Error) -> ApiError {
+        if let Some(limit) = anyhow::Chain::new(&error).find_map(|cause| cause.downcast_ref()) {
+            return self.too_large(limit);
+        }
         let is_refusal = matches!(&error, kube::Error::Api(status) if status.code == 403);
         self.refusals.fetch_add(is_refusal.into(), Ordering::Relaxed);
         match error {
@@ -125,6 +137,11 @@ impl Client {
             kube::Error::Api(status) => ApiError::Answered { code: status.code, message: status.message },
             other => self.unavailable(root_cause(&other)),
         }
+    }
+
+    /// It is no outage, as the cluster's other answers may be sound.
+    pub fn too_large(&self, limit: &TooLarge) -> ApiError {
+        ApiError::answered(502, format!("the cluster {} sent {limit}", self.url))
     }
 
     pub fn unavailable(&self, cause: impl Into<String>) -> ApiError {

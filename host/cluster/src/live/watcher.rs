@@ -1,14 +1,16 @@
 //! A list and a watch, through kube's watcher.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{Stream, StreamExt, future};
+use futures::{Stream, StreamExt, future, stream};
 use kube::core::ApiResource;
 use kube::runtime::watcher::{self, Event};
 use tokio::time::Instant;
 use wasmop_model::{Received, Resource};
 
 use super::client::Client;
+use super::limits::ListSize;
 use super::untyped::Untyped;
 use crate::cluster::Filter;
 use crate::error::ApiError;
@@ -44,7 +46,13 @@ pub fn watch<'a>(
         ) => Some(Err(client.explain(error))),
         Err(error) => Some(Err(client.unavailable(error.to_string()))),
     };
-    start(client.kube.clone(), resource, filter, timeout).filter_map(move |event| future::ready(translate(event)))
+    let (resource, filter) = (resource.clone(), filter.clone());
+    let watchers = stream::repeat_with(move || {
+        let size = Arc::<ListSize>::default();
+        let events = start(client.for_watcher(size.clone()), &resource, &filter, timeout);
+        events.take_while(move |_| future::ready(!size.needs_new_list()))
+    });
+    watchers.flatten().filter_map(move |event| future::ready(translate(event)))
 }
 
 fn start(

@@ -1,6 +1,7 @@
 //! Reads from a cluster, under the `read` grant.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::TryStreamExt;
 use wasmop_cluster::{Address, Filter, Listener};
@@ -13,7 +14,8 @@ use wasmop_model::{Kind, Object, Resource};
 use super::{View, World};
 
 const WATCHES_BY_NAME: usize = 16;
-const POD_LOG_BYTES: &str = "1048576";
+const POD_LOG_BYTES: usize = 1 << 20;
+const POD_LOG_TIME: Duration = Duration::from_secs(30);
 
 impl World {
     pub async fn get(
@@ -199,11 +201,22 @@ impl World {
         let lines = options.tail_lines.unwrap_or(1000).to_string();
         let query = [
             ("tailLines", &*lines),
-            ("limitBytes", POD_LOG_BYTES),
+            ("limitBytes", &*POD_LOG_BYTES.to_string()),
             ("container", options.container.as_deref().unwrap_or_default()),
         ];
-        let chunks = connection.cluster.pod_log(Address::new(&pods, namespace, pod), &query).await?;
-        let text: Vec<u8> = chunks.map_ok(Vec::from).try_concat().await.map_err(Error::unavailable)?;
-        Ok(String::from_utf8_lossy(&text).into())
+        let reading = async {
+            let mut chunks = connection.cluster.pod_log(Address::new(&pods, namespace, pod), &query).await?;
+            let mut text = Vec::new();
+            // The server may not heed `limitBytes`.
+            while text.len() < POD_LOG_BYTES
+                && let Some(chunk) = chunks.try_next().await.map_err(Error::unavailable)?
+            {
+                text.extend_from_slice(&chunk);
+            }
+            text.truncate(POD_LOG_BYTES);
+            Ok(String::from_utf8_lossy(&text).into())
+        };
+        let late = |_| Error::unavailable(format!("the log of Pod {pod} took more than the limit of {POD_LOG_TIME:?}"));
+        tokio::time::timeout(POD_LOG_TIME, reading).await.map_err(late)?
     }
 }
