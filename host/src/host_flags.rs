@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmop_cluster::{ExecPolicy, Remotes};
+use wasmop_cluster::{Connections, ExecPolicy};
 use wasmop_engine::effects::Services;
 use wasmop_engine::loader::{Loader, Login, Policy};
 use wasmop_model::reconciler::Span;
@@ -49,6 +49,6 @@ impl HostFlags {
             Cache::open(&folder, flags.cache_size.0)?,
             flags.settings()?,
         );
-        Ok(Arc::new(Services::new(sources, Remotes::new(exec, watch_timeout))))
+        Ok(Arc::new(Services::new(sources, Connections::new(exec, watch_timeout))))
     }
 }

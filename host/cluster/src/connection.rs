@@ -54,7 +54,7 @@ impl Connection {
     }
 
     /// The same cluster as another user. One that is not live has no users, and is given back as it is.
-    pub fn impersonate(self: &Arc<Self>, user: String) -> Result<Arc<Self>, String> {
+    pub(crate) fn impersonate(self: &Arc<Self>, user: String) -> Result<Arc<Self>, String> {
         let Some((mut config, watch_timeout)) = self.opened_with.as_deref().cloned() else { return Ok(self.clone()) };
         config.auth_info.impersonate = Some(user);
         config.auth_info.impersonate_groups = None;

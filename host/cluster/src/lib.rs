@@ -4,6 +4,7 @@
 
 mod cluster;
 mod connection;
+mod connections;
 pub mod crd;
 mod discovery;
 mod dry_run;
@@ -21,9 +22,10 @@ mod watch;
 
 pub use cluster::{Address, Cluster, Filter, Request, Written};
 pub use connection::Connection;
+pub use connections::Connections;
 pub use discovery::Discovery;
 pub use error::ApiError;
 pub use listeners::{Change, Listener};
-pub use remote::{ExecPolicy, RemoteLogin, Remotes};
+pub use remote::{ExecPolicy, RemoteLogin};
 pub use task::Task;
 pub use watch::Watch;

@@ -1,16 +1,9 @@
-//! Connections to other clusters, from credentials that a tenant may have written.
-
-use std::collections::HashMap;
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+//! Credentials for other clusters, which a tenant may have written.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 use url::Url;
 use wasmop_model::json;
-
-use crate::Connection;
 
 /// The credential commands that the host's own flags allow.
 #[derive(Clone, Default)]
@@ -27,14 +20,6 @@ pub struct RemoteLogin {
     user: Value,
 }
 
-/// One connection for each server and set of credentials, while somebody uses it.
-pub struct Remotes {
-    policy: ExecPolicy,
-    watch_timeout: Duration,
-    open: parking_lot::Mutex<HashMap<String, Weak<Connection>>>,
-}
-
-const EXEC_TIMEOUT: Duration = Duration::from_secs(30);
 /// The kubeconfig keys that are followed. Others name local files, proxies or programs.
 const CLUSTER_KEYS: [&str; 6] = [
     "server",
@@ -102,7 +87,7 @@ impl RemoteLogin {
         !json::text(&self.cluster["certificate-authority-data"]).is_empty()
     }
 
-    fn checked(mut self, policy: &ExecPolicy) -> Result<Value, String> {
+    pub(crate) fn checked(mut self, policy: &ExecPolicy) -> Result<Value, String> {
         for (part, known) in [(&self.cluster, &CLUSTER_KEYS[..]), (&self.user, &USER_KEYS[..])] {
             if let Some((key, _)) =
                 json::fields(part).find(|(key, value)| !known.contains(&key.as_str()) && !value.is_null())
@@ -161,35 +146,6 @@ impl ExecPolicy {
             "interactiveMode": "Never",
             "provideClusterInfo": exec["provideClusterInfo"] == true,
         }))
-    }
-}
-
-impl Remotes {
-    pub fn new(policy: ExecPolicy, watch_timeout: Duration) -> Self {
-        Self { policy, watch_timeout, open: parking_lot::Mutex::default() }
-    }
-
-    pub async fn connect(&self, login: RemoteLogin) -> Result<Arc<Connection>, String> {
-        let server = login.server()?.as_str().trim_end_matches('/').to_owned();
-        let kubeconfig = login.checked(&self.policy)?;
-        let identity = wasmop_model::oci::sha256(kubeconfig.to_string().as_bytes());
-        if let Some(connection) = self.open.lock().get(&identity).and_then(Weak::upgrade) {
-            return Ok(connection);
-        }
-        let kubeconfig: Kubeconfig = serde_json::from_value(kubeconfig)
-            .map_err(|_| format!("the credentials for {server} have a value of the wrong type"))?;
-        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-        let config = config.map_err(|error| format!("the credentials for {server} cannot be used: {error}"))?;
-        // Making a client runs the credential command, and waits for it.
-        let watch_timeout = self.watch_timeout;
-        let opening = tokio::task::spawn_blocking(move || Connection::open(config, server, watch_timeout));
-        let opened = tokio::time::timeout(EXEC_TIMEOUT, opening).await;
-        let opened = opened.map_err(|_| format!("its credential command ran for more than {EXEC_TIMEOUT:?}"))?;
-        let opened = opened.map_err(|error| error.to_string())??;
-
-        let mut open = self.open.lock();
-        open.retain(|_, connection| connection.strong_count() > 0);
-        Ok(open.entry(identity).or_insert_with(|| Arc::downgrade(&opened)).upgrade().unwrap_or(opened))
     }
 }
 

@@ -25,7 +25,7 @@ use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 pub use tools::Toolbox;
 pub use view::View;
-use wasmop_cluster::{Filter, Listener, Remotes};
+use wasmop_cluster::{Connections, Filter, Listener};
 use wasmop_model::children::Family;
 use wasmop_model::interface::{Error, ErrorKind};
 use wasmop_model::masking::Secrets;
@@ -39,7 +39,7 @@ use crate::turns::Turn;
 /// What all Reconcilers share.
 pub struct Services {
     pub sources: Sources,
-    pub remotes: Remotes,
+    pub connections: Connections,
     http: OnceLock<Result<reqwest::Client, String>>,
 }
 
@@ -103,8 +103,8 @@ pub struct Dependencies {
 }
 
 impl Services {
-    pub fn new(sources: Sources, remotes: Remotes) -> Self {
-        Self { sources, remotes, http: OnceLock::new() }
+    pub fn new(sources: Sources, connections: Connections) -> Self {
+        Self { sources, connections, http: OnceLock::new() }
     }
 }
 

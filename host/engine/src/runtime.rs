@@ -63,7 +63,7 @@ impl Runtime {
             )));
         }
 
-        let connection = self.connect(spec, previous)?;
+        let connection = self.connect(spec)?;
         let capabilities = Capabilities {
             services: self.services.clone(),
             permissions: spec.permissions.clone(),
@@ -103,13 +103,8 @@ impl Runtime {
         Ok(Some((CrdWatch { watch, content }, live)))
     }
 
-    fn connect(&self, spec: &Spec, previous: Option<&Setup>) -> Result<Arc<Connection>, SetupError> {
-        let Some(account) = &spec.service_account else { return Ok(self.connection.clone()) };
-        if let Some(previous) = previous.filter(|previous| previous.spec.service_account == spec.service_account) {
-            return Ok(previous.connection.clone());
-        }
-        let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
-        let connection = self.connection.impersonate(user);
+    fn connect(&self, spec: &Spec) -> Result<Arc<Connection>, SetupError> {
+        let connection = self.services.connections.home(&self.connection, spec.service_account.as_ref());
         connection.map_err(|cause| SetupError::InvalidSpec(format!("spec.serviceAccount: {cause}")))
     }
 }

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use look::{Gap, Look};
-use wasmop_cluster::{Connection, ExecPolicy, Remotes};
+use wasmop_cluster::{Connection, Connections, ExecPolicy};
 
 const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -40,7 +40,7 @@ pub struct Viewer {
     /// Other clusters, from contexts that the caller named.
     contexts: Vec<Arc<Connection>>,
     /// Other clusters, from Secrets. These may run no command.
-    remotes: Remotes,
+    connections: Connections,
 }
 
 impl Viewer {
@@ -60,7 +60,7 @@ impl Viewer {
             own_namespace: config.default_namespace.clone(),
             only_namespace,
             contexts: contexts.into_iter().map(open).collect::<Result<_, _>>()?,
-            remotes: Remotes::new(ExecPolicy::default(), WATCH_TIMEOUT),
+            connections: Connections::new(ExecPolicy::default(), WATCH_TIMEOUT),
             home: Connection::open(config, String::new(), WATCH_TIMEOUT)?,
         }))
     }

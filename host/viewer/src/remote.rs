@@ -89,7 +89,7 @@ impl Look {
             return Err(unusable("the credentials are for another server"));
         }
         grants.check_url(UrlUse::Clusters, &server).map_err(|_| unusable("the Reconciler does not grant it"))?;
-        self.viewer.remotes.connect(login).await.map_err(|cause| {
+        self.viewer.connections.remote(login).await.map_err(|cause| {
             // The rest tells of a flag of `run`, which a viewer has not got.
             unusable(cause.split("; to allow that").next().unwrap_or_default())
         })

@@ -4,7 +4,7 @@ import pytest
 
 from engine.manifests import get, listing, secret
 from engine.observing import names, wait_data, wait_value
-from testbed import rule
+from testbed import eventually, rule
 from testbed.scripted import Scripted, config_map
 
 READ = ["get", "list", "watch"]
@@ -108,3 +108,33 @@ def test_an_account_that_may_read_one_secret_by_name_follows_it(
     parent = limited.serve().converge(namespace, reads=[get(token)])
     api.create(token)
     wait_value(api, parent, "status", "reads", equals=[{"ok": token["data"]}])
+
+
+def test_reconcilers_share_a_watch_only_if_they_have_the_same_account(
+    testbed, group, cluster, api, namespace
+):
+    for name in ("one", "other"):
+        cluster.grant(cluster.account(namespace, name), [rule("", "secrets", verbs=READ)])
+    api.create(secret("token", namespace, value="a"))
+    permissions = {"read": [rule("", "secrets")]}
+    first, second, third = (
+        Scripted(
+            testbed,
+            group,
+            kind,
+            serviceAccount={"namespace": namespace, "name": name},
+            permissions=permissions,
+        )
+        for kind, name in [("First", "one"), ("Second", "one"), ("Third", "other")]
+    )
+    first.serve(second, third)
+    since = cluster.audit.mark()
+    for things in (first, second, third):
+        things.read(namespace, get(secret("token", None)))
+
+    def listers():
+        lists = cluster.audit.requests(since, verb="list", resource="secrets")
+        names = [each.impersonated.rsplit(":")[-1] for each in lists]
+        return "other" in names and names
+
+    assert eventually(listers, "the last list") == ["one", "other"]

@@ -68,7 +68,7 @@ impl World {
             });
         }
         self.turn.turn_to_cluster(server.as_str()).await;
-        let connection = self.capabilities.services.remotes.connect(login).await.map_err(unusable)?;
+        let connection = self.capabilities.services.connections.remote(login).await.map_err(unusable)?;
         connection.cluster.on_recovery(&self.dependencies.listener);
         self.dependencies.hold(connection.clone());
         Ok(View::Live(connection))
