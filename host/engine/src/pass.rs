@@ -2,6 +2,7 @@
 //! those in this folder read, call and write.
 
 mod call;
+mod check;
 mod context;
 mod earlier_plugins;
 mod execute;
@@ -14,24 +15,17 @@ mod recovery;
 
 use std::sync::Arc;
 
+use wasmop_model::pass::{
+    Answer, CleanUp, Desired, Inputs, Outcome, Parent, Plan, Report, Reporter, Snapshot, StepResult, Stop, Task, Verb,
+};
+
+use crate::setup::Described;
 pub use call::{ask, locate};
 pub use context::{ChildWatches, Context, Watched};
 use execute::Executor;
 pub use journal::{Journal, Withheld};
 pub use memory::Memory;
 pub use observe::watch_children;
-use wasmop_model::children::{Evidence, Step};
-use wasmop_model::interface::options::Action;
-use wasmop_model::masking::Secrets;
-use wasmop_model::pass::{
-    Answer, CleanUp, Decision, Desired, History, Inputs, Parent, Plan, Reason, Report, Snapshot, Stop, Task, Verdict,
-    check, review,
-};
-
-use crate::setup::Described;
-
-/// Each but the first follows a result that led to objects which the plugin had not seen.
-const CALLS: usize = 4;
 
 pub struct Finished {
     pub report: Report,
@@ -56,13 +50,6 @@ struct Pass<'a> {
     result: Option<CallResult>,
 }
 
-/// What came of calling the plugin.
-enum Called {
-    Checked(Answer, Desired),
-    /// There is nothing to plan, and this says why.
-    Unusable(Report),
-}
-
 pub async fn run(context: &Context<'_>, task: Task, parent: Parent, memory: &mut Memory) -> Finished {
     let mut pass = Pass { context, executor: Executor::new(context, parent), memory, result: None };
     let mut report = match pass.start(task).await {
@@ -79,65 +66,31 @@ pub async fn run(context: &Context<'_>, task: Task, parent: Parent, memory: &mut
 }
 
 impl Pass<'_> {
-    /// The pipeline: call, check, plan, execute, report.
-    async fn reconcile(&mut self, plugin: &Described, snapshot: &mut Snapshot) -> Result<Report, Stop> {
-        let (edit, action) = self.inputs(snapshot).edit_before_call();
+    async fn reconcile(&mut self, plugin: &Described) -> Result<Report, Stop> {
+        let context = self.context;
+        let mut snapshot = observe::observe(context, &self.executor.parent, self.memory).await?;
+        observe::witness(context, &self.executor.parent, &mut snapshot, &mut self.memory.history).await?;
+        let (edit, action) = self.inputs(&snapshot).edit_before_call();
         self.executor.edit_parent(edit).await?;
-        let (answer, desired) = match self.call_and_check(plugin, snapshot, action).await? {
-            Called::Checked(answer, desired) => (answer, desired),
-            Called::Unusable(report) => return Ok(report),
-        };
-        let (context, snapshot) = (self.context, &*snapshot);
-        let mut report = Report::of_answer(&answer, context.policy.status_writer());
 
-        let evidence = self.evidence(snapshot, &answer, &desired).await;
-        let (plan, refusal) = self.plan(snapshot, &answer, &desired, &evidence).await;
-        self.executor.withhold_unserved(&desired);
-        let outcome = self.executor.execute(plan).await?;
-
-        let inputs = Inputs { parent: &self.executor.parent, snapshot, policy: context.policy };
-        let history = &mut self.memory.history;
-        report.again = history.note_edit(outcome.edited);
-        let done = report.note_steps(inputs, outcome.taken, history);
-        match outcome.stop.or(refusal.map(Stop::Failed)) {
-            None => {
-                report.conclude(inputs, (&answer, &desired), &evidence, done, history, &context.world.secrets.lock())
+        let (answer, desired) =
+            check::call_and_check(&mut self.executor, plugin, &mut snapshot, &self.memory.history, action).await?;
+        let desired = match desired {
+            Ok(desired) => desired,
+            Err(setback) => {
+                self.result = Some(CallResult { answer: answer.clone(), desired: None });
+                return Ok(self.report(&snapshot, |reporter| reporter.of_setback(setback, answer)));
             }
-            Some(Stop::Failed(verdict)) => report.verdict = Some(verdict),
-            Some(stop) => return Err(stop),
-        }
+        };
+
+        let plan = self.plan(&snapshot, &answer, &desired).await;
+        let mut outcome = self.executor.execute(plan).await?;
+        self.explain_taken_names(&snapshot, &mut outcome).await;
+        self.executor.withhold_unserved(&desired);
+
+        let mut report = self.report(&snapshot, |reporter| reporter.of_outcome(&answer, &desired, outcome))?;
         earlier_plugins::note(&mut self.memory.earlier_plugins, report.claims.take(), context);
         self.result = Some(CallResult { answer, desired: Some(desired) });
-        Ok(report)
-    }
-
-    async fn start(&mut self, task: Task) -> Result<Report, Stop> {
-        let (context, parent) = (self.context, &self.executor.parent);
-        context.check_parents_are_watched().await?;
-        let (is_held, awaits_plugin) =
-            (CleanUp::is_due(parent, context.policy), || CleanUp::awaits_plugin(parent, context.policy));
-        match (task, &context.setup.plugin) {
-            (Task::Paused | Task::PausedUnwatched, _) => Ok(Report::paused(task == Task::Paused)),
-            (Task::Reconcile, Some(plugin)) => self.serve(plugin).await,
-            (Task::Finalize, Some(plugin)) if awaits_plugin() => self.serve(plugin).await,
-            (Task::Finalize, None) if awaits_plugin() => self.clean_up(task).await,
-            (Task::Finalize | Task::Deselect | Task::Retire, _) if is_held => self.clean_up(task).await,
-            _ => Ok(Report::default()),
-        }
-    }
-
-    async fn serve(&mut self, plugin: &Described) -> Result<Report, Stop> {
-        let mut snapshot = observe::observe(self.context, &self.executor.parent, self.memory).await?;
-        observe::witness(self.context, &self.executor.parent, &mut snapshot, &mut self.memory.history).await?;
-        let mut report = match self.reconcile(plugin, &mut snapshot).await {
-            Err(Stop::Failed(verdict)) => verdict.into(),
-            report => report?,
-        };
-        if report.suspects.is_none()
-            && review::has_nothing_at_stake(&snapshot, &self.memory.history, self.context.policy)
-        {
-            report.suspects = Some(Vec::new());
-        }
         Ok(report)
     }
 
@@ -165,117 +118,65 @@ impl Pass<'_> {
         let inputs = Inputs { parent, snapshot, policy: context.policy };
         let (steps, evidence) = clean_up.steps(inputs, snapshot, history);
         let children = look_up::decide_all(context, snapshot, steps, &evidence, history).await;
-        let plan = Plan { parent: inputs.edit_record(), children };
-
+        let plan = Plan { parent: inputs.edit_record(), children, refusal: None, evidence };
         let outcome = self.executor.execute(plan).await?;
-
-        let inputs = Inputs { parent: &self.executor.parent, snapshot, policy: context.policy };
-        let mut report = Report::default();
-        let done = report.note_steps(inputs, outcome.taken, history);
-        if let Some(stop) = outcome.stop {
-            return Err(stop);
-        }
-        clean_up.conclude(&mut report, inputs, done, history, &context.world.secrets.lock());
-        Ok(report)
+        self.report(snapshot, |reporter| reporter.of_clean_up(clean_up, outcome))
     }
 
-    /// A result counts only if the plugin has seen every object that it bears on, so this may take several calls.
-    async fn call_and_check(
-        &mut self,
-        plugin: &Described,
-        snapshot: &mut Snapshot,
-        action: Option<Action>,
-    ) -> Result<Called, Stop> {
+    async fn start(&mut self, task: Task) -> Result<Report, Stop> {
+        let (context, parent) = (self.context, &self.executor.parent);
+        context.check_parents_are_watched().await?;
+        let (is_held, awaits_plugin) =
+            (CleanUp::is_due(parent, context.policy), || CleanUp::awaits_plugin(parent, context.policy));
+        match (task, &context.setup.plugin) {
+            (Task::Paused | Task::PausedUnwatched, _) => Ok(Report::paused(task == Task::Paused)),
+            (Task::Reconcile, Some(plugin)) => self.reconcile(plugin).await,
+            (Task::Finalize, Some(plugin)) if awaits_plugin() => self.reconcile(plugin).await,
+            (Task::Finalize, None) if awaits_plugin() => self.clean_up(task).await,
+            (Task::Finalize | Task::Deselect | Task::Retire, _) if is_held => self.clean_up(task).await,
+            _ => Ok(Report::default()),
+        }
+    }
+
+    async fn plan<'s>(&mut self, snapshot: &'s Snapshot, answer: &Answer, desired: &'s Desired) -> Plan<'s> {
         let context = self.context;
-        for _ in 0..CALLS {
-            let (parent, history) = (&self.executor.parent, &self.memory.history);
-            let request = call::request(context, &context.setup.config, parent, snapshot, history, action.clone());
-            let mut answer = call::call(context, plugin, snapshot, request, context.policy.preview).await;
-            answer.action = action.as_ref().map(|action| action.id.clone());
-            self.executor.check_still_wanted(false)?;
-            context.check_tools_are_the_same()?;
-            if let Some(failure) = answer.failure.clone() {
-                return Ok(self.unusable(snapshot, answer, |inputs, answer, history, secrets| {
-                    Report::of_failure(inputs, failure, answer, history, secrets)
-                }));
-            }
-            let mut desired = match self.check(&mut answer, snapshot).await {
-                Ok(desired) => desired,
-                Err(cause) if cause.reason == Reason::ClusterUnavailable => {
-                    return Ok(self.blind(snapshot, answer, cause));
+        let inputs = Inputs { parent: &self.executor.parent, snapshot, policy: context.policy };
+        let mut evidence = inputs.evidence(answer, &self.memory.history);
+        earlier_plugins::ask(context, inputs, self.memory, desired, inputs.prunes(answer), &mut evidence).await;
+
+        let (history, spare_namespace) = (&mut self.memory.history, &context.parents.connection.own_namespace);
+        let parent =
+            inputs.edit_before_children(desired, answer, history, &context.world.secrets.lock(), spare_namespace);
+        let (children, refusal) = match inputs.steps(snapshot, desired, answer, &evidence, history) {
+            Ok(steps) => (look_up::decide_all(context, snapshot, steps, &evidence, history).await, None),
+            Err(refusal) => (Vec::new(), Some(refusal)),
+        };
+        Plan { parent, children, refusal, evidence }
+    }
+
+    /// A new child's name is not looked up until it turns out to be taken. The planner then says what that means. The
+    /// plugin has not seen that object, so this leads to no write.
+    async fn explain_taken_names(&mut self, snapshot: &Snapshot, outcome: &mut Outcome<'_>) {
+        for (step, decision, executed) in &mut outcome.taken {
+            if executed.result == StepResult::Outdated && decision.verb() == Some(Verb::Create) {
+                let history = &mut self.memory.history;
+                history.found_a_name_taken = true;
+                *decision = look_up::decide(self.context, snapshot, step, &outcome.evidence, history).await;
+                if decision.verb().is_none()
+                    && let Ok(explained) = self.executor.take(step, decision).await
+                {
+                    *executed = explained;
                 }
-                Err(refusal) => {
-                    return Ok(self.unusable(snapshot, answer, |_, answer, history, _| {
-                        Report::of_refusal(refusal, answer, history)
-                    }));
-                }
-            };
-            snapshot.carry_over_adoptions(&mut desired.wanted);
-            match observe::extend(context, &self.executor.parent, snapshot, &desired, &self.memory.history).await {
-                Ok(true) => {}
-                Ok(false) => {
-                    let orders_deletion = self.inputs(snapshot).orders_deletion(&desired.wanted);
-                    Arc::make_mut(&mut snapshot.family).orders_deletion = orders_deletion;
-                    return Ok(Called::Checked(answer, desired));
-                }
-                Err(cause) => return Ok(self.blind(snapshot, answer, cause)),
             }
         }
-        Ok(Called::Unusable(Report { edit: Some(self.inputs(snapshot).edit_record()), ..Report::again() }))
     }
 
-    async fn check(&self, answer: &mut Answer, snapshot: &Snapshot) -> Result<Desired, Verdict> {
-        check::parent_changes(answer, &self.executor.parent, self.context.policy)?;
-        let objects = locate(&self.context.world, std::mem::take(&mut answer.drafts)).await?;
-        check::objects(objects, &snapshot.family, &self.context.policy.spec.permissions)
-    }
-
-    async fn evidence(&self, snapshot: &Snapshot, answer: &Answer, desired: &Desired) -> Evidence {
-        let inputs = self.inputs(snapshot);
-        let mut evidence = inputs.evidence(answer, &self.memory.history);
-        earlier_plugins::ask(self.context, inputs, self.memory, desired, inputs.prunes(answer), &mut evidence).await;
-        evidence
-    }
-
-    /// Also gives why no child may be written, if that is so.
-    async fn plan<'s>(
-        &mut self,
-        snapshot: &'s Snapshot,
-        answer: &Answer,
-        desired: &'s Desired,
-        evidence: &Evidence,
-    ) -> (Plan<'s>, Option<Verdict>) {
-        let (context, history) = (self.context, &mut self.memory.history);
-        let inputs = Inputs { parent: &self.executor.parent, snapshot, policy: context.policy };
-        let spare_namespace = &context.parents.connection.own_namespace;
-        let edit =
-            inputs.edit_before_children(desired, answer, history, &context.world.secrets.lock(), spare_namespace);
-        let (children, refusal): (Vec<(Step, Decision)>, _) =
-            match inputs.steps(snapshot, desired, answer, evidence, history) {
-                Ok(steps) => (look_up::decide_all(context, snapshot, steps, evidence, history).await, None),
-                Err(refusal) => (Vec::new(), Some(refusal)),
-            };
-        (Plan { parent: edit, children }, refusal)
+    fn report<T>(&mut self, snapshot: &Snapshot, write: impl FnOnce(Reporter) -> T) -> T {
+        let inputs = Inputs { parent: &self.executor.parent, snapshot, policy: self.context.policy };
+        write(Reporter { inputs, history: &mut self.memory.history, secrets: &self.context.world.secrets.lock() })
     }
 
     fn inputs<'s>(&'s self, snapshot: &'s Snapshot) -> Inputs<'s> {
         Inputs { parent: &self.executor.parent, snapshot, policy: self.context.policy }
-    }
-
-    fn blind(&mut self, snapshot: &Snapshot, answer: Answer, cause: Verdict) -> Called {
-        self.unusable(snapshot, answer, |inputs, answer, history, secrets| {
-            Report::of_blind_spot(inputs, cause, answer, history, secrets)
-        })
-    }
-
-    fn unusable(
-        &mut self,
-        snapshot: &Snapshot,
-        answer: Answer,
-        report: impl FnOnce(Inputs, Answer, &mut History, &Secrets) -> Report,
-    ) -> Called {
-        self.result = Some(CallResult { answer: answer.clone(), desired: None });
-        let inputs = Inputs { parent: &self.executor.parent, snapshot, policy: self.context.policy };
-        Called::Unusable(report(inputs, answer, &mut self.memory.history, &self.context.world.secrets.lock()))
     }
 }

@@ -7,8 +7,8 @@ use wasmop_cluster::{Address, ApiError, Filter, Written};
 use wasmop_model::children::{ChildKey, Step, health};
 use wasmop_model::interface::options::Propagation;
 use wasmop_model::pass::{
-    ChildWrite, Decision, Desired, Edited, Executed, Operation, Parent, ParentEdit, Plan, Reason, StepResult, Stop,
-    Taken, Verb, Verdict, Witness,
+    ChildWrite, Decision, Desired, Edited, Executed, Operation, Outcome, Parent, ParentEdit, Plan, Reason, StepResult,
+    Stop, Verb, Verdict, Witness,
 };
 use wasmop_model::{Object, ObjectId, Write, json, marks};
 
@@ -27,13 +27,6 @@ pub struct Executor<'a> {
     last_edit: Option<u64>,
 }
 
-pub struct Outcome<'s> {
-    pub edited: Edited,
-    pub taken: Taken<'s>,
-    /// Why the remaining steps were not taken.
-    pub stop: Option<Stop>,
-}
-
 impl<'a> Executor<'a> {
     pub fn new(context: &'a Context<'a>, parent: Parent) -> Self {
         Self { context, generation: parent.generation(), parent, withheld: Vec::new(), last_edit: None }
@@ -45,7 +38,9 @@ impl<'a> Executor<'a> {
 
     /// The writes go one at a time, in the plugin's order: a Pod may need the ServiceAccount before it.
     pub async fn execute<'s>(&mut self, plan: Plan<'s>) -> Result<Outcome<'s>, Stop> {
-        let mut outcome = Outcome { edited: self.edit_parent(plan.parent).await?, taken: Vec::new(), stop: None };
+        let edited = self.edit_parent(plan.parent).await?;
+        let mut outcome =
+            Outcome { edited, taken: Vec::new(), stop: plan.refusal.map(Stop::Failed), evidence: plan.evidence };
         for (step, decision) in plan.children {
             match self.take(&step, &decision).await {
                 Ok(executed) => outcome.taken.push((step, decision, executed)),
@@ -78,7 +73,7 @@ impl<'a> Executor<'a> {
         Journal { setup: self.context.setup, parent: &self.parent.id, triggers: self.context.policy.triggers }
     }
 
-    async fn take(&mut self, step: &Step<'_>, decision: &Decision) -> Result<Executed, Stop> {
+    pub async fn take(&mut self, step: &Step<'_>, decision: &Decision) -> Result<Executed, Stop> {
         if decision.watches_name {
             self.watch_name(step.key);
         }

@@ -31,14 +31,24 @@ pub async fn decide_all<'s>(
 ) -> Vec<(Step<'s>, Decision)> {
     let mut decided = Vec::with_capacity(steps.len());
     for step in steps {
-        let look_up = LookUp { context, snapshot, key: step.key };
-        let decision = match look_up.answering(evidence, history, |planner| planner.decide(&step)).await {
-            Ok(decision) => decision,
-            Err(error) => explain(context, step.key, step.child.is_some(), error).await.into(),
-        };
+        let decision = decide(context, snapshot, &step, evidence, history).await;
         decided.push((step, decision));
     }
     decided
+}
+
+pub async fn decide(
+    context: &Context<'_>,
+    snapshot: &Snapshot,
+    step: &Step<'_>,
+    evidence: &Evidence,
+    history: &History,
+) -> Decision {
+    let look_up = LookUp { context, snapshot, key: step.key };
+    match look_up.answering(evidence, history, |planner| planner.decide(step)).await {
+        Ok(decision) => decision,
+        Err(error) => Box::pin(explain(context, step.key, step.child.is_some(), error)).await.into(),
+    }
 }
 
 /// The objects that have the names of new children, and that the plugin could take over. Looking costs a request for

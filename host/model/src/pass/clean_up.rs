@@ -6,13 +6,11 @@ use super::parent::Parent;
 use super::plan::Inputs;
 use super::policy::Policy;
 use super::report::Report;
-use super::results::{Done, StepResult, judge};
 use super::snapshot::Snapshot;
 use super::task::Task;
 use super::verdict::{Reason, State, Verdict};
 use crate::children::{self, Cascade, Circumstances, Evidence, Pruning, Step};
 use crate::interface::{Event, StatusWriter};
-use crate::masking::Secrets;
 use crate::{json, marks};
 
 /// What becomes of the children before the host's finalizer comes off the parent.
@@ -70,27 +68,6 @@ impl CleanUp {
             preview: inputs.policy.preview,
         };
         (children::plan(&[], &snapshot.family, &circumstances), evidence)
-    }
-
-    pub fn conclude(
-        self,
-        report: &mut Report,
-        inputs: Inputs,
-        mut done: Vec<Done>,
-        history: &mut History,
-        secrets: &Secrets,
-    ) {
-        let family = &inputs.snapshot.family;
-        report.note_holds(&mut done, inputs.parent, history, secrets);
-        if self == Self::Delete && done.iter().any(|done| done.result != StepResult::Left) {
-            report.unhold(family, |child| child.object.deleting);
-            let verdict = judge(&done, None).filter(|verdict| verdict.is_failure() || !report.again);
-            report.verdict = verdict.map(Verdict::while_deleting);
-        } else if !done.iter().any(|done| matches!(done.result, StepResult::Applied | StepResult::Outdated)) {
-            report.unhold(family, |_| true);
-            report.release = Some(Self::release(inputs.parent, inputs.policy));
-            report.again = false;
-        }
     }
 
     pub fn release(parent: &Parent, policy: Policy) -> Release {

@@ -2,13 +2,15 @@
 
 use super::answer::Answer;
 use super::check::Desired;
+use super::decision::Decision;
 use super::history::History;
 use super::parent::Parent;
+use super::parent_edit::Edited;
 use super::parent_edit::ParentEdit;
-use super::planner::Decision;
 use super::policy::Policy;
+use super::results::Executed;
 use super::snapshot::Snapshot;
-use super::verdict::Verdict;
+use super::verdict::{Stop, Verdict};
 use super::witness::Witness;
 use super::{finalizers, review};
 use crate::children::record::Created;
@@ -26,6 +28,20 @@ pub struct Plan<'a> {
     pub parent: ParentEdit,
     /// In the order in which they are taken.
     pub children: Vec<(Step<'a>, Decision)>,
+    /// Why no child may be written, if that is so.
+    pub refusal: Option<Verdict>,
+    /// What its deletions rest on.
+    pub evidence: Evidence,
+}
+
+/// A plan that has been carried out.
+pub struct Outcome<'a> {
+    pub edited: Edited,
+    /// The steps that were reached, each with how it went.
+    pub taken: Vec<(Step<'a>, Decision, Executed)>,
+    /// Why the others were not.
+    pub stop: Option<Stop>,
+    pub evidence: Evidence,
 }
 
 /// All that is decided from, other than the plugin's result.

@@ -3,6 +3,7 @@
 //! Most steps are decided from the cache. For the rest the planner names a fact that only the server has, and is asked
 //! again with it. So all reads come before the first write, and no decision is left to the executor.
 
+use super::decision::{Decision, Facts, Operation, Question, Trial};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,56 +25,6 @@ use crate::{Kind, Object, Update, Write, json};
 /// How often to look whether a Namespace or CRD still holds what is not ours.
 const TENANT_POLL: Duration = Duration::from_mins(1);
 
-/// What the planner needs to know of one object.
-#[derive(Debug, PartialEq)]
-pub enum Question {
-    /// The object as the server has it, with its `managedFields`.
-    Live,
-    /// The parent that this object's mark names, unless that parent is known to be gone.
-    OtherParent(Value),
-    /// A child of another living parent that would go with this Namespace or CRD.
-    Tenant(Value),
-    /// What the server would make of this update.
-    Trial(Write),
-    /// Whether the server would take this as a new object, were its name free.
-    Replacement(Write),
-}
-
-/// The answers so far. Each is None until its question has been asked.
-#[derive(Default)]
-pub struct Facts {
-    pub live: Option<Option<Value>>,
-    pub other_parent: Option<Option<String>>,
-    pub tenant: Option<Option<String>>,
-    pub trial: Option<Trial>,
-    /// If it is not, the step ends with the server's refusal.
-    pub is_replacement_valid: bool,
-}
-
-pub enum Trial {
-    Accepted(Value),
-    /// An immutable field would change.
-    Immutable,
-    Invalid,
-}
-
-#[derive(Debug)]
-pub struct Decision {
-    pub operation: Operation,
-    /// An object that is no child has the name. Its going, or its release, is to reconcile the parent.
-    pub watches_name: bool,
-    pub retry_in: Option<Duration>,
-}
-
-#[derive(Debug)]
-pub enum Operation {
-    /// Nothing is written, and this is why.
-    None(StepResult),
-    /// The cache is behind, and is to hold this.
-    Refresh(Option<Value>),
-    Write(Box<ChildWrite>),
-}
-
 pub struct Planner<'a> {
     pub key: &'a ChildKey,
     pub facts: &'a Facts,
@@ -81,34 +32,6 @@ pub struct Planner<'a> {
     pub evidence: &'a Evidence,
     pub history: &'a History,
     pub policy: Policy<'a>,
-}
-
-impl From<Operation> for Decision {
-    fn from(operation: Operation) -> Self {
-        Self { operation, watches_name: false, retry_in: None }
-    }
-}
-
-impl From<StepResult> for Decision {
-    fn from(result: StepResult) -> Self {
-        Operation::None(result).into()
-    }
-}
-
-impl From<ChildWrite> for Decision {
-    fn from(write: ChildWrite) -> Self {
-        Operation::Write(Box::new(write)).into()
-    }
-}
-
-impl Decision {
-    fn watching_name(self) -> Self {
-        Self { watches_name: true, ..self }
-    }
-
-    fn retrying_in(self, delay: Duration) -> Self {
-        Self { retry_in: Some(delay), ..self }
-    }
 }
 
 impl Planner<'_> {
