@@ -86,10 +86,12 @@ lint: tools-lint | toolchain
 .toolchain/bin/distribution: $(wildcard tests/distribution/*) | toolchain
 	go -C tests/distribution build -buildvcs=false -gcflags='all=-N -l -dwarf=false' -ldflags='-s -w' -o $(CURDIR)/$@ .
 
-# The host is tested in the release profile, so that wasmtime is compiled once. Its own crate is
+# The host is tested in the release profile, so that wasmtime is compiled once. Its own crates are
 # not optimised for that, which would take minutes; the end-to-end tests run the real build.
+UNOPTIMISED := $(foreach crate,wasmop $(addprefix wasmop-,$(call packages,$(wildcard host/*/Cargo.toml))), \
+  --config profile.release.package.$(crate).opt-level=0)
 test: build .toolchain/bin/distribution
-	cargo test --locked --release --config profile.release.package.wasmop.opt-level=0
+	cargo test --locked --release $(UNOPTIMISED)
 	cargo test --locked -p wasmop-sdk $(GUESTS)
 	pytest --numprocesses $(WORKERS) --dist loadfile
 

@@ -129,7 +129,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     let namespaces = objects.iter().filter_map(|object| object["metadata"]["namespace"].as_str());
     let others: BTreeSet<_> =
         namespaces.filter(|other| *other != installation.namespace && !STOCK_NAMESPACES.contains(other)).collect();
-    warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+    for warning in warnings {
+        eprintln!("warning: {warning}");
+    }
     if !others.is_empty() {
         eprintln!("note: these namespaces get Roles, and must exist: {}", Vec::from_iter(others).join(", "));
     }

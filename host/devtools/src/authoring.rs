@@ -1,5 +1,6 @@
 //! Starting a plugin's project, and building it with its language's own toolchain.
 
+mod build;
 mod component;
 mod embedded;
 mod freshness;
@@ -14,10 +15,10 @@ mod script;
 
 use std::path::{Path, PathBuf};
 
+pub use build::build;
 pub use freshness::warn_if_stale;
 pub use language::Language;
 pub use names::Names;
-pub use project::build;
 pub use scaffold::create;
 
 #[derive(Debug, thiserror::Error)]

@@ -1,4 +1,4 @@
-//! The web server of `wasmop ui`. The page is `host/ui`, built into the binary.
+//! The web server of `wasmop ui`. The page is `ui/`, built into the binary.
 
 mod api;
 mod guard;

@@ -1,4 +1,4 @@
-// What the server sends. The Rust types of the same names are in host/src/viewer.
+// What the server sends. The Rust types of the same names are in ../src.
 
 type Health = "Healthy" | "Suspended" | "Progressing" | "Missing" | "Degraded" | "Unknown";
 

@@ -3,10 +3,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use wasmop_files::disk;
-use wasmop_files::disk::Readers;
-
-use super::{Error, Language, component, embedded, go, rust, script};
+use super::{Error, Language, embedded};
 
 /// A plugin's folder, with this binary's SDK in `.wasmop/`.
 pub struct Project {
@@ -34,30 +31,5 @@ impl Project {
         let mut command = Command::new(program);
         command.current_dir(&self.root);
         command
-    }
-}
-
-/// Builds a project, or wraps a core module. Returns the component's path and size.
-pub fn build(input: &Path, output: Option<&Path>) -> Result<(PathBuf, usize), Error> {
-    let is_project = input.metadata().map_err(Error::at(input))?.is_dir();
-    let beside = if is_project { input.join("plugin.wasm") } else { input.with_file_name("plugin.wasm") };
-    let output = output.map_or(beside, Path::to_owned);
-    if output.is_dir() {
-        return Err(Error::unfit(&output, "it is a folder; give -o the name of a file"));
-    }
-    let component = if is_project { compile(input)? } else { component::wrap(input, None)? };
-    let folder = output.parent().map_or(Ok(()), std::fs::create_dir_all);
-    folder.and_then(|()| disk::replace(&output, &component, Readers::Anyone)).map_err(Error::at(&output))?;
-    Ok((output, component.len()))
-}
-
-fn compile(folder: &Path) -> Result<Vec<u8>, Error> {
-    let language = Language::of(folder).ok_or_else(|| Error::NoProject(folder.into()))?;
-    let project = Project::prepare(folder, language)?;
-    match language {
-        Language::Rust => rust::compile(&project),
-        Language::Go => go::compile(&project),
-        Language::Python => script::PYTHON.compile(&project),
-        Language::TypeScript => script::TYPESCRIPT.compile(&project),
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Family, Wanted, field_set};
-use crate::{json, marks};
+use crate::{Update, json, marks};
 
 /// Owns the fields of a child that was released, and claims nothing.
 const RELEASED: &str = "wasmop-released";
@@ -45,6 +45,11 @@ pub fn taken_over(live: &Value, wanted: &Wanted, family: &Family) -> Option<Vec<
     entries.retain(|entry| json::fields(&entry["fieldsV1"]).next().is_some());
     entries.push(Some(ours).filter(Value::is_object)?);
     Some(entries)
+}
+
+/// The update that adopts an object. `live` must have its `managedFields`.
+pub fn update(live: &Value, wanted: &Wanted, family: &Family) -> Update {
+    Update { managed_fields: taken_over(live, wanted, family), ..wanted.update_of(live, family) }
 }
 
 /// The plugin names the tool, or it is an operator of this very parent, or wasmop itself.
@@ -99,7 +104,8 @@ pub fn prune(object: &mut Value, entries: &[Value], manifest: &Value) {
 pub fn given_up(live: &Value, manager: &str) -> Vec<Value> {
     let mut entries = entries(live).to_vec();
     for entry in entries.iter_mut().filter(|entry| is_apply_of(entry, manager)) {
-        (entry["manager"], entry["operation"]) = (RELEASED.into(), "Update".into());
+        entry["manager"] = RELEASED.into();
+        entry["operation"] = "Update".into();
     }
     entries
 }

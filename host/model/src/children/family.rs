@@ -76,7 +76,9 @@ impl Child {
         self.is_spared = self.stamp.as_ref().is_none_or(|stamp| stamp.by.is_empty())
             && (kind.is_secret() && was_created() || kind.kind == "PersistentVolume");
         if self.is_spared {
-            (self.mark.left_when_dropped, self.mark.left_when_parent_deleted, self.mark.owned) = (true, true, false);
+            self.mark.left_when_dropped = true;
+            self.mark.left_when_parent_deleted = true;
+            self.mark.owned = false;
         }
     }
 

@@ -158,11 +158,6 @@ impl Wanted {
         Update { keeps_replicas, ..update }
     }
 
-    /// `live` must have its `managedFields`.
-    pub fn adoption_of(&self, live: &Value, family: &Family) -> Update {
-        Update { managed_fields: super::adoption::taken_over(live, self, family), ..self.update_of(live, family) }
-    }
-
     /// The live object with our marks and links as they should be, and all else as it is.
     pub fn remarked(&self, live: &Value, family: &Family) -> Value {
         let mut object = self.with_marks(live);

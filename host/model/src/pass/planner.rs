@@ -82,7 +82,7 @@ impl Planner<'_> {
             // So far only our marks were put on it.
             (Action::Update, Some(wanted), Some(child)) if wanted.takes_fields_of(&child.value) => {
                 match self.live_as(&child.value)? {
-                    Some(live) => self.update(Verb::Update, wanted, wanted.adoption_of(live, family)),
+                    Some(live) => self.update(Verb::Update, wanted, adoption::update(live, wanted, family)),
                     None => Ok(StepResult::Outdated.into()),
                 }
             }
@@ -189,7 +189,7 @@ impl Planner<'_> {
         match (wanted.mode, is_ours) {
             (Mode::Create, _) => Ok(self.remark(if is_ours { Verb::Update } else { Verb::Adopt }, wanted, live)),
             (_, true) => self.update(Verb::Update, wanted, wanted.update_of(live, family)),
-            (_, false) => self.update(Verb::Adopt, wanted, wanted.adoption_of(live, family)),
+            (_, false) => self.update(Verb::Adopt, wanted, adoption::update(live, wanted, family)),
         }
     }
 

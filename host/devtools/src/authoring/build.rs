@@ -1,0 +1,31 @@
+use std::path::{Path, PathBuf};
+
+use wasmop_files::disk::{self, Readers};
+
+use super::project::Project;
+use super::{Error, Language, component, go, rust, script};
+
+/// Builds a project, or wraps a core module. Returns the component's path and size.
+pub fn build(input: &Path, output: Option<&Path>) -> Result<(PathBuf, usize), Error> {
+    let is_project = input.metadata().map_err(Error::at(input))?.is_dir();
+    let beside = if is_project { input.join("plugin.wasm") } else { input.with_file_name("plugin.wasm") };
+    let output = output.map_or(beside, Path::to_owned);
+    if output.is_dir() {
+        return Err(Error::unfit(&output, "it is a folder; give -o the name of a file"));
+    }
+    let component = if is_project { compile(input)? } else { component::wrap(input, None)? };
+    let folder = output.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder.and_then(|()| disk::replace(&output, &component, Readers::Anyone)).map_err(Error::at(&output))?;
+    Ok((output, component.len()))
+}
+
+fn compile(folder: &Path) -> Result<Vec<u8>, Error> {
+    let language = Language::of(folder).ok_or_else(|| Error::NoProject(folder.into()))?;
+    let project = Project::prepare(folder, language)?;
+    match language {
+        Language::Rust => rust::compile(&project),
+        Language::Go => go::compile(&project),
+        Language::Python => script::PYTHON.compile(&project),
+        Language::TypeScript => script::TYPESCRIPT.compile(&project),
+    }
+}
