@@ -78,14 +78,16 @@ impl Client {
     }
 
     pub async fn outage(&self) -> ApiError {
-        while self.is_remote {
+        if !self.is_remote {
+            return std::future::pending().await;
+        }
+        loop {
             if let Some((outage, _)) = &*self.outage.lock() {
                 return outage.clone();
             }
             tokio::time::sleep(SUSPICION).await;
             Box::pin(self.probe()).await;
         }
-        std::future::pending().await
     }
 
     async fn request(&self, request: http::Request<Vec<u8>>, timeout: Duration) -> Result<String, ApiError> {
