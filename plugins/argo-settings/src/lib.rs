@@ -8,6 +8,7 @@
 
 #![deny(missing_docs)]
 
+mod argocd_cm;
 mod clusters;
 mod glob;
 mod jq;
@@ -23,6 +24,7 @@ use std::cell::OnceCell;
 
 use wasmop_sdk::{Context, Error, ErrorKind, Reader};
 
+pub use argocd_cm::{ARGOCD_CM, ArgoCdCm};
 pub use clusters::{Cluster, IN_CLUSTER};
 pub use glob::Glob;
 pub use jq::JqPath;
@@ -38,15 +40,16 @@ pub const DEFAULT_NAMESPACE: &str = "argocd";
 pub struct Settings<'a> {
     reader: Reader<'a>,
     namespace: &'a str,
+    argocd_cm: OnceCell<Result<ArgoCdCm, Error>>,
     clusters: OnceCell<Result<Vec<Cluster>, Error>>,
     repositories: OnceCell<Result<Vec<secret::Secret>, Error>>,
 }
 
 impl<'a> Settings<'a> {
-    /// Needs `read` grants there for Secrets, AppProjects and [`CONFIG_MAPS`].
+    /// Needs `read` grants there for Secrets, AppProjects, [`ARGOCD_CM`] and [`CONFIG_MAPS`].
     pub fn new(context: &'a Context, namespace: &'a str) -> Self {
         let reader = context.cluster().namespace(namespace);
-        Self { reader, namespace, clusters: OnceCell::new(), repositories: OnceCell::new() }
+        Self { reader, namespace, argocd_cm: OnceCell::new(), clusters: OnceCell::new(), repositories: OnceCell::new() }
     }
 }
 

@@ -1,3 +1,4 @@
+mod argocd_cm;
 mod clusters;
 mod glob;
 mod project;
