@@ -1,8 +1,17 @@
-//! Keeping the values of Secrets out of what wasmop writes and shows.
+//! Keeping the values of Secrets out of what wasmop writes and shows. [`Secrets`] learns them, and masks logs,
+//! Events and statuses. A [`Redactor`] is its stricter view, for whole objects in recordings and diffs.
 
 mod addresses;
-mod redaction;
+mod parts;
+mod redactor;
+mod search;
 mod secrets;
 
-pub use redaction::{Redaction, Redactor, Way};
-pub use secrets::{MASK, SHORTEST, Secrets};
+pub use redactor::{Redactor, Way};
+pub use secrets::{Secrets, hide_values};
+
+pub const MASK: &str = "[secret]";
+/// Shorter values, such as `true` or a port, occur in innocent text too often.
+pub const SHORTEST: usize = 6;
+/// For one word of a longer value, and for fields of a status, which programs read.
+const SHORTEST_ELSEWHERE: usize = 12;

@@ -5,7 +5,7 @@ use serde_json::Value;
 use wasmop_engine::{Described, Finished, Withheld};
 use wasmop_model::children::{ChildKey, Hold};
 use wasmop_model::interface::{HealthState, StatusWriter};
-use wasmop_model::masking::{Redaction, Redactor, Way};
+use wasmop_model::masking::{Redactor, Way};
 use wasmop_model::pass::{History, Reason, Verb, pending};
 use wasmop_model::{Object, ObjectId, json, marks};
 
@@ -88,9 +88,13 @@ pub fn of_parent(
     finished: &Finished,
     history: &History,
 ) -> anyhow::Result<Vec<Change>> {
-    let mut known = Redaction::new(&finished.world.secrets.lock());
-    finished.withheld.iter().flat_map(|write| [&write.before, &write.after]).for_each(|object| known.learn(object));
-    let masking = known.redactor(Way::Mask)?;
+    let mut known = finished.world.secrets.lock().clone();
+    finished
+        .withheld
+        .iter()
+        .flat_map(|write| [&write.before, &write.after])
+        .for_each(|object| known.learn_within(object));
+    let masking = known.redactor(Way::Mask);
     let own = ChildKey { server: String::new(), id: ObjectId::of(parent) };
     let mut changes: Vec<_> =
         finished.withheld.iter().filter_map(|write| of_write(write, write.key == own, &masking)).collect();

@@ -10,7 +10,7 @@ use wasmop_cluster::{Connection, Watch};
 use wasmop_engine::effects::World;
 use wasmop_engine::effects::tape::{Exchange, Matching, Take};
 use wasmop_engine::{Described, Standalone};
-use wasmop_model::masking::{Redaction, Redactor, Way};
+use wasmop_model::masking::{Redactor, Way};
 use wasmop_model::{Object, ObjectId, json};
 use wasmop_sandbox::fresh_seed;
 
@@ -41,9 +41,9 @@ pub async fn capture(
         );
     };
 
-    let mut known = Redaction::new(&world.secrets.lock());
-    known.learn(&json!([request, live.effects, live.result]));
-    let digests = digests::made_by_tools(&live, &known.redactor(Way::Replace)?);
+    let mut known = world.secrets.lock().clone();
+    known.learn_within(&json!([request, live.effects, live.result]));
+    let digests = digests::made_by_tools(&live, &known.redactor(Way::Replace));
     digests.iter().for_each(|digest| known.learn_digest(digest));
     let redacted = |replacing: &Redactor| {
         let replaced = |effect: &Exchange| Exchange {
@@ -70,10 +70,10 @@ pub async fn capture(
         })
     };
     let (component, services) = (&plugin.loaded.component, &world.capabilities.services);
-    let replacing = known.redactor(Way::Replace)?;
+    let replacing = known.redactor(Way::Replace);
     let mut recording = redacted(&replacing)?;
     let mut again = recording.play(component, services.clone(), Matching::Loose).await?;
-    let differences = differences(&live, &again, &replacing, &known.redactor(Way::Restore)?);
+    let differences = differences(&live, &again, &replacing, &known.redactor(Way::Restore));
 
     // An earlier pass has left the same in the children. What the user wrote is not the plugin's making.
     let written = json!([request.parent["spec"], request.config]).to_string();
@@ -81,13 +81,13 @@ pub async fn capture(
     derived.retain(|(value, _)| !written.contains(value));
     if !derived.is_empty() {
         derived.iter().for_each(|(value, stand_in)| known.learn_derived(value, stand_in));
-        recording = redacted(&known.redactor(Way::Replace)?)?;
+        recording = redacted(&known.redactor(Way::Replace))?;
         again = recording.play(component, services.clone(), Matching::Loose).await?;
     }
 
     // A plugin may also know a value by itself, or make one up.
-    known.learn(&json!([again.effects, again.result]));
-    let masking = known.redactor(Way::Mask)?;
+    known.learn_within(&json!([again.effects, again.result]));
+    let masking = known.redactor(Way::Mask);
     recording.inexact = differences.iter().take(INEXACT_SHOWN).map(|pointer| masking.text(pointer)).collect();
     recording.result = masking.value(&again.result);
     let masked = |effect: Exchange| Exchange { with: masking.value(&effect.with), ..effect };

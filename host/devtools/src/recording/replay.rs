@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use serde_json::Value;
 use wasmop_engine::effects::tape::{Matching, Take, Tape, wildcard};
 use wasmop_engine::effects::{Capabilities, Dependencies, Fixture, Services, Toolbox, View, World};
-use wasmop_model::masking::{Redaction, Secrets, Way};
+use wasmop_model::masking::{Secrets, Way};
 use wasmop_model::reconciler::{Limits, LimitsSpec, Permissions};
 use wasmop_model::{ObjectId, json};
 use wasmop_sandbox::Plugin;
@@ -44,9 +44,9 @@ impl Recording {
         tape.note_result(&called);
 
         let mut take = tape.take();
-        let mut known = Redaction::new(&Secrets::default());
-        known.learn(&take.result);
-        let masking = known.redactor(Way::Mask)?;
+        let mut known = Secrets::default();
+        known.learn_within(&take.result);
+        let masking = known.redactor(Way::Mask);
         if matching == Matching::Strict {
             called.transcript.flush(Some(&self.reconciler), Some(&parent.short()), None, |text| masking.text(text));
             wildcard::align(&self.result, &mut take.result);

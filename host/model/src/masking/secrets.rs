@@ -1,78 +1,147 @@
-//! The values of the Secrets that a call read or returned, kept out of what the host writes.
+//! The values of the Secrets that have been seen.
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use regex::Regex;
 use serde_json::Value;
 
-use super::addresses::{is_address, is_bare_url, is_descriptive};
-use crate::json;
+use super::addresses::is_descriptive;
+use super::parts::{is_label, parts};
+use super::search::Search;
+use super::{MASK, SHORTEST, SHORTEST_ELSEWHERE};
+use crate::{json, manifests};
 
-pub const MASK: &str = "[secret]";
-/// Shorter values, such as `true` or a port, occur in innocent text too often.
-pub const SHORTEST: usize = 6;
-/// For one word of a longer value, and for fields of a status, which programs read.
-pub const SHORTEST_ELSEWHERE: usize = 12;
-const SEPARATORS: [char; 6] = ['=', ':', '@', ',', ';', '&'];
-/// Keys that say what a credential is for.
-const LABEL_KEYS: [&str; 6] = ["name", "namespace", "namespaces", "project", "server", "type"];
-/// A setting in an env file, a connection string, YAML or JSON.
-static SETTING: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"([\w.-]+)["']? *[=:] *["']?([^\s"';&]+)"#).expect("a fixed pattern"));
-/// In a URL or after a label, where even an ordinary word is one.
-static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"://[^\s:/@]*:([^\s/]+)@|(?i:password|passwd|pwd|token)["']? *[=:] *["']?([^\s"',;&]+)"#;
-    Regex::new(pattern).expect("a fixed pattern")
-});
+const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const CREDENTIAL_HEADERS: [&str; 4] = ["authorization: ", "proxy-authorization: ", "cookie: ", "set-cookie: "];
+/// Documents inside the strings of documents.
+const MAX_EMBEDDING: u8 = 3;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Secrets {
-    values: BTreeSet<String>,
     /// As the Secrets hold them, addresses and names included.
-    plain: BTreeSet<Vec<u8>>,
+    pub(super) values: BTreeMap<Vec<u8>, Known>,
+    /// Of objects, which are no secret even if a Secret repeats them.
+    pub(super) names: BTreeSet<String>,
     /// Text that the parent's readers can see anyway.
-    public: String,
+    pub(super) public: String,
+    /// For `mask`, made when it is first needed.
+    search: OnceLock<Search>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Known {
+    /// Stand-ins are numbered in this order, so that learning more changes none. It is 0 for what a pass saw.
+    pub order: usize,
+    /// It is more than an address or a name, so `mask` looks for it.
+    is_credential: bool,
+    /// It goes even from a name.
+    pub is_digest: bool,
+    pub stand_in: Option<String>,
+}
+
+/// A value of a Secret as its readers get it.
+fn plain(field: &str, value: &Value) -> Vec<u8> {
+    let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
+    let decoded = (field == "data").then(|| BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).ok());
+    decoded.flatten().unwrap_or(text.into())
+}
+
+/// The values that a Secret holds, each with its field and key. None for another object.
+pub(super) fn secret_values(object: &Value) -> Vec<(&'static str, Option<&str>, Vec<u8>)> {
+    let mut found = Vec::new();
+    for field in VALUE_FIELDS.into_iter().filter(|_| object["kind"] == "Secret") {
+        for (key, value) in json::fields(&object[field]).filter(|(_, value)| !value.is_null()) {
+            let value = plain(field, value);
+            if !std::str::from_utf8(&value).is_ok_and(|text| is_label(key, text)) {
+                found.push((field, Some(key.as_str()), value));
+            }
+        }
+        if !object[field].is_object() && !object[field].is_null() {
+            found.push((field, None, plain(field, &object[field])));
+        }
+    }
+    found
+}
+
+fn members(value: &Value) -> impl Iterator<Item = &Value> {
+    json::items(value).iter().chain(json::fields(value).map(|(_, field)| field))
+}
+
+fn holds_a_secret(value: &Value) -> bool {
+    value["kind"] == "Secret" || members(value).any(holds_a_secret)
+}
+
+/// The documents in a file, a tool's output or an annotation, if a Secret is among them.
+pub(super) fn manifests_in(text: &str, depth: u8) -> Option<Vec<Value>> {
+    let documents = (depth < MAX_EMBEDDING && text.contains("Secret")).then(|| manifests::documents(text).ok());
+    documents.flatten().filter(|documents| documents.iter().any(holds_a_secret))
 }
 
 impl Secrets {
-    /// Takes note of a Secret's values, plain and in base64. Other objects are passed over.
+    /// Takes note of a Secret's values. Other objects are passed over.
     pub fn learn(&mut self, secret: &Value) {
-        if secret["kind"] != "Secret" {
-            return;
+        for (_, key, value) in secret_values(secret) {
+            // Bytes that are no text occur nowhere by chance, however few they are.
+            let is_credential = match std::str::from_utf8(&value) {
+                Ok(text) if text.len() < SHORTEST => continue,
+                Ok(text) => !is_descriptive(key.unwrap_or_default(), text),
+                Err(_) => true,
+            };
+            self.values.entry(value).or_default().is_credential |= is_credential;
+            self.search.take();
         }
-        for (key, encoded) in json::fields(&secret["data"]) {
-            match BASE64_STANDARD.decode(json::text(encoded)).map(String::from_utf8) {
-                Ok(Ok(plain)) => self.add(key, &plain),
-                other => {
-                    self.values.insert(json::text(encoded).into());
-                    self.plain.extend(other.ok().and_then(Result::err).map(|binary| binary.into_bytes()));
-                }
+        // Base64 that is folded or damaged is none of its value's forms.
+        for (_, stored) in json::fields(&secret["data"]).filter(|_| secret["kind"] == "Secret") {
+            if BASE64_STANDARD.decode(json::text(stored)).is_err() {
+                self.values.entry(json::text(stored).into()).or_default().is_credential = true;
+                self.search.take();
             }
         }
-        json::fields(&secret["stringData"]).for_each(|(key, plain)| self.add(key, json::text(plain)));
     }
 
-    fn add(&mut self, key: &str, plain: &str) {
-        if plain.len() < SHORTEST || is_label(key, plain) {
-            return;
-        }
-        self.plain.insert(plain.into());
-        if !is_descriptive(key, plain) {
-            let quoted = Value::from(plain).to_string();
-            let forms = [plain.trim(), &quoted[1..quoted.len() - 1], &BASE64_STANDARD.encode(plain)];
-            self.values.extend(forms.map(Into::into));
-            self.values.extend(parts(plain));
+    /// For a `Redactor`, takes note of every Secret anywhere in a value, and of credentials in HTTP headers.
+    pub fn learn_within(&mut self, value: &Value) {
+        self.learn_embedded(value, 0);
+    }
+
+    /// Takes note of what a plugin makes of a Secret, such as a hash, and of what it makes of the stand-in.
+    pub fn learn_derived(&mut self, value: &str, stand_in: &str) {
+        if !self.values.contains_key(value.as_bytes()) {
+            self.add(value.into()).stand_in = Some(stand_in.into());
         }
     }
 
-    pub fn plain(&self) -> impl Iterator<Item = &Vec<u8>> {
-        self.plain.iter()
+    /// Takes note of what a tool may have made of a secret.
+    pub fn learn_digest(&mut self, digest: &str) {
+        self.add(digest.into()).is_digest = true;
     }
 
-    pub fn public(&self) -> &str {
-        &self.public
+    fn add(&mut self, value: Vec<u8>) -> &mut Known {
+        let order = self.values.len() + 1;
+        self.values.entry(value).or_insert(Known { order, ..Known::default() })
+    }
+
+    fn learn_embedded(&mut self, value: &Value, depth: u8) {
+        for (_, _, held) in secret_values(value) {
+            self.add(held);
+        }
+        self.names
+            .extend(["name", "namespace"].iter().filter_map(|field| value["metadata"][field].as_str()).map(Into::into));
+        let text = json::text(value);
+        if let Some((header, rest)) = CREDENTIAL_HEADERS.iter().find_map(|name| Some((name, text.strip_prefix(name)?)))
+        {
+            let credential = if header.contains("cookie") { rest } else { rest.rsplit(' ').next().unwrap_or_default() };
+            self.add(credential.into());
+        } else {
+            for document in manifests_in(text, depth).unwrap_or_default() {
+                self.learn_embedded(&document, depth + 1);
+            }
+        }
+        for member in members(value) {
+            self.learn_embedded(member, depth);
+        }
     }
 
     pub fn spare(&mut self, public: &str) {
@@ -85,13 +154,33 @@ impl Secrets {
     }
 
     fn mask_longer_than(&self, text: &str, shortest: usize) -> String {
-        let mut found: Vec<_> = self
-            .values
-            .iter()
-            .filter(|value| value.len() >= shortest && text.contains(*value) && !self.public.contains(*value))
-            .collect();
-        found.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        found.into_iter().fold(text.into(), |text, value| text.replace(value, MASK))
+        if self.values.is_empty() {
+            return text.into();
+        }
+        let is_public = |found: &[u8]| std::str::from_utf8(found).is_ok_and(|found| self.public.contains(found));
+        self.search.get_or_init(|| self.credentials()).mask(text, &|found| found.len() >= shortest && !is_public(found))
+    }
+
+    fn credentials(&self) -> Search {
+        let mut sought = BTreeSet::new();
+        for (value, _) in self.values.iter().filter(|(_, known)| known.is_credential) {
+            let Ok(text) = std::str::from_utf8(value) else {
+                sought.insert(value.clone());
+                continue;
+            };
+            sought.extend(parts(text).into_iter().map(String::into_bytes));
+            sought.insert(text.trim().into());
+            // A last newline is part of the encoded value, and no part of the plain one.
+            if text.trim() != text {
+                let quoted = Value::from(text).to_string();
+                sought.extend([quoted[1..quoted.len() - 1].into(), BASE64_STANDARD.encode(text).into()]);
+            }
+        }
+        let mut search = Search::default();
+        for value in sought {
+            search.add(&value, b"");
+        }
+        search
     }
 
     pub fn mask_status(&self, status: &mut Value) {
@@ -112,50 +201,33 @@ impl Secrets {
     }
 }
 
-/// Whether it says what a credential is for. Plugins find their Secrets by these, so even a recording keeps them.
-pub fn is_label(key: &str, value: &str) -> bool {
-    LABEL_KEYS.contains(&key) && !PASSWORD.is_match(value)
-}
-
-/// A kubeconfig, a JSON document, an env file or a URL may be quoted in part.
-pub fn parts(plain: &str) -> Vec<String> {
-    let mut found = Vec::new();
-    let spaced = plain.replace("\":", ": ").replace(['"', '\''], " ");
-    for word in spaced.split_whitespace().filter(|word| !is_bare_url(word)) {
-        let parts = word.trim_end_matches('=').split_inclusive(SEPARATORS).chain([word.trim_end_matches('=')]);
-        let values = parts.filter(|part| !part.ends_with([':', '='])).map(|part| part.trim_end_matches(SEPARATORS));
-        found.extend(values.filter(|value| looks_made_up(value)).map(Into::into));
+/// Makes a Secret fit to be shown: every value goes, and so does each annotation that repeats one.
+pub fn hide_values(secret: &mut Value) {
+    let mut search = Search::default();
+    for field in VALUE_FIELDS {
+        for (_, value) in json::fields(&secret[field]) {
+            search.add(&plain(field, value), b"");
+        }
+        // Other tools keep copies of what they applied too, which may hold earlier values.
+        search.add(format!("\"{field}\"").as_bytes(), b"");
+        match secret.get_mut(field) {
+            Some(Value::Object(values)) => values.values_mut().for_each(|value| *value = MASK.into()),
+            Some(other) => *other = MASK.into(),
+            None => {}
+        }
     }
-    let described = described_in(plain);
-    found.retain(|part: &String| !is_address(part) && !described.contains(part));
-    let passwords = PASSWORD.captures_iter(plain).filter_map(|place| place.get(1).or(place.get(2)));
-    found.extend(passwords.filter(|password| password.len() >= SHORTEST).map(|password| password.as_str().into()));
-    found
-}
-
-/// The addresses and names inside a longer value.
-fn described_in(plain: &str) -> BTreeSet<String> {
-    let settings = SETTING.captures_iter(plain).filter(|setting| is_descriptive(&setting[1], &setting[2]));
-    let mut described: BTreeSet<String> = settings.map(|setting| setting[2].into()).collect();
-    let words = plain.split(|letter: char| letter.is_whitespace() || matches!(letter, '"' | '\'' | '='));
-    for url in words.filter_map(|word| url::Url::parse(word).ok()) {
-        let Some(host) = url.host_str() else { continue };
-        described.insert(host.into());
-        // The path of a web address may be the secret, as a webhook's is. That of a database is its name.
-        described.extend((!url.scheme().starts_with("http")).then(|| format!("{host}{}", url.path())));
-        described.extend(
-            Some(url.username())
-                .filter(|user| url.password().is_some() && is_descriptive("user", user))
-                .map(Into::into),
-        );
+    for (key, note) in secret.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut).into_iter().flatten()
+    {
+        let text = json::text(note);
+        if key == LAST_APPLIED
+            && let Ok(mut applied @ Value::Object(_)) = json::parse(text)
+        {
+            hide_values(&mut applied);
+            *note = applied.to_string().into();
+        } else if key == LAST_APPLIED || search.mask(text, &|found| found.len() >= SHORTEST) != text {
+            *note = MASK.into();
+        }
     }
-    described
-}
-
-/// Long, and not an ordinary word.
-fn looks_made_up(word: &str) -> bool {
-    word.len() >= SHORTEST_ELSEWHERE
-        && word.chars().skip(1).any(|letter| letter.is_ascii_digit() || letter.is_uppercase() || letter == '-')
 }
 
 #[cfg(test)]
@@ -225,5 +297,44 @@ mod tests {
             status,
             json!({"image": "postgres:16", "source": "https://git.test/a.git", "leak": ["[secret]"], "message": "as [secret]"})
         );
+    }
+
+    #[test]
+    fn a_value_is_masked_in_a_url_and_in_the_middle_of_base64() {
+        let text = format!("?p=hun%2Fter%262 Basic {}", BASE64_STANDARD.encode("user:hun/ter&2"));
+        assert_eq!(knowing(json!({"a": "hun/ter&2"})).mask(&text), "?p=[secret] Basic [secret]");
+    }
+
+    #[test]
+    fn nothing_is_left_of_values_that_overlap_or_hold_each_other() {
+        let outer = format!("one two {} three", BASE64_STANDARD.encode("sesame"));
+        let secrets = knowing(json!({"a": "sesame", "b": "same old story", "c": outer}));
+        assert_eq!(secrets.mask(&format!("sesame old story, {outer}.")), "[secret], [secret].");
+    }
+
+    #[test]
+    fn a_value_with_a_last_newline_or_that_is_no_text_is_masked_as_the_secret_holds_it() {
+        let mut secrets = Secrets::default();
+        secrets.learn(&json!({"kind": "Secret", "data": {"line": "c3dvcmRmaXNoCg==", "bytes": "//79/A=="}}));
+        secrets.learn(&json!({"kind": "Secret", "data": {"folded": "b3BlbiBz\nZXNhbWU="}}));
+        assert_eq!(secrets.mask("open sesame b3BlbiBz\nZXNhbWU="), "[secret] [secret]");
+        let mut status = json!(["c3dvcmRmaXNoCg=="]);
+        secrets.mask_status(&mut status);
+        assert_eq!(status, json!([MASK]));
+        assert_eq!(secrets.mask("swordfish\n//79/A=="), "[secret]\n[secret]");
+    }
+
+    #[test]
+    fn no_value_is_left_in_a_secret_or_its_annotations() {
+        let earlier = json!({"stringData": {"password": "earlier-one"}}).to_string();
+        for applied in [earlier.as_str(), "stringData: {password: earlier-one}"] {
+            let annotations = json!({LAST_APPLIED: applied, "copy": earlier, "hint": "it is hunter2", "team": "shop"});
+            let mut secret = json!({"metadata": {"annotations": annotations}, "data": {"password": "aHVudGVyMg=="}});
+            hide_values(&mut secret);
+            let shown = secret.to_string();
+            assert!(["earlier-one", "hunter2", "aHVudGVyMg"].iter().all(|value| !shown.contains(value)), "{shown}");
+            assert_eq!(secret["data"], json!({"password": MASK}));
+            assert_eq!(secret["metadata"]["annotations"]["team"], "shop");
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wasmop_model::interface::{Content, Mount};
-use wasmop_model::masking::{Redaction, SHORTEST, Way};
+use wasmop_model::masking::{SHORTEST, Way};
 
 use super::Output;
 use crate::effects::World;
@@ -11,8 +11,8 @@ use crate::effects::World;
 impl World {
     pub(super) async fn note_tool_made(&self, name: &str, mounts: &[Mount], arguments: &str, real: &Output) {
         let (Some(tape), Ok(real)) = (&self.tape, real) else { return };
-        let known = Redaction::new(&self.secrets.lock());
-        let Ok(replacing) = known.redactor(Way::Replace) else { return };
+        let known = self.secrets.lock().clone();
+        let replacing = known.redactor(Way::Replace);
         let (twin_arguments, mut twin_mounts) = (replacing.text(arguments), mounts.to_vec());
         let mut has_a_secret = twin_arguments != arguments;
         for mount in &mut twin_mounts {

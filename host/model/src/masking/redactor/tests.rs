@@ -7,9 +7,9 @@ fn encoded(text: &str) -> String {
 }
 
 fn redacted(value: &Value, way: Way) -> Value {
-    let mut known = Redaction::default();
-    known.learn(value);
-    known.redactor(way).unwrap().value(value)
+    let mut known = Secrets::default();
+    known.learn_within(value);
+    known.redactor(way).value(value)
 }
 
 fn secret(value: &str) -> Value {
@@ -62,9 +62,9 @@ fn names_and_the_parents_urls_stay_and_other_urls_go() {
     let mut secrets = Secrets::default();
     secrets.spare("https://git.test/team/shop.git");
     let values = ["postgres", "https://git.test/team", "https://hooks.test/T0123"];
-    let mut known = Redaction::new(&secrets);
-    known.learn(&json!([values.map(secret), {"metadata": {"name": "postgres-0"}}]));
-    let left = known.redactor(Way::Mask).unwrap().value(&json!(values));
+    let mut known = secrets.clone();
+    known.learn_within(&json!([values.map(secret), {"metadata": {"name": "postgres-0"}}]));
+    let left = known.redactor(Way::Mask).value(&json!(values));
     assert_eq!(left, json!(["postgres", "https://git.test/team", "[secret]"]));
 }
 
@@ -83,11 +83,11 @@ fn any_value_at_any_place_in_base64_is_removed_and_can_be_restored() {
     for _ in 0..200 {
         let mut word = |lengths| -> String { (0..random.usize(lengths)).map(|_| random.char('!'..='~')).collect() };
         let (before, value, after) = (word(0..5), word(6..30), word(0..5));
-        let mut known = Redaction::default();
-        known.learn(&secret(&value));
+        let mut known = Secrets::default();
+        known.learn_within(&secret(&value));
         let text = encoded(&format!("{before}{value}{after}"));
-        let replaced = known.redactor(Way::Replace).unwrap().text(&text);
+        let replaced = known.redactor(Way::Replace).text(&text);
         assert_eq!(replaced, encoded(&format!("{before}redacted0001{after}")));
-        assert_eq!(known.redactor(Way::Restore).unwrap().text(&replaced), text);
+        assert_eq!(known.redactor(Way::Restore).text(&replaced), text);
     }
 }
