@@ -1,4 +1,4 @@
-use wasmop_viewer::{Look, Viewer, terminal};
+use wasmop_viewer::{Reader, Viewer, terminal};
 
 use crate::cluster_flags::ClusterFlags;
 use crate::output::Format;
@@ -22,9 +22,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let config = arguments.cluster.config().await?;
     let viewer = Viewer::new(config, arguments.namespace, Vec::new()).map_err(anyhow::Error::msg)?;
     viewer.home().discovery.catalog().await?;
-    let mut look = Look::new(viewer);
-    let mut overview = look.overview(&Default::default()).await;
-    look.explain(&mut overview).await;
+    let mut reader = Reader::new(viewer);
+    let mut overview = reader.overview(&Default::default()).await;
+    reader.explain(&mut overview).await;
     eprint!("{}", terminal::warnings(&overview.gaps));
     if overview.reconcilers.is_empty() && !overview.gaps.is_empty() {
         anyhow::bail!("no Reconciler can be seen; that takes list and watch on reconcilers.wasmop.dev");

@@ -1,6 +1,6 @@
 use anyhow::bail;
 use console::Term;
-use wasmop_viewer::{Look, terminal};
+use wasmop_viewer::{Reader, terminal};
 
 use crate::output;
 use crate::parent_flags::ParentFlags;
@@ -24,9 +24,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let viewer = arguments.view.viewer(None).await?;
     let (_, id) = parent.locate(viewer.home(), viewer.own_namespace()).await?;
 
-    let (mut look, screen, mut last) = (Look::new(viewer), Term::stdout(), None);
+    let (mut reader, screen, mut last) = (Reader::new(viewer), Term::stdout(), None);
     loop {
-        let tree = look.tree(&id).await;
+        let tree = reader.tree(&id).await;
         let size = screen.size_checked().filter(|_| arguments.watch);
         let now = match (&tree.nodes[..], tree.gaps.first(), size) {
             ([], Some(gap), _) if last.is_none() => bail!("{}", terminal::harmless(&gap.to_string())),
@@ -49,6 +49,6 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
             return Ok(());
         }
         last = Some(now);
-        look.renew().await;
+        reader.renew().await;
     }
 }

@@ -38,12 +38,16 @@ impl Listeners {
 
     pub fn notify(&self, change: Change) {
         let living: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
-        living.iter().for_each(|listener| listener(change));
+        for listener in living {
+            listener(change);
+        }
     }
 
     /// Notifies each, and forgets it.
     pub fn notify_once(&self) {
         let listeners = std::mem::take(&mut *self.0.lock());
-        listeners.iter().filter_map(Weak::upgrade).for_each(|listener| listener(Change::default()));
+        for listener in listeners.iter().filter_map(Weak::upgrade) {
+            listener(Change::default());
+        }
     }
 }

@@ -138,7 +138,8 @@ impl Repository {
                 .header(CONTENT_LENGTH, content.len())
                 .body(reporting_body(content.clone(), progress.clone()))
         };
-        session.send(Method::PUT, location.as_str(), subject, Transfer::Upload, upload).await.map(drop)
+        session.send(Method::PUT, location.as_str(), subject, Transfer::Upload, upload).await?;
+        Ok(())
     }
 
     /// Returns the manifest's digest.

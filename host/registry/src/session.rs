@@ -131,7 +131,9 @@ impl Session {
 
     async fn fetch_token(&self, realm: &str, service: Option<&str>, subject: &str) -> Result<String, Error> {
         // One that cannot be parsed fails below, with no request.
-        Url::parse(realm).iter().try_for_each(|realm| self.check_target(realm, subject))?;
+        if let Ok(realm) = Url::parse(realm) {
+            self.check_target(&realm, subject)?;
+        }
         let mut query = vec![("scope", self.scope.as_str())];
         query.extend(service.map(|service| ("service", service)));
         let request = || match &self.credentials {

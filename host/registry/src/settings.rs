@@ -29,7 +29,8 @@ pub struct Settings {
 impl Settings {
     /// Refuses unusable roots now, rather than at the first pull.
     pub fn check(&self) -> Result<(), Error> {
-        self.extra_roots().map(drop)
+        self.extra_roots()?;
+        Ok(())
     }
 
     /// `SCHEME://HOST[:PORT]` of the registry's API.

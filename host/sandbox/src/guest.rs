@@ -40,7 +40,7 @@ pub(crate) struct Guest {
 }
 
 /// The time stands still during a call, so that the call can be repeated exactly.
-struct Frozen(Duration);
+struct FrozenClock(Duration);
 
 pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
@@ -80,7 +80,7 @@ impl Guest {
             .arg("plugin")
             .stdout(stdout)
             .stderr(stderr)
-            .wall_clock(Frozen(now))
+            .wall_clock(FrozenClock(now))
             .secure_random(ChaCha20Rng::from_rng(&mut random))
             .insecure_random(ChaCha20Rng::from_rng(&mut random))
             .insecure_random_seed(rand_chacha::rand_core::Rng::next_u64(&mut random).into())
@@ -134,7 +134,7 @@ pub(crate) async fn supervise<T>(
     }
 }
 
-impl HostWallClock for Frozen {
+impl HostWallClock for FrozenClock {
     fn resolution(&self) -> Duration {
         Duration::from_millis(1)
     }

@@ -47,9 +47,9 @@ pub const MAX_RUNNING: usize = 64;
 pub const MAX_WAITING: usize = 256;
 
 #[derive(Clone)]
-pub struct Sandbox(Arc<Shared>);
+pub struct Sandbox(Arc<Runtime>);
 
-struct Shared {
+struct Runtime {
     engine: Engine,
     linker: Linker<Guest>,
     compiler: Compiler,
@@ -60,7 +60,7 @@ struct Shared {
 impl Sandbox {
     pub fn new(cache: Cache, compile_timeout: Duration) -> anyhow::Result<Self> {
         let engine = engine::for_running()?;
-        Ok(Self(Arc::new(Shared {
+        Ok(Self(Arc::new(Runtime {
             linker: guest::linker(&engine)?,
             compiler: Compiler::new(engine.clone(), cache, compile_timeout),
             threads: Threads::default(),

@@ -98,16 +98,18 @@ impl Meter {
     }
 
     pub(crate) fn check_time(&self) -> Result<(), Stopped> {
-        let within = self.usage().cpu <= self.limits.time.0;
-        within.then_some(()).ok_or_else(|| Stopped::at("time", format!("ran for more than {}", self.limits.time)))
+        if self.usage().cpu > self.limits.time.0 {
+            return Err(Stopped::at("time", format!("ran for more than {}", self.limits.time)));
+        }
+        Ok(())
     }
 
     pub(crate) fn count_host_call(&mut self) -> Result<(), Stopped> {
         self.host_calls = self.host_calls.saturating_add(1);
-        let within = self.host_calls <= self.limits.host_calls;
-        within
-            .then_some(())
-            .ok_or_else(|| Stopped::at("hostCalls", format!("made more than {} host calls", self.limits.host_calls)))
+        if self.host_calls > self.limits.host_calls {
+            return Err(Stopped::at("hostCalls", format!("made more than {} host calls", self.limits.host_calls)));
+        }
+        Ok(())
     }
 
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {

@@ -20,7 +20,9 @@ fn segments(path: &str) -> Vec<String> {
     for segment in path.split('/') {
         match segment {
             "" | "." => {}
-            ".." => drop(segments.pop()),
+            ".." => {
+                segments.pop();
+            }
             name => segments.push(name.to_owned()),
         }
     }

@@ -47,16 +47,14 @@ impl Shape {
                 Payload::Version { .. } => depth += 1,
                 Payload::End(_) => depth -= 1,
                 Payload::ComponentImportSection(imports) if depth == 1 => {
-                    imports
-                        .into_iter()
-                        .try_for_each(|import| import.map(|import| shape.imports.push(import.name.name.into())))
-                        .map_err(damaged)?;
+                    for import in imports {
+                        shape.imports.push(import.map_err(damaged)?.name.name.into());
+                    }
                 }
                 Payload::ComponentExportSection(exports) if depth == 1 => {
-                    exports
-                        .into_iter()
-                        .try_for_each(|export| export.map(|export| shape.exports.push(export.name.name.into())))
-                        .map_err(damaged)?;
+                    for export in exports {
+                        shape.exports.push(export.map_err(damaged)?.name.name.into());
+                    }
                 }
                 _ => {}
             }

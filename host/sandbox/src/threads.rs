@@ -26,7 +26,10 @@ impl Threads {
     pub(crate) async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
         let thread = self.idle.lock().pop().map_or_else(start, Ok)?;
         let (finished, result) = oneshot::channel();
-        thread.send(Box::new(move || drop(finished.send(work())))).ok();
+        let job = move || {
+            finished.send(work()).ok();
+        };
+        thread.send(Box::new(job)).ok();
         let value = result.await.map_err(|_| io::Error::other("its thread ended without a result"))?;
         let mut idle = self.idle.lock();
         if idle.len() < MAX_IDLE {
@@ -39,7 +42,11 @@ impl Threads {
 fn start() -> io::Result<Sender<Job>> {
     let (sender, jobs) = mpsc::channel::<Job>();
     let thread = std::thread::Builder::new().name("guest".into()).stack_size(STACK_BYTES);
-    thread.spawn(move || jobs.into_iter().for_each(|job| job()))?;
+    thread.spawn(move || {
+        for job in jobs {
+            job();
+        }
+    })?;
     Ok(sender)
 }
 

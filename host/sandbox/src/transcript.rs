@@ -16,9 +16,9 @@ const LINE_OVERHEAD: usize = 32;
 const WRITE_CHUNK: usize = 64 << 10;
 
 #[derive(Clone)]
-pub struct Transcript(Arc<Mutex<Pages>>);
+pub struct Transcript(Arc<Mutex<Buffer>>);
 
-struct Pages {
+struct Buffer {
     limit: Size,
     used: usize,
     lines: Vec<Line>,
@@ -37,7 +37,7 @@ struct Line {
 #[derive(Clone)]
 pub(crate) struct Stream(Transcript, usize);
 
-impl Pages {
+impl Buffer {
     fn new(limit: Size) -> Self {
         Self { limit, used: 0, lines: Vec::new(), late_error: None, streams: Default::default() }
     }
@@ -55,7 +55,7 @@ impl Pages {
 
 impl Transcript {
     pub(crate) fn new(limit: Size) -> Self {
-        Self(Arc::new(Mutex::new(Pages::new(limit))))
+        Self(Arc::new(Mutex::new(Buffer::new(limit))))
     }
 
     pub(crate) fn streams(&self) -> [Stream; 2] {
@@ -63,27 +63,27 @@ impl Transcript {
     }
 
     pub(crate) fn write(&self, level: Level, message: String, fields: Vec<(String, String)>) {
-        let mut pages = self.0.lock();
+        let mut buffer = self.0.lock();
         let of_fields: usize = fields.iter().map(|(key, value)| LINE_OVERHEAD + key.len() + value.len()).sum();
-        if pages.spend(LINE_OVERHEAD + message.len() + of_fields) {
-            pages.lines.push(Line { level, message, fields });
-        } else if level == Level::Error && message.len() <= pages.limit.bytes() {
-            pages.late_error = Some(message);
+        if buffer.spend(LINE_OVERHEAD + message.len() + of_fields) {
+            buffer.lines.push(Line { level, message, fields });
+        } else if level == Level::Error && message.len() <= buffer.limit.bytes() {
+            buffer.late_error = Some(message);
         }
     }
 
     /// The last error line, or else standard error.
     pub(crate) fn last_words(&self) -> Option<String> {
-        let pages = self.0.lock();
-        let logged = pages.lines.iter().rfind(|line| line.level == Level::Error).map(|line| line.message.clone());
-        (pages.late_error.clone().or(logged))
-            .or_else(|| Some(String::from_utf8_lossy(&pages.streams[1]).trim().to_owned()))
+        let buffer = self.0.lock();
+        let logged = buffer.lines.iter().rfind(|line| line.level == Level::Error).map(|line| line.message.clone());
+        (buffer.late_error.clone().or(logged))
+            .or_else(|| Some(String::from_utf8_lossy(&buffer.streams[1]).trim().to_owned()))
             .filter(|words| !words.is_empty())
     }
 
     pub(crate) fn discard(&self) {
-        let mut pages = self.0.lock();
-        *pages = Pages::new(pages.limit);
+        let mut buffer = self.0.lock();
+        *buffer = Buffer::new(buffer.limit);
     }
 
     /// Sends the lines to the host's log.
@@ -94,12 +94,12 @@ impl Transcript {
         rate: Option<&LogRate>,
         mask: impl Fn(&str) -> String,
     ) {
-        let mut pages = self.0.lock();
-        let (mut lines, streams) = (std::mem::take(&mut pages.lines), std::mem::take(&mut pages.streams));
+        let mut buffer = self.0.lock();
+        let (mut lines, streams) = (std::mem::take(&mut buffer.lines), std::mem::take(&mut buffer.streams));
         for stream in streams.iter().filter(|stream| !stream.is_empty()) {
             // Masked whole, since a secret may span lines.
             let text = mask(&String::from_utf8_lossy(stream));
-            lines.extend(text.lines().take(pages.limit.bytes() / LINE_OVERHEAD).map(|line| Line {
+            lines.extend(text.lines().take(buffer.limit.bytes() / LINE_OVERHEAD).map(|line| Line {
                 level: Level::Info,
                 message: line.into(),
                 fields: Vec::new(),
@@ -123,8 +123,8 @@ impl Transcript {
                 Level::Error => tracing::error!(target: "plugin", reconciler, parent, fields, "{message}"),
             }
         }
-        if pages.is_cut() && rate.is_none_or(|rate| rate.admits(0)) {
-            let cause = format!("it logged more than {}; raise limits.logSize in the Reconciler", pages.limit);
+        if buffer.is_cut() && rate.is_none_or(|rate| rate.admits(0)) {
+            let cause = format!("it logged more than {}; raise limits.logSize in the Reconciler", buffer.limit);
             tracing::warn!(reconciler, parent, cause, "a call's log was cut");
         }
         if let Some(lines) = rate.and_then(LogRate::take_dropped) {
@@ -152,9 +152,9 @@ impl StdoutStream for Stream {
 
 impl OutputStream for Stream {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let mut pages = self.0.0.lock();
-        let fits = pages.spend(bytes.len());
-        let stream = &mut pages.streams[self.1];
+        let mut buffer = self.0.0.lock();
+        let fits = buffer.spend(bytes.len());
+        let stream = &mut buffer.streams[self.1];
         if fits {
             stream.extend_from_slice(&bytes);
         } else {

@@ -7,7 +7,7 @@ use reqwest::header::{ETAG, HeaderMap, IF_NONE_MATCH};
 use tokio::task::spawn_blocking;
 use url::Url;
 
-use crate::endpoint::{Endpoint, Trail, public, sha256};
+use crate::endpoint::{Endpoint, VisitedUrls, public, sha256};
 use crate::error::excerpt;
 use crate::http::{Body, Clients, Session, under};
 use crate::question::Listing;
@@ -20,7 +20,7 @@ use index::{Index, Release};
 pub struct Repository<'a> {
     pub clients: &'a Clients,
     pub endpoint: &'a Endpoint,
-    pub trail: &'a Trail,
+    pub visited_urls: &'a VisitedUrls,
 }
 
 impl Repository<'_> {
@@ -45,7 +45,8 @@ impl Repository<'_> {
                 return Ok(previous);
             }
             let mut index = Index::parse(&url, &text)?;
-            (index.entity_tag, index.text_digest) = (entity_tag, text_digest);
+            index.entity_tag = entity_tag;
+            index.text_digest = text_digest;
             Ok(Arc::new(Listing::Index(index)))
         })
         .await?
@@ -70,7 +71,7 @@ impl Repository<'_> {
                 cause: format!("version {:?} has no network URL", excerpt(&release.version)),
                 expected: "a chart repository",
             })?;
-        self.trail.visit(base, &url)?;
+        self.visited_urls.visit(base, &url)?;
         Ok(url)
     }
 
@@ -95,6 +96,6 @@ impl Repository<'_> {
     }
 
     fn session(&self) -> Session<'_> {
-        Session::new(self.clients, self.endpoint, self.trail)
+        Session::new(self.clients, self.endpoint, self.visited_urls)
     }
 }

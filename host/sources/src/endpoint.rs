@@ -26,7 +26,7 @@ pub struct Endpoint {
 /// Asks the grant about each further URL that a request leads to, and remembers them, so that
 /// whoever shares the answer can be asked too.
 #[derive(Clone)]
-pub struct Trail {
+pub struct VisitedUrls {
     allowed: UrlFilter,
     visited: Arc<Mutex<Vec<Url>>>,
 }
@@ -75,7 +75,7 @@ impl Endpoint {
     }
 }
 
-impl Trail {
+impl VisitedUrls {
     pub fn new(allowed: UrlFilter) -> Self {
         Self { allowed, visited: Arc::default() }
     }

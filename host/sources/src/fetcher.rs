@@ -11,7 +11,7 @@ use wasmop_registry::{Cache, Settings};
 
 use crate::charts::index::Release;
 use crate::charts::{self};
-use crate::endpoint::{Endpoint, Trail, public};
+use crate::endpoint::{Endpoint, VisitedUrls, public};
 use crate::http::Clients;
 use crate::permits::Permits;
 use crate::question::{Listing, Query};
@@ -74,14 +74,14 @@ impl Fetcher {
         &self,
         endpoint: &Endpoint,
         query: &Query,
-        trail: &Trail,
+        visited_urls: &VisitedUrls,
         previous: Option<Arc<Listing>>,
     ) -> Result<Arc<Listing>, Error> {
         let _permit = self.listings.acquire(&endpoint.url).await;
         let listing = async {
             Ok(Arc::new(match query {
-                Query::Refs => Listing::Refs(self.git(endpoint, trail).list().await?),
-                Query::Index => return self.charts(endpoint, trail).index(previous).await,
+                Query::Refs => Listing::Refs(self.git(endpoint, visited_urls).list().await?),
+                Query::Index => return self.charts(endpoint, visited_urls).index(previous).await,
                 Query::Tags => Listing::Tags(self.oci(endpoint)?.tags().await?),
                 Query::Digest { revision, tag_prefix } => {
                     Listing::Digest(self.oci(endpoint)?.digest(revision, tag_prefix).await?)
@@ -92,16 +92,22 @@ impl Fetcher {
     }
 
     /// From the disk cache, or else into it.
-    pub async fn tree(self: Arc<Self>, endpoint: Endpoint, content: Content, trail: Trail) -> Result<Arc<Tree>, Error> {
+    pub async fn tree(
+        self: Arc<Self>,
+        endpoint: Endpoint,
+        content: Content,
+        visited_urls: VisitedUrls,
+    ) -> Result<Arc<Tree>, Error> {
         let key = content.key(&endpoint);
         let (fetcher, wanted) = (self.clone(), key.clone());
         if let Some(tree) = spawn_blocking(move || fetcher.store.get(&wanted)).await?? {
-            let mut visited = tree.index.visited.iter().filter_map(|url| Url::parse(url).ok());
-            visited.try_for_each(|url| trail.visit(&endpoint.url, &url))?;
+            for url in tree.index.visited.iter().filter_map(|url| Url::parse(url).ok()) {
+                visited_urls.visit(&endpoint.url, &url)?;
+            }
             return Ok(Arc::new(tree));
         }
         let _permit = self.fetches.acquire(&endpoint.url).await;
-        let fetching = self.fetch(&endpoint, content, &trail);
+        let fetching = self.fetch(&endpoint, content, &visited_urls);
         let mut tree = within(limits::FETCH_TIME, &endpoint, "send the files", fetching).await?;
         let fetcher = self.clone();
         let storing = spawn_blocking(move || {
@@ -111,21 +117,26 @@ impl Fetcher {
         Ok(storing.await?)
     }
 
-    async fn fetch(self: &Arc<Self>, endpoint: &Endpoint, content: Content, trail: &Trail) -> Result<Tree, Error> {
+    async fn fetch(
+        self: &Arc<Self>,
+        endpoint: &Endpoint,
+        content: Content,
+        visited_urls: &VisitedUrls,
+    ) -> Result<Tree, Error> {
         let (bytes, layout, origin) = match content {
             Content::Commit(digits) => {
                 let fetcher = self.clone();
                 let pack = spawn_blocking(move || fetcher.store.scratch_file()).await??;
-                self.git(endpoint, trail).fetch(&digits, &pack).await?;
+                self.git(endpoint, visited_urls).fetch(&digits, &pack).await?;
                 let waiting = StopOnDrop::default();
                 let stop = waiting.0.clone();
                 let unpack = move |store: &Store, writer: &mut Writer| {
                     git::pack::unpack(pack, &digits, store.scratch_directory()?.path(), &stop, writer)
                 };
-                return self.write(endpoint.url.to_string(), trail, unpack).await;
+                return self.write(endpoint.url.to_string(), visited_urls, unpack).await;
             }
             Content::Release(release) => {
-                let charts = self.charts(endpoint, trail);
+                let charts = self.charts(endpoint, visited_urls);
                 let url = charts.locate(&release)?;
                 let bytes = match url.scheme() {
                     "oci" => {
@@ -140,19 +151,21 @@ impl Fetcher {
                 (self.oci(endpoint)?.archive(&digest, layout).await?, layout, format!("{}@{digest}", endpoint.url))
             }
         };
-        self.write(origin, trail, move |_, writer| archive::unpack(&*bytes, layout, writer).map(|()| String::new()))
-            .await
+        self.write(origin, visited_urls, move |_, writer| {
+            archive::unpack(&*bytes, layout, writer).map(|()| String::new())
+        })
+        .await
     }
 
     /// `unpack` fills the tree and gives its revision.
     async fn write(
         self: &Arc<Self>,
         origin: String,
-        trail: &Trail,
+        visited_urls: &VisitedUrls,
         unpack: impl FnOnce(&Store, &mut Writer) -> Result<String, Error> + Send + 'static,
     ) -> Result<Tree, Error> {
         let _permit = self.unpacking.acquire().await;
-        let (fetcher, visited) = (self.clone(), trail.visited());
+        let (fetcher, visited) = (self.clone(), visited_urls.visited());
         spawn_blocking(move || {
             let mut writer = Writer::new(fetcher.store.scratch_file()?, origin);
             let revision = unpack(&fetcher.store, &mut writer)?;
@@ -161,12 +174,12 @@ impl Fetcher {
         .await?
     }
 
-    fn git<'a>(&'a self, endpoint: &'a Endpoint, trail: &'a Trail) -> git::Repository<'a> {
-        git::Repository { clients: &self.clients, endpoint, trail }
+    fn git<'a>(&'a self, endpoint: &'a Endpoint, visited_urls: &'a VisitedUrls) -> git::Repository<'a> {
+        git::Repository { clients: &self.clients, endpoint, visited_urls }
     }
 
-    fn charts<'a>(&'a self, endpoint: &'a Endpoint, trail: &'a Trail) -> charts::Repository<'a> {
-        charts::Repository { clients: &self.clients, endpoint, trail }
+    fn charts<'a>(&'a self, endpoint: &'a Endpoint, visited_urls: &'a VisitedUrls) -> charts::Repository<'a> {
+        charts::Repository { clients: &self.clients, endpoint, visited_urls }
     }
 
     fn oci(&self, endpoint: &Endpoint) -> Result<oci::Repository, Error> {

@@ -5,7 +5,7 @@ use std::fs::File;
 
 use gix::ObjectId;
 
-use crate::endpoint::{Endpoint, Trail};
+use crate::endpoint::{Endpoint, VisitedUrls};
 use crate::http::Clients;
 use crate::{Error, limits};
 
@@ -23,7 +23,7 @@ use refs::Refs;
 pub struct Repository<'a> {
     pub clients: &'a Clients,
     pub endpoint: &'a Endpoint,
-    pub trail: &'a Trail,
+    pub visited_urls: &'a VisitedUrls,
 }
 
 impl Repository<'_> {

@@ -9,7 +9,7 @@ use reqwest::redirect::Policy;
 use reqwest::{Certificate, Client, Identity, RequestBuilder, Response, StatusCode};
 use url::Url;
 
-use crate::endpoint::{Endpoint, Trail, public};
+use crate::endpoint::{Endpoint, VisitedUrls, public};
 use crate::error::root_cause;
 use crate::{Error, limits};
 
@@ -36,7 +36,7 @@ struct Tls {
 pub struct Session<'a> {
     clients: &'a Clients,
     endpoint: &'a Endpoint,
-    trail: &'a Trail,
+    visited_urls: &'a VisitedUrls,
     /// The server refused the token as a bearer token, as GitHub does.
     token_is_password: bool,
 }
@@ -95,8 +95,8 @@ impl Tls {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(clients: &'a Clients, endpoint: &'a Endpoint, trail: &'a Trail) -> Self {
-        Self { clients, endpoint, trail, token_is_password: false }
+    pub fn new(clients: &'a Clients, endpoint: &'a Endpoint, visited_urls: &'a VisitedUrls) -> Self {
+        Self { clients, endpoint, visited_urls, token_is_password: false }
     }
 
     /// A GET, or a POST of `body`. The response is a success or "not modified".
@@ -118,7 +118,7 @@ impl<'a> Session<'a> {
             if target.scheme() != "https" && target.scheme() != url.scheme() {
                 return Err(refuse("redirects to an address without HTTPS"));
             }
-            self.trail.visit(source, &name(&target))?;
+            self.visited_urls.visit(source, &name(&target))?;
             url = target;
         }
         Err(refuse("redirects too many times"))

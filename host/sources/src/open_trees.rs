@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::endpoint::Trail;
-use crate::flight::{Attempt, Flight};
+use crate::endpoint::VisitedUrls;
 use crate::question::Question;
+use crate::shared_request::{Attempt, SharedRequest};
 use crate::{Error, Tree};
 
 // Each holds a file open, whose space the disk cache cannot take back.
@@ -20,13 +20,18 @@ const KEPT_BYTES: u64 = 256 << 20;
 pub struct OpenTrees(Mutex<HashMap<String, Slot>>);
 
 struct Slot {
-    flight: Flight<Tree>,
+    request: SharedRequest<Tree>,
     used: Instant,
 }
 
 impl OpenTrees {
     /// The tree under `key`, from `load` if nobody else has it or is loading it.
-    pub async fn get<F>(&self, key: &str, question: &Question, load: impl Fn(Trail) -> F) -> Result<Arc<Tree>, Error>
+    pub async fn get<F>(
+        &self,
+        key: &str,
+        question: &Question,
+        load: impl Fn(VisitedUrls) -> F,
+    ) -> Result<Arc<Tree>, Error>
     where
         F: Future<Output = Result<Arc<Tree>, Error>> + Send + 'static,
     {
@@ -34,23 +39,23 @@ impl OpenTrees {
         let allowed = &question.allowed;
         let serves = |attempt: &Attempt<Tree>| attempt.is_fresh(asked, Duration::MAX) && attempt.speaks_for(allowed);
         loop {
-            let (flight, is_mine) = {
+            let (request, is_mine) = {
                 let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-                match slots.get_mut(key).filter(|slot| slot.flight.ended().is_none_or(|ended| serves(&ended))) {
+                match slots.get_mut(key).filter(|slot| slot.request.ended().is_none_or(|ended| serves(&ended))) {
                     Some(slot) => {
                         slot.used = asked;
-                        (slot.flight.clone(), false)
+                        (slot.request.clone(), false)
                     }
                     None => {
                         forget_least_used(&mut slots);
-                        let trail = Trail::new(allowed.clone());
-                        let flight = Flight::start(trail.clone(), load(trail), drop);
-                        slots.insert(key.into(), Slot { flight: flight.clone(), used: asked });
-                        (flight, true)
+                        let visited_urls = VisitedUrls::new(allowed.clone());
+                        let request = SharedRequest::start(visited_urls.clone(), load(visited_urls), drop);
+                        slots.insert(key.into(), Slot { request: request.clone(), used: asked });
+                        (request, true)
                     }
                 }
             };
-            let attempt = flight.wait().await?;
+            let attempt = request.wait().await?;
             if is_mine || serves(&attempt) {
                 return attempt.result_for(allowed, &question.endpoint.url);
             }
@@ -60,7 +65,7 @@ impl OpenTrees {
 
 fn forget_least_used(slots: &mut HashMap<String, Slot>) {
     let ended = slots.iter().filter_map(|(key, slot)| {
-        let bytes = slot.flight.ended()?.result.as_ref().map_or(0, |tree| tree.index.bytes);
+        let bytes = slot.request.ended()?.result.as_ref().map_or(0, |tree| tree.index.bytes);
         Some((Reverse(slot.used), bytes, key.clone()))
     });
     let mut ended: Vec<_> = ended.collect();

@@ -2,9 +2,9 @@
 
 use crate::charts::index::Index;
 use crate::endpoint::Endpoint;
-use crate::flight::Attempt;
 use crate::git::refs::{self, Refs};
 use crate::range::{Range, parse_version};
+use crate::shared_request::Attempt;
 use crate::{Error, Kind, Source, UrlFilter, limits, oci};
 
 /// What a server is asked. One query answers many revisions.

@@ -140,7 +140,8 @@ fn parse_pattern(text: &str) -> Option<(Version, usize)> {
         if !matches!(part, "x" | "X" | "*") {
             let number = part.parse().ok()?;
             if fixed == index {
-                (*slot, fixed) = (number, index + 1);
+                *slot = number;
+                fixed = index + 1;
             }
         }
     }

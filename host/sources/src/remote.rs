@@ -8,9 +8,9 @@ use futures::future::BoxFuture;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::endpoint::Trail;
-use crate::flight::{Attempt, Flight};
+use crate::endpoint::VisitedUrls;
 use crate::question::{Answer, Listing, Question};
+use crate::shared_request::{Attempt, SharedRequest};
 use crate::{Error, UrlFilter};
 
 /// A failed poll is repeated at least this often, so that the end of an outage is noticed soon.
@@ -18,7 +18,7 @@ const RETRY_INTERVAL: Duration = Duration::from_secs(30);
 
 /// Asks the server. It is given the last listing, and may return that if nothing changed.
 pub type List =
-    Box<dyn Fn(Trail, Option<Arc<Listing>>) -> BoxFuture<'static, Result<Arc<Listing>, Error>> + Send + Sync>;
+    Box<dyn Fn(VisitedUrls, Option<Arc<Listing>>) -> BoxFuture<'static, Result<Arc<Listing>, Error>> + Send + Sync>;
 
 pub struct Remote {
     list: List,
@@ -30,7 +30,7 @@ pub struct Remote {
 #[derive(Default)]
 struct State {
     latest: Option<Arc<Attempt<Listing>>>,
-    flight: Option<Flight<Listing>>,
+    request: Option<SharedRequest<Listing>>,
     watchers: HashMap<u64, Arc<Watcher>>,
     next_watcher: u64,
     /// The interval that the poll task is waiting out. None while there is no such task.
@@ -63,18 +63,18 @@ impl Remote {
     ) -> Result<Arc<Attempt<Listing>>, Error> {
         let asked = Instant::now();
         loop {
-            let (flight, is_mine) = {
+            let (request, is_mine) = {
                 let mut state = self.state();
                 let usable = |latest: &&Arc<Attempt<_>>| latest.is_fresh(asked, max_age) && latest.speaks_for(allowed);
                 if let Some(latest) = state.latest.as_ref().filter(usable) {
                     return Ok(latest.clone());
                 }
-                match &state.flight {
-                    Some(flight) => (flight.clone(), false),
-                    None => (self.take_off(&mut state, allowed.clone()), true),
+                match &state.request {
+                    Some(request) => (request.clone(), false),
+                    None => (self.start_request(&mut state, allowed.clone()), true),
                 }
             };
-            let attempt = flight.wait().await?;
+            let attempt = request.wait().await?;
             if is_mine {
                 return Ok(attempt);
             }
@@ -110,17 +110,19 @@ impl Remote {
         self.state().latest.as_ref().map_or(self.created, |latest| latest.finished)
     }
 
-    fn take_off(self: &Arc<Self>, state: &mut State, allowed: UrlFilter) -> Flight<Listing> {
-        let trail = Trail::new(allowed);
+    fn start_request(self: &Arc<Self>, state: &mut State, allowed: UrlFilter) -> SharedRequest<Listing> {
+        let visited_urls = VisitedUrls::new(allowed);
         let previous = state.latest.as_ref().and_then(|latest| latest.result.clone().ok());
         let remote = self.clone();
-        let flight = Flight::start(trail.clone(), (self.list)(trail, previous), move |attempt| remote.land(attempt));
-        state.flight.insert(flight).clone()
+        let request = SharedRequest::start(visited_urls.clone(), (self.list)(visited_urls, previous), move |attempt| {
+            remote.note_attempt(attempt)
+        });
+        state.request.insert(request).clone()
     }
 
-    fn land(&self, attempt: Arc<Attempt<Listing>>) {
+    fn note_attempt(&self, attempt: Arc<Attempt<Listing>>) {
         let mut state = self.state();
-        state.flight = None;
+        state.request = None;
         let previous = state.latest.replace(attempt.clone());
         let is_same = previous.is_some_and(|old| old.result == attempt.result && old.visited == attempt.visited);
         if is_same {

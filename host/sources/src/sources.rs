@@ -22,9 +22,9 @@ const KEPT_IDLE: Duration = Duration::from_secs(600);
 
 /// Every source of one host. Clones are cheap and share listings, polls and trees.
 #[derive(Clone)]
-pub struct Sources(Arc<Shared>);
+pub struct Sources(Arc<Caches>);
 
-struct Shared {
+struct Caches {
     fetcher: Arc<Fetcher>,
     remotes: Mutex<HashMap<(String, Query), Arc<Remote>>>,
     trees: OpenTrees,
@@ -35,7 +35,7 @@ impl Sources {
     /// It touches neither disk nor network until it is used.
     pub fn new(dir: PathBuf, max_bytes: u64, cache: Cache, settings: Settings) -> Self {
         let fetcher = Arc::new(Fetcher::new(Store::new(dir, max_bytes), cache, settings));
-        Self(Arc::new(Shared { fetcher, remotes: Mutex::default(), trees: OpenTrees::default() }))
+        Self(Arc::new(Caches { fetcher, remotes: Mutex::default(), trees: OpenTrees::default() }))
     }
 
     /// The full commit, chart version or digest that `revision` means.
@@ -115,7 +115,7 @@ impl Sources {
     }
 
     async fn tree(&self, question: &Question, content: Content) -> Result<Arc<Tree>, Error> {
-        let load = |trail| self.0.fetcher.clone().tree(question.endpoint.clone(), content.clone(), trail);
+        let load = |visited_urls| self.0.fetcher.clone().tree(question.endpoint.clone(), content.clone(), visited_urls);
         self.0.trees.get(&content.key(&question.endpoint), question, load).await
     }
 
@@ -128,11 +128,11 @@ impl Sources {
         }
         remotes.retain(|_, remote| Arc::strong_count(remote) > 1 || remote.last_active().elapsed() < KEPT_IDLE);
         let request = Arc::new((self.0.fetcher.clone(), question.endpoint.clone(), key.1.clone()));
-        let remote = Remote::new(Box::new(move |trail, previous| {
+        let remote = Remote::new(Box::new(move |visited_urls, previous| {
             let request = request.clone();
             async move {
                 let (fetcher, endpoint, query) = &*request;
-                fetcher.list(endpoint, query, &trail, previous).await
+                fetcher.list(endpoint, query, &visited_urls, previous).await
             }
             .boxed()
         }));

@@ -10,7 +10,7 @@ use wasmop_model::children::{ChildKey, Family};
 use wasmop_model::{Object, ObjectId, Resource, json, marks};
 
 use crate::served::Served;
-use crate::{Gap, Look};
+use crate::{Gap, Reader};
 
 /// Where to look when the Reconciler, and so what it manages, cannot be seen.
 const USUAL: [(&str, &str); 11] = [
@@ -31,7 +31,7 @@ const USUAL: [(&str, &str); 11] = [
 pub(crate) type Located = (Arc<Connection>, Arc<Object>);
 
 /// One kind in one namespace of one cluster.
-struct Site {
+struct Collection {
     connection: Arc<Connection>,
     resource: Arc<Resource>,
     namespace: String,
@@ -45,46 +45,49 @@ pub(crate) fn records(parent: &Value) -> Vec<(String, Result<Record, String>)> {
     names.map(|name| (name.to_owned(), Record::read(parent, name))).collect()
 }
 
-impl Look {
+impl Reader {
     pub(crate) async fn children(&mut self, parent: &Value, serving: &[&Served]) -> Vec<Located> {
         let id = ObjectId::of(parent);
-        let mut sites = self.unrecorded_sites(&id, serving).await;
+        let mut collections = self.unrecorded_collections(&id, serving).await;
         let mut origins = HashMap::new();
         for (reconciler, record) in records(parent) {
             match record {
                 Ok(record) => {
                     let served = serving.iter().copied().find(|served| served.name == reconciler);
-                    sites.extend(self.recorded_sites(parent, served, &record).await);
+                    collections.extend(self.recorded_collections(parent, served, &record).await);
                     origins.insert(reconciler, record.origin);
                 }
                 Err(cause) => self.note(Gap::unavailable("some children", cause)),
             }
         }
         let labels = format!("{}={}", marks::BUCKET_LABEL, marks::bucket(&id.namespace, &id.name));
-        let filter =
-            |site: &Site| Filter { namespace: site.namespace.clone(), labels: labels.clone(), ..Filter::default() };
-        for site in &sites {
-            self.begin(&site.connection, &site.resource, filter(site));
+        let filter = |collection: &Collection| Filter {
+            namespace: collection.namespace.clone(),
+            labels: labels.clone(),
+            ..Filter::default()
+        };
+        for collection in &collections {
+            self.begin(&collection.connection, &collection.resource, filter(collection));
         }
         let (path, mut family) = (id.path(), Family::new("", parent));
         let mut children = BTreeMap::<ChildKey, Located>::new();
-        for site in &sites {
+        for collection in &collections {
             let gaps = self.gaps.len();
-            let objects = self.list(&site.connection, &site.resource, filter(site)).await;
-            if site.guessed {
-                self.excuse_since(gaps);
+            let objects = self.list(&collection.connection, &collection.resource, filter(collection)).await;
+            if collection.guessed {
+                self.forget_refusals_since(gaps);
             }
             for object in objects.into_iter().filter(|object| object.parent.as_deref() == Some(path.as_str())) {
                 family.reconciler = json::text(&object.value()["metadata"]["labels"][marks::RECONCILER_LABEL]).into();
                 family.origin = origins.get(&family.reconciler).unwrap_or(&family.uid).clone();
-                let child = family.recognize(&site.connection.server, object);
-                children.extend(child.map(|(key, child)| (key, (site.connection.clone(), child.object))));
+                let child = family.recognize(&collection.connection.server, object);
+                children.extend(child.map(|(key, child)| (key, (collection.connection.clone(), child.object))));
             }
         }
         children.into_values().collect()
     }
 
-    async fn unrecorded_sites(&self, parent: &ObjectId, serving: &[&Served]) -> Vec<Site> {
+    async fn unrecorded_collections(&self, parent: &ObjectId, serving: &[&Served]) -> Vec<Collection> {
         let home = &self.viewer.home;
         let (Ok(catalog), Some(namespace)) = (home.discovery.catalog().await, parent.own_namespace()) else {
             return Vec::new();
@@ -94,12 +97,18 @@ impl Look {
         let resources = named
             .chain(USUAL.into_iter().filter(|_| guessed))
             .filter_map(|(group, plural)| catalog.by_plural(group, plural));
-        let site = |resource| Site { connection: home.clone(), resource, namespace: namespace.into(), guessed };
-        resources.filter(|resource| resource.namespaced).map(site).collect()
+        let collection =
+            |resource| Collection { connection: home.clone(), resource, namespace: namespace.into(), guessed };
+        resources.filter(|resource| resource.namespaced).map(collection).collect()
     }
 
-    async fn recorded_sites(&mut self, parent: &Value, served: Option<&Served>, record: &Record) -> Vec<Site> {
-        let mut sites = Vec::new();
+    async fn recorded_collections(
+        &mut self,
+        parent: &Value,
+        served: Option<&Served>,
+        record: &Record,
+    ) -> Vec<Collection> {
+        let mut collections = Vec::new();
         for recorded in &record.places {
             let Some(connection) = self.connect(parent, served, recorded).await else { continue };
             let places: Vec<_> = recorded.places().collect();
@@ -107,9 +116,14 @@ impl Look {
                 let resource = self.resource(&connection, &kind).await;
                 let sound = resource.filter(|resource| resource.namespaced != namespace.is_empty());
                 let (connection, namespace) = (connection.clone(), namespace.into());
-                sites.extend(sound.map(|resource| Site { connection, resource, namespace, guessed: false }));
+                collections.extend(sound.map(|resource| Collection {
+                    connection,
+                    resource,
+                    namespace,
+                    guessed: false,
+                }));
             }
         }
-        sites
+        collections
     }
 }

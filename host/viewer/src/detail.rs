@@ -10,7 +10,7 @@ use wasmop_model::{Kind, Object, ObjectId, json, manifests};
 
 use crate::masking::masked;
 use crate::summary::condition;
-use crate::{Gap, Look};
+use crate::{Gap, Reader};
 
 const MAX_EVENTS: usize = 200;
 
@@ -19,15 +19,15 @@ pub struct Detail {
     /// None if it is not there, or cannot be seen.
     yaml: Option<String>,
     labels: Vec<(String, String)>,
-    conditions: Vec<Remark>,
+    conditions: Vec<ConditionOrEvent>,
     /// The latest first.
-    events: Vec<Remark>,
+    events: Vec<ConditionOrEvent>,
     gaps: Vec<Gap>,
 }
 
 /// A condition or an Event.
 #[derive(PartialEq, Serialize)]
-pub struct Remark {
+pub struct ConditionOrEvent {
     #[serde(rename = "type")]
     sort: String,
     status: String,
@@ -37,7 +37,7 @@ pub struct Remark {
     count: u64,
 }
 
-impl Remark {
+impl ConditionOrEvent {
     fn of(value: &Value) -> Self {
         let text = |field: &str| json::text(&value[field]).to_owned();
         let times = [
@@ -58,7 +58,7 @@ impl Remark {
     }
 }
 
-impl Look {
+impl Reader {
     pub(crate) async fn detail(&mut self, parent: &ObjectId, server: &str, id: &ObjectId) -> Detail {
         let mut detail = Detail::default();
         if let Some(connection) = self.cluster_of(parent, server).await
@@ -68,20 +68,20 @@ impl Look {
             detail.yaml = Some(manifests::to_yaml(&value).unwrap_or_else(|_| format!("{value:#}")));
             let labels = json::fields(&value["metadata"]["labels"]);
             detail.labels = labels.map(|(key, value)| (key.clone(), json::text(value).into())).collect();
-            detail.conditions = json::items(&value["status"]["conditions"]).iter().map(Remark::of).collect();
+            detail.conditions = json::items(&value["status"]["conditions"]).iter().map(ConditionOrEvent::of).collect();
             detail.events = self.events(&connection, &object).await;
         }
         Detail { gaps: self.gaps.clone(), ..detail }
     }
 
     /// The latest Warning that nothing has put right. An action that was accepted and then failed leaves one.
-    pub(crate) async fn warning(&mut self, id: &ObjectId) -> Option<Remark> {
+    pub(crate) async fn warning(&mut self, id: &ObjectId) -> Option<ConditionOrEvent> {
         let home = self.viewer.home.clone();
         let parent = self.get(&home, id).await?;
         let gaps = self.gaps.len();
         let events = self.events(&home, &parent).await;
-        self.excuse_since(gaps);
-        let ready = Remark::of(condition(&parent.value(), "Ready"));
+        self.forget_refusals_since(gaps);
+        let ready = ConditionOrEvent::of(condition(&parent.value(), "Ready"));
         let mut reasons = HashSet::new();
         let mut latest_of_each = events.into_iter().filter(|event| reasons.insert(event.reason.clone()));
         latest_of_each
@@ -89,14 +89,14 @@ impl Look {
             .filter(|event| ready.status != "True" || event.time >= ready.time)
     }
 
-    async fn events(&mut self, connection: &Arc<Connection>, about: &Object) -> Vec<Remark> {
+    async fn events(&mut self, connection: &Arc<Connection>, about: &Object) -> Vec<ConditionOrEvent> {
         let Some(resource) = self.resource(connection, &Kind::new("v1", "Event")).await else { return Vec::new() };
         let namespace = if about.namespace.is_empty() { "default" } else { &about.namespace };
         let all = self.list(connection, &resource, Filter { namespace: namespace.into(), ..Filter::default() }).await;
         let likely =
             all.iter().filter(|event| event.json().contains(&*about.uid)).map(|event| (event.version, event.value()));
         let own = likely.filter(|(_, event)| event["involvedObject"]["uid"] == *about.uid);
-        let mut events: Vec<_> = own.map(|(version, event)| (Remark::of(&event), version)).collect();
+        let mut events: Vec<_> = own.map(|(version, event)| (ConditionOrEvent::of(&event), version)).collect();
         events.sort_by(|(one, first), (other, second)| (&other.time, second).cmp(&(&one.time, first)));
         events.into_iter().map(|(event, _)| event).take(MAX_EVENTS).collect()
     }

@@ -1,15 +1,15 @@
 //! What is running, as the caller's own rights show it: the model behind `status`, `tree` and `ui`.
 //!
-//! A `Look` reads watches and notes what it could not see. Parents, records, reports and Secrets may
+//! A `Reader` reads watches and notes what it could not see. Parents, records, reports and Secrets may
 //! all have been written by somebody else, so none of them is trusted.
 
 pub mod action;
 mod children;
 mod detail;
-mod look;
 mod masking;
 mod offers;
 mod overview;
+mod reader;
 mod remote;
 mod report;
 mod served;
@@ -21,7 +21,7 @@ mod tree;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use look::{Gap, Look};
+pub use reader::{Gap, Reader};
 use wasmop_cluster::{Connection, Connections, ExecPolicy};
 
 const WATCH_TIMEOUT: Duration = Duration::from_secs(30);

@@ -11,7 +11,7 @@ use wasmop_model::{Object, ObjectId};
 use crate::masking::masked;
 use crate::served::{Served, serving};
 use crate::summary::Summary;
-use crate::{Gap, Look};
+use crate::{Gap, Reader};
 
 const MAX_EXPLAINED: usize = 10;
 
@@ -28,7 +28,7 @@ pub struct Overview {
     read: HashMap<Box<str>, Reading>,
 }
 
-impl Look {
+impl Reader {
     pub async fn overview(&mut self, last: &Overview) -> Overview {
         let reconcilers = self.reconcilers().await;
         let mut objects = Vec::new();
@@ -61,7 +61,7 @@ impl Look {
     pub async fn explain(&self, overview: &mut Overview) {
         let silent = overview.unhealthy().into_iter().filter(|parent| parent.lacks_reason());
         let ids: Vec<_> = silent.take(MAX_EXPLAINED).filter_map(|parent| ObjectId::from_path(&parent.id)).collect();
-        let trees = ids.iter().map(|id| async { Look::new(self.viewer.clone()).family(id).await });
+        let trees = ids.iter().map(|id| async { Reader::new(self.viewer.clone()).family(id).await });
         for tree in futures::future::join_all(trees).await {
             let root = tree.nodes.into_iter().next().map(|root| root.summary);
             overview.parents.extend(root.map(|root| (root.id.clone(), Arc::new(root))));

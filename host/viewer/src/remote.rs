@@ -15,15 +15,15 @@ use wasmop_model::reconciler::{Access, UrlUse};
 use wasmop_model::{Kind, ObjectId, Resource};
 
 use crate::children::records;
-use crate::look::Reason;
 use crate::masking::masked;
+use crate::reader::Reason;
 use crate::served::{Served, serving};
-use crate::{Gap, Look};
+use crate::{Gap, Reader};
 
 const MAX_CLUSTERS: usize = 50;
 const REMEDY: &str = "to use a context of your own for that cluster, pass --also-context NAME";
 
-impl Look {
+impl Reader {
     /// `served` is the Reconciler whose record it is, if the caller can see that.
     pub(crate) async fn connect(
         &mut self,
@@ -38,10 +38,10 @@ impl Look {
         if let Some(own) = viewer.contexts.iter().find(|own| own.server == recorded.server) {
             return Some(own.clone());
         }
-        self.held.polls = true;
+        self.subscriptions.polls = true;
         match self.by_secret(parent, served, recorded).await {
             Ok(connection) => {
-                self.held.connections.push(connection.clone());
+                self.subscriptions.connections.push(connection.clone());
                 Some(connection)
             }
             Err((reason, cause)) => {
@@ -62,7 +62,7 @@ impl Look {
         let cluster = recorded.cluster.as_ref().ok_or_else(|| unusable("the record names no credentials"))?;
         let grants =
             &served.ok_or_else(|| unusable("the Reconciler that grants it cannot be seen"))?.declared.permissions;
-        if self.held.connections.len() >= MAX_CLUSTERS {
+        if self.subscriptions.connections.len() >= MAX_CLUSTERS {
             return Err(unusable(&format!("the parent has more than {MAX_CLUSTERS} clusters")));
         }
         if cluster.insecure || cluster.server_name.is_some() && cluster.ca.is_none() {
@@ -103,7 +103,7 @@ impl Look {
         }
         let gaps = self.gaps.len();
         let all = self.reconcilers().await;
-        self.excuse_since(gaps);
+        self.forget_refusals_since(gaps);
         let parent = masked(&*self.get(&home, parent).await?);
         let serving = serving(&all, &parent);
         for (reconciler, record) in records(&parent) {

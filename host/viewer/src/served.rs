@@ -9,7 +9,7 @@ use wasmop_model::reconciler::{API_VERSION, KIND, Permissions, REPORT_KEY, REPOR
 use wasmop_model::{Kind, json};
 
 use crate::summary::condition;
-use crate::{Gap, Look};
+use crate::{Gap, Reader};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Served {
@@ -102,7 +102,7 @@ pub(crate) fn serving<'a>(all: &'a [Served], parent: &Value) -> Vec<&'a Served> 
     serving
 }
 
-impl Look {
+impl Reader {
     pub(crate) async fn reconcilers(&mut self) -> Vec<Served> {
         let home = self.viewer.home.clone();
         let mut all = Vec::new();
@@ -124,7 +124,7 @@ impl Look {
         }
         // Few callers may read every ConfigMap, and few clusters have both sorts.
         if !all.is_empty() {
-            self.excuse_since(gaps);
+            self.forget_refusals_since(gaps);
         }
         all
     }

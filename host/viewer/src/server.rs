@@ -23,9 +23,12 @@ const REQUEST_BYTES: usize = 64 << 10;
 pub async fn serve(viewer: Arc<Viewer>, listener: TcpListener, announce: fn(&str)) -> std::io::Result<()> {
     let guard = Arc::new(Guard::new(listener.local_addr()?)?);
     announce(&guard.url());
-    let door = guard.clone();
+    let sessions = guard.clone();
     let sign_in = move |token: String| {
-        let session = door.exchange(&token).inspect(|_| announce(&door.url()));
+        let session = sessions.exchange(&token);
+        if session.is_some() {
+            announce(&sessions.url());
+        }
         std::future::ready(session.ok_or((StatusCode::UNAUTHORIZED, "that address has been used")))
     };
     let router = Router::new()

@@ -134,7 +134,8 @@ fn troubled(nodes: &[Node]) -> Vec<bool> {
     let (mut marks, mut marked_depth) = (vec![false; nodes.len()], 0);
     for (mark, node) in marks.iter_mut().zip(nodes).rev() {
         if node.summary.needs_attention() || node.depth < marked_depth {
-            (*mark, marked_depth) = (true, node.depth);
+            *mark = true;
+            marked_depth = node.depth;
         }
     }
     marks

@@ -10,12 +10,12 @@ use wasmop_model::interface::HealthState;
 use wasmop_model::{Kind, Object, ObjectId, json};
 
 use crate::children::Located;
-use crate::detail::Remark;
+use crate::detail::ConditionOrEvent;
 use crate::masking::masked;
 use crate::offers::Offer;
 use crate::served::serving;
 use crate::summary::{Summary, is_custom};
-use crate::{Gap, Look};
+use crate::{Gap, Reader};
 
 const MAX_NODES: usize = 10_000;
 
@@ -25,7 +25,7 @@ pub struct Tree {
     pub nodes: Vec<Node>,
     pub actions: Vec<Offer>,
     /// An Event of the parent.
-    pub warning: Option<Remark>,
+    pub warning: Option<ConditionOrEvent>,
     pub gaps: Vec<Gap>,
 }
 
@@ -78,7 +78,7 @@ fn makes(id: &ObjectId) -> &'static [(&'static str, &'static str)] {
     }
 }
 
-impl Look {
+impl Reader {
     pub async fn tree(&mut self, id: &ObjectId) -> Tree {
         let tree = self.family(id).await;
         let Some(root) = tree.nodes.first() else { return tree };
@@ -145,7 +145,7 @@ impl Look {
             owned.extend(found.into_iter().flatten().map(|object| (connection.clone(), object.clone())));
         }
         if is_custom(&id.group) {
-            self.excuse_since(gaps);
+            self.forget_refusals_since(gaps);
         }
         owned
     }

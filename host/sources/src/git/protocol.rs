@@ -99,7 +99,11 @@ pub fn fetch(mut link: Link, want: &Want, mut file: File) -> Result<bool, Error>
                 arguments.deepen(1);
             }
         }
-        Want::History(tips) => tips.iter().for_each(|tip| arguments.want(tip)),
+        Want::History(tips) => {
+            for tip in tips {
+                arguments.want(tip);
+            }
+        }
     }
 
     let mut reader = arguments.send(&mut link.connection, true).map_err(|error| unusable(url, error.to_string()))?;

@@ -10,10 +10,10 @@ const FEWEST_DIGITS: usize = 7;
 
 /// In the server's order, which puts branches before tags.
 #[derive(PartialEq)]
-pub struct Refs(Vec<Named>);
+pub struct Refs(Vec<ListedRef>);
 
 #[derive(PartialEq)]
-struct Named {
+struct ListedRef {
     name: String,
     /// What the ref holds: the commit, or an annotated tag of it.
     target: ObjectId,
@@ -24,7 +24,7 @@ impl Refs {
     pub fn new(advertised: Vec<Ref>) -> Self {
         let named = advertised.iter().filter_map(|advertised| {
             let (name, target, peeled) = advertised.unpack();
-            Some(Named { name: name.to_string(), target: target?.into(), commit: peeled.or(target)?.into() })
+            Some(ListedRef { name: name.to_string(), target: target?.into(), commit: peeled.or(target)?.into() })
         });
         Self(named.collect())
     }

@@ -12,8 +12,8 @@ use crate::{Error, limits};
 const GREETING: &[u8] = b"application/x-git-upload-pack-advertisement";
 
 pub async fn carry(repository: &Repository<'_>, mut wire: Wire) -> Result<(), Error> {
-    let Repository { clients, endpoint, trail } = repository;
-    let mut session = Session::new(clients, endpoint, trail);
+    let Repository { clients, endpoint, visited_urls } = repository;
+    let mut session = Session::new(clients, endpoint, visited_urls);
     let mut headers = HeaderMap::new();
     headers.insert("git-protocol", HeaderValue::from_static("version=2"));
 

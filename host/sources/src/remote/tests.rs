@@ -25,13 +25,13 @@ struct Server {
 fn start() -> (Arc<Server>, Arc<Remote>) {
     let server = Arc::new(Server { digest: Mutex::new(Some("one")), requests: 0.into(), changes: 0.into() });
     let shared = server.clone();
-    let remote = Remote::new(Box::new(move |trail, _| {
+    let remote = Remote::new(Box::new(move |visited_urls, _| {
         shared.requests.fetch_add(1, SeqCst);
         let digest = *shared.digest.lock().unwrap();
         async move {
             yield_now().await;
             let mirror = Url::parse("https://mirror.example.com").unwrap();
-            trail.visit(&mirror, &mirror)?;
+            visited_urls.visit(&mirror, &mirror)?;
             let digest = digest.ok_or(Error::Interrupted { cause: "down".into() })?;
             Ok(Arc::new(Listing::Digest(digest.into())))
         }

@@ -16,9 +16,9 @@ use wasmop_cluster::{Address, ApiError};
 use wasmop_model::ObjectId;
 use wasmop_model::reconciler::Span;
 
-use crate::look::Reason;
 use crate::overview::Overview;
-use crate::{Look, Viewer, action};
+use crate::reader::Reason;
+use crate::{Reader, Viewer, action};
 
 /// How long watches outlast their page, so that going back or reloading lists nothing again.
 const LINGER: Duration = Duration::from_secs(30);
@@ -41,13 +41,13 @@ impl TryFrom<String> for Id {
 }
 
 #[derive(Deserialize)]
-pub struct Root {
+pub struct TreeQuery {
     parent: Id,
 }
 
 /// An object in a parent's tree.
 #[derive(Deserialize)]
-pub struct Place {
+pub struct ObjectQuery {
     parent: Id,
     object: Id,
     #[serde(default)]
@@ -55,14 +55,14 @@ pub struct Place {
 }
 
 #[derive(Deserialize)]
-pub struct Log {
+pub struct LogQuery {
     container: String,
     #[serde(default)]
     previous: bool,
 }
 
 #[derive(Deserialize)]
-pub struct Wish {
+pub struct ActionRequest {
     parent: Id,
     name: String,
     arguments: Map<String, Value>,
@@ -71,37 +71,37 @@ pub struct Wish {
 enum Subject {
     /// As the page has it.
     Overview(Overview),
-    Tree(Root),
-    Object(Place),
+    Tree(TreeQuery),
+    Object(ObjectQuery),
 }
 
 impl Subject {
-    async fn read(&mut self, look: &mut Look) -> Value {
+    async fn read(&mut self, reader: &mut Reader) -> Value {
         match self {
             Self::Overview(last) => {
-                let now = look.overview(last).await;
+                let now = reader.overview(last).await;
                 let news = now.since(last);
                 *last = now;
                 news
             }
-            Self::Tree(root) => json!(look.tree(&root.parent.0).await),
-            Self::Object(place) => json!(look.detail(&place.parent.0, &place.server, &place.object.0).await),
+            Self::Tree(query) => json!(reader.tree(&query.parent.0).await),
+            Self::Object(place) => json!(reader.detail(&place.parent.0, &place.server, &place.object.0).await),
         }
     }
 
     fn follow(mut self, viewer: Arc<Viewer>) -> Response {
         let (sender, mut receiver) = mpsc::channel(1);
         tokio::spawn(async move {
-            let mut look = Look::new(viewer);
+            let mut reader = Reader::new(viewer);
             let follow = async {
                 let mut last = String::new();
                 loop {
-                    let line = format!("{}\n", self.read(&mut look).await);
+                    let line = format!("{}\n", self.read(&mut reader).await);
                     if line != last {
                         last.clone_from(&line);
                         sender.send(Ok::<_, Infallible>(line)).await.ok();
                     }
-                    look.renew().await;
+                    reader.renew().await;
                 }
             };
             tokio::select! { () = follow => {}, () = sender.closed() => {} }
@@ -120,17 +120,17 @@ pub async fn overview(State(viewer): State<Arc<Viewer>>) -> Response {
     Subject::Overview(Overview::default()).follow(viewer)
 }
 
-pub async fn tree(State(viewer): State<Arc<Viewer>>, Query(root): Query<Root>) -> Response {
-    Subject::Tree(root).follow(viewer)
+pub async fn tree(State(viewer): State<Arc<Viewer>>, Query(query): Query<TreeQuery>) -> Response {
+    Subject::Tree(query).follow(viewer)
 }
 
-pub async fn object(State(viewer): State<Arc<Viewer>>, Query(place): Query<Place>) -> Response {
+pub async fn object(State(viewer): State<Arc<Viewer>>, Query(place): Query<ObjectQuery>) -> Response {
     Subject::Object(place).follow(viewer)
 }
 
 /// Why something was not found. Never 401, which to the page means its own session.
-fn absent(look: &Look, id: &ObjectId) -> Refusal {
-    match look.gaps.last() {
+fn absent(reader: &Reader, id: &ObjectId) -> Refusal {
+    match reader.gaps.last() {
         Some(gap) if gap.reason == Reason::Forbidden => (StatusCode::FORBIDDEN, gap.to_string()),
         Some(gap) => (StatusCode::BAD_GATEWAY, gap.to_string()),
         None => (StatusCode::NOT_FOUND, format!("{id} does not exist")),
@@ -139,15 +139,15 @@ fn absent(look: &Look, id: &ObjectId) -> Refusal {
 
 pub async fn logs(
     State(viewer): State<Arc<Viewer>>,
-    Query(place): Query<Place>,
-    Query(log): Query<Log>,
+    Query(place): Query<ObjectQuery>,
+    Query(log): Query<LogQuery>,
 ) -> Result<Response, Refusal> {
-    let (mut look, id) = (Look::new(viewer), &place.object.0);
+    let (mut reader, id) = (Reader::new(viewer), &place.object.0);
     if !id.group.is_empty() || id.kind != "Pod" {
         return Err((StatusCode::BAD_REQUEST, "only a Pod has logs".into()));
     }
-    let connection = look.cluster_of(&place.parent.0, &place.server).await.ok_or_else(|| absent(&look, id))?;
-    let pods = look.resource_of(&connection, id).await.ok_or_else(|| absent(&look, id))?;
+    let connection = reader.cluster_of(&place.parent.0, &place.server).await.ok_or_else(|| absent(&reader, id))?;
+    let pods = reader.resource_of(&connection, id).await.ok_or_else(|| absent(&reader, id))?;
     let mode = if log.previous { "previous" } else { "follow" };
     let query = [("container", log.container.as_str()), ("tailLines", LOG_LINES), (mode, "true")];
     let text = connection.cluster.pod_log(Address::new(&pods, &id.namespace, &id.name), &query).await;
@@ -157,10 +157,10 @@ pub async fn logs(
     Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], Body::from_stream(text)).into_response())
 }
 
-pub async fn act(State(viewer): State<Arc<Viewer>>, Json(wish): Json<Wish>) -> Result<StatusCode, Refusal> {
-    let Wish { parent: Id(id), name, arguments } = wish;
-    let mut look = Look::new(viewer.clone());
-    let resource = look.resource_of(&viewer.home, &id).await.ok_or_else(|| absent(&look, &id))?;
+pub async fn act(State(viewer): State<Arc<Viewer>>, Json(request): Json<ActionRequest>) -> Result<StatusCode, Refusal> {
+    let ActionRequest { parent: Id(id), name, arguments } = request;
+    let mut reader = Reader::new(viewer.clone());
+    let resource = reader.resource_of(&viewer.home, &id).await.ok_or_else(|| absent(&reader, &id))?;
     // In a task, so that an unanswered request is withdrawn even if the page has gone.
     let asking = tokio::spawn(async move {
         let parent = Address::new(&resource, &id.namespace, &id.name);

@@ -59,7 +59,9 @@ impl Guard {
     /// Gives the session for the token, which is then replaced.
     pub(super) fn exchange(&self, given: &str) -> Option<String> {
         let mut token = self.token.lock();
-        same(given, &token).then_some(())?;
+        if !same(given, &token) {
+            return None;
+        }
         *token = secret().ok()?;
         Some(self.session.clone())
     }

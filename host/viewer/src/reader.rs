@@ -39,15 +39,16 @@ pub enum Reason {
     Unavailable,
 }
 
-pub struct Look {
+pub struct Reader {
     pub(crate) viewer: Arc<Viewer>,
     pub(crate) gaps: Vec<Gap>,
-    pub(crate) held: Held,
-    /// Keeps the watches running until this look has taken them over.
-    previous: Option<Held>,
+    pub(crate) subscriptions: Subscriptions,
+    /// Keeps the watches running until this reading has taken them over.
+    previous: Option<Subscriptions>,
 }
 
-pub(crate) struct Held {
+/// What one reading depends on.
+pub(crate) struct Subscriptions {
     listener: Listener,
     changed: Arc<Notify>,
     /// With whether each had failed.
@@ -79,7 +80,7 @@ impl fmt::Display for Gap {
     }
 }
 
-impl Held {
+impl Subscriptions {
     fn new() -> Self {
         let changed = Arc::new(Notify::new());
         let notify = changed.clone();
@@ -87,28 +88,28 @@ impl Held {
         Self { listener, changed, watches: Vec::new(), connections: Vec::new(), polls: false }
     }
 
-    fn has_broken_or_mended(&self) -> bool {
+    fn has_failed_or_recovered(&self) -> bool {
         self.watches.iter().any(|(watch, failed)| watch.failure().is_some() != *failed)
     }
 }
 
-impl Look {
+impl Reader {
     pub fn new(viewer: Arc<Viewer>) -> Self {
-        Self { viewer, gaps: Vec::new(), held: Held::new(), previous: None }
+        Self { viewer, gaps: Vec::new(), subscriptions: Subscriptions::new(), previous: None }
     }
 
     /// Waits until something that was read has changed, and makes ready to read again.
     pub async fn renew(&mut self) {
         self.previous = None;
         let since = Instant::now();
-        while timeout(CHECK, self.held.changed.notified()).await.is_err() {
-            if self.held.has_broken_or_mended() || self.held.polls && since.elapsed() >= POLL {
+        while timeout(CHECK, self.subscriptions.changed.notified()).await.is_err() {
+            if self.subscriptions.has_failed_or_recovered() || self.subscriptions.polls && since.elapsed() >= POLL {
                 break;
             }
         }
         sleep(GATHER).await;
         self.gaps.clear();
-        self.previous = Some(std::mem::replace(&mut self.held, Held::new()));
+        self.previous = Some(std::mem::replace(&mut self.subscriptions, Subscriptions::new()));
     }
 
     pub(crate) fn note(&mut self, gap: Gap) {
@@ -118,7 +119,7 @@ impl Look {
     }
 
     /// Forgets the refusals since there were this many gaps: what was refused was only a guess.
-    pub(crate) fn excuse_since(&mut self, count: usize) {
+    pub(crate) fn forget_refusals_since(&mut self, count: usize) {
         let later = self.gaps.split_off(count);
         self.gaps.extend(later.into_iter().filter(|gap| gap.reason != Reason::Forbidden));
     }
@@ -130,14 +131,14 @@ impl Look {
             match catalog.exact(kind).or_else(|| catalog.preferred(kind.group(), &kind.kind)) {
                 Some(resource) => Ok(Some(resource)),
                 None => {
-                    connection.discovery.resource(kind, Some(&self.held.listener)).await?;
+                    connection.discovery.resource(kind, Some(&self.subscriptions.listener)).await?;
                     Ok(connection.discovery.catalog().await?.preferred(kind.group(), &kind.kind))
                 }
             }
         };
         let found: Result<_, ApiError> = found.await;
         found.unwrap_or_else(|error| {
-            self.held.polls = true;
+            self.subscriptions.polls = true;
             self.note(Gap::of(connection, "the cluster's kinds".into(), &error));
             None
         })
@@ -154,25 +155,25 @@ impl Look {
         if !resource.watchable || !filter.namespace.chars().all(is_namespace_letter) {
             return None;
         }
-        if self.held.watches.len() >= MAX_WATCHES {
+        if self.subscriptions.watches.len() >= MAX_WATCHES {
             self.note(Gap::unavailable("everything", format!("it would take more than {MAX_WATCHES} watches")));
             return None;
         }
         let watch = connection.watch(resource, filter);
-        if !self.held.watches.iter().any(|(held, _)| Arc::ptr_eq(held, &watch)) {
-            watch.listen(&self.held.listener);
-            self.held.watches.push((watch.clone(), false));
+        if !self.subscriptions.watches.iter().any(|(known, _)| Arc::ptr_eq(known, &watch)) {
+            watch.listen(&self.subscriptions.listener);
+            self.subscriptions.watches.push((watch.clone(), false));
         }
         Some(watch)
     }
 
     async fn settle(&mut self, watch: &Arc<Watch>) -> Result<(), ApiError> {
-        let state = watch.synced(Some(&self.held.listener)).await;
-        if let Some((_, failed)) = self.held.watches.iter_mut().find(|(held, _)| Arc::ptr_eq(held, watch)) {
+        let state = watch.synced(Some(&self.subscriptions.listener)).await;
+        if let Some((_, failed)) = self.subscriptions.watches.iter_mut().find(|(known, _)| Arc::ptr_eq(known, watch)) {
             *failed = watch.failure().is_some();
         }
         // Another cluster may be down without its watches having noticed.
-        self.held.polls |= state.as_ref().is_err_and(|error| error.code() == 0);
+        self.subscriptions.polls |= state.as_ref().is_err_and(|error| error.code() == 0);
         state
     }
 
@@ -220,7 +221,7 @@ impl Look {
         match self.settle(&watch).await {
             Ok(()) => {}
             Err(error) if error.code() == 403 => {
-                self.held.polls = true;
+                self.subscriptions.polls = true;
                 let found = connection.get(Address::new(&resource, &id.namespace, &id.name)).await;
                 let found = found.map_err(|error| self.note(Gap::of(connection, id.to_string(), &error))).ok()??;
                 return Some(Arc::new(Object::new(&resource.kind, found, false)));

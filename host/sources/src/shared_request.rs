@@ -9,13 +9,13 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use url::Url;
 
-use crate::endpoint::{Trail, check_visited};
+use crate::endpoint::{VisitedUrls, check_visited};
 use crate::{Error, UrlFilter, limits};
 
 /// It runs to its end even if every caller gives up, so that a slow fetch serves the next try.
-pub struct Flight<T>(watch::Receiver<Option<Arc<Attempt<T>>>>);
+pub struct SharedRequest<T>(watch::Receiver<Option<Arc<Attempt<T>>>>);
 
-/// How a flight ended.
+/// How a request ended.
 pub struct Attempt<T> {
     pub result: Result<Arc<T>, Error>,
     pub visited: Vec<Url>,
@@ -23,20 +23,21 @@ pub struct Attempt<T> {
     pub finished: Instant,
 }
 
-impl<T: Send + Sync + 'static> Flight<T> {
-    /// `landed` runs before any waiter wakes.
+impl<T: Send + Sync + 'static> SharedRequest<T> {
+    /// `on_end` runs before any waiter wakes.
     pub fn start(
-        trail: Trail,
+        visited_urls: VisitedUrls,
         work: impl Future<Output = Result<Arc<T>, Error>> + Send + 'static,
-        landed: impl FnOnce(Arc<Attempt<T>>) + Send + 'static,
+        on_end: impl FnOnce(Arc<Attempt<T>>) + Send + 'static,
     ) -> Self {
         let (sender, receiver) = watch::channel(None);
         let started = Instant::now();
         tokio::spawn(async move {
             let result = AssertUnwindSafe(work).catch_unwind().await;
             let result = result.unwrap_or_else(|_| Err(Error::Interrupted { cause: "a panic".into() }));
-            let attempt = Arc::new(Attempt { result, visited: trail.visited(), started, finished: Instant::now() });
-            landed(attempt.clone());
+            let attempt =
+                Arc::new(Attempt { result, visited: visited_urls.visited(), started, finished: Instant::now() });
+            on_end(attempt.clone());
             sender.send_replace(Some(attempt));
         });
         Self(receiver)
@@ -52,7 +53,7 @@ impl<T: Send + Sync + 'static> Flight<T> {
     }
 }
 
-impl<T> Clone for Flight<T> {
+impl<T> Clone for SharedRequest<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
