@@ -126,6 +126,8 @@ impl Cluster for Live {
         Received::new(answer.into()).map(Written::Object).map_err(unreadable)
     }
 
+    /// Not through kube's recorder. That counts an Event with an earlier one's reason as a repeat, and so loses its
+    /// message, and it needs rights on `events.k8s.io` that installations do not have.
     async fn send_event(&self, about: &Value, source: &str, event: &Event) -> Result<bool, ApiError> {
         let (id, now) = (ObjectId::of(about), now());
         let namespace = if id.namespace.is_empty() { "default" } else { &id.namespace };

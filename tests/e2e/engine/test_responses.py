@@ -22,6 +22,12 @@ def test_the_longest_requeue_does_no_harm(things, namespace):
     assert condition(things.look(parent))["status"] == "True"
 
 
+def test_events_with_one_reason_each_keep_their_message(things, api, namespace):
+    events = [{"reason": "Scaled", "message": f"to {size}"} for size in (2, 3)]
+    parent = things.converge(namespace, events=events)
+    eventually(lambda: {each["message"] for each in api.events(parent)} == {"to 2", "to 3"}, "both")
+
+
 def test_events_are_recorded_once_and_success_alone_has_none(things, api, namespace):
     quiet = things.converge(namespace, "quiet", objects=[config_map("settings")])
     events = [

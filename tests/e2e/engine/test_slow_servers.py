@@ -2,7 +2,9 @@
 
 import json
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -78,6 +80,35 @@ def test_parents_that_wait_for_http_hold_up_no_sibling_and_are_all_served_in_the
     service.release()
     eventually(lambda: len(finished(things, api, namespace)) == MANY + 1, "every parent")
     assert (service.most_held, len(service.requests)) == (8, MANY)
+
+
+def test_parents_that_each_wait_for_a_server_of_their_own_hold_up_no_sibling(
+    things, api, namespace
+):
+    things.serve()
+    with ExitStack() as stack:
+        listeners = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(MANY)
+        ]
+        urls = [f"http://127.0.0.1:{each.getsockname()[1]}/" for each in listeners]
+        create_many(things, namespace, lambda n: {"reads": [fetch(urls[n])]})
+        things.converge(namespace, "healthy")
+        assert finished(things, api, namespace) == {"healthy"}
+
+
+def test_parents_that_go_to_and_fro_between_two_slow_servers_are_all_served(things, api, namespace):
+    class Slow(Service):
+        def _wait(self):
+            time.sleep(0.3)
+
+    things.serve()
+    with Slow() as one, Slow() as other:
+        reads = [fetch(f"{each.url}/held/$NAME") for each in (one, other, one, other)]
+        for parent in create_many(things, namespace, lambda _: {"reads": reads}, 60):
+            api.wait_condition(parent)
+    put_off = [line["name"] for line in things.host.logs("put off")]
+    assert put_off
+    assert max(map(put_off.count, put_off)) <= 2
 
 
 def test_an_edit_frees_a_parent_from_the_line_for_a_slow_server(things, api, namespace, service):
