@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use url::Url;
 
+type HostAndPort = (String, Option<u16>);
+
 pub struct Permits {
     per_server: usize,
-    /// By host and port.
-    servers: Mutex<HashMap<(String, Option<u16>), Arc<Semaphore>>>,
+    servers: Mutex<HashMap<HostAndPort, Arc<Semaphore>>>,
     in_all: Semaphore,
 }
 
