@@ -81,12 +81,12 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let loader = arguments.host.loader(policy, Login::Secrets(connection.clone()))?;
     let services = arguments.host.services(arguments.exec.policy(), watch_timeout)?;
     let runtime = Runtime { shard: arguments.shard.unwrap_or_default(), ..Runtime::new(connection, loader, services) };
-    let host = Host { runtime, reconcilers: arguments.reconcilers.unwrap_or_default(), readiness, shutdown };
+    let host = Host::new(runtime, arguments.reconcilers.unwrap_or_default(), readiness, shutdown);
     let identity = arguments.host.identity()?;
     tracing::info!(identity = identity.name, "started");
     match election {
         Some(lease) => operator::serve_when_elected(host, source, &identity, lease).await,
-        None => operator::serve(host, &mut source, &identity, None).await,
+        None => operator::serve(&host, &mut source, &identity, None).await,
     }
     Ok(())
 }

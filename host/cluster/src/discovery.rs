@@ -4,7 +4,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
 use wasmop_model::{Catalog, Kind, Resource};
 
 use crate::cluster::Cluster;
@@ -16,7 +17,7 @@ use crate::task::Task;
 const AFTER_A_MISS: Duration = Duration::from_secs(1);
 const WHILE_WAITING: Duration = Duration::from_secs(5);
 const WHILE_READ: Duration = Duration::from_mins(1);
-const POLL: Duration = Duration::from_secs(1);
+const AFTER_A_FAILURE: Duration = Duration::from_secs(1);
 
 pub struct Discovery {
     cluster: Arc<dyn Cluster>,
@@ -25,18 +26,22 @@ pub struct Discovery {
     fetching: tokio::sync::Mutex<()>,
     waiting: Listeners,
     reading: Listeners,
+    /// Wakes the polling task, for a new listener or a catalog that is out of date.
+    wake: Arc<Notify>,
     _polling: Task,
 }
 
 impl Discovery {
     pub(crate) fn new(cluster: Arc<dyn Cluster>) -> Arc<Self> {
+        let wake = Arc::new(Notify::new());
         Arc::new_cyclic(|this| Self {
             cluster,
             known: Mutex::default(),
             fetching: tokio::sync::Mutex::default(),
             waiting: Listeners::default(),
             reading: Listeners::default(),
-            _polling: Task::spawn(poll(this.clone())),
+            _polling: Task::spawn(poll(this.clone(), wake.clone())),
+            wake,
         })
     }
 
@@ -48,10 +53,28 @@ impl Discovery {
             .map(|(catalog, _)| catalog)
     }
 
+    fn listen(&self, listeners: &Listeners, listener: &Listener) {
+        listeners.add(listener);
+        self.wake.notify_one();
+    }
+
+    /// Fetches the catalog if it is too old for those who listen. Gives how long it will now do.
+    async fn refresh(&self) -> Result<Duration, ApiError> {
+        let age = match (self.waiting.is_empty(), self.reading.is_empty()) {
+            (false, _) => WHILE_WAITING,
+            (true, false) => WHILE_READ,
+            (true, true) => return Ok(Duration::MAX),
+        };
+        self.catalog_within(age).await?;
+        let fetched = self.known.lock().as_ref().and_then(|(_, fetched)| *fetched);
+        Ok(fetched.map_or(Duration::ZERO, |at| age.saturating_sub(at.elapsed())))
+    }
+
     pub fn invalidate(&self) {
         if let Some((_, fetched)) = &mut *self.known.lock() {
             *fetched = None;
         }
+        self.wake.notify_one();
     }
 
     /// The catalog as last seen.
@@ -66,10 +89,10 @@ impl Discovery {
 
     /// The catalog, with the listener told when it changes.
     pub async fn watched_catalog(&self, listener: &Listener) -> Result<Arc<Catalog>, ApiError> {
-        self.reading.add(listener);
+        self.listen(&self.reading, listener);
         let catalog = self.catalog_within(WHILE_READ).await?;
         if catalog.unknown().next().is_some() {
-            self.waiting.add(listener);
+            self.listen(&self.waiting, listener);
         }
         Ok(catalog)
     }
@@ -81,7 +104,7 @@ impl Discovery {
         }
         let resource = self.fresh_catalog().await?.exact(kind);
         if let (None, Some(listener)) = (&resource, listener) {
-            self.waiting.add(listener);
+            self.listen(&self.waiting, listener);
             // Another task's fetch may have finished before the listener was added.
             return Ok(self.catalog().await?.exact(kind));
         }
@@ -96,7 +119,7 @@ impl Discovery {
             if resource.is_some() || Instant::now() > deadline {
                 return Ok(resource);
             }
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            sleep(Duration::from_millis(100)).await;
         }
     }
 
@@ -119,18 +142,22 @@ impl Discovery {
     }
 }
 
-/// Discovery cannot be watched.
-async fn poll(discovery: Weak<Discovery>) {
+/// Discovery cannot be watched, so it is polled while somebody listens.
+async fn poll(discovery: Weak<Discovery>, wake: Arc<Notify>) {
+    let mut fresh_for = Duration::MAX;
     loop {
-        tokio::time::sleep(POLL).await;
-        let Some(discovery) = discovery.upgrade() else { return };
-        let age = match (discovery.waiting.is_empty(), discovery.reading.is_empty()) {
-            (false, _) => WHILE_WAITING,
-            (true, false) => WHILE_READ,
-            (true, true) => continue,
+        timeout(fresh_for, wake.notified()).await.ok();
+        let refreshed = match discovery.upgrade() {
+            Some(discovery) => discovery.refresh().await,
+            None => return,
         };
-        if let Err(error) = discovery.catalog_within(age).await {
-            tracing::debug!(%error, "discovery failed");
-        }
+        fresh_for = match refreshed {
+            Ok(fresh_for) => fresh_for,
+            Err(error) => {
+                tracing::debug!(%error, "discovery failed");
+                sleep(AFTER_A_FAILURE).await;
+                Duration::ZERO
+            }
+        };
     }
 }

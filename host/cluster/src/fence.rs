@@ -1,16 +1,15 @@
 //! What keeps a process from writing once its work may have passed to another. It holds for the
 //! whole process, so that no connection can be left out.
 
-use std::time::Duration;
-
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 
 pub static ELECTION: Fence = Fence(Mutex::new(None));
 pub static HOST_LEASE: Fence = Fence(Mutex::new(None));
 
-/// How soon a waiting write notices a fence that was not there when it began.
-const RECHECK: Duration = Duration::from_secs(1);
+/// Wakes the writes under way when a fence moves.
+static MOVED: Notify = Notify::const_new();
 
 /// Until when one Lease lets the process write. None where there is no such Lease.
 pub struct Fence(Mutex<Option<Instant>>);
@@ -22,6 +21,7 @@ pub struct Closed;
 impl Fence {
     pub fn open_until(&self, deadline: Instant) {
         *self.0.lock() = Some(deadline);
+        MOVED.notify_waiters();
     }
 
     pub fn close(&self) {
@@ -30,6 +30,7 @@ impl Fence {
 
     pub fn remove(&self) {
         *self.0.lock() = None;
+        MOVED.notify_waiters();
     }
 }
 
@@ -37,9 +38,10 @@ impl Fence {
 pub async fn guard<T>(write: impl Future<Output = T>) -> Result<T, Closed> {
     let closed = async {
         loop {
+            let moved = MOVED.notified();
             match [&ELECTION, &HOST_LEASE].iter().filter_map(|fence| *fence.0.lock()).min() {
-                None => tokio::time::sleep(RECHECK).await,
-                Some(deadline) if deadline > Instant::now() => tokio::time::sleep_until(deadline).await,
+                None => moved.await,
+                Some(deadline) if deadline > Instant::now() => timeout_at(deadline, moved).await.unwrap_or_default(),
                 Some(_) => return Closed,
             }
         }

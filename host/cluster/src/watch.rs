@@ -38,6 +38,7 @@ struct Cache {
     state: tokio::sync::watch::Sender<Option<Result<(), ApiError>>>,
     listeners: Listeners,
     awaiting_sync: Listeners,
+    state_listeners: Listeners,
 }
 
 impl Watch {
@@ -57,6 +58,7 @@ impl Watch {
             state: tokio::sync::watch::Sender::new(None),
             listeners: Listeners::default(),
             awaiting_sync: Listeners::default(),
+            state_listeners: Listeners::default(),
         });
         Self { _task: Task::spawn(cache.clone().follow()), cache }
     }
@@ -88,6 +90,11 @@ impl Watch {
 
     pub fn listen(&self, listener: &Listener) {
         self.cache.listeners.add(listener);
+    }
+
+    /// Tells the listener whenever the watch fails or has listed.
+    pub fn listen_to_state(&self, listener: &Listener) {
+        self.cache.state_listeners.add(listener);
     }
 
     pub fn resource(&self) -> &Arc<Resource> {
@@ -162,6 +169,7 @@ impl Cache {
                 self.discovery.invalidate();
             }
             self.state.send_replace(Some(Err(error)));
+            self.state_listeners.notify(Change::default());
             delay = if started.elapsed() > LAST_RETRY { FIRST_RETRY } else { (delay * 2).min(LAST_RETRY) };
             tokio::time::sleep(delay.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         }
@@ -192,6 +200,7 @@ impl Cache {
                     *has_listed = true;
                     self.state.send_replace(Some(Ok(())));
                     self.awaiting_sync.notify_once();
+                    self.state_listeners.notify(Change::default());
                 }
                 Ok(Event::Apply(object)) => self.take_event(&object, false),
                 Ok(Event::Delete(object)) => self.take_event(&object, true),

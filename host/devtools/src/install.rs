@@ -3,10 +3,10 @@
 mod confinement;
 mod inputs;
 mod installation;
-mod reach;
+mod warnings;
 mod workload;
 
 pub use inputs::{Definitions, read_reconcilers};
 pub use installation::Installation;
-pub use reach::warnings;
+pub use warnings::warnings;
 pub use workload::Workload;

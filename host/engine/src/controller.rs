@@ -1,4 +1,4 @@
-//! Turns changes into queued parents, and runs a pass for each.
+//! Turns changes into queued parents, and runs a pass for each. No pass outlives its controller.
 
 use std::collections::BTreeMap;
 use std::mem::replace;
@@ -10,21 +10,22 @@ use std::time::Duration;
 use futures::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::{OwnedSemaphorePermit, RwLock, Semaphore};
-use tokio::time::Instant;
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
-use wasmop_cluster::{Address, ApiError, Change, Connection, Filter, Listener, Task, Watch};
+use wasmop_cluster::{Address, ApiError, Change, Connection, Filter, Listener, Watch};
 use wasmop_model::pass::{Next, Parent, Trigger};
 use wasmop_model::reconciler::{Accepted, ReconcilerMode};
-use wasmop_model::{Kind, Object, ObjectId, Resource, json, marks};
+use wasmop_model::{Object, ObjectId, Resource, json, marks};
 use wasmop_sandbox::LogRate;
 
 use crate::effects::{Dependencies, World};
-use crate::metrics::{self, Standing};
+use crate::metrics::{self, StatsSource};
 use crate::pass::{ChildWatches, Watched};
 use crate::queue::{Job, ParentKey, Queue};
-use crate::revisions::Plugins;
-use crate::rollout::{Canary, Census, rank};
+use crate::revisions::Revisions;
+use crate::rollout::{Canary, ParentsHealth, rank};
 use crate::setup::Setup;
 use crate::summary::{Summaries, Tally};
 use crate::turns::{Queued, Turn, WORKERS};
@@ -33,11 +34,14 @@ use crate::worker::Worker;
 /// How long stopping waits for passes under way, and removal for finalizers to come off.
 const GRACE: Duration = Duration::from_secs(20);
 
+/// Dropping it aborts its passes.
 pub struct Controller {
     inner: Arc<Inner>,
     /// Whether every parent from before the start has had a pass.
     has_started: AtomicBool,
-    _tasks: [Task; 2],
+    /// Of the watches behind the setup in force.
+    on_watch: Listener,
+    tasks: JoinSet<()>,
 }
 
 /// What the controller shares with its tasks.
@@ -53,15 +57,22 @@ struct Inner {
     holds_finalizers: AtomicBool,
     child_watches: ChildWatches,
     log_rate: Arc<LogRate>,
-    plugins: Mutex<Plugins>,
-    /// Of the passes under way.
-    cancel: Mutex<CancellationToken>,
-    workers: Arc<Semaphore>,
-    /// Each pass holds it for reading, also one that has given its worker back.
-    under_way: Arc<RwLock<()>>,
+    revisions: Mutex<Revisions>,
+    /// Ends every pass before its next write, for good.
+    cancel: CancellationToken,
+    /// A child of `cancel`: ends the passes under way, and is then replaced.
+    cancel_running: Mutex<CancellationToken>,
+    /// A child of `cancel`: no more passes start.
+    draining: CancellationToken,
     /// Whether every parent from before the start has been queued.
     listed: AtomicBool,
+    changed: Arc<Notify>,
     on_parent: Listener,
+}
+
+fn notifying(notify: &Arc<Notify>) -> Listener {
+    let notify = notify.clone();
+    Arc::new(move |_| notify.notify_one())
 }
 
 fn key_of(parent: &Object) -> ParentKey {
@@ -99,47 +110,53 @@ pub fn watch_parents(
 }
 
 impl Controller {
-    /// `connection` is the host's own: parents are read and written with it.
+    /// `connection` is the host's own: parents are read and written with it. `cancel` ends every pass before its
+    /// next write.
     pub fn start(
         connection: &Arc<Connection>,
-        resource: &Arc<Resource>,
         setup: Arc<Setup>,
         canary: Option<Canary>,
         accepted: Accepted,
+        cancel: &CancellationToken,
     ) -> Self {
-        let parents = watch_parents(connection, resource, &setup);
-        let inner = Arc::new(Inner::new(
-            connection.clone(),
-            parents,
-            resource.kind.clone(),
-            Plugins::new(setup, canary, accepted),
-        ));
+        let revisions = Revisions::new(setup.clone(), canary, accepted);
+        let inner = Arc::new(Inner::new(connection.clone(), revisions, cancel.child_token()));
         for watch in inner.parents.values() {
             watch.listen(&inner.on_parent);
         }
-        let tasks = [Task::spawn(inner.clone().find_parents()), Task::spawn(inner.clone().dispatch())];
-        Self { inner, has_started: AtomicBool::new(false), _tasks: tasks }
+        let mut tasks = JoinSet::new();
+        tasks.spawn(inner.clone().run());
+        Self { on_watch: inner.listen_to_watches(&setup), inner, has_started: AtomicBool::new(false), tasks }
     }
 
     /// Passes under way finish as they began, unless the mode changes. Every parent is reconciled anew.
-    pub fn replace(&self, setup: Arc<Setup>, canary: Option<Canary>) {
-        let mut plugins = self.inner.plugins.lock();
-        if plugins.stable.setup.spec.mode != setup.spec.mode {
-            self.inner.interrupt();
+    pub fn replace(&mut self, setup: Arc<Setup>, canary: Option<Canary>) {
+        self.on_watch = self.inner.listen_to_watches(&setup);
+        let mut revisions = self.inner.revisions.lock();
+        if revisions.stable.setup.spec.mode != setup.spec.mode {
+            self.inner.cancel_running();
         }
-        *plugins = Plugins::new(setup, canary, plugins.accepted.clone());
+        *revisions = Revisions::new(setup, canary, revisions.accepted.clone());
         self.reconcile_all();
+    }
+
+    /// Ends once a pass has ended, a watch has failed or recovered, or the parents' CRD has changed. For one waiter,
+    /// who misses nothing between two calls.
+    pub async fn changed(&self) {
+        self.inner.changed.notified().await;
     }
 
     /// Reconciles the parents that this moves from one plugin to the other, or clears for deletions.
     pub fn move_cut(&self, cut: u64, cleared: u64) {
-        let mut plugins = self.inner.plugins.lock();
-        let Some((canary, _)) = &mut plugins.canary else { return };
+        let mut revisions = self.inner.revisions.lock();
+        let Some((canary, _)) = &mut revisions.canary else { return };
         for (old, new) in [(replace(&mut canary.cut, cut), cut), (replace(&mut canary.cleared, cleared), cleared)] {
             let moved = old.min(new)..old.max(new);
-            if !moved.is_empty() {
-                let keys = self.inner.keys().filter(|key| moved.contains(&rank(key).into()));
-                keys.for_each(|key| self.inner.queue.add(&key, Trigger::Reload));
+            if moved.is_empty() {
+                continue;
+            }
+            for key in self.inner.keys().filter(|key| moved.contains(&rank(key).into())) {
+                self.inner.queue.add(&key, Trigger::Reload);
             }
         }
     }
@@ -147,9 +164,9 @@ impl Controller {
     /// Accepts the plugin's revision if no deletion waits on it. Also gives what would approve those that do.
     pub fn accept(&self) -> (Accepted, String) {
         let tally = self.tally();
-        let mut plugins = self.inner.plugins.lock();
-        plugins.follow_tools();
-        let Plugins { stable, canary, accepted } = &mut *plugins;
+        let mut revisions = self.inner.revisions.lock();
+        revisions.follow_tools();
+        let Revisions { stable, canary, accepted } = &mut *revisions;
         let is_reviewed = |tally: Tally| tally.counts.total == 0 || tally.reviewed.as_ref() == Some(&stable.digest);
         let is_serving = stable.setup.plugin.is_some() && stable.setup.spec.mode == ReconcilerMode::Active;
         if canary.is_none() && is_serving && (stable.is_cleared(accepted) || tally.is_some_and(is_reviewed)) {
@@ -164,7 +181,10 @@ impl Controller {
 
     /// Waits for the parents' first list, and says why it failed if it did.
     pub async fn synced(&self) -> Result<(), ApiError> {
-        futures::future::try_join_all(self.inner.parents.values().map(|watch| watch.synced(None))).await.map(drop)
+        for watch in self.inner.parents.values() {
+            watch.synced(None).await?;
+        }
+        Ok(())
     }
 
     pub fn holds_finalizers(&self) -> bool {
@@ -176,19 +196,26 @@ impl Controller {
         self.has_started().then(|| self.inner.summaries.tally())
     }
 
-    pub fn standing(&self) -> Standing {
-        self.inner.summaries.tally().standing(self.inner.queue.depth())
+    pub fn has_failed_parents(&self) -> bool {
+        self.inner.summaries.tally().counts.failed > 0
+    }
+
+    pub fn stats(&self) -> StatsSource {
+        let inner = Arc::downgrade(&self.inner);
+        Box::new(move || {
+            inner.upgrade().map(|inner| inner.summaries.tally().stats(inner.queue.depth())).unwrap_or_default()
+        })
     }
 
     /// How the parents are doing, for the rollout of a digest.
-    pub fn census(&self, digest: &str) -> Census {
+    pub fn health(&self, digest: &str) -> ParentsHealth {
         let is_complete = self.has_started() && !self.inner.queue.has_work_from(Trigger::Reload);
-        Census { is_complete, parents: self.inner.summaries.examine(digest) }
+        ParentsHealth { is_complete, parents: self.inner.summaries.health(digest) }
     }
 
     /// Of all the parents, sorted.
     pub fn ranks(&self) -> Vec<u32> {
-        let mut ranks: Vec<_> = self.inner.summaries.examine("").iter().map(|parent| parent.rank).collect();
+        let mut ranks: Vec<_> = self.inner.summaries.health("").iter().map(|parent| parent.rank).collect();
         ranks.sort_unstable();
         ranks
     }
@@ -203,45 +230,62 @@ impl Controller {
     /// Takes the host's finalizers off every parent, and stops. False if some may be left.
     pub async fn retire(self) -> bool {
         self.inner.retired.store(true, Ordering::Relaxed);
-        self.inner.interrupt();
+        self.inner.cancel_running();
         self.reconcile_all();
         // However many parents there are, it gives up only when none has been let go for a while.
-        let (mut left, mut since) = (usize::MAX, Instant::now());
-        while left > 0 && since.elapsed() < GRACE {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-            let now_left = self.inner.queue.len() + usize::from(!self.inner.listed.load(Ordering::Relaxed));
-            if now_left < left {
-                (left, since) = (now_left, Instant::now());
+        let (mut fewest, mut deadline) = (usize::MAX, Instant::now());
+        loop {
+            let left = usize::from(!self.inner.listed.load(Ordering::Relaxed)) + self.inner.queue.len();
+            if left < fewest {
+                fewest = left;
+                deadline = Instant::now() + GRACE;
             }
+            if left == 0 || Instant::now() >= deadline || self.inner.cancel.is_cancelled() {
+                self.stop().await;
+                return left == 0;
+            }
+            self.inner.cancel.run_until_cancelled(timeout_at(deadline, self.changed())).await;
         }
-        self.stop().await;
-        left == 0
     }
 
-    /// Starts no more passes, and waits for those under way.
+    /// Ends the passes under way before their next write, and waits for them.
     pub async fn stop(self) {
-        let Self { inner, _tasks: tasks, .. } = self;
-        drop(tasks);
-        tokio::time::timeout(GRACE, inner.under_way.write()).await.ok();
+        self.inner.cancel.cancel();
+        self.drain().await;
+    }
+
+    /// Starts no more passes, and gives those under way time to finish.
+    pub async fn drain(mut self) {
+        self.inner.draining.cancel();
+        self.tasks.join_next().await;
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        // A call runs on a thread of the sandbox, where aborting its pass does not reach.
+        self.inner.cancel.cancel();
     }
 }
 
 impl Inner {
-    fn new(connection: Arc<Connection>, parents: BTreeMap<String, Arc<Watch>>, kind: Kind, plugins: Plugins) -> Self {
-        let queue = Arc::new(Queue::default());
+    fn new(connection: Arc<Connection>, revisions: Revisions, cancel: CancellationToken) -> Self {
+        let setup = &revisions.stable.setup;
+        let (queue, kind) = (Arc::new(Queue::default()), setup.resource.kind.clone());
         let (for_parents, for_children) = (queue.clone(), queue.clone());
         Self {
             queue,
-            parents,
+            parents: watch_parents(&connection, &setup.resource, setup),
             summaries: Summaries::default(),
             retired: AtomicBool::new(false),
             holds_finalizers: AtomicBool::new(false),
             connection,
             log_rate: Arc::default(),
-            cancel: Mutex::default(),
-            plugins: Mutex::new(plugins),
-            workers: Arc::new(Semaphore::new(WORKERS as usize)),
-            under_way: Arc::default(),
+            cancel_running: Mutex::new(cancel.child_token()),
+            draining: cancel.child_token(),
+            cancel,
+            changed: Arc::default(),
+            revisions: Mutex::new(revisions),
             listed: AtomicBool::new(false),
             on_parent: Arc::new(move |change| {
                 if let Some(parent) = change.new.or(change.old) {
@@ -262,8 +306,17 @@ impl Inner {
         self.parents.get(namespace).or_else(|| self.parents.values().next())
     }
 
-    fn interrupt(&self) {
-        std::mem::take(&mut *self.cancel.lock()).cancel();
+    fn listen_to_watches(&self, setup: &Setup) -> Listener {
+        let listener = notifying(&self.changed);
+        setup.listen(&listener);
+        for watch in self.parents.values() {
+            watch.listen_to_state(&listener);
+        }
+        listener
+    }
+
+    fn cancel_running(&self) {
+        replace(&mut *self.cancel_running.lock(), self.cancel.child_token()).cancel();
     }
 
     fn keys(&self) -> impl Iterator<Item = ParentKey> {
@@ -271,18 +324,32 @@ impl Inner {
     }
 
     fn add_all(&self, trigger: Trigger) {
-        self.keys().for_each(|key| self.queue.add(&key, trigger));
+        for key in self.keys() {
+            self.queue.add(&key, trigger);
+        }
+    }
+
+    /// The controller's one task, which owns those of the passes.
+    async fn run(self: Arc<Self>) {
+        let mut passes = JoinSet::new();
+        let work = async { tokio::join!(self.find_parents(), self.dispatch(&mut passes)) };
+        self.draining.run_until_cancelled(work).await;
+        timeout(GRACE, async { while passes.join_next().await.is_some() {} }).await.ok();
+        self.cancel.cancel();
+        passes.shutdown().await;
     }
 
     /// Queues the parents of a watch that was running already, and those that stopped matching
     /// while the host was down and still have its finalizer.
-    async fn find_parents(self: Arc<Self>) {
+    async fn find_parents(&self) {
         self.add_all(Trigger::Start);
-        let setup = self.plugins.lock().stable.setup.clone();
+        let setup = self.revisions.lock().stable.setup.clone();
         let ours = [marks::cleanup_finalizer(&setup.name), marks::plugin_finalizer(&setup.name)];
+        let recovered = Arc::new(Notify::new());
+        let on_recovery = notifying(&recovered);
         for watch in self.parents.values() {
-            while watch.synced(None).await.is_err() {
-                tokio::time::sleep(Duration::from_secs(1)).await;
+            while watch.synced(Some(&on_recovery)).await.is_err() {
+                recovered.notified().await;
             }
         }
         if let Some(watch) = self.parents.values().next().filter(|_| setup.spec.target.is_filtered()) {
@@ -300,28 +367,36 @@ impl Inner {
             }
         }
         self.listed.store(true, Ordering::Relaxed);
+        self.changed.notify_one();
     }
 
-    async fn dispatch(self: Arc<Self>) {
-        while let Ok(worker) = self.workers.clone().acquire_owned().await {
-            let (mut job, inner) = (self.queue.next().await, self.clone());
-            let under_way = self.under_way.clone().read_owned().await;
-            tokio::spawn(async move {
-                let _under_way = under_way;
-                let Some(next) = inner.serve(&mut job, worker).await else { return inner.queue.put_off(job) };
-                if next == Next::Never {
-                    inner.summaries.set(&job.key, None);
+    async fn dispatch(self: &Arc<Self>, passes: &mut JoinSet<()>) {
+        let workers = Arc::new(Semaphore::new(WORKERS as usize));
+        loop {
+            tokio::select! {
+                biased;
+                Some(_) = passes.join_next() => {}
+                (Ok(worker), job) = async { (workers.clone().acquire_owned().await, self.queue.next().await) } => {
+                    passes.spawn(self.clone().run_job(job, worker));
                 }
-                inner.queue.finish(job, next);
-            });
+            }
         }
+    }
+
+    async fn run_job(self: Arc<Self>, mut job: Job, worker: OwnedSemaphorePermit) {
+        let Some(next) = self.serve(&mut job, worker).await else { return self.queue.put_off(job) };
+        if next == Next::Never {
+            self.summaries.set(&job.key, None);
+        }
+        self.queue.finish(job, next);
+        self.changed.notify_one();
     }
 
     /// None if the pass is put off.
     async fn serve(&self, job: &mut Job, worker: OwnedSemaphorePermit) -> Option<Next> {
         // First, so that a setup that is replaced meanwhile comes with a cancelled token.
-        let cancel = self.cancel.lock().child_token();
-        let (setup, clearance) = self.plugins.lock().serving(&job.key);
+        let cancel = self.cancel_running.lock().child_token();
+        let (setup, clearance) = self.revisions.lock().serving(&job.key);
         let Some(watch) = self.watch_of(&job.key.0) else { return Some(Next::Never) };
         let (queue, key) = (Arc::downgrade(&self.queue), job.key.clone());
         let add = move |trigger| {

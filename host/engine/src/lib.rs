@@ -19,7 +19,7 @@ mod worker;
 
 pub use controller::{Controller, watch_parents};
 pub use pass::{CallResult, Memory, Withheld, ask, locate, watch_children};
-pub use rollout::{Canary, Census, Examined, RANKS, RolloutHealth};
+pub use rollout::{Canary, ParentHealth, ParentsHealth, RANKS, RolloutHealth};
 pub use runtime::Runtime;
 pub use setup::{Described, Setup, SetupError};
 pub use standalone::{Finished, Standalone};

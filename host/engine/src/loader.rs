@@ -1,10 +1,11 @@
 //! From a Reconciler's `plugin` or tool to a compiled component: policy, pull, signature, compile.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use wasmop_cluster::{Address, Connection};
 use wasmop_files::reconcilers;
 use wasmop_files::reconcilers::Stamp;
@@ -15,6 +16,8 @@ use wasmop_sandbox::{CompileError, Plugin, Sandbox, Tool};
 use wildmatch::WildMatch;
 
 use crate::metrics;
+
+const FILE_POLL: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LoadError {
@@ -68,6 +71,30 @@ impl Origin {
     pub fn file(stamp: Stamp) -> Self {
         Self::File(Arc::new(Mutex::new(stamp)))
     }
+
+    /// Ends when [`Loader::has_moved`] is worth asking: the file has changed, or the tag is due for a look.
+    pub async fn poll_due(&self, artifact: &Artifact) {
+        match (artifact.location(), self, artifact.poll) {
+            (Ok(Location::File(path)), Self::File(seen), _) => {
+                while reconcilers::stamp(&path) == *seen.lock() {
+                    sleep(until_next_file_poll()).await;
+                }
+            }
+            (Ok(Location::Registry(reference)), Self::Registry { checked, .. }, Some(poll))
+                if reference.digest().is_none() =>
+            {
+                let waited = checked.lock().elapsed();
+                sleep(poll.0.saturating_sub(waited)).await;
+            }
+            _ => std::future::pending().await,
+        }
+    }
+}
+
+/// All files are looked at in the same moment, so that the process wakes once for them.
+fn until_next_file_poll() -> Duration {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    FILE_POLL.mul_f64(1.0 - START.elapsed().div_duration_f64(FILE_POLL).fract())
 }
 
 impl Loader {
@@ -129,9 +156,10 @@ impl Loader {
             Err(outage) if outage.is_outage() && matches!(self.login, Login::Secrets(_)) => {
                 let cached = self.registry.pull_cached(&reference, &credentials, &keys).await;
                 metrics::count_pull(if cached.is_some() { "cached" } else { "failed" });
-                cached
-                    .inspect(|_| tracing::warn!(cause = %outage, source = artifact.source, "using the cached artifact"))
-                    .ok_or(outage)
+                if cached.is_some() {
+                    tracing::warn!(cause = %outage, source = artifact.source, "using the cached artifact");
+                }
+                cached.ok_or(outage)
             }
             other => {
                 metrics::count_pull(if other.is_ok() { "ok" } else { "failed" });

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use prometheus::core::{Collector, MetricVec, MetricVecBuilder};
 use prometheus::{GaugeVec, HistogramOpts, HistogramVec, IntCounterVec, Opts, Registry, TextEncoder};
 pub use wasmop_cluster::metrics::on_behalf_of;
@@ -31,11 +32,15 @@ struct Metrics {
     deletion: GaugeVec,
     wave_wait: GaugeVec,
     leader: GaugeVec,
+    /// By Reconciler. They are read at each scrape, since ages and queues change with no event.
+    stats: Mutex<HashMap<String, StatsSource>>,
 }
 
-/// How one Reconciler stands now.
+pub type StatsSource = Box<dyn Fn() -> ParentStats + Send>;
+
+/// How one Reconciler's parents are doing now.
 #[derive(Clone, Copy, Default)]
-pub struct Standing {
+pub struct ParentStats {
     pub queued: usize,
     pub ready: u32,
     pub unready: u32,
@@ -70,6 +75,7 @@ impl Metrics {
             deletion: gauge("longest_deletion_seconds", "The age of the oldest deletion it holds up.", &[RECONCILER])?,
             wave_wait: gauge("longest_wave_wait_seconds", "The longest that a wave has been waiting.", &[RECONCILER])?,
             leader: gauge("leader", "1 if this process serves its shard, and 0 on a standby.", &["lease", "shard"])?,
+            stats: Mutex::default(),
             registry,
         })
     }
@@ -94,13 +100,17 @@ pub fn count_pull(outcome: &'static str) {
     METRICS.pulls.with_label_values(&[&current_reconciler(), outcome]).inc();
 }
 
-pub fn set_standing(reconciler: &str, is_ready: bool, standing: Standing) {
+pub fn set_reconciler(reconciler: &str, is_ready: bool, stats: StatsSource) {
+    METRICS.ready.with_label_values(&[reconciler]).set(is_ready.into());
+    METRICS.stats.lock().insert(reconciler.into(), stats);
+}
+
+fn set_stats(reconciler: &str, stats: ParentStats) {
     let set = |gauge: &GaugeVec, value: f64| gauge.with_label_values(&[reconciler]).set(value);
-    set(&METRICS.ready, is_ready.into());
-    set(&METRICS.queue_depth, standing.queued as f64);
-    set(&METRICS.deletion, standing.longest_deletion.as_secs_f64());
-    set(&METRICS.wave_wait, standing.longest_wave_wait.as_secs_f64());
-    for (state, count) in [("ready", standing.ready), ("unready", standing.unready), ("failed", standing.failed)] {
+    set(&METRICS.queue_depth, stats.queued as f64);
+    set(&METRICS.deletion, stats.longest_deletion.as_secs_f64());
+    set(&METRICS.wave_wait, stats.longest_wave_wait.as_secs_f64());
+    for (state, count) in [("ready", stats.ready), ("unready", stats.unready), ("failed", stats.failed)] {
         METRICS.parents.with_label_values(&[reconciler, state]).set(count.into());
     }
 }
@@ -120,8 +130,13 @@ pub fn forget(reconciler: &str) {
         }
     }
     let all = &*METRICS;
-    [&all.reconciles, &all.errors, &all.requests, &all.pulls].iter().for_each(|series| remove(series, reconciler));
-    [&all.duration, &all.plugin_cpu, &all.plugin_memory].iter().for_each(|series| remove(series, reconciler));
+    all.stats.lock().remove(reconciler);
+    for series in [&all.reconciles, &all.errors, &all.requests, &all.pulls] {
+        remove(series, reconciler);
+    }
+    for series in [&all.duration, &all.plugin_cpu, &all.plugin_memory] {
+        remove(series, reconciler);
+    }
     for series in [&all.ready, &all.parents, &all.queue_depth, &all.deletion, &all.wave_wait] {
         remove(series, reconciler);
     }
@@ -129,5 +144,8 @@ pub fn forget(reconciler: &str) {
 
 /// In Prometheus's text format.
 pub fn render() -> String {
+    for (reconciler, stats) in &*METRICS.stats.lock() {
+        set_stats(reconciler, stats());
+    }
     TextEncoder::new().encode_to_string(&METRICS.registry.gather()).unwrap_or_default()
 }

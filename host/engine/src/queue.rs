@@ -77,8 +77,11 @@ impl State {
             while let Some(key) = self.lanes[lane].pop_front() {
                 let Some(slot) = self.slots.get_mut(&key).filter(|slot| slot.lane == Some(lane)) else { continue };
                 let mut triggers = std::mem::take(&mut slot.triggers);
-                std::mem::take(&mut slot.put_off).iter().for_each(|trigger| triggers.insert(trigger));
-                (slot.lane, slot.running) = (None, Some(triggers));
+                for trigger in std::mem::take(&mut slot.put_off).iter() {
+                    triggers.insert(trigger);
+                }
+                slot.lane = None;
+                slot.running = Some(triggers);
                 self.turns = self.turns.wrapping_add(1);
                 return Some(Job { triggers, memory: slot.memory.take().unwrap_or_default(), key });
             }
@@ -130,7 +133,8 @@ impl Queue {
             }
             Next::After(delay, trigger) => {
                 let due = Instant::now() + delay;
-                (slot.memory, slot.timer) = (Some(memory), Some((due, trigger)));
+                slot.memory = Some(memory);
+                slot.timer = Some((due, trigger));
                 state.timers.insert((due, key.clone()));
             }
         }

@@ -19,7 +19,7 @@ pub struct Revision {
 }
 
 /// The plugins that serve a Reconciler, and what each may delete.
-pub struct Plugins {
+pub struct Revisions {
     pub stable: Revision,
     pub canary: Option<(Canary, Revision)>,
     pub accepted: Accepted,
@@ -51,7 +51,7 @@ impl Revision {
     }
 }
 
-impl Plugins {
+impl Revisions {
     pub fn new(setup: Arc<Setup>, canary: Option<Canary>, mut accepted: Accepted) -> Self {
         let stable = Revision::new(setup);
         // Once another plugin may have made children, going back is a change too.

@@ -36,13 +36,13 @@ pub enum RolloutHealth {
     Failing,
 }
 
-pub struct Census {
+pub struct ParentsHealth {
     /// Whether every parent has had a pass since the last change of plugin or step.
     pub is_complete: bool,
-    pub parents: Vec<Examined>,
+    pub parents: Vec<ParentHealth>,
 }
 
-pub struct Examined {
+pub struct ParentHealth {
     pub rank: u32,
     pub health: RolloutHealth,
     /// None if the previous digest served it, and false if the candidate of an earlier rollout did.

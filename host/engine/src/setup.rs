@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use serde_json::Value;
-use wasmop_cluster::{ApiError, Connection, Watch, crd};
+use wasmop_cluster::{ApiError, Connection, Listener, Watch, crd};
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::{Clearance, Policy, Triggers};
 use wasmop_model::reconciler::{Limits, ReconcilerMode, Spec};
@@ -107,6 +107,16 @@ impl Setup {
 
     pub fn observes(&self) -> bool {
         self.spec.mode == ReconcilerMode::Observe
+    }
+
+    /// Tells the listener when `crd_has_changed` or `forbidden_watch` may have a new answer.
+    pub(crate) fn listen(&self, listener: &Listener) {
+        if let Some(crd) = &self.crd {
+            crd.watch.listen(listener);
+        }
+        for watch in &self.managed_kinds {
+            watch.listen_to_state(listener);
+        }
     }
 
     pub fn crd_has_changed(&self) -> bool {

@@ -10,9 +10,9 @@ use wasmop_model::children::Hold;
 use wasmop_model::pass::{Notice, pending};
 use wasmop_model::reconciler::{HeldDeletions, ParentCounts};
 
-use crate::metrics::Standing;
+use crate::metrics::ParentStats;
 use crate::queue::ParentKey;
-use crate::rollout::{Examined, RolloutHealth, rank};
+use crate::rollout::{ParentHealth, RolloutHealth, rank};
 
 pub struct Summary {
     pub ready: bool,
@@ -74,10 +74,10 @@ impl Summaries {
         tally.get_or_insert_with(|| Tally::of(by_parent)).clone()
     }
 
-    pub fn examine(&self, digest: &str) -> Vec<Examined> {
-        let examined = |(key, summary): (&ParentKey, &Summary)| {
+    pub fn health(&self, digest: &str) -> Vec<ParentHealth> {
+        let parent_health = |(key, summary): (&ParentKey, &Summary)| {
             let trial = summary.trial.as_deref();
-            Examined {
+            ParentHealth {
                 rank: rank(key),
                 health: summary.health,
                 on_trial: trial.map(|trial| trial.digest == digest),
@@ -85,7 +85,7 @@ impl Summaries {
                 account: trial.map(|trial| trial.account.clone()).unwrap_or_default(),
             }
         };
-        self.0.lock().by_parent.iter().map(examined).collect()
+        self.0.lock().by_parent.iter().map(parent_health).collect()
     }
 }
 
@@ -127,12 +127,12 @@ impl Tally {
         }
     }
 
-    pub fn standing(&self, queued: usize) -> Standing {
+    pub fn stats(&self, queued: usize) -> ParentStats {
         let age = |since: Option<Timestamp>| {
             since.and_then(|since| Timestamp::now().duration_since(since).try_into().ok()).unwrap_or(Duration::ZERO)
         };
         let ParentCounts { total, ready, failed } = self.counts;
-        Standing {
+        ParentStats {
             queued,
             ready,
             failed,

@@ -17,7 +17,7 @@ use wasmop_cluster::{ApiError, Connection};
 use wasmop_engine::metrics;
 use wasmop_model::{Shard, json};
 
-use crate::Host;
+use crate::host::Host;
 use crate::readiness::Readiness;
 
 pub const DURATION: Duration = Duration::from_secs(15);
@@ -31,7 +31,7 @@ const LACKS: &str = "wasmop.dev/lacks";
 /// On the Lease: a standby that lacks less.
 const SUCCESSOR: &str = "wasmop.dev/successor";
 /// So that two replicas that each overrate themselves do not pass the Lease back and forth.
-const MODEST_FOR: Duration = Duration::from_mins(10);
+const YIELD_FOR: Duration = Duration::from_mins(10);
 
 pub struct Election {
     connection: Arc<Connection>,
@@ -79,7 +79,7 @@ impl Election {
     pub fn new(host: &Host, group: &str, identity: &str) -> Self {
         let election = Self {
             connection: host.runtime.connection.clone(),
-            namespace: host.runtime.connection.own_namespace.clone(),
+            namespace: host.namespace().into(),
             group: group.into(),
             shard: host.runtime.shard,
             identity: identity.into(),
@@ -97,7 +97,7 @@ impl Election {
         let (lease, mut reported) = (self.lease_name(), String::new());
         loop {
             let attempt = timeout(WRITING, self.attempt()).await;
-            let (cause, is_trouble) = match attempt {
+            let (cause, is_failure) = match attempt {
                 Ok(Ok(Ok(term))) => {
                     self.free_since = None;
                     ELECTION.open_until(term.writing_until);
@@ -114,7 +114,7 @@ impl Election {
                 Ok(Err(error)) => (error.to_string(), true),
                 Err(_) => ("the API server does not answer".into(), true),
             };
-            match is_trouble {
+            match is_failure {
                 _ if cause == reported || cause.is_empty() => {}
                 true => tracing::error!(lease, cause, "the Lease cannot be had"),
                 false => tracing::info!(lease, cause, "standing by"),
@@ -201,13 +201,13 @@ impl Election {
         self.note_rivals(&leases);
         let ours = leases.iter().find(|lease| name(lease) == self.lease_name());
         let holder_lacks = ours.and_then(|ours| annotation(ours, LACKS).parse().ok()).unwrap_or(0);
-        let is_modest = self.yielded_at.is_some_and(|at| at.elapsed() < MODEST_FOR);
+        let has_yielded = self.yielded_at.is_some_and(|at| at.elapsed() < YIELD_FOR);
         let lacks = self.readiness.lacks();
         if let Some(living) =
             self.rivals.iter().filter(|(_, (_, expiry))| *expiry > Instant::now()).map(|rival| rival.0).min()
         {
             self.free_since = None;
-            let is_better = !is_modest && lacks.is_some_and(|lacks| lacks < holder_lacks);
+            let is_better = !has_yielded && lacks.is_some_and(|lacks| lacks < holder_lacks);
             if let Some(ours) = ours.filter(|ours| is_better && annotation(ours, SUCCESSOR).is_empty()) {
                 let request = json!({"metadata": {"annotations": {SUCCESSOR: self.identity}}});
                 self.connection.write_lease(&self.namespace, ours, request).await?;
@@ -217,7 +217,7 @@ impl Election {
                 None => format!("the Lease {living} was deleted while it was held, and has yet to expire"),
             }));
         }
-        let is_fit = lacks.is_some_and(|lacks| lacks == 0 || lacks <= holder_lacks && !is_modest);
+        let is_fit = lacks.is_some_and(|lacks| lacks == 0 || lacks <= holder_lacks && !has_yielded);
         if !is_fit && self.free_since.get_or_insert_with(Instant::now).elapsed() < DURATION {
             let cause = lacks.and(self.readiness.check().err());
             let explain = |cause| format!("the Lease is left to another replica for {DURATION:?}, as {cause}");
@@ -295,6 +295,7 @@ impl Election {
     }
 
     async fn vacate(&self, lease: &Value) -> Result<(), ApiError> {
-        self.connection.write_lease(&self.namespace, lease, json!({"spec": {"holderIdentity": ""}})).await.map(drop)
+        self.connection.write_lease(&self.namespace, lease, json!({"spec": {"holderIdentity": ""}})).await?;
+        Ok(())
     }
 }

@@ -38,7 +38,7 @@ impl ListenAddress {
         };
         let listener = listener.with_context(|| format!("{flag} {}", self.0))?;
         tracing::info!(flag, address = %listener.local_addr()?, "listening");
-        Ok(Task::spawn(async { drop(axum::serve(listener, routes).await) }))
+        Ok(Task::spawn(async { axum::serve(listener, routes).await.unwrap_or_default() }))
     }
 }
 

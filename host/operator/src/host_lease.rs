@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 use wasmop_cluster::fence::HOST_LEASE;
 use wasmop_cluster::{ApiError, Connection};
 
-use crate::Host;
 use crate::election::{DURATION, PATIENCE, RENEW_EVERY, WRITING, micro_time, poll_interval};
+use crate::host::Host;
 use crate::identity::Identity;
 use crate::other_hosts::{HOST_LABEL, OtherHosts, RESERVED, Reserved, written_at};
 use crate::reservations::{Answer, Request, Reservations};
@@ -43,8 +43,11 @@ enum State {
     Forbidden,
 }
 
-/// Another process has taken what this one had reserved.
-struct Displaced;
+enum Renewal {
+    Kept,
+    /// Another process has taken what this one had reserved.
+    Displaced,
+}
 
 impl<'a> HostLease<'a> {
     pub fn new(
@@ -53,7 +56,7 @@ impl<'a> HostLease<'a> {
         election: Option<&str>,
         reservations: Arc<Reservations>,
     ) -> Self {
-        let namespace = &host.runtime.connection.own_namespace;
+        let namespace = host.namespace();
         let election = election.map(|lease| format!("{namespace}/{lease}"));
         Self {
             reserved: Reserved { v: 1, shard: host.runtime.shard.to_string(), election, reservations: Vec::new() },
@@ -68,15 +71,15 @@ impl<'a> HostLease<'a> {
         }
     }
 
-    /// Answers requests and renews the Lease until `ended`. If it is displaced it cancels `serving`.
-    pub async fn keep(mut self, serving: &CancellationToken, ended: &CancellationToken) {
+    /// Answers requests and renews the Lease until the supervisors have `ended`. If it is displaced, it ends the host's term.
+    pub async fn keep(mut self, host: &Host, ended: &CancellationToken) {
         while !ended.is_cancelled() {
             let requests = self.reservations.requests();
             match timeout(PATIENCE, self.settle(&requests)).await {
-                Ok(Ok(Ok(()))) => {}
-                Ok(Ok(Err(Displaced))) => {
+                Ok(Ok(Renewal::Kept)) => {}
+                Ok(Ok(Renewal::Displaced)) => {
                     tracing::error!(lease = self.name(), "it expired, and another host has taken over");
-                    serving.cancel();
+                    host.lose_lease();
                     ended.cancelled().await;
                 }
                 Ok(Err(error)) => tracing::warn!(lease = self.name(), %error, "the host's Lease was not renewed"),
@@ -99,7 +102,7 @@ impl<'a> HostLease<'a> {
         format!("wasmop-host-{}", self.identity.id)
     }
 
-    async fn settle(&mut self, requests: &[Request]) -> Result<Result<(), Displaced>, ApiError> {
+    async fn settle(&mut self, requests: &[Request]) -> Result<Renewal, ApiError> {
         let is_granted = |request: &&Request| request.answer() == Answer::Granted;
         let writing_until = self.write(requests).await?;
         let has_lapsed = matches!(self.state, State::Held(until) if until <= Instant::now());
@@ -107,12 +110,12 @@ impl<'a> HostLease<'a> {
             self.extend(writing_until);
         }
         if !has_lapsed && requests.iter().all(|request| is_granted(&request)) {
-            return Ok(Ok(()));
+            return Ok(Renewal::Kept);
         }
         self.read_others().await?;
         let refusal = |request: &Request| self.others.refusal(&self.reserved, &request.reservation);
         if has_lapsed && requests.iter().filter(is_granted).any(|request| refusal(request).is_some()) {
-            return Ok(Err(Displaced));
+            return Ok(Renewal::Displaced);
         }
         let waiting = requests.iter().filter(|request| !is_granted(request));
         let verdicts: Vec<_> = waiting.map(|request| (request, refusal(request))).collect();
@@ -128,7 +131,7 @@ impl<'a> HostLease<'a> {
                 }
             }
         }
-        Ok(Ok(()))
+        Ok(Renewal::Kept)
     }
 
     /// Puts all that is not refused into the Lease. Gives the time until which that lets the process write.
@@ -137,7 +140,8 @@ impl<'a> HostLease<'a> {
         let wanted = requests.iter().filter(|request| !matches!(request.answer(), Answer::Refused { .. }));
         self.reserved.reservations = wanted.map(|request| request.reservation.clone()).collect();
         if self.reserved.reservations.is_empty() {
-            return self.delete().await.map(|()| writing_until);
+            self.delete().await?;
+            return Ok(writing_until);
         }
         match self.state {
             State::Forbidden if requests.iter().all(|request| request.answer() != Answer::Pending) => {

@@ -1,4 +1,4 @@
-//! Who this process is, and whether another on the same machine has died.
+//! Who this process and its configuration are, and whether another on the same machine has died.
 //!
 //! Each process locks a file in the cache folder for as long as it lives. The kernel frees the lock however the process
 //! ends, so its successor need not wait for a Lease to expire.
@@ -8,6 +8,8 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+use wasmop_model::json;
 
 /// Long after its Lease has expired, a dead process's file is of no use.
 const KEPT_FOR: Duration = Duration::from_hours(1);
@@ -22,9 +24,33 @@ pub struct Identity {
 }
 
 /// In a Pod this is the Pod's name.
-pub fn machine() -> String {
+fn machine() -> String {
     let name = std::env::var("HOSTNAME").or_else(|_| fs::read_to_string("/proc/sys/kernel/hostname"));
     name.map_or_else(|_| "wasmop".into(), |name| name.trim().into())
+}
+
+/// What tells one host's configuration from another's in the same namespace, across restarts: the path, and the
+/// election or else the machine. It errs toward telling them apart, since a wrong match releases another's parents.
+pub fn config_id(path: &Path, election: Option<&str>) -> String {
+    // Not the canonical path, which changes with every update of a mounted ConfigMap.
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let machine = machine();
+    let place = match election {
+        Some(lease) => format!("lease {lease}"),
+        None if std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() => format!("pods {}", workload_of(&machine)),
+        None => format!("machine {machine}"),
+    };
+    json::short_hash(&format!("{place}\n{}", path.components().as_path().display()))
+}
+
+/// A Pod's name without the suffixes that a Deployment and its ReplicaSet make up.
+fn workload_of(pod: &str) -> &str {
+    fn strip(name: &str, lengths: std::ops::RangeInclusive<usize>) -> Option<&str> {
+        let (stem, suffix) = name.rsplit_once('-')?;
+        let is_generated = suffix.chars().all(|letter| "bcdfghjklmnpqrstvwxz2456789".contains(letter));
+        (is_generated && lengths.contains(&suffix.len())).then_some(stem)
+    }
+    strip(pod, 5..=5).map_or(pod, |replica_set| strip(replica_set, 6..=10).unwrap_or(replica_set))
 }
 
 impl Identity {
@@ -85,6 +111,26 @@ fn inode_suffix(file: &File) -> io::Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_pods_of_one_workload_share_a_name_and_those_of_two_do_not() {
+        for (pod, workload) in [
+            ("wasmop-apps-7d9f8b6c54-x2x9k", "wasmop-apps"),
+            ("wasmop-apps-x2x9k", "wasmop-apps"),
+            ("wasmop-0", "wasmop-0"),
+            ("wasmop-alpha", "wasmop-alpha"),
+        ] {
+            assert_eq!(workload_of(pod), workload);
+        }
+    }
+
+    #[test]
+    fn a_configuration_is_its_path_and_its_election() {
+        let id = |path: &str, election| config_id(Path::new(path), election);
+        assert_eq!(id("/etc/a/", None), id("/etc/./a", None));
+        assert_ne!(id("/etc/a", None), id("/etc/b", None));
+        assert_ne!(id("/etc/a", Some("one")), id("/etc/a", Some("two")));
+    }
 
     #[test]
     fn only_a_process_that_left_its_own_file_unlocked_is_known_to_be_dead() {

@@ -68,7 +68,9 @@ async fn listed_rights(connection: &Connection, scope: &Scope) -> Result<Rights,
         let (names, verbs): (Vec<String>, Vec<&str>) =
             (texts("resourceNames").map(Into::into).collect(), texts("verbs").collect());
         for group in texts("apiGroups") {
-            texts("resources").for_each(|resource| rights.grant(CLUSTER, group, resource, &names, &verbs));
+            for resource in texts("resources") {
+                rights.grant(CLUSTER, group, resource, &names, &verbs);
+            }
         }
     }
     Ok(rights)

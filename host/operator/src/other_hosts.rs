@@ -114,7 +114,7 @@ mod tests {
     }
 
     /// None if it is free, and else whether its holder is known to live.
-    fn standing(hosts: &OtherHosts, ours: &Reserved) -> Option<bool> {
+    fn holder_lives(hosts: &OtherHosts, ours: &Reserved) -> Option<bool> {
         let refusal = hosts.refusal(ours, &Reservation::of_status("a"));
         refusal.map(|refusal| matches!(refusal, Answer::Refused { is_alive: true, .. }))
     }
@@ -123,7 +123,7 @@ mod tests {
     fn another_shard_or_an_earlier_leader_of_the_same_election_is_not_in_the_way() {
         let mut hosts = OtherHosts::default();
         hosts.note(lease(1, &reserved("0/2", Some("ns/one"))), None, |_| false);
-        let is_free = |shard, election| standing(&hosts, &reserved(shard, election)).is_none();
+        let is_free = |shard, election| holder_lives(&hosts, &reserved(shard, election)).is_none();
         assert!(is_free("1/2", None) && is_free("0/2", Some("ns/one")));
         assert!(!is_free("0/1", None) && !is_free("0/2", Some("ns/two")));
     }
@@ -134,7 +134,7 @@ mod tests {
         let mut after = |seconds, version| {
             hosts.0.values_mut().for_each(|host| host.expiry -= Duration::from_secs(seconds));
             let ended = hosts.note(lease(version, &both), None, |_| false).len();
-            (standing(&hosts, &both), ended)
+            (holder_lives(&hosts, &both), ended)
         };
         let seen = [after(0, 1), after(14, 2), after(14, 2), after(2, 2), after(1, 2), after(0, 3)];
         assert_eq!(seen, [(Some(false), 0), (Some(true), 0), (Some(true), 0), (None, 1), (None, 0), (Some(true), 0)]);
@@ -145,7 +145,7 @@ mod tests {
         for (now, is_dead, is_free) in [("12:01", false, false), ("12:03", false, true), ("11:00", true, true)] {
             let (mut hosts, both) = (OtherHosts::default(), reserved("0/1", None));
             hosts.note(lease(1, &both), format!("2026-01-01T{now}:00Z").parse().ok(), |_| is_dead);
-            assert_eq!(standing(&hosts, &both).is_none(), is_free, "{now}");
+            assert_eq!(holder_lives(&hosts, &both).is_none(), is_free, "{now}");
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use wasmop_cluster::crd;
 use wasmop_engine::loader::Loaded;
-use wasmop_engine::{Canary, Described, Runtime, Setup, SetupError};
+use wasmop_engine::{Canary, Controller, Described, Runtime, Setup, SetupError};
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::reconciler::{Artifact, Checkpoint, LastGood, ReconcilerMode, RolloutStatus, Spec};
 use wasmop_model::schema;
@@ -19,6 +19,12 @@ pub struct Plugins {
     pub stable: Arc<Setup>,
     /// A new digest that is being rolled out. It has no plugin if that could not be loaded.
     pub candidate: Option<Arc<Setup>>,
+}
+
+/// A running controller, with the plugins that it was given.
+pub struct Serving {
+    pub controller: Controller,
+    pub plugins: Plugins,
 }
 
 /// Sets up the plugins for a spec, from those in force and what earlier processes recorded.
@@ -42,6 +48,12 @@ impl Plugins {
     /// Empty where there is no plugin.
     pub fn digests(&self) -> Vec<&str> {
         self.setups().map(|setup| setup.digest()).collect()
+    }
+
+    pub fn pin_tools(&self, checkpoint: &Checkpoint) {
+        for setup in self.setups() {
+            setup.capabilities.tools.pin(|artifact| checkpoint.pinned(artifact));
+        }
     }
 
     /// The recorded rollout, if it is of this candidate.

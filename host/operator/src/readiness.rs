@@ -16,7 +16,7 @@ struct State {
 }
 
 impl Readiness {
-    pub fn reach(&self) {
+    pub fn mark_loaded(&self) {
         self.0.send_modify(|state| state.has_loaded = true);
     }
 

@@ -1,4 +1,4 @@
-//! What this process asks to be the only one to write. Runners ask here, and the host's Lease answers.
+//! What this process asks to be the only one to write. Supervisors ask here, and the host's Lease answers.
 
 use std::sync::Arc;
 
@@ -111,6 +111,12 @@ impl Ticket {
         // The sender lasts as long as the ticket.
         self.answer.changed().await.ok();
         self.answer.borrow_and_update().clone()
+    }
+
+    /// Waits until this holder is no longer in the way. `next_answer` then says what took its place.
+    pub async fn left_by(&self, holder: &str) {
+        let is_held = |answer: &Answer| matches!(answer, Answer::Refused { holder: current, .. } if current == holder);
+        self.answer.clone().wait_for(|answer| !is_held(answer)).await.ok();
     }
 }
 

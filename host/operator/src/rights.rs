@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use wasmop_model::reconciler::Spec;
 
-use crate::Host;
+use crate::host::Host;
 use crate::missing_rights::missing_rights;
 
 const RECHECK: Duration = Duration::from_secs(10);
@@ -18,30 +18,36 @@ pub struct RightsCheck {
     refusals: u64,
 }
 
-/// Why rights may be missing.
+/// When to ask, besides while some are known to be missing.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Suspicion {
-    None,
-    /// Something is failing. It counts if a request has been refused too.
-    Trouble,
-    /// Nobody has checked this spec, or the status says that some are.
-    Unchecked,
+pub enum Check {
+    Never,
+    /// Something is failing, and a request may have been forbidden.
+    IfForbidden,
+    /// Nobody has checked this spec, or the status says that some are missing.
+    Once,
 }
 
 impl RightsCheck {
     /// The rules to add.
-    pub async fn missing(&mut self, host: &Host, name: &str, spec: &Spec, why: Suspicion) -> Option<String> {
+    pub async fn missing(&mut self, host: &Host, name: &str, spec: &Spec, check: Check) -> Option<String> {
         let connection = &host.runtime.connection;
         let is_suspect =
-            self.missing.is_some() || why == Suspicion::Trouble && connection.cluster.refusals() > self.refusals;
-        let is_due = self.checked_at.is_none_or(|at| at.elapsed() > RECHECK);
-        if why == Suspicion::Unchecked && self.checked_at.is_none() || is_suspect && is_due {
-            (self.checked_at, self.refusals) = (Some(Instant::now()), connection.cluster.refusals());
-            match missing_rights(connection, &host.runtime.connection.own_namespace, name, spec).await {
+            self.missing.is_some() || check == Check::IfForbidden && connection.cluster.refusals() > self.refusals;
+        let is_due = self.deadline().is_none_or(|deadline| deadline <= Instant::now());
+        if check == Check::Once && self.checked_at.is_none() || is_suspect && is_due {
+            self.checked_at = Some(Instant::now());
+            self.refusals = connection.cluster.refusals();
+            match missing_rights(connection, host.namespace(), name, spec).await {
                 Ok(missing) => self.missing = missing,
                 Err(error) => tracing::debug!(reconciler = name, %error, "its rights cannot be reviewed"),
             }
         }
         self.missing.clone()
+    }
+
+    /// When it may ask again.
+    pub fn deadline(&self) -> Option<Instant> {
+        Some(self.checked_at? + RECHECK)
     }
 }

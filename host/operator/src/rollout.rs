@@ -3,10 +3,10 @@
 use wasmop_engine::{RANKS, Setup};
 use wasmop_model::Shard;
 use wasmop_model::reconciler::{
-    Checkpoint, Excused, Finding, LastGood, OnFailure, Phase, ReconcilerMode, Rollout, RolloutStatus,
+    Checkpoint, Excused, LastGood, OnFailure, Phase, ReconcilerMode, Rollout, RolloutStatus, StepResult,
 };
 
-use crate::runner::Serving;
+use crate::plugins::Serving;
 
 /// Of each list. Parents past it are held to full health, which errs toward halting.
 const MAX_EXCUSED: usize = 2000;
@@ -15,17 +15,18 @@ const MAX_EXCUSED: usize = 2000;
 pub fn decide(checkpoint: &mut Checkpoint, serving: &Serving, shard: Shard) {
     let stable = &serving.plugins.stable;
     let is_resting = stable.spec.mode != ReconcilerMode::Active;
-    checkpoint
-        .last_good
-        .iter_mut()
-        .filter(|_| stable.plugin.is_some() || is_resting)
-        .for_each(|good| good.is_resting = is_resting);
+    if let Some(good) = &mut checkpoint.last_good
+        && (stable.plugin.is_some() || is_resting)
+    {
+        good.is_resting = is_resting;
+    }
     if stable.plugin.is_none() || is_resting {
         return;
     }
     let Some(candidate) = serving.plugins.candidate.as_ref() else {
         checkpoint.rollout.take_if(|state| state.is_open() || state.digest != stable.digest());
-        return checkpoint.last_good = Some(last_good(stable));
+        checkpoint.last_good = Some(last_good(stable));
+        return;
     };
     let is_promoted = checkpoint.last_good.as_ref().is_some_and(|good| good.digest == candidate.digest());
     let Some(rollout) = candidate.spec.rollout.as_ref().filter(|_| candidate.plugin.is_some() && !is_promoted) else {
@@ -34,10 +35,10 @@ pub fn decide(checkpoint: &mut Checkpoint, serving: &Serving, shard: Shard) {
     let next = match serving.plugins.rollout(checkpoint).filter(|state| state.is_open()) {
         None => begin(rollout, &candidate.spec.plugin.source, candidate.digest(), checkpoint.open_rollout()),
         Some(state) => {
-            let finding = |shard: Shard| checkpoint.shards.get(&shard.to_string())?.rollout.as_ref();
+            let result = |shard: Shard| checkpoint.shards.get(&shard.to_string())?.rollout.as_ref();
             let ranks = || if shard.is_whole() { serving.controller.ranks() } else { Vec::new() };
             let is_approved = candidate.spec.approved.as_deref() == Some(candidate.digest());
-            advance(rollout, is_approved, state, &shard.siblings().map(finding).collect::<Vec<_>>(), ranks)
+            advance(rollout, is_approved, state, &shard.siblings().map(result).collect::<Vec<_>>(), ranks)
         }
     };
     if !next.is_open() {
@@ -69,15 +70,15 @@ fn begin(rollout: &Rollout, source: &str, digest: &str, unfinished: Option<&Roll
     }
 }
 
-/// `findings` has an entry for each shard. `ranks` is of all the parents, sorted, where one process has them all.
+/// `results` has an entry for each shard. `ranks` is of all the parents, sorted, where one process has them all.
 fn advance(
     rollout: &Rollout,
     is_approved: bool,
     state: &RolloutStatus,
-    findings: &[Option<&Finding>],
+    results: &[Option<&StepResult>],
     ranks: impl Fn() -> Vec<u32>,
 ) -> RolloutStatus {
-    let current: Vec<_> = findings.iter().flatten().filter(|finding| state.is_judged_by(finding)).collect();
+    let current: Vec<_> = results.iter().flatten().filter(|result| state.is_judged_by(result)).collect();
     let mut next = state.clone();
     let (digest, rolls_back) = (&state.digest, rollout.on_failure == OnFailure::Rollback);
     match state.phase {
@@ -85,54 +86,57 @@ fn advance(
         Phase::Halted | Phase::RolledBack | Phase::Complete => return next,
         Phase::Progressing | Phase::AwaitingApproval => {}
     }
-    if let Some(failure) = current.iter().find_map(|finding| finding.failure.as_ref()) {
+    if let Some(failure) = current.iter().find_map(|result| result.failure.as_ref()) {
         next.phase = Phase::Halted;
         next.message = format!("{digest} failed at {}% of the parents: {failure}", state.percent);
         return if rolls_back { rolled_back(next) } else { next };
     }
-    if current.len() < findings.len() {
+    if current.len() < results.len() {
         return next;
     }
-    let sum = |count: fn(&Finding) -> u32| current.iter().map(|finding| count(finding)).fold(0, u32::saturating_add);
-    let held = sum(|finding| finding.prunes);
+    let sum = |count: fn(&StepResult) -> u32| current.iter().map(|result| count(result)).fold(0, u32::saturating_add);
+    let held = sum(|result| result.prunes);
     if held > 0 && !is_approved && state.cleared < state.cut {
-        if current.iter().any(|finding| finding.uncleared.is_none()) {
+        if current.iter().any(|result| result.uncleared.is_none()) {
             return next;
         }
         // A parent that cannot say what it would lose, or has yet to move, is taken to lose as much as the average.
-        let uncleared = sum(|finding| finding.uncleared.unwrap_or(0));
-        let expected = (u64::from(held) * u64::from(uncleared)).div_ceil(sum(|finding| finding.counted).max(1).into());
+        let uncleared = sum(|result| result.uncleared.unwrap_or(0));
+        let expected = (u64::from(held) * u64::from(uncleared)).div_ceil(sum(|result| result.counted).max(1).into());
         next.prunes = state.spent.saturating_add(expected.try_into().unwrap_or(u32::MAX));
         if next.prunes > rollout.prune_budget {
             let (prunes, budget) = (next.prunes, rollout.prune_budget);
             let cause = format!("the new digest would delete about {prunes} children, and pruneBudget is {budget}");
             return awaiting_approval(next, &cause);
         }
-        (next.cleared, next.spent) = (state.cut, state.spent.saturating_add(held));
+        next.cleared = state.cut;
+        next.spent = state.spent.saturating_add(held);
     }
     if state.phase == Phase::AwaitingApproval {
-        (next.phase, next.message) = (Phase::Progressing, format!("{}% of the parents run {digest}", state.percent));
+        next.phase = Phase::Progressing;
+        next.message = format!("{}% of the parents run {digest}", state.percent);
     }
-    if current.iter().any(|finding| !finding.passed) {
+    if current.iter().any(|result| !result.passed) {
         return next;
     }
     if state.percent == 0 {
         let gathered = |list: fn(&Excused) -> &Vec<u32>| {
             let was_reached = |rank: &&u32| u64::from(**rank) < state.reached;
-            let found = current.iter().flat_map(|finding| list(&finding.excused)).filter(|rank| !was_reached(rank));
+            let found = current.iter().flat_map(|result| list(&result.excused)).filter(|rank| !was_reached(rank));
             excusable(list(&state.excused).iter().filter(was_reached).chain(found).copied())
         };
         next.excused = Excused { unready: gathered(|all| &all.unready), failing: gathered(|all| &all.failing) };
     }
-    let is_blind = current.iter().any(|finding| finding.is_blind);
+    let is_blind = current.iter().any(|result| result.is_blind);
     if state.percent < 100 {
-        let witness = current.iter().filter_map(|finding| finding.witness).min().map_or(0, |rank| u64::from(rank) + 1);
+        let witness = current.iter().filter_map(|result| result.witness).min().map_or(0, |rank| u64::from(rank) + 1);
         next.percent = rollout.steps().iter().copied().find(|step| *step > state.percent).unwrap_or(100);
         next.cut = cut(next.percent, &ranks()).max(state.cut).max(witness);
         next.reached = next.cut.max(state.reached);
         next.message = format!("{}% of the parents run {digest}", next.percent);
     } else if !is_blind || is_approved {
-        (next.phase, next.excused) = (Phase::Complete, Excused::default());
+        next.phase = Phase::Complete;
+        next.excused = Excused::default();
         next.message = format!("all parents run {digest}");
     } else {
         return awaiting_approval(
@@ -179,9 +183,17 @@ mod tests {
         serde_json::from_value(fields).unwrap()
     }
 
-    fn passed(state: &RolloutStatus, prunes: u32) -> Finding {
+    fn passed(state: &RolloutStatus, prunes: u32) -> StepResult {
         let (digest, percent) = (state.digest.clone(), state.percent);
-        Finding { digest, percent, passed: prunes == 0, prunes, counted: 1, uncleared: Some(2), ..Finding::default() }
+        StepResult {
+            digest,
+            percent,
+            passed: prunes == 0,
+            prunes,
+            counted: 1,
+            uncleared: Some(2),
+            ..StepResult::default()
+        }
     }
 
     fn at(percent: u8) -> RolloutStatus {
@@ -204,19 +216,19 @@ mod tests {
         let (rollout, first) =
             (spec(json!({})), RolloutStatus { reached: 100, excused: excused(&[10, 300]), ..at(10) });
         let second = begin(&rollout, "oci://r/p:3", "newer", Some(&first));
-        let found = Finding { excused: excused(&[20, 200]), ..passed(&second, 0) };
+        let found = StepResult { excused: excused(&[20, 200]), ..passed(&second, 0) };
         assert_eq!(advance(&rollout, false, &second, &[Some(&found)], Vec::new).excused, excused(&[10, 200]));
     }
 
     #[test]
     fn the_first_step_reaches_as_far_as_a_healthy_parent() {
-        let found = [u32::MAX, u32::MAX - 9].map(|rank| Finding { witness: Some(rank), ..passed(&at(0), 0) });
+        let found = [u32::MAX, u32::MAX - 9].map(|rank| StepResult { witness: Some(rank), ..passed(&at(0), 0) });
         assert_eq!(advance(&spec(json!({})), false, &at(0), &found.each_ref().map(Some), Vec::new).cut, RANKS - 9);
     }
 
     #[test]
     fn a_count_that_is_unknown_does_not_stand_for_an_approval() {
-        let blind = Finding { is_blind: true, ..passed(&at(100), 0) };
+        let blind = StepResult { is_blind: true, ..passed(&at(100), 0) };
         let phase = |is_approved| advance(&spec(json!({})), is_approved, &at(100), &[Some(&blind)], Vec::new).phase;
         assert_eq!([phase(false), phase(true)], [Phase::AwaitingApproval, Phase::Complete]);
     }
@@ -231,7 +243,7 @@ mod tests {
 
     #[test]
     fn one_shards_failure_halts_it_and_asking_later_rolls_it_back() {
-        let failed = Finding { failure: Some("ns/a: broken".into()), ..passed(&at(10), 0) };
+        let failed = StepResult { failure: Some("ns/a: broken".into()), ..passed(&at(10), 0) };
         let halted = advance(&spec(json!({})), false, &at(10), &[None, Some(&failed)], Vec::new);
         assert_eq!((halted.phase, halted.cut), (Phase::Halted, 7));
         let back = advance(&spec(json!({"onFailure": "rollback"})), false, &halted, &[None, None], Vec::new);
@@ -249,7 +261,8 @@ mod tests {
         assert_eq!(step(7, &at(50)), (Phase::AwaitingApproval, 50, 8, 0, 0));
         assert_eq!(step(8, &at(50)), (Phase::Progressing, 50, 8, 7, 4));
         assert_eq!(step(8, &RolloutStatus { spent: 1, ..at(50) }), (Phase::AwaitingApproval, 50, 9, 0, 1));
-        let [ready, counting] = [passed(&at(50), 2), Finding { uncleared: None, passed: false, ..passed(&at(50), 0) }];
+        let [ready, counting] =
+            [passed(&at(50), 2), StepResult { uncleared: None, passed: false, ..passed(&at(50), 0) }];
         let rollout = spec(json!({"pruneBudget": 100}));
         assert_eq!(advance(&rollout, false, &at(50), &[Some(&ready), Some(&counting)], Vec::new), at(50));
     }

@@ -25,7 +25,8 @@ pub fn sum(shards: &Shards) -> ShardStatus {
     let finest = reported().map(|(shard, _)| shard).max_by_key(|shard| shard.siblings().count()).unwrap_or_default();
     let absent = finest.siblings().find(|sibling| reported().all(|(shard, _)| !shard.overlaps(*sibling)));
     if let Some(absent) = absent.filter(|_| whole.ready) {
-        (whole.ready, whole.reason) = (false, "ShardMissing".into());
+        whole.ready = false;
+        whole.reason = "ShardMissing".into();
         whole.message = format!("no process has served the shard {absent} yet");
     }
     whole.observed_generation = reported().map(|(_, status)| status.observed_generation).min().flatten();

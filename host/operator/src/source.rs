@@ -12,7 +12,7 @@ use wasmop_files::reconcilers::Stamp;
 use wasmop_model::reconciler::Reconciler;
 use wasmop_model::{Kind, Selector, json, reconciler};
 
-use crate::departed::config_id;
+use crate::identity::config_id;
 
 const FILE_POLL: Duration = Duration::from_millis(300);
 
@@ -61,7 +61,9 @@ impl Source {
         if reconcilers.is_empty() {
             tracing::warn!(config = %path.display(), "there is no Reconciler yet");
         }
-        reconcilers.iter().try_for_each(|reconciler| reconciler.spec.clone().map(drop)).map_err(anyhow::Error::msg)?;
+        if let Some(mistake) = reconcilers.iter().find_map(|reconciler| reconciler.spec.as_ref().err()) {
+            anyhow::bail!("{mistake}");
+        }
         let id = config_id(&path, election);
         Ok(Self::Files { path, id, read_at, known: Vec::new(), last_good: reconcilers, is_due: true })
     }
@@ -156,7 +158,10 @@ impl Source {
                 }
                 *read_at = seen;
                 match read {
-                    Ok(reconcilers) => (*last_good, *is_due) = (reconcilers, true),
+                    Ok(reconcilers) => {
+                        *last_good = reconcilers;
+                        *is_due = true;
+                    }
                     Err(error) => tracing::error!(
                         cause = format!("{error:#}"),
                         "the configuration cannot be read; the last good one stays in force"
@@ -180,7 +185,7 @@ fn from_cluster(object: &serde_json::Value) -> Entry {
 }
 
 /// `known` holds the names in the order in which they first appeared.
-pub fn from_files(reconcilers: Vec<Reconciler>, known: &mut Vec<String>) -> Vec<Entry> {
+fn from_files(reconcilers: Vec<Reconciler>, known: &mut Vec<String>) -> Vec<Entry> {
     let entry = |reconciler: Reconciler| {
         let place = known.iter().position(|name| *name == reconciler.name).unwrap_or_else(|| {
             known.push(reconciler.name.clone());

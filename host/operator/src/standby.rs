@@ -7,10 +7,11 @@ use tokio::time::Instant;
 use wasmop_engine::metrics;
 use wasmop_model::reconciler::{Artifact, Checkpoint, Spec};
 
-use crate::ledger::Ledger;
-use crate::{Host, Source};
+use crate::host::Host;
+use crate::source::Source;
+use crate::status_store::StatusStore;
 
-pub const RETRY: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_secs(30);
 
 #[derive(PartialEq)]
 struct Component {
@@ -21,7 +22,7 @@ struct Component {
 
 /// What has been tried, with the time of its failure if it failed.
 #[derive(Default)]
-pub struct Preparation {
+pub struct Prefetch {
     earlier: Vec<(Component, Option<Instant>)>,
     tried: Vec<(Component, Option<Instant>)>,
 }
@@ -39,16 +40,16 @@ fn components(spec: &Spec, checkpoint: &Checkpoint) -> Vec<Component> {
 /// Fills the disk cache, and never returns. Nothing stays in memory.
 pub async fn keep_warm(host: &Host, source: &mut Source) -> ! {
     // One that could never lead must not look ready to replace one that does.
-    while host.runtime.connection.leases(&host.runtime.connection.own_namespace, "").await.is_err() {
+    while host.runtime.connection.leases(host.namespace(), "").await.is_err() {
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
     source.rewind();
-    let (mut entries, mut preparation) = (source.next(&host.reconcilers).await, Preparation::default());
+    let (mut entries, mut prefetch) = (source.next(&host.reconcilers).await, Prefetch::default());
     loop {
         let mut reconcilers = Vec::new();
         for entry in entries.iter().filter(|entry| entry.elsewhere.is_none() && !entry.deleting) {
             let (name, Ok(spec)) = (&entry.reconciler.name, &entry.reconciler.spec) else { continue };
-            reconcilers.push((name, spec, Ledger::new(host, source, name).checkpoint().await.unwrap_or_default()));
+            reconcilers.push((name, spec, StatusStore::new(host, source, name).checkpoint().await.unwrap_or_default()));
         }
         // A first start has nothing to lack, and need not compile everything before it leads.
         if !reconcilers.iter().any(|(_, spec, checkpoint)| checkpoint.expects_a_plugin(spec)) {
@@ -56,20 +57,20 @@ pub async fn keep_warm(host: &Host, source: &mut Source) -> ! {
         }
         let mut lacking = BTreeSet::new();
         for (name, spec, checkpoint) in reconcilers {
-            if !preparation.prepare(host, name, spec, &checkpoint).await {
+            if !prefetch.prepare(host, name, spec, &checkpoint).await {
                 lacking.insert(name.clone());
             }
         }
-        preparation.end_round();
+        let next_round = prefetch.end_round(source.watch().is_none());
         host.readiness.set_lacking(lacking);
-        host.readiness.reach();
-        if let Ok(changed) = tokio::time::timeout(RETRY, source.next(&host.reconcilers)).await {
+        host.readiness.mark_loaded();
+        if let Ok(changed) = tokio::time::timeout(next_round, source.next(&host.reconcilers)).await {
             entries = changed;
         }
     }
 }
 
-impl Preparation {
+impl Prefetch {
     /// False if this process could not serve the Reconciler as it has been served.
     pub async fn prepare(&mut self, host: &Host, name: &str, spec: &Spec, checkpoint: &Checkpoint) -> bool {
         let (mut has_plugin, mut has_tools) = (false, true);
@@ -89,9 +90,12 @@ impl Preparation {
         has_plugin && has_tools || !checkpoint.expects_a_plugin(spec)
     }
 
-    /// Forgets what no Reconciler has asked for since the last time.
-    pub fn end_round(&mut self) {
+    /// Forgets what no Reconciler has asked for since the last time, and gives the longest wait until the next
+    /// round. A failure is tried again, and the reports of Reconcilers from files are not watched.
+    pub fn end_round(&mut self, reads_reports: bool) -> Duration {
         self.earlier = std::mem::take(&mut self.tried);
+        let has_failed = self.earlier.iter().any(|(_, failed)| failed.is_some());
+        if has_failed || reads_reports { RETRY } else { Duration::MAX }
     }
 }
 

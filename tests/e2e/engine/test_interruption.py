@@ -49,3 +49,21 @@ def test_a_call_that_outlasts_its_reconciler_writes_nothing(
     service.release()
     other.converge(namespace, "sentinel")
     assert names(api, elsewhere) == set() and not finalizers(api.refresh(parent))
+
+
+def test_a_call_that_outlasts_its_controller_writes_nothing(
+    testbed, api, namespace, elsewhere, group, service
+):
+    grants = {"manage": [rule("", "configmaps")], "http": [f"{service.url}/*"]}
+    things = Scripted(testbed, group, permissions=grants).serve()
+    things.create(namespace, reads=[fetch(f"{service.url}/held/a")], objects=[config_map("late")])
+    service.wait_held()
+
+    # Other parents take another controller.
+    since = things.host.mark()
+    things.spec["for"]["namespaces"] = [elsewhere]
+    things.host.configure(things.reconciler)
+    things.host.wait_ready(things.name, since=since)
+    service.release()
+    things.converge(elsewhere, "sentinel")
+    assert names(api, namespace) == set()

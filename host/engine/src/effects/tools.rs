@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, FutureExt, Shared, join_all};
+use futures::stream::{FuturesUnordered, StreamExt};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -109,6 +110,14 @@ impl Toolbox {
         failed.map(|slot| slot.artifact.source.clone()).collect()
     }
 
+    /// Ends when a tool has finished loading, or `reload_moved` has something to do.
+    pub async fn changed(&self) {
+        let mut slots: FuturesUnordered<_> = self.0.values().map(|slot| slot.changed()).collect();
+        if slots.next().await.is_none() {
+            std::future::pending().await
+        }
+    }
+
     /// Starts to replace each loaded tool whose file or followed tag has moved. True once a
     /// replacement has taken over.
     pub async fn reload_moved(&self) -> bool {
@@ -160,6 +169,20 @@ impl Slot {
         task.map(|done| done.unwrap_or_else(|error| Err(error.to_string())).map_err(|cause| (cause, Instant::now())))
             .boxed()
             .shared()
+    }
+
+    async fn changed(&self) {
+        let replacement = self.replacement.lock().clone();
+        let unfinished = self.loading.lock().clone().filter(|loading| loading.peek().is_none());
+        if let Some(loading) = replacement.or(unfinished) {
+            loading.await.ok();
+            return;
+        }
+        let Some(Ok(current)) = self.outcome() else { return std::future::pending().await };
+        if self.pinned.lock().as_ref().is_some_and(|pinned| *pinned != current.digest) {
+            return tokio::time::sleep(RETRY_AFTER).await;
+        }
+        current.origin.poll_due(&self.artifact).await;
     }
 
     /// Never waits for a replacement to compile: a later call finds it done.

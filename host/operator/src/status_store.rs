@@ -5,23 +5,31 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::Instant;
-use wasmop_cluster::{Address, ApiError, Connection, Watch, Written};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
+use wasmop_cluster::{Address, ApiError, Connection, Listener, Watch, Written};
 use wasmop_model::interface::options::Propagation;
 use wasmop_model::reconciler::{Checkpoint, REPORT_KEY, REPORT_LABEL};
-use wasmop_model::{Kind, Resource, Shard, Write, json};
+use wasmop_model::{Kind, Resource, Shard, Write, json, marks};
 
-use crate::{Host, Source, shards};
+use crate::host::Host;
+use crate::shards;
+use crate::source::Source;
 
 pub const MANAGER: &str = "wasmop";
+/// Holds a deleted Reconciler until the host has taken its finalizers off the parents.
+pub const FINALIZER: &str = "wasmop.dev/release-parents";
+const RELEASE_RETRY: Duration = Duration::from_millis(500);
 /// On a report: which configuration it came from.
 pub const CONFIG_LABEL: &str = "wasmop.dev/config";
 /// How old a report may be that other shards write too.
 const SHARED_REPORT_AGE: Duration = Duration::from_secs(2);
 
-pub struct Ledger {
+pub struct StatusStore {
     name: String,
     place: Place,
+    changed: Arc<Notify>,
+    _listener: Listener,
 }
 
 enum Place {
@@ -44,25 +52,43 @@ struct Report {
     is_reserved: bool,
 }
 
-impl Ledger {
+impl StatusStore {
     pub fn new(host: &Host, source: &Source, name: &str) -> Self {
-        let place = source.watch().map_or_else(
-            || {
-                Place::Report(Report {
-                    connection: host.runtime.connection.clone(),
-                    namespace: host.runtime.connection.own_namespace.clone(),
-                    config: source.config_id().unwrap_or_default().into(),
-                    shard: host.runtime.shard,
-                    content: Value::Null,
-                    metadata: Value::Null,
-                    read_at: None,
-                    is_private: false,
-                    is_reserved: false,
-                })
-            },
-            |watch| Place::Reconcilers(host.runtime.connection.clone(), watch),
-        );
-        Self { name: name.into(), place }
+        let changed = Arc::new(Notify::new());
+        let (notify, ours) = (changed.clone(), name.to_owned());
+        let listener: Listener = Arc::new(move |change| {
+            if change.new.or(change.old).is_some_and(|reconciler| *reconciler.name == ours) {
+                notify.notify_one();
+            }
+        });
+        let connection = host.runtime.connection.clone();
+        let place = match source.watch() {
+            Some(watch) => {
+                watch.listen(&listener);
+                Place::Reconcilers(connection, watch)
+            }
+            None => Place::Report(Report {
+                connection,
+                namespace: host.namespace().into(),
+                config: source.config_id().unwrap_or_default().into(),
+                shard: host.runtime.shard,
+                content: Value::Null,
+                metadata: Value::Null,
+                read_at: None,
+                is_private: false,
+                is_reserved: false,
+            }),
+        };
+        Self { name: name.into(), place, changed, _listener: listener }
+    }
+
+    /// Ends when what is stored may have changed, or a read or write has failed and is to be tried again.
+    pub async fn changed(&self) {
+        let poll = match &self.place {
+            Place::Report(report) => report.fresh_for(),
+            Place::Reconcilers(..) => Duration::MAX,
+        };
+        timeout(poll, self.changed.notified()).await.ok();
     }
 
     pub fn is_a_report(&self) -> bool {
@@ -88,7 +114,11 @@ impl Ledger {
     pub fn checkpoint_in(&self, stored: &Value) -> Checkpoint {
         let mut checkpoint = Checkpoint::deserialize(&stored["status"]).unwrap_or_default();
         // None is ever written to a report, and far more people can write a ConfigMap than a status.
-        checkpoint.last_good.iter_mut().filter(|_| self.is_a_report()).for_each(|good| good.config = None);
+        if self.is_a_report()
+            && let Some(good) = &mut checkpoint.last_good
+        {
+            good.config = None;
+        }
         checkpoint
     }
 
@@ -128,32 +158,58 @@ impl Ledger {
             Place::Report(report) => {
                 let mut content = stored.clone();
                 json_patch::merge(&mut content, &patch);
+                // No watch tells of it.
+                self.changed.notify_one();
                 report.save(&self.name, content).await
             }
             Place::Reconcilers(..) if stored.is_null() => Ok(()),
             Place::Reconcilers(connection, watch) => {
                 let write =
                     if patch.get("metadata").is_some() { Write::Merge(patch) } else { Write::MergeStatus(patch) };
-                let address = Address::new(watch.resource(), "", &self.name);
-                let written = connection.write(address, MANAGER, &write.at_version_of(stored)).await;
-                written.and_then(Written::value).map(|answer| {
-                    watch.overlay(answer);
-                })
+                write_through(connection, watch, &self.name, &write.at_version_of(stored)).await
             }
         };
-        saved.or_else(|error| if error.code() == 409 { Ok(()) } else { Err(error) })
+        match saved {
+            Err(error) if error.code() != 409 => {
+                self.changed.notify_one();
+                Err(error)
+            }
+            _ => Ok(()),
+        }
     }
 
-    /// Deletes the report of a Reconciler that was removed from its file, once every shard has let go of its parents.
-    pub async fn discard_report(&mut self) -> Result<(), ApiError> {
-        let Place::Report(report) = &mut self.place else { return Ok(()) };
-        loop {
-            match report.withdraw(&self.name).await {
-                Err(error) if error.code() == 409 => {}
-                done => return done,
+    /// Lets a removed Reconciler go, or deletes its report, once every shard has let go of its parents.
+    pub async fn release(&mut self, shard: Shard) {
+        if let Place::Report(report) = &mut self.place {
+            while let Err(error) = report.withdraw(&self.name).await {
+                if error.code() != 409 {
+                    return tracing::warn!(reconciler = self.name, %error, "its report cannot be deleted");
+                }
+            }
+            return;
+        }
+        while let Ok(stored) = self.read().await
+            && stored["metadata"]["deletionTimestamp"].is_string()
+            && marks::has_finalizer(&stored, FINALIZER)
+        {
+            let (mut wanted, mut others) = (stored.clone(), self.checkpoint_in(&stored).shards);
+            shards::withdraw(&mut others, shard);
+            if others.is_empty() {
+                marks::set_finalizer(&mut wanted, FINALIZER, false);
+            } else {
+                wanted["status"]["shards"] = json!(others);
+            }
+            match self.save(&stored, &wanted).await {
+                Ok(()) => self.changed().await,
+                Err(_) => sleep(RELEASE_RETRY).await,
             }
         }
     }
+}
+
+async fn write_through(connection: &Connection, watch: &Watch, name: &str, write: &Write) -> Result<(), ApiError> {
+    watch.overlay(connection.write(Address::new(watch.resource(), "", name), MANAGER, write).await?.value()?);
+    Ok(())
 }
 
 pub fn config_maps() -> Resource {
@@ -171,9 +227,18 @@ fn report_name(reconciler: &str) -> String {
 }
 
 impl Report {
+    /// Only one that other shards write too is read again.
+    fn fresh_for(&self) -> Duration {
+        match self.read_at {
+            _ if self.is_private => Duration::MAX,
+            None => Duration::ZERO,
+            Some(_) if self.shard.is_whole() => Duration::MAX,
+            Some(at) => SHARED_REPORT_AGE.saturating_sub(at.elapsed()),
+        }
+    }
+
     async fn read(&mut self, reconciler: &str) -> Result<Value, ApiError> {
-        let is_stale = self.read_at.is_none_or(|at| !self.shard.is_whole() && at.elapsed() > SHARED_REPORT_AGE);
-        if is_stale && !self.is_private {
+        if self.fresh_for().is_zero() {
             let (resource, name) = (config_maps(), report_name(reconciler));
             match self.connection.get(Address::new(&resource, &self.namespace, &name)).await {
                 Ok(found) => self.take(found.unwrap_or_default()),
@@ -232,11 +297,13 @@ impl Report {
 
     fn take(&mut self, config_map: Value) {
         self.content = report_in(&config_map);
-        (self.metadata, self.read_at) = (config_map["metadata"].clone(), Some(Instant::now()));
+        self.metadata = config_map["metadata"].clone();
+        self.read_at = Some(Instant::now());
     }
 
     fn do_without(&mut self, reconciler: &str, error: ApiError) -> Result<(), ApiError> {
-        (self.is_private, self.read_at) = (matches!(error.code(), 403 | 404 | 422), None);
+        self.is_private = matches!(error.code(), 403 | 404 | 422);
+        self.read_at = None;
         if !self.is_private {
             return Err(error);
         }

@@ -6,47 +6,59 @@ use wasmop_model::conditions::DELETION_HELD;
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::pending;
 use wasmop_model::reconciler::{
-    Checkpoint, Finding, HeldDeletions, Phase, PluginSummary, ReconcilerMode, ShardStatus, Status,
+    Checkpoint, HeldDeletions, Phase, PluginSummary, ReconcilerMode, ShardStatus, Status, StepResult,
 };
 use wasmop_model::{conditions, json};
 
+use crate::host::Host;
+use crate::plugins::Serving;
 use crate::problem::Problem;
-use crate::rights::Suspicion;
-use crate::runner::Serving;
+use crate::rights::Check;
 use crate::source::Entry;
-use crate::{Host, rollout, shards};
+use crate::{rollout, shards};
 
 const MESSAGE_CHARACTERS: usize = 4000;
-pub const CRD_COMPLETE: &str = "CrdComplete";
+const CRD_COMPLETE: &str = "CrdComplete";
 const RIGHTS_COMPLETE: &str = "RightsComplete";
 
 /// One moment of a Reconciler, as this process sees it.
-pub struct Situation<'a> {
+pub struct Observed<'a> {
     pub host: &'a Host,
     pub entry: &'a Entry,
     pub stored: Value,
-    pub checkpoint: Checkpoint,
+    pub checkpoint: &'a Checkpoint,
     pub serving: Option<&'a Serving>,
     /// Why the spec is not served as it stands.
     pub problem: Option<Problem>,
     /// What is wrong with what is served.
     pub failure: Option<Problem>,
-    pub finding: Option<Finding>,
+    /// Of the rollout's step.
+    pub result: Option<StepResult>,
     /// The RBAC rules to add.
     pub missing_rights: Option<String>,
 }
 
-impl Situation<'_> {
-    pub fn suspicion(&self) -> Suspicion {
+/// A condition beside `Ready`, which is there only while it is false.
+#[derive(PartialEq)]
+pub struct Warning {
+    condition: &'static str,
+    reason: &'static str,
+    /// For the log.
+    pub summary: &'static str,
+    pub message: String,
+}
+
+impl Observed<'_> {
+    pub fn rights_check(&self) -> Check {
         let status = &self.stored["status"];
         let is_new = self.entry.generation.is_some_and(|generation| status["observedGeneration"] != generation);
-        let has_failed = self.serving.is_some_and(|serving| serving.controller.standing().failed > 0);
+        let has_failed = self.serving.is_some_and(|serving| serving.controller.has_failed_parents());
         if is_new || json::items(&status["conditions"]).iter().any(|old| old["type"] == RIGHTS_COMPLETE) {
-            Suspicion::Unchecked
+            Check::Once
         } else if has_failed || self.problem.is_some() || self.failure.is_some() {
-            Suspicion::Trouble
+            Check::IfForbidden
         } else {
-            Suspicion::None
+            Check::Never
         }
     }
 
@@ -89,7 +101,7 @@ impl Situation<'_> {
         };
         ShardStatus {
             observed_generation: self.entry.generation,
-            rollout: self.finding.clone(),
+            rollout: self.result.clone(),
             reason: reason.into(),
             ready,
             message,
@@ -108,25 +120,30 @@ impl Situation<'_> {
         format!("{cause}; to go ahead, {remedy}. `wasmop diff {name}` lists the deletions")
     }
 
-    /// The conditions beside `Ready`, each there only while it is false: type, reason and message.
-    pub fn warnings(&self) -> Vec<(&'static str, &'static str, String)> {
-        let newest = self.serving.map(|serving| serving.plugins.candidate.as_ref().unwrap_or(&serving.plugins.stable));
-        let lacks = newest
-            .and_then(|setup| Some(setup.plugin.as_ref()?.crd_lacks.join(", ")))
-            .filter(|lacks| !lacks.is_empty())
-            .map(|lacks| {
-                let remedy = "`wasmop inspect --crds` prints the plugin's";
-                (
-                    CRD_COMPLETE,
-                    "ForeignCrd",
-                    format!("wasmop leaves the CRD as it is, and it lacks {lacks:.MESSAGE_CHARACTERS$}; {remedy}"),
-                )
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        let newest = self.serving.and_then(|serving| serving.plugins.setups().last()?.plugin.as_ref());
+        if let Some(plugin) = newest.filter(|plugin| !plugin.crd_lacks.is_empty()) {
+            let (lacks, remedy) = (plugin.crd_lacks.join(", "), "`wasmop inspect --crds` prints the plugin's");
+            let message =
+                format!("wasmop leaves the CRD as it is, and it lacks {lacks:.MESSAGE_CHARACTERS$}; {remedy}");
+            warnings.push(Warning {
+                condition: CRD_COMPLETE,
+                reason: "ForeignCrd",
+                summary: "the CRD is incomplete",
+                message,
             });
-        let rights = self
-            .missing_rights
-            .as_ref()
-            .map(|rules| (RIGHTS_COMPLETE, "MissingRights", format!("{rules:.MESSAGE_CHARACTERS$}")));
-        lacks.into_iter().chain(rights).collect()
+        }
+        if let Some(rules) = &self.missing_rights {
+            let message = format!("{rules:.MESSAGE_CHARACTERS$}");
+            warnings.push(Warning {
+                condition: RIGHTS_COMPLETE,
+                reason: "MissingRights",
+                summary: "rights are missing",
+                message,
+            });
+        }
+        warnings
     }
 
     fn plugin_summary(&self) -> Option<PluginSummary> {
@@ -155,10 +172,13 @@ impl Situation<'_> {
         }
         let mut withdrawn = &[DELETION_HELD][..];
         if shard.is_first() {
-            conditions
-                .extend(self.warnings().iter().map(|(name, reason, message)| condition(name, false, reason, message)));
+            for warning in self.warnings() {
+                conditions.push(condition(warning.condition, false, warning.reason, &warning.message));
+            }
             withdrawn = &[DELETION_HELD, CRD_COMPLETE, RIGHTS_COMPLETE];
-            self.serving.inspect(|serving| rollout::decide(&mut checkpoint, serving, shard));
+            if let Some(serving) = self.serving {
+                rollout::decide(&mut checkpoint, serving, shard);
+            }
         }
         checkpoint.accepted = own.accepted.filter(|_| shard.is_whole());
         if shard.is_whole() {
@@ -176,7 +196,9 @@ impl Situation<'_> {
             checkpoint,
         });
         if !shard.is_first() {
-            ["digest", "plugin", "lastGood", "rollout"].iter().for_each(|field| status[field] = stored[field].clone());
+            for field in ["digest", "plugin", "lastGood", "rollout"] {
+                status[field] = stored[field].clone();
+            }
         }
         status
     }
@@ -192,8 +214,9 @@ impl Situation<'_> {
             own.pending_omitted = json::typed("", &earlier["pendingOmitted"]).ok();
             return;
         };
-        (own.parents, own.held) = (Some(counts), held);
-        (own.pending, own.pending_omitted) = (Some(pending), Some(omitted).filter(|omitted| *omitted > 0));
-        own.pending.take_if(|pending| pending.is_empty());
+        own.parents = Some(counts);
+        own.held = held;
+        own.pending = Some(pending).filter(|pending| !pending.is_empty());
+        own.pending_omitted = Some(omitted).filter(|omitted| *omitted > 0);
     }
 }

@@ -1,0 +1,254 @@
+//! One Reconciler's life: reserve it, load its plugin, serve it until something changes, and at last let its parents go.
+//!
+//! The supervisor owns the controller, which owns the passes. It sleeps until one of the events in `next_event`.
+
+mod digests;
+mod reload;
+mod removal;
+mod reserve;
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reload::{LoadFailure, RolloutDigests};
+use tokio::sync::watch::Receiver;
+use tokio::time::{Instant, sleep, sleep_until};
+use wasmop_engine::loader::Loaded;
+use wasmop_engine::metrics;
+use wasmop_model::reconciler::{Artifact, Checkpoint, Spec, StepResult};
+use wasmop_sandbox::Plugin;
+
+use crate::analysis::Analysis;
+use crate::claims::Claims;
+use crate::host::Host;
+use crate::plugins::Serving;
+use crate::problem::Problem;
+use crate::reporter::Reporter;
+use crate::reservations::{Reservations, Ticket};
+use crate::rights::RightsCheck;
+use crate::source::Entry;
+use crate::status::Observed;
+use crate::status_store::StatusStore;
+
+/// The least time between two status writes or two reloads, unless the spec changes. Events in it are taken together.
+const MIN_INTERVAL: Duration = Duration::from_millis(500);
+
+pub struct Supervisor {
+    name: String,
+    host: Arc<Host>,
+    entries: Receiver<Entry>,
+    claims: Claims,
+    reservations: Arc<Reservations>,
+    /// The reservations that have been granted.
+    tickets: Vec<Ticket>,
+    store: StatusStore,
+    /// As last read from the store.
+    checkpoint: Checkpoint,
+    reporter: Reporter,
+    serving: Option<Serving>,
+    /// The last plugin that loaded, whether or not it could be served.
+    loaded: Option<(Artifact, Loaded<Plugin>)>,
+    /// What the checkpoint named at the last reload.
+    loaded_for: RolloutDigests,
+    load_failure: Option<LoadFailure>,
+    analysis: Analysis,
+    rights: RightsCheck,
+}
+
+/// What ends any step at once.
+enum Interrupt {
+    SpecChanged,
+    Removed,
+    Shutdown,
+}
+
+impl Supervisor {
+    pub fn new(
+        host: Arc<Host>,
+        claims: Claims,
+        reservations: Arc<Reservations>,
+        store: StatusStore,
+        entries: Receiver<Entry>,
+    ) -> Self {
+        let name = entries.borrow().reconciler.name.clone();
+        Self {
+            name,
+            host,
+            entries,
+            claims,
+            reservations,
+            tickets: Vec::new(),
+            store,
+            checkpoint: Checkpoint::default(),
+            reporter: Reporter::default(),
+            serving: None,
+            loaded: None,
+            loaded_for: RolloutDigests::default(),
+            load_failure: None,
+            analysis: Analysis::default(),
+            rights: RightsCheck::default(),
+        }
+    }
+
+    pub async fn run(mut self) {
+        loop {
+            let entry = self.entries.borrow_and_update().clone();
+            match self.follow(&entry).await {
+                Ok(()) => {}
+                // What was wrong with the old spec says nothing of the new one.
+                Err(Interrupt::SpecChanged) => {
+                    self.load_failure = None;
+                    self.rights = RightsCheck::default();
+                }
+                Err(Interrupt::Removed) if entry.elsewhere.is_none() => return self.remove(&entry).await,
+                Err(Interrupt::Removed | Interrupt::Shutdown) => {
+                    self.save_digests(&entry).await;
+                    return self.drain().await;
+                }
+            }
+        }
+    }
+
+    /// Serves one version of the Reconciler, until its plugins must be loaded again.
+    async fn follow(&mut self, entry: &Entry) -> Result<(), Interrupt> {
+        if entry.elsewhere.is_some() {
+            // Passing to another installation is no removal, so the parents keep their finalizers.
+            self.drain().await;
+            self.tickets.clear();
+            self.loaded = None;
+            metrics::forget(&self.name);
+            return Err(self.interrupt().await);
+        }
+        self.reserve(entry).await?;
+        if entry.deleting {
+            return Err(Interrupt::Removed);
+        }
+        self.reload(entry).await?;
+        self.trim_reservations(entry);
+        unless(self.interrupt(), self.serve(entry)).await
+    }
+
+    async fn serve(&mut self, entry: &Entry) {
+        let earliest_reload = Instant::now() + MIN_INTERVAL;
+        loop {
+            let woken_at = Instant::now();
+            self.update_status(entry).await;
+            if self.needs_reload(entry).await {
+                return sleep_until(earliest_reload).await;
+            }
+            sleep(MIN_INTERVAL).await;
+            self.next_event(entry, woken_at).await;
+        }
+    }
+
+    /// Ends at once for what has happened since it was last awaited. Deadlines up to `handled` have been dealt with.
+    async fn next_event(&mut self, entry: &Entry, handled: Instant) {
+        let retry = self.load_failure.as_ref().map(|failure| failure.retry_at);
+        let deadlines = [retry, self.analysis.deadline(), self.rights.deadline(), self.reporter.deadline()];
+        let deadline = deadlines.into_iter().flatten().filter(|deadline| *deadline > handled).min();
+        let (serving, source) = (self.serving.as_ref(), self.plugin_source(entry));
+        tokio::select! {
+            () = self.store.changed() => {}
+            () = self.claims.changed() => {}
+            () = or_never(serving.map(|serving| serving.controller.changed())) => {}
+            () = or_never(serving.map(|serving| serving.plugins.stable.capabilities.tools.changed())) => {}
+            () = or_never(source.as_ref().map(|(artifact, origin)| origin.poll_due(artifact))) => {}
+            () = or_never(deadline.map(sleep_until)) => {}
+        }
+    }
+
+    /// Borrows nothing, so that it can be awaited beside a step.
+    fn interrupt(&self) -> impl Future<Output = Interrupt> + use<> {
+        let (shutdown, mut entries) = (self.host.shutdown.clone(), self.entries.clone());
+        async move {
+            match shutdown.run_until_cancelled(entries.changed()).await {
+                Some(Ok(())) => Interrupt::SpecChanged,
+                Some(Err(_)) if !shutdown.is_cancelled() => Interrupt::Removed,
+                _ => Interrupt::Shutdown,
+            }
+        }
+    }
+
+    async fn update_status(&mut self, entry: &Entry) {
+        let spec = entry.reconciler.spec.as_ref().ok();
+        let failure = self.watch_failure().await.or_else(|| self.refused_tool(spec?));
+        let stored = self.store.read().await.ok();
+        if let Some(stored) = &stored {
+            self.checkpoint = self.store.checkpoint_in(stored);
+        }
+        if let Some(spec) = spec {
+            self.note_digests(spec);
+            self.note_readiness(spec);
+        }
+        let mut observed = Observed {
+            result: self.follow_rollout(),
+            host: &self.host,
+            checkpoint: &self.checkpoint,
+            serving: self.serving.as_ref(),
+            problem: self.problem().cloned(),
+            failure,
+            missing_rights: None,
+            stored: stored.unwrap_or_default(),
+            entry,
+        };
+        if let Some(spec) = spec {
+            observed.missing_rights = self.rights.missing(&self.host, &self.name, spec, observed.rights_check()).await;
+        }
+        self.reporter.report(&observed, &mut self.store).await;
+    }
+
+    /// Waits for the parents' first list.
+    async fn watch_failure(&self) -> Option<Problem> {
+        let Serving { controller, plugins } = self.serving.as_ref()?;
+        Some(controller.synced().await.err().or_else(|| plugins.stable.forbidden_watch())?.into())
+    }
+
+    /// Tools load on first use, but what the host's flags refuse is known now.
+    fn refused_tool(&self, spec: &Spec) -> Option<Problem> {
+        spec.tools.iter().find_map(|(name, tool)| {
+            let cause = self.host.runtime.loader.policy.check(tool).err()?;
+            Some(Problem::ToolRefused { tool: name.clone(), cause })
+        })
+    }
+
+    /// Parents move only once the step is stored, so that the next process finds them where they are.
+    fn follow_rollout(&mut self) -> Option<StepResult> {
+        let Serving { controller, plugins } = self.serving.as_ref()?;
+        let (candidate, state) = (plugins.candidate.as_ref()?, plugins.rollout(&self.checkpoint));
+        controller.move_cut(state.map_or(0, |state| state.cut), state.map_or(0, |state| state.cleared));
+        let state = state.filter(|state| state.is_being_judged() && !plugins.digests().contains(&""))?;
+        let result = self.analysis.judge(candidate.spec.rollout.as_ref()?, state, &controller.health(&state.digest));
+        // A spec that cannot be served may have been meant to end the rollout.
+        Some(StepResult { passed: result.passed && self.load_failure.is_none(), ..result })
+    }
+
+    /// Ends the passes under way before their next write.
+    async fn stop(&mut self) {
+        if let Some(serving) = self.serving.take() {
+            serving.controller.stop().await;
+        }
+    }
+
+    /// Lets the passes under way finish.
+    async fn drain(&mut self) {
+        if let Some(serving) = self.serving.take() {
+            serving.controller.drain().await;
+        }
+    }
+}
+
+async fn unless<T>(interrupt: impl Future<Output = Interrupt>, step: impl Future<Output = T>) -> Result<T, Interrupt> {
+    tokio::select! {
+        biased;
+        interrupt = interrupt => Err(interrupt),
+        done = step => Ok(done),
+    }
+}
+
+async fn or_never(event: Option<impl Future<Output = ()>>) {
+    match event {
+        Some(event) => event.await,
+        None => pending().await,
+    }
+}
