@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use tokio_util::sync::CancellationToken;
 use wasmop_cluster::Connection;
 use wasmop_engine::Runtime;
 use wasmop_engine::loader::{Login, Policy};
@@ -81,7 +82,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let loader = arguments.host.loader(policy, Login::Secrets(connection.clone()))?;
     let services = arguments.host.services(arguments.exec.policy(), watch_timeout)?;
     let runtime = Runtime { shard: arguments.shard.unwrap_or_default(), ..Runtime::new(connection, loader, services) };
-    let host = Host::new(runtime, arguments.reconcilers.unwrap_or_default(), readiness, shutdown);
+    let reconcilers = arguments.reconcilers.unwrap_or_default();
+    let host = Host { runtime, reconcilers, readiness, shutdown, lease_lost: CancellationToken::new() };
     let identity = arguments.host.identity()?;
     tracing::info!(identity = identity.name, "started");
     match election {

@@ -46,7 +46,7 @@ pub(crate) struct CrdWatch {
     pub content: u64,
 }
 
-/// Why a Reconciler cannot be set up. Each variant's name is the reason that its `Ready` condition gives.
+/// Why a Reconciler cannot be set up.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SetupError {
     #[error("{0}")]
@@ -173,6 +173,20 @@ impl Described {
 
     pub fn check_crds(&self, group: &str) -> Result<(), crd::Error> {
         self.crds.iter().try_for_each(|manifest| crd::check(manifest, group))
+    }
+}
+
+impl SetupError {
+    /// For the Reconciler's `Ready` condition.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::InvalidSpec(_) => "InvalidSpec",
+            Self::PluginInvalid(_) => "PluginInvalid",
+            Self::PluginUnavailable(_) => "PluginUnavailable",
+            Self::CrdRefused(_) => "CrdRefused",
+            Self::KindNotServed(_) => "KindNotServed",
+            Self::WatchFailed(_) => "WatchFailed",
+        }
     }
 }
 

@@ -6,7 +6,6 @@
 //! A replica that lacks plugins leads only where no better one would, and steps down when one asks.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -33,16 +32,16 @@ const SUCCESSOR: &str = "wasmop.dev/successor";
 /// So that two replicas that each overrate themselves do not pass the Lease back and forth.
 const YIELD_FOR: Duration = Duration::from_mins(10);
 
-pub struct Election {
-    connection: Arc<Connection>,
-    namespace: String,
+pub struct Election<'a> {
+    connection: &'a Connection,
+    namespace: &'a str,
     /// What the Leases of all shards are named after.
-    group: String,
+    group: &'a str,
     shard: Shard,
-    identity: String,
+    identity: &'a str,
     /// The Leases of others that are in our way, by name: the version, and when it expires.
     rivals: HashMap<String, (Value, Instant)>,
-    readiness: Readiness,
+    readiness: &'a Readiness,
     /// Since when nobody has been in our way.
     free_since: Option<Instant>,
     yielded_at: Option<Instant>,
@@ -75,16 +74,16 @@ pub fn poll_interval() -> Duration {
     POLL.mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
-impl Election {
-    pub fn new(host: &Host, group: &str, identity: &str) -> Self {
+impl<'a> Election<'a> {
+    pub fn new(host: &'a Host, group: &'a str, identity: &'a str) -> Self {
         let election = Self {
-            connection: host.runtime.connection.clone(),
-            namespace: host.namespace().into(),
-            group: group.into(),
+            connection: &host.runtime.connection,
+            namespace: host.namespace(),
+            group,
             shard: host.runtime.shard,
-            identity: identity.into(),
+            identity,
             rivals: HashMap::new(),
-            readiness: host.readiness.clone(),
+            readiness: &host.readiness,
             free_since: None,
             yielded_at: None,
         };
@@ -96,23 +95,22 @@ impl Election {
     pub async fn win(&mut self) -> Term {
         let (lease, mut reported) = (self.lease_name(), String::new());
         loop {
-            let attempt = timeout(WRITING, self.attempt()).await;
-            let (cause, is_failure) = match attempt {
-                Ok(Ok(Ok(term))) => {
+            let no_answer = |_| Err(ApiError::answered(504, "the API server does not answer"));
+            let (cause, is_failure) = match timeout(WRITING, self.attempt()).await.unwrap_or_else(no_answer) {
+                Ok(Ok(term)) => {
                     self.free_since = None;
                     ELECTION.open_until(term.writing_until);
-                    metrics::set_leader(&self.group, &self.shard.to_string(), true);
+                    metrics::set_leader(self.group, &self.shard.to_string(), true);
                     tracing::info!(lease, identity = self.identity, "leading");
                     return term;
                 }
-                Ok(Ok(Err(obstacle))) => (obstacle, false),
-                Ok(Err(error)) if error.code() == 409 => ("another process was quicker".into(), false),
-                Ok(Err(error)) if error.code() == 403 => {
+                Ok(Err(obstacle)) => (obstacle, false),
+                Err(error) if error.code() == 409 => ("another process was quicker".into(), false),
+                Err(error) if error.code() == 403 => {
                     let rule = "{apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, create, patch]}";
                     (format!("{error}; add to a Role in {}: {rule}", self.namespace), true)
                 }
-                Ok(Err(error)) => (error.to_string(), true),
-                Err(_) => ("the API server does not answer".into(), true),
+                Err(error) => (error.to_string(), true),
             };
             match is_failure {
                 _ if cause == reported || cause.is_empty() => {}
@@ -144,11 +142,8 @@ impl Election {
                     *term = renewed;
                     let successor = annotation(&term.lease, SUCCESSOR);
                     if !successor.is_empty() && self.readiness.lacks() > Some(0) && !serving.is_cancelled() {
-                        tracing::warn!(
-                            lease = self.lease_name(),
-                            successor,
-                            "making way for a replica that has more plugins"
-                        );
+                        let lease = self.lease_name();
+                        tracing::warn!(lease, successor, "making way for a replica that has more plugins");
                         self.yielded_at = Some(Instant::now());
                         serving.cancel();
                     }
@@ -176,28 +171,28 @@ impl Election {
 
     fn step_down(&self) {
         ELECTION.close();
-        metrics::set_leader(&self.group, &self.shard.to_string(), false);
+        metrics::set_leader(self.group, &self.shard.to_string(), false);
     }
 
     fn lease_name(&self) -> String {
         match self.shard.is_whole() {
-            true => self.group.clone(),
+            true => self.group.into(),
             false => format!("{}-{}", self.group, self.shard.to_string().replace('/', "-of-")),
         }
     }
 
     /// Whether another process holds it, and it covers some of our parents.
     fn is_in_the_way(&self, lease: &Value) -> bool {
-        let shard = name(lease).strip_prefix(&self.group).and_then(|suffix| match suffix {
+        let shard = name(lease).strip_prefix(self.group).and_then(|suffix| match suffix {
             "" => Some(Shard::default()),
             _ => suffix.strip_prefix('-')?.replace("-of-", "/").parse().ok(),
         });
-        !["", &self.identity].contains(&holder(lease)) && shard.is_some_and(|shard| shard.overlaps(self.shard))
+        !["", self.identity].contains(&holder(lease)) && shard.is_some_and(|shard| shard.overlaps(self.shard))
     }
 
     /// The inner error says who is in the way. It is empty while this process is still loading its plugins.
     async fn attempt(&mut self) -> Result<Result<Term, String>, ApiError> {
-        let mut leases = self.connection.leases(&self.namespace, "").await?;
+        let mut leases = self.connection.leases(self.namespace, "").await?;
         self.note_rivals(&leases);
         let ours = leases.iter().find(|lease| name(lease) == self.lease_name());
         let holder_lacks = ours.and_then(|ours| annotation(ours, LACKS).parse().ok()).unwrap_or(0);
@@ -210,7 +205,7 @@ impl Election {
             let is_better = !has_yielded && lacks.is_some_and(|lacks| lacks < holder_lacks);
             if let Some(ours) = ours.filter(|ours| is_better && annotation(ours, SUCCESSOR).is_empty()) {
                 let request = json!({"metadata": {"annotations": {SUCCESSOR: self.identity}}});
-                self.connection.write_lease(&self.namespace, ours, request).await?;
+                self.connection.write_lease(self.namespace, ours, request).await?;
             }
             return Ok(Err(match leases.iter().find(|lease| name(lease) == living) {
                 Some(lease) => format!("{} holds the Lease {living}", holder(lease)),
@@ -242,7 +237,7 @@ impl Election {
             self.write(&ours.unwrap_or_else(|| json!({"metadata": {"name": self.lease_name()}})), changes).await?;
         // Each writes before it reads, so of two that took overlapping Leases at once, at least one sees the other.
         if let Some(rival) =
-            self.connection.leases(&self.namespace, "").await?.iter().find(|lease| self.is_in_the_way(lease))
+            self.connection.leases(self.namespace, "").await?.iter().find(|lease| self.is_in_the_way(lease))
         {
             self.vacate(&term.lease).await?;
             return Ok(Err(format!("{} holds the Lease {}", holder(rival), name(rival))));
@@ -278,7 +273,7 @@ impl Election {
     }
 
     async fn fetch_ours(&self) -> Result<Option<Value>, ApiError> {
-        let leases = self.connection.leases(&self.namespace, "").await?;
+        let leases = self.connection.leases(self.namespace, "").await?;
         Ok(leases.into_iter().find(|lease| holder(lease) == self.identity))
     }
 
@@ -291,11 +286,11 @@ impl Election {
         if lacks == 0 && !annotation(lease, SUCCESSOR).is_empty() {
             changes["metadata"]["annotations"][SUCCESSOR] = Value::Null;
         }
-        Ok(Term { lease: self.connection.write_lease(&self.namespace, lease, changes).await?, writing_until })
+        Ok(Term { lease: self.connection.write_lease(self.namespace, lease, changes).await?, writing_until })
     }
 
     async fn vacate(&self, lease: &Value) -> Result<(), ApiError> {
-        self.connection.write_lease(&self.namespace, lease, json!({"spec": {"holderIdentity": ""}})).await?;
+        self.connection.write_lease(self.namespace, lease, json!({"spec": {"holderIdentity": ""}})).await?;
         Ok(())
     }
 }

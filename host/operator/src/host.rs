@@ -15,14 +15,10 @@ pub struct Host {
     /// Serving ends, and the passes under way may finish.
     pub shutdown: CancellationToken,
     /// The passes under way end before their next write.
-    pub(crate) lease_lost: CancellationToken,
+    pub lease_lost: CancellationToken,
 }
 
 impl Host {
-    pub fn new(runtime: Runtime, reconcilers: Selector, readiness: Readiness, shutdown: CancellationToken) -> Self {
-        Self { runtime, reconcilers, readiness, shutdown, lease_lost: CancellationToken::new() }
-    }
-
     /// Where its Leases and reports are.
     pub(crate) fn namespace(&self) -> &str {
         &self.runtime.connection.own_namespace

@@ -20,21 +20,14 @@ const NO_NAMESPACE: &str = "no.namespace";
 ///
 /// What a `serviceAccount` lacks is left out: it is there to have less. With all rights in place
 /// this takes one request, and one more for each namespace that has rights of its own.
-pub async fn missing_rights(
-    connection: &Connection,
-    home: &str,
-    name: &str,
-    spec: &Spec,
-) -> Result<Option<String>, ApiError> {
+pub async fn missing_rights(connection: &Connection, name: &str, spec: &Spec) -> Result<Option<String>, ApiError> {
     let kind = spec.target.kind();
-    let parents = connection
-        .discovery
-        .catalog()
-        .await?
-        .exact(&kind)
-        .map_or_else(|| Resource::guess(&kind), |found| (*found).clone());
+    let served = connection.discovery.catalog().await?.exact(&kind);
+    let parents = served.unwrap_or_else(|| Resource::guess(&kind).into());
     // `wasmop install` refuses such a spec too, so no rule could be offered.
-    let Ok(needs) = Needs::of(name, spec, &parents, home, &Choices::default()) else { return Ok(None) };
+    let Ok(needs) = Needs::of(name, spec, &parents, &connection.own_namespace, &Choices::default()) else {
+        return Ok(None);
+    };
 
     let mut held = BTreeMap::from([(None, listed_rights(connection, &None).await?)]);
     let mut doubtful: Vec<Right> = needs.host.essential().filter(|right| !held[&None].covers(right)).cloned().collect();

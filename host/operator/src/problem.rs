@@ -27,12 +27,7 @@ impl Problem {
     /// For the `Ready` condition and the log.
     pub fn reason(&self) -> &'static str {
         match self {
-            Self::Setup(SetupError::InvalidSpec(_)) => "InvalidSpec",
-            Self::Setup(SetupError::PluginInvalid(_)) => "PluginInvalid",
-            Self::Setup(SetupError::PluginUnavailable(_)) => "PluginUnavailable",
-            Self::Setup(SetupError::CrdRefused(_)) => "CrdRefused",
-            Self::Setup(SetupError::KindNotServed(_)) => "KindNotServed",
-            Self::Setup(SetupError::WatchFailed(_)) => "WatchFailed",
+            Self::Setup(error) => error.reason(),
             Self::ToolRefused { .. } => "ToolRefused",
             Self::StatusConflict { .. } => "StatusConflict",
             Self::RolloutBlocked(_) => "RolloutBlocked",

@@ -3,51 +3,44 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
-use wasmop_model::reconciler::Spec;
+use wasmop_model::json;
 
-use crate::host::Host;
 use crate::missing_rights::missing_rights;
+use crate::status::{Observed, RIGHTS_COMPLETE};
 
 const RECHECK: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct RightsCheck {
     missing: Option<String>,
-    checked_at: Option<Instant>,
-    /// How many requests the connection had been refused by then.
+    /// When it may ask again. None until it has asked.
+    pub deadline: Option<Instant>,
+    /// How many requests had been forbidden when it last asked.
     refusals: u64,
-}
-
-/// When to ask, besides while some are known to be missing.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Check {
-    Never,
-    /// Something is failing, and a request may have been forbidden.
-    IfForbidden,
-    /// Nobody has checked this spec, or the status says that some are missing.
-    Once,
 }
 
 impl RightsCheck {
     /// The rules to add.
-    pub async fn missing(&mut self, host: &Host, name: &str, spec: &Spec, check: Check) -> Option<String> {
-        let connection = &host.runtime.connection;
-        let is_suspect =
-            self.missing.is_some() || check == Check::IfForbidden && connection.cluster.refusals() > self.refusals;
-        let is_due = self.deadline().is_none_or(|deadline| deadline <= Instant::now());
-        if check == Check::Once && self.checked_at.is_none() || is_suspect && is_due {
-            self.checked_at = Some(Instant::now());
+    pub async fn missing(&mut self, now: &Observed<'_>) -> Option<String> {
+        let (connection, name) = (&now.host.runtime.connection, &now.entry.reconciler.name);
+        let (spec, status) = (now.entry.reconciler.spec.as_ref().ok()?, &now.stored["status"]);
+        let is_new = now.entry.generation.is_some_and(|generation| status["observedGeneration"] != generation);
+        let was_lacking = json::items(&status["conditions"]).iter().any(|old| old["type"] == RIGHTS_COMPLETE);
+        let has_failed_parents = now.serving.is_some_and(|serving| serving.controller.has_failed_parents());
+        let is_failing = has_failed_parents || now.problem.is_some() || now.failure.is_some();
+        let was_forbidden = is_failing && connection.cluster.refusals() > self.refusals;
+        let should_ask = match self.deadline {
+            None => is_new || was_lacking || was_forbidden,
+            Some(deadline) => deadline <= Instant::now() && (self.missing.is_some() || was_forbidden),
+        };
+        if should_ask {
+            self.deadline = Some(Instant::now() + RECHECK);
             self.refusals = connection.cluster.refusals();
-            match missing_rights(connection, host.namespace(), name, spec).await {
+            match missing_rights(connection, name, spec).await {
                 Ok(missing) => self.missing = missing,
                 Err(error) => tracing::debug!(reconciler = name, %error, "its rights cannot be reviewed"),
             }
         }
         self.missing.clone()
-    }
-
-    /// When it may ask again.
-    pub fn deadline(&self) -> Option<Instant> {
-        Some(self.checked_at? + RECHECK)
     }
 }

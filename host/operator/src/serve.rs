@@ -70,13 +70,8 @@ impl Supervisors {
         let claims = Claims::default();
         let known = claims.clone();
         host.runtime.is_served = Arc::new(move |name| known.is_served(name));
-        Self {
-            host: Arc::new(host),
-            claims,
-            reservations: Arc::default(),
-            senders: HashMap::new(),
-            tasks: HashMap::new(),
-        }
+        let (senders, tasks) = (HashMap::new(), HashMap::new());
+        Self { host: Arc::new(host), claims, reservations: Arc::default(), senders, tasks }
     }
 
     /// Returns after the shutdown, once every supervisor has ended.

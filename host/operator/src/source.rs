@@ -46,11 +46,8 @@ pub enum Source {
 }
 
 fn stamps(config: &std::path::Path) -> Vec<(PathBuf, Stamp)> {
-    reconcilers::list(config)
-        .unwrap_or_default()
-        .into_iter()
-        .map(|path| (path.clone(), reconcilers::stamp(&path)))
-        .collect()
+    let paths = reconcilers::list(config).unwrap_or_default();
+    paths.into_iter().map(|path| (path.clone(), reconcilers::stamp(&path))).collect()
 }
 
 impl Source {
@@ -82,11 +79,8 @@ impl Source {
                 tracing::warn!(%error, "using the Reconciler CRD as it is");
             }
         }
-        let resource = connection
-            .discovery
-            .await_resource(&kind)
-            .await?
-            .context("the cluster does not serve the Reconciler CRD")?;
+        let resource = connection.discovery.await_resource(&kind).await?;
+        let resource = resource.context("the cluster does not serve the Reconciler CRD")?;
         let (watch, changed) = (connection.watch(&resource, Filter::default()), Arc::new(Notify::new()));
         let notify = changed.clone();
         let listener: Listener = Arc::new(move |_| notify.notify_one());
@@ -129,22 +123,14 @@ impl Source {
 
     /// All the Reconcilers, after each change.
     pub async fn next(&mut self, ours: &Selector) -> Vec<Entry> {
-        let mut entries = self.changed().await;
-        for entry in &mut entries {
-            entry.elsewhere = (!ours.matches(&entry.reconciler.labels)).then_some(entry.elsewhere == Some(true));
-        }
-        entries
-    }
-
-    async fn changed(&mut self) -> Vec<Entry> {
         match self {
             Self::Cluster { watch, changed, .. } => {
                 changed.notified().await;
-                watch.all().iter().map(|object| from_cluster(&object.value())).collect()
+                watch.all().iter().map(|object| from_cluster(&object.value(), ours)).collect()
             }
             Self::Files { path, read_at, known, last_good, is_due, .. } => loop {
                 if std::mem::take(is_due) {
-                    return from_files(last_good.clone(), known);
+                    return last_good.iter().map(|reconciler| from_file(reconciler.clone(), known, ours)).collect();
                 }
                 let seen = stamps(path);
                 tokio::time::sleep(FILE_POLL).await;
@@ -172,33 +158,24 @@ impl Source {
     }
 }
 
-fn from_cluster(object: &serde_json::Value) -> Entry {
-    let metadata = &object["metadata"];
+fn from_cluster(object: &serde_json::Value, ours: &Selector) -> Entry {
+    let (metadata, reconciler) = (&object["metadata"], Reconciler::parse(object, None));
     Entry {
-        reconciler: Reconciler::parse(object, None),
         seniority: json::text(&metadata["creationTimestamp"]).into(),
         uid: json::text(&metadata["uid"]).into(),
         generation: metadata["generation"].as_i64(),
         deleting: metadata["deletionTimestamp"].is_string(),
-        elsewhere: Some(object["status"]["plugin"]["writesStatus"] == true),
+        elsewhere: (!ours.matches(&reconciler.labels)).then(|| object["status"]["plugin"]["writesStatus"] == true),
+        reconciler,
     }
 }
 
 /// `known` holds the names in the order in which they first appeared.
-fn from_files(reconcilers: Vec<Reconciler>, known: &mut Vec<String>) -> Vec<Entry> {
-    let entry = |reconciler: Reconciler| {
-        let place = known.iter().position(|name| *name == reconciler.name).unwrap_or_else(|| {
-            known.push(reconciler.name.clone());
-            known.len() - 1
-        });
-        Entry {
-            reconciler,
-            seniority: format!("{place:010}"),
-            uid: String::new(),
-            generation: None,
-            deleting: false,
-            elsewhere: None,
-        }
-    };
-    reconcilers.into_iter().map(entry).collect()
+fn from_file(reconciler: Reconciler, known: &mut Vec<String>, ours: &Selector) -> Entry {
+    let place = known.iter().position(|name| *name == reconciler.name).unwrap_or(known.len());
+    if place == known.len() {
+        known.push(reconciler.name.clone());
+    }
+    let (seniority, elsewhere) = (format!("{place:010}"), (!ours.matches(&reconciler.labels)).then_some(false));
+    Entry { reconciler, seniority, elsewhere, uid: String::new(), generation: None, deleting: false }
 }

@@ -1,6 +1,7 @@
 //! What a process does while another serves: it pulls and compiles, so that taking over is quick.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -39,6 +40,7 @@ fn components(spec: &Spec, checkpoint: &Checkpoint) -> Vec<Component> {
 
 /// Fills the disk cache, and never returns. Nothing stays in memory.
 pub async fn keep_warm(host: &Host, source: &mut Source) -> ! {
+    let host = &Arc::new(host.clone());
     // One that could never lead must not look ready to replace one that does.
     while host.runtime.connection.leases(host.namespace(), "").await.is_err() {
         tokio::time::sleep(Duration::from_secs(2)).await;

@@ -13,13 +13,12 @@ use wasmop_model::{conditions, json};
 use crate::host::Host;
 use crate::plugins::Serving;
 use crate::problem::Problem;
-use crate::rights::Check;
 use crate::source::Entry;
 use crate::{rollout, shards};
 
 const MESSAGE_CHARACTERS: usize = 4000;
 const CRD_COMPLETE: &str = "CrdComplete";
-const RIGHTS_COMPLETE: &str = "RightsComplete";
+pub const RIGHTS_COMPLETE: &str = "RightsComplete";
 
 /// One moment of a Reconciler, as this process sees it.
 pub struct Observed<'a> {
@@ -49,19 +48,6 @@ pub struct Warning {
 }
 
 impl Observed<'_> {
-    pub fn rights_check(&self) -> Check {
-        let status = &self.stored["status"];
-        let is_new = self.entry.generation.is_some_and(|generation| status["observedGeneration"] != generation);
-        let has_failed = self.serving.is_some_and(|serving| serving.controller.has_failed_parents());
-        if is_new || json::items(&status["conditions"]).iter().any(|old| old["type"] == RIGHTS_COMPLETE) {
-            Check::Once
-        } else if has_failed || self.problem.is_some() || self.failure.is_some() {
-            Check::IfForbidden
-        } else {
-            Check::Never
-        }
-    }
-
     pub fn own_status(&self) -> ShardStatus {
         let setup = self.serving.map(|serving| &serving.plugins.stable);
         let digest = setup.and_then(|setup| Some(setup.plugin.as_ref()?.loaded.digest.clone()));
@@ -69,15 +55,12 @@ impl Observed<'_> {
         let (accepted, approval) = self.serving.map(|serving| serving.controller.accept()).unzip();
         let held = self.serving.and_then(|serving| serving.controller.tally()?.held);
         let awaited = held.as_ref().map(|held| held.awaiting_approval).filter(|children| *children > 0);
+        let cause = |problem: &Problem| format!("{:.MESSAGE_CHARACTERS$}", problem.to_string());
         let (ready, reason, message) = match (&self.problem, &self.failure, rollout) {
-            (Some(problem), ..) if digest.is_some() => (
-                false,
-                problem.reason(),
-                format!("{:.MESSAGE_CHARACTERS$}; the last good plugin keeps running", problem.to_string()),
-            ),
-            (Some(problem), ..) | (_, Some(problem), _) => {
-                (false, problem.reason(), format!("{:.MESSAGE_CHARACTERS$}", problem.to_string()))
+            (Some(problem), ..) if digest.is_some() => {
+                (false, problem.reason(), format!("{}; the last good plugin keeps running", cause(problem)))
             }
+            (Some(problem), ..) | (_, Some(problem), _) => (false, problem.reason(), cause(problem)),
             (.., Some(rollout)) => match rollout.phase {
                 Phase::Progressing | Phase::Complete => (true, "RollingOut", rollout.message.clone()),
                 Phase::AwaitingApproval => {

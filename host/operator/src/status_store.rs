@@ -38,10 +38,8 @@ enum Place {
 }
 
 struct Report {
-    connection: Arc<Connection>,
-    namespace: String,
+    host: Arc<Host>,
     config: String,
-    shard: Shard,
     content: Value,
     /// The ConfigMap's, if there is one.
     metadata: Value,
@@ -53,7 +51,7 @@ struct Report {
 }
 
 impl StatusStore {
-    pub fn new(host: &Host, source: &Source, name: &str) -> Self {
+    pub fn new(host: &Arc<Host>, source: &Source, name: &str) -> Self {
         let changed = Arc::new(Notify::new());
         let (notify, ours) = (changed.clone(), name.to_owned());
         let listener: Listener = Arc::new(move |change| {
@@ -61,17 +59,14 @@ impl StatusStore {
                 notify.notify_one();
             }
         });
-        let connection = host.runtime.connection.clone();
         let place = match source.watch() {
             Some(watch) => {
                 watch.listen(&listener);
-                Place::Reconcilers(connection, watch)
+                Place::Reconcilers(host.runtime.connection.clone(), watch)
             }
             None => Place::Report(Report {
-                connection,
-                namespace: host.namespace().into(),
+                host: host.clone(),
                 config: source.config_id().unwrap_or_default().into(),
-                shard: host.runtime.shard,
                 content: Value::Null,
                 metadata: Value::Null,
                 read_at: None,
@@ -150,7 +145,8 @@ impl StatusStore {
         let mut wanted = wanted.clone();
         if let Place::Report(report) = &self.place {
             // In the content too, so that a change of configuration alone is a reason to write.
-            let kept = stored["metadata"]["labels"][CONFIG_LABEL].as_str().filter(|_| !report.shard.is_first());
+            let kept =
+                stored["metadata"]["labels"][CONFIG_LABEL].as_str().filter(|_| !report.host.runtime.shard.is_first());
             wanted["metadata"]["labels"] = json!({CONFIG_LABEL: kept.unwrap_or(&report.config)});
         }
         let Some(patch) = json::merge_patch(stored, &wanted) else { return Ok(()) };
@@ -232,7 +228,7 @@ impl Report {
         match self.read_at {
             _ if self.is_private => Duration::MAX,
             None => Duration::ZERO,
-            Some(_) if self.shard.is_whole() => Duration::MAX,
+            Some(_) if self.host.runtime.shard.is_whole() => Duration::MAX,
             Some(at) => SHARED_REPORT_AGE.saturating_sub(at.elapsed()),
         }
     }
@@ -240,7 +236,7 @@ impl Report {
     async fn read(&mut self, reconciler: &str) -> Result<Value, ApiError> {
         if self.fresh_for().is_zero() {
             let (resource, name) = (config_maps(), report_name(reconciler));
-            match self.connection.get(Address::new(&resource, &self.namespace, &name)).await {
+            match self.host.runtime.connection.get(Address::new(&resource, self.host.namespace(), &name)).await {
                 Ok(found) => self.take(found.unwrap_or_default()),
                 Err(error) => self.do_without(reconciler, error)?,
             }
@@ -266,8 +262,15 @@ impl Report {
                 "metadata": {"name": name, "resourceVersion": version, "labels": labels},
                 "data": {REPORT_KEY: content.to_string()},
             });
-            let address = Address::new(&resource, &self.namespace, &name);
-            match self.connection.write(address, MANAGER, &Write::Apply(body)).await.and_then(Written::value) {
+            let address = Address::new(&resource, self.host.namespace(), &name);
+            match self
+                .host
+                .runtime
+                .connection
+                .write(address, MANAGER, &Write::Apply(body))
+                .await
+                .and_then(Written::value)
+            {
                 Ok(answer) => self.take(answer),
                 Err(error) => self.do_without(reconciler, error)?,
             }
@@ -283,15 +286,15 @@ impl Report {
             return Ok(());
         }
         let mut others = Checkpoint::deserialize(&content["status"]).unwrap_or_default().shards;
-        shards::withdraw(&mut others, self.shard);
+        shards::withdraw(&mut others, self.host.runtime.shard);
         if !others.is_empty() {
             content["status"]["shards"] = json!(others);
             return self.save(reconciler, content).await;
         }
         let (resource, name) = (config_maps(), report_name(reconciler));
-        let address = Address::new(&resource, &self.namespace, &name);
+        let address = Address::new(&resource, self.host.namespace(), &name);
         let write = Write::delete(&json!({"metadata": self.metadata}), Propagation::Background);
-        self.connection.write(address, MANAGER, &write).await?;
+        self.host.runtime.connection.write(address, MANAGER, &write).await?;
         Ok(())
     }
 

@@ -7,10 +7,10 @@ mod reload;
 mod removal;
 mod reserve;
 
-use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use reload::{LoadFailure, RolloutDigests};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -145,16 +145,17 @@ impl Supervisor {
     /// Ends at once for what has happened since it was last awaited. Deadlines up to `handled` have been dealt with.
     async fn next_event(&mut self, entry: &Entry, handled: Instant) {
         let retry = self.load_failure.as_ref().map(|failure| failure.retry_at);
-        let deadlines = [retry, self.analysis.deadline(), self.rights.deadline(), self.reporter.deadline()];
+        let deadlines = [retry, self.analysis.deadline(), self.rights.deadline, self.reporter.deadline()];
         let deadline = deadlines.into_iter().flatten().filter(|deadline| *deadline > handled).min();
         let (serving, source) = (self.serving.as_ref(), self.plugin_source(entry));
         tokio::select! {
             () = self.store.changed() => {}
             () = self.claims.changed() => {}
-            () = or_never(serving.map(|serving| serving.controller.changed())) => {}
-            () = or_never(serving.map(|serving| serving.plugins.stable.capabilities.tools.changed())) => {}
-            () = or_never(source.as_ref().map(|(artifact, origin)| origin.poll_due(artifact))) => {}
-            () = or_never(deadline.map(sleep_until)) => {}
+            // A pass has ended, a watch has failed or recovered, or the parents' CRD has changed.
+            Some(()) = OptionFuture::from(serving.map(|serving| serving.controller.changed())) => {}
+            Some(()) = OptionFuture::from(serving.map(|serving| serving.plugins.stable.capabilities.tools.changed())) => {}
+            Some(()) = OptionFuture::from(source.as_ref().map(|(artifact, origin)| origin.poll_due(artifact))) => {}
+            Some(()) = OptionFuture::from(deadline.map(sleep_until)) => {}
         }
     }
 
@@ -192,9 +193,7 @@ impl Supervisor {
             stored: stored.unwrap_or_default(),
             entry,
         };
-        if let Some(spec) = spec {
-            observed.missing_rights = self.rights.missing(&self.host, &self.name, spec, observed.rights_check()).await;
-        }
+        observed.missing_rights = self.rights.missing(&observed).await;
         self.reporter.report(&observed, &mut self.store).await;
     }
 
@@ -243,12 +242,5 @@ async fn unless<T>(interrupt: impl Future<Output = Interrupt>, step: impl Future
         biased;
         interrupt = interrupt => Err(interrupt),
         done = step => Ok(done),
-    }
-}
-
-async fn or_never(event: Option<impl Future<Output = ()>>) {
-    match event {
-        Some(event) => event.await,
-        None => pending().await,
     }
 }

@@ -109,7 +109,9 @@ fn roles(name: &str, labels: &Value, rights: &Rights, account: &NamespacedName) 
     for (scope, rules) in by_scope {
         let (api_version, kind) = (format!("{RBAC}/v1"), if scope.is_some() { "Role" } else { "ClusterRole" });
         let mut metadata = json!({"name": name, "labels": labels});
-        scope.inspect(|namespace| metadata["namespace"] = json!(namespace));
+        if let Some(namespace) = scope {
+            metadata["namespace"] = json!(namespace);
+        }
         objects.push(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "rules": rules}));
         objects.push(json!({
             "apiVersion": api_version,

@@ -82,7 +82,9 @@ impl Workload {
             "containers": [self.container(installation, shard)],
             "volumes": [{"name": "cache", "emptyDir": {}}, {"name": "tmp", "emptyDir": {}}],
         });
-        self.image_pull_secret.as_ref().inspect(|name| pod["imagePullSecrets"] = json!([{"name": name}]));
+        if let Some(name) = &self.image_pull_secret {
+            pod["imagePullSecrets"] = json!([{"name": name}]);
+        }
         pod
     }
 

@@ -89,11 +89,10 @@ pub fn of_parent(
     history: &History,
 ) -> anyhow::Result<Vec<Change>> {
     let mut known = finished.world.secrets.lock().clone();
-    finished
-        .withheld
-        .iter()
-        .flat_map(|write| [&write.before, &write.after])
-        .for_each(|object| known.learn_within(object));
+    for write in &finished.withheld {
+        known.learn_within(&write.before);
+        known.learn_within(&write.after);
+    }
     let masking = known.redactor(Way::Mask);
     let own = ChildKey { server: String::new(), id: ObjectId::of(parent) };
     let mut changes: Vec<_> =
@@ -115,7 +114,11 @@ pub fn of_parent(
         Some(verdict) if is_newly_unwell(&verdict.reason, plugin, parent, after) => {
             say(Action::Degrade, &format!("{}: {}", verdict.reason.name(), verdict.message));
         }
-        Some(_) => status_news(parent, after).iter().for_each(|news| say(Action::Status, news)),
+        Some(_) => {
+            if let Some(news) = status_news(parent, after) {
+                say(Action::Status, &news);
+            }
+        }
     }
     Ok(changes)
 }
@@ -143,16 +146,18 @@ fn of_write(write: &Withheld, is_parent: bool, masking: &Redactor) -> Option<Cha
     }
     change.removes =
         !is_parent && change.fields.iter().any(|field| pending::is_removal(&field.before, &field.after, ""));
-    change.fields.iter_mut().for_each(|field| field.path = masking.text(&field.path));
+    for field in &mut change.fields {
+        field.path = masking.text(&field.path);
+    }
     let is_ending = write.before["metadata"]["deletionTimestamp"].is_string();
     (action != Action::Update || !change.fields.is_empty() && !is_ending).then_some(change)
 }
 
 fn without_bookkeeping(object: &Value, keep_marks: bool) -> Value {
     let mut object = object.clone();
-    [marks::APPLIED, marks::STAMP, marks::ACTION]
-        .into_iter()
-        .for_each(|key| marks::set_annotation(&mut object, key, None));
+    for key in [marks::APPLIED, marks::STAMP, marks::ACTION] {
+        marks::set_annotation(&mut object, key, None);
+    }
     if !keep_marks {
         marks::strip(&mut object);
         json::remove(&mut object, "/metadata/ownerReferences");

@@ -54,7 +54,8 @@ impl Identity {
                 }
                 None => {
                     general.push(letter);
-                    (rest, in_word) = (&rest[letter.len_utf8()..], letter.is_alphanumeric());
+                    rest = &rest[letter.len_utf8()..];
+                    in_word = letter.is_alphanumeric();
                 }
             }
         }

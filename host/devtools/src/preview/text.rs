@@ -67,10 +67,9 @@ impl fmt::Display for Report {
                 let more = if group.count > PARENTS_NAMED { ", …" } else { "" };
                 write_change(out, &group.change, &format!(" ({}: {named}{more})", parents(group.count)))?;
             }
-            self.crds
-                .iter()
-                .filter(|change| grave(change) == first)
-                .try_for_each(|change| write_change(out, change, ""))?;
+            for change in self.crds.iter().filter(|change| grave(change) == first) {
+                write_change(out, change, "")?;
+            }
         }
         let permissions = json!(self.permissions);
         if json::fields(&permissions).next().is_some() {

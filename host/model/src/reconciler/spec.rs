@@ -116,7 +116,9 @@ impl Spec {
         if spec.plugin.limits.is_some() {
             return Err("spec.plugin.limits: a plugin's limits go in spec.limits".into());
         }
-        spec.rollout.iter().try_for_each(Rollout::check).map_err(|error| format!("spec.rollout.{error}"))?;
+        if let Some(rollout) = &spec.rollout {
+            rollout.check().map_err(|error| format!("spec.rollout.{error}"))?;
+        }
         spec.approved = spec.rollout.as_mut().and_then(|rollout| rollout.approved.take());
         spec.rollout.take_if(|rollout| rollout.steps.is_none());
         spec.plugin.settle(folder).map_err(|error| format!("spec.plugin.{error}"))?;
