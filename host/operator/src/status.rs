@@ -51,7 +51,7 @@ impl Observed<'_> {
     pub fn own_status(&self) -> ShardStatus {
         let setup = self.serving.map(|serving| &serving.plugins.stable);
         let digest = setup.and_then(|setup| Some(setup.plugin.as_ref()?.loaded.digest.clone()));
-        let rollout = self.serving.and_then(|serving| serving.plugins.rollout(&self.checkpoint));
+        let rollout = self.serving.and_then(|serving| serving.plugins.rollout(self.checkpoint));
         let (accepted, approval) = self.serving.map(|serving| serving.controller.accept()).unzip();
         let held = self.serving.and_then(|serving| serving.controller.tally()?.held);
         let awaited = held.as_ref().map(|held| held.awaiting_approval).filter(|children| *children > 0);
