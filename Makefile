@@ -95,6 +95,11 @@ test: build .toolchain/bin/distribution
 	cargo test --locked -p wasmop-sdk $(GUESTS)
 	pytest --numprocesses $(WORKERS) --dist loadfile
 
+# After a change of Kubernetes' version, or of tests/e2e/cases/writes.yaml.
+.PHONY: api-server-tables
+api-server-tables: | toolchain
+	python tests/api_server_tables.py
+
 # KEEP=1 leaves the cluster running until Ctrl-C.
 demo: build
 	@python tests/demo.py $(if $(filter-out 0,$(KEEP)),--keep)

@@ -34,7 +34,8 @@ enum Level {
 }
 
 impl Flags {
-    pub fn install(&self) {
+    /// Writes to a cluster in memory are logged only at the debug level.
+    pub fn install(&self, is_offline: bool) {
         let level = match self.log_level {
             Level::Error => LevelFilter::ERROR,
             Level::Warn => LevelFilter::WARN,
@@ -42,7 +43,10 @@ impl Flags {
             Level::Debug => LevelFilter::DEBUG,
         };
         // Libraries stay silent at any level: they log whole requests and responses, Secrets included.
-        let ours = Targets::new().with_targets(["wasmop", "plugin"].map(|target| (target, level)));
+        let mut ours = Targets::new().with_targets(["wasmop", "plugin"].map(|target| (target, level)));
+        if is_offline && level == LevelFilter::INFO {
+            ours = ours.with_target("wasmop_engine::pass::journal", LevelFilter::WARN);
+        }
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
         let lines = match self.log_format {
             Format::Text => lines.with_target(false).with_ansi(std::io::stderr().is_terminal()).boxed(),

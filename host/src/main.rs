@@ -74,7 +74,7 @@ enum Verb {
 /// Runs the command that the process was started with.
 fn main() -> ExitCode {
     let Arguments { verb, logging } = Arguments::parse();
-    logging.install();
+    logging.install(matches!(verb, Verb::Render(_) | Verb::Test(_)));
     // Deprecated for lacking post-quantum key exchange; the other provider needs more than a C compiler.
     #[allow(deprecated)]
     rustls::crypto::ring::default_provider().install_default().ok();

@@ -3,14 +3,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
-use wasmop_devtools::cases::{Case, Severity, Subject, suite};
+use wasmop_devtools::cases::{Case, Severity, Subject, first_call, suite};
 use wasmop_model::message::printable;
 use wasmop_model::{Kind, ObjectId, json};
 
 use crate::host_flags::HostFlags;
 use crate::output::Format;
 use crate::parent_flags;
-use crate::subject_flags::SubjectFlags;
+use crate::subject_flags::{SubjectFlags, Subjects};
 
 /// Print the objects that a plugin returns for a parent, with no cluster
 #[derive(clap::Args)]
@@ -40,20 +40,23 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         objects.extend(wasmop_files::read_objects(path)?.into_iter().map(|object| (path.as_path(), object)));
     }
     let found = nearest_reconciler(&arguments.filename).filter(|_| arguments.subject.plugin.is_none());
-    let subject = arguments.subject.load(found.as_deref(), &arguments.host, &arguments.host.users_loader()?).await?;
-    let mut case = match objects.iter().position(|(_, object)| Case::is_one(object)) {
+    let loader = arguments.host.users_loader()?;
+    let mut subjects = Subjects::new(&arguments.subject, found.as_deref(), &arguments.host, &loader)?;
+    let case_index = objects.iter().position(|(_, object)| Case::is_one(object));
+    let subject = subjects.get(case_index.and_then(|index| objects[index].1["reconciler"].as_str())).await?;
+    let mut case = match case_index {
         Some(index) => {
             let (path, document) = objects.remove(index);
             let case = Case::parse(document, path).with_context(|| path.display().to_string())?;
             Case { parent_place: format!("{}: {}", path.display(), case.parent_place), ..case }
         }
-        None => take_parent(&mut objects, &subject, &arguments.filename).await?,
+        None => take_parent(&mut objects, subject, &arguments.filename).await?,
     };
     ensure!(!objects.iter().any(|(_, object)| Case::is_one(object)), "there are several cases; give one");
     case.objects.extend(objects.into_iter().map(|(_, object)| object));
     case.namespace = arguments.namespace;
 
-    let outcome = subject.call(&case).await?;
+    let outcome = first_call(subject, &case).await?;
     if let Some(failure) = outcome.failure {
         let id = ObjectId::of(&case.parent);
         bail!("{id}: {}", failure.message);
@@ -83,7 +86,7 @@ fn nearest_reconciler(files: &[PathBuf]) -> Option<PathBuf> {
 async fn take_parent(objects: &mut Vec<(&Path, Value)>, subject: &Subject, files: &[PathBuf]) -> anyhow::Result<Case> {
     let (target, mapped) = match subject.target() {
         Some(target) => (Some(target), true),
-        None => (subject.describe(None, subject.config()).await?.declaration.options.target, false),
+        None => (subject.own_kind().await?, false),
     };
     // With no Reconciler, the plugin's kind may be mapped under any API group.
     let is_parent = |(_, object): &(&Path, Value)| {

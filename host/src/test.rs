@@ -1,15 +1,14 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use console::style;
-use wasmop_devtools::cases::suite;
-use wasmop_devtools::cases::suite::Suite;
+use wasmop_devtools::cases::suite::{Suite, TestFile};
 use wasmop_model::message::printable;
 
 use crate::host_flags::HostFlags;
 use crate::output::print;
-use crate::subject_flags::SubjectFlags;
+use crate::subject_flags::{SubjectFlags, Subjects};
 
 /// Check a plugin against golden cases, with no cluster
 #[derive(clap::Args)]
@@ -43,10 +42,15 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             "{}: there is no reconciler.yaml beside the cases or one folder up; give --config or --plugin",
             path.display()
         );
-        let subject = flags.load(suite.reconciler.as_deref(), &host, &loader).await;
-        let subject = subject.with_context(|| format!("cannot test {}", path.display()))?;
+        let cannot_test = || format!("cannot test {}", path.display());
+        let mut subjects =
+            Subjects::new(&flags, suite.reconciler.as_deref(), &host, &loader).with_context(cannot_test)?;
+        // What is wrong with the only plugin is said once, and not for each case.
+        if subjects.reconcilers.len() <= 1 {
+            subjects.get(None).await.with_context(cannot_test)?;
+        }
         for file in &suite.files {
-            let (count, verdict, details) = match suite::check(file, &subject, update).await {
+            let (count, verdict, details) = match check(file, &mut subjects, update).await {
                 Ok(None) => (&mut passed, style("ok     ").green(), String::new()),
                 Ok(Some(report)) if update => (&mut updated, style("updated").yellow(), report),
                 Ok(Some(report)) => (&mut failed, style("FAILED ").red(), report),
@@ -60,4 +64,11 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let updated = if update { format!(", {updated} updated") } else { String::new() };
     say(format!("{passed} passed{updated}, {failed} failed\n"));
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn check(path: &Path, subjects: &mut Subjects<'_>, update: bool) -> anyhow::Result<Option<String>> {
+    let file = TestFile::read(path)?;
+    let has_choice = subjects.reconcilers.len() > 1;
+    let subject = subjects.get(file.reconciler(has_choice)).await?;
+    file.check(subject, update).await
 }

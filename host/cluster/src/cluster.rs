@@ -6,7 +6,7 @@ use futures::stream::BoxStream;
 use kube::runtime::watcher;
 use serde_json::Value;
 use wasmop_model::interface::Event;
-use wasmop_model::{Catalog, Received, Resource, Shard, Write};
+use wasmop_model::{Catalog, Kind, Received, Resource, Shard, Write};
 
 use crate::error::{self, ApiError};
 use crate::listeners::Listener;
@@ -15,6 +15,11 @@ use crate::listeners::Listener;
 pub trait Cluster: Send + Sync {
     /// `previous` stands in for the APIs that do not answer now.
     async fn discover(&self, previous: Option<&Catalog>) -> Result<Catalog, ApiError>;
+
+    /// A kind that is served although discovery leaves it out. With no server, nobody can list every custom kind.
+    fn unlisted(&self, _kind: &Kind) -> Option<Resource> {
+        None
+    }
 
     async fn get(&self, address: Address<'_>) -> Result<Option<Value>, ApiError>;
 

@@ -102,6 +102,9 @@ impl Discovery {
         if let Some(resource) = self.catalog().await?.exact(kind) {
             return Ok(Some(resource));
         }
+        if let Some(resource) = self.cluster.unlisted(kind) {
+            return Ok(Some(Arc::new(resource)));
+        }
         let resource = self.fresh_catalog().await?.exact(kind);
         if let (None, Some(listener)) = (&resource, listener) {
             self.listen(&self.waiting, listener);

@@ -1,14 +1,19 @@
-//! Calling a plugin with no cluster, for `render` and for the golden cases of `test`.
+//! `render` and `test`: the operator's own passes, on a cluster in memory that a case fills.
 
-mod admission;
-mod built_in;
 mod case;
+mod changes;
+mod clusters;
+mod first_call;
 mod outcome;
 mod rewrite;
 mod scene;
+mod simulation;
+mod state;
+mod steps;
 mod subject;
 pub mod suite;
 
 pub use case::Case;
+pub use first_call::first_call;
 pub use outcome::Severity;
 pub use subject::Subject;

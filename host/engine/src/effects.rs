@@ -3,15 +3,14 @@
 
 mod compare;
 mod credentials;
-mod fixture;
 mod http;
 mod imports;
 mod reads;
 mod sources;
+mod stand_ins;
 pub mod tape;
 mod tools;
 mod trust;
-mod view;
 
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
@@ -20,12 +19,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 pub use credentials::{Secret, login};
-pub use fixture::{Fixture, HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns};
 use parking_lot::Mutex;
+pub use stand_ins::{HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns, Traffic};
 use tokio_util::sync::CancellationToken;
 pub use tools::Toolbox;
-pub use view::View;
-use wasmop_cluster::{Connections, Filter, Listener};
+use wasmop_cluster::{Connection, Connections, Filter, Listener};
 use wasmop_model::children::Family;
 use wasmop_model::interface::{Error, ErrorKind};
 use wasmop_model::masking::Secrets;
@@ -50,7 +48,7 @@ pub struct Capabilities {
     pub limits: Limits,
     pub tools: Toolbox,
     /// The parents' cluster, as the Reconciler's service account if it has one.
-    pub home: View,
+    pub home: Arc<Connection>,
 }
 
 /// The outside, as one pass over one parent sees it.
@@ -64,6 +62,12 @@ pub struct World {
     /// Of all the plugin's randomness. The operator gives none, and gets a fresh one that nothing keeps.
     pub seed: Option<[u8; 32]>,
     pub tape: Option<Arc<tape::Tape>>,
+    /// Where there are any, they answer in place of the network.
+    pub stand_ins: Option<Arc<StandIns>>,
+    /// Gives the cluster at a server's URL, in place of a connection to it.
+    pub other_clusters: Option<OtherClusters>,
+    /// No HTTP request may change anything.
+    pub read_only: bool,
     /// What the plugin logs is shown only at the debug level.
     pub quiet: bool,
     pub log_rate: Option<Arc<LogRate>>,
@@ -73,6 +77,8 @@ pub struct World {
     call: Mutex<CallState>,
     has_called: AtomicBool,
 }
+
+type OtherClusters = Box<dyn Fn(&str) -> Arc<Connection> + Send + Sync>;
 
 #[derive(Default)]
 struct CallState {
@@ -128,6 +134,9 @@ impl World {
             now: SystemTime::now(),
             seed: None,
             tape: None,
+            stand_ins: None,
+            other_clusters: None,
+            read_only: false,
             quiet: false,
             log_rate: None,
             cancel: CancellationToken::new(),
@@ -144,6 +153,10 @@ impl World {
 
     /// Sets what `compare` compares with, and whether HTTP requests may change anything.
     pub fn prepare_call(&self, family: Arc<Family>, read_only: bool) {
+        let read_only = read_only || self.read_only;
+        if let Some(stand_ins) = &self.stand_ins {
+            stand_ins.begin_call();
+        }
         *self.call.lock() = CallState { family: Some(family), read_only, ..CallState::default() };
         self.has_called.store(true, Ordering::Relaxed);
     }

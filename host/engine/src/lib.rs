@@ -8,6 +8,7 @@ pub mod loader;
 pub mod metrics;
 mod pass;
 mod queue;
+mod replay;
 mod revisions;
 mod rollout;
 mod runtime;
@@ -18,7 +19,8 @@ mod turns;
 mod worker;
 
 pub use controller::{Controller, watch_parents};
-pub use pass::{CallResult, Memory, Withheld, ask, locate, watch_children};
+pub use pass::{CallResult, Memory, Withheld, watch_children};
+pub use replay::RecordedCall;
 pub use rollout::{Canary, ParentHealth, ParentsHealth, RANKS, RolloutHealth};
 pub use runtime::Runtime;
 pub use setup::{Described, Setup, SetupError};

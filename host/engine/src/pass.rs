@@ -20,8 +20,8 @@ use wasmop_model::pass::{
 };
 
 use crate::setup::Described;
-pub use call::{ask, locate};
-pub use context::{ChildWatches, Context, Watched};
+pub use call::ask;
+pub use context::{CallResult, ChildWatches, Context, Watched};
 use execute::Executor;
 pub use journal::{Journal, Withheld};
 pub use memory::Memory;
@@ -35,12 +35,6 @@ pub struct Finished {
     pub withheld: Vec<Withheld>,
     /// Of the last call, if there was one.
     pub result: Option<CallResult>,
-}
-
-pub struct CallResult {
-    pub answer: Answer,
-    /// None if the call failed, or its result did not pass the check.
-    pub desired: Option<Desired>,
 }
 
 struct Pass<'a> {

@@ -8,7 +8,7 @@ use wasmop_model::interface::StatusWriter;
 use wasmop_model::reconciler::Spec;
 use wasmop_model::{Resource, Shard, message, schema};
 
-use crate::effects::{Capabilities, Services, Toolbox, View};
+use crate::effects::{Capabilities, Services, Toolbox};
 use crate::loader::Loader;
 use crate::pass::watch_children;
 use crate::setup::{CrdWatch, Described, IsServed, Setup, SetupError};
@@ -40,6 +40,17 @@ impl Runtime {
         plugin: Option<Arc<Described>>,
         previous: Option<&Setup>,
     ) -> Result<Arc<Setup>, SetupError> {
+        self.setup_with_tools(name, spec, plugin, previous.map(|previous| &previous.capabilities.tools)).await
+    }
+
+    /// The same, keeping these tools where the spec names them.
+    pub async fn setup_with_tools(
+        &self,
+        name: &str,
+        spec: &Arc<Spec>,
+        plugin: Option<Arc<Described>>,
+        tools: Option<&Toolbox>,
+    ) -> Result<Arc<Setup>, SetupError> {
         let kind = spec.target.kind();
         if let Some(plugin) = &plugin {
             plugin.check_kind(spec)?;
@@ -68,8 +79,8 @@ impl Runtime {
             services: self.services.clone(),
             permissions: spec.permissions.clone(),
             limits: spec.limits(),
-            tools: Toolbox::new(&spec.tools, &self.loader, previous.map(|previous| &previous.capabilities.tools)),
-            home: View::Live(connection.clone()),
+            tools: Toolbox::new(&spec.tools, &self.loader, tools),
+            home: connection.clone(),
         };
         let mut setup = Setup {
             name: name.into(),

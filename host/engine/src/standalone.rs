@@ -12,6 +12,8 @@ use crate::setup::Setup;
 
 pub struct Standalone {
     pub setup: Arc<Setup>,
+    /// Unless this is set, a parent is served even if it is paused or the Reconciler does not select it.
+    pub heeds_selection: bool,
     child_watches: ChildWatches,
 }
 
@@ -23,14 +25,16 @@ pub struct Finished {
     pub again: bool,
     pub withheld: Vec<Withheld>,
     pub result: Option<CallResult>,
+    /// Of the first call, if there were several.
+    pub superseded: Option<CallResult>,
 }
 
 impl Standalone {
     pub fn new(setup: Arc<Setup>) -> Self {
-        Self { setup, child_watches: ChildWatches::new(Arc::new(|_| {})) }
+        Self { setup, heeds_selection: false, child_watches: ChildWatches::new(Arc::new(|_| {})) }
     }
 
-    /// Serves the parent whatever the Reconciler's mode and selector say. `prepare` sets up the plugin's world.
+    /// `prepare` sets up the plugin's world.
     pub async fn pass(
         &self,
         connection: Arc<Connection>,
@@ -48,9 +52,10 @@ impl Standalone {
         let mut context =
             Context::new(setup, policy, world, Watched { connection, watch: watch.clone() }, &self.child_watches);
         context.may_lack_rights = setup.spec.service_account.is_none();
-        let pass::Finished { report, withheld, result, .. } =
-            pass::run(&context, Task::serving(&parent), parent, memory).await;
-        Finished { world: context.world, verdict: report.verdict, again: report.again, withheld, result }
+        let task = if self.heeds_selection { Task::of(&parent, policy, false) } else { Task::serving(&parent) };
+        let pass::Finished { report, withheld, result, .. } = pass::run(&context, task, parent, memory).await;
+        let superseded = context.superseded.take();
+        Finished { world: context.world, verdict: report.verdict, again: report.again, withheld, result, superseded }
     }
 
     /// A pass on a dry run of the cluster. One that finds its cache behind has no verdict, and is repeated.

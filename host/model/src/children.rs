@@ -4,7 +4,7 @@ pub mod adoption;
 mod draft;
 mod evidence;
 mod family;
-mod field_set;
+pub mod field_set;
 pub mod health;
 mod links;
 mod plan;

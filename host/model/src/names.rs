@@ -127,3 +127,24 @@ pub fn is_valid_name(name: &str) -> bool {
         && !name.contains(['/', '%'])
         && !name.contains(char::is_control)
 }
+
+/// Whether it is a name that most kinds allow.
+pub fn is_subdomain(text: &str) -> bool {
+    let plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
+    let is_part = |part: &str| {
+        part.starts_with(plain) && part.ends_with(plain) && part.chars().all(|letter| plain(letter) || letter == '-')
+    };
+    text.len() <= 253 && text.split('.').all(is_part)
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    let signs = ['-', '_', '.'];
+    text.len() <= 63
+        && text.trim_matches(signs) == text
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || signs.contains(&letter))
+}
+
+pub fn is_label_key(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_subdomain) && !name.is_empty() && is_label_value(name)
+}

@@ -20,6 +20,13 @@ pub fn of_version<'a>(crd: &'a Value, version: &str) -> &'a Value {
     &self::version(crd, version)["schema"]["openAPIV3Schema"]
 }
 
+/// The same, with `apiVersion`, `kind` and `metadata` treated as every object's are.
+pub fn of_object(crd: &Value, version: &str) -> Value {
+    let mut root = of_version(crd, version).clone();
+    json::object_at(&mut root, &[]).insert("x-kubernetes-embedded-resource".into(), true.into());
+    root
+}
+
 /// One entry of a CRD's `versions`, or null.
 pub fn version<'a>(crd: &'a Value, name: &str) -> &'a Value {
     json::items(&crd["spec"]["versions"]).iter().find(|version| version["name"] == name).unwrap_or(&Value::Null)

@@ -16,3 +16,9 @@ def test_a_bundled_plugin_passes_its_cases(testbed, name):
     flags = ["--config", config, "--plugin", plugin(name), *tools]
     finished = testbed.wasmop("test", ROOT / "plugins" / name, *flags, check=False)
     assert finished.returncode == 0, finished.stdout + finished.stderr
+
+
+def test_the_example_with_a_finalizer_passes_its_cases(testbed):
+    project = ROOT / "sdk/rust/examples/dns-record"
+    finished = testbed.wasmop("test", project, "--plugin", plugin("dns-record"), check=False)
+    assert finished.returncode == 0, finished.stdout + finished.stderr

@@ -219,7 +219,8 @@ def test_a_misspelt_built_in_kind_gets_its_right_name(project):
     project.write({"objects": [{"manifest": SETTINGS}]})
     assert "does not have" not in project.wasmop("render", "-f", project.file)
     project.write({"objects": [{"manifest": manifest("v1", "Configmap", "a")}]})
-    assert "does not have; write v1 ConfigMap" in project.wasmop("render", "-f", project.file)
+    refusal = project.wasmop("render", "-f", project.file, code=1)
+    assert "does not have; write v1 ConfigMap" in refusal
 
 
 def test_a_plugins_words_cannot_steer_the_terminal(project):

@@ -9,16 +9,18 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 use wasmop_engine::effects::{HttpStandIn, LogStandIn, SourceStandIn, StandIns};
-use wasmop_model::reconciler::API_VERSION;
+use wasmop_model::interface::options::Propagation;
+use wasmop_model::reconciler::{API_VERSION, Span};
 use wasmop_model::{json, manifests};
 
 use super::outcome::Outcome;
+use super::state::State;
 
 pub const KIND: &str = "Case";
 /// 2026-01-01T00:00:00Z.
 const TIME: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
-/// What a plugin is given in one call, and what it should answer.
+/// A parent and what is around it. With no steps, `expect` is what the plugin should answer first.
 #[derive(Default)]
 pub struct Case {
     pub parent: Value,
@@ -35,6 +37,35 @@ pub struct Case {
     /// None leaves the call the real clock, randomness and network.
     pub seal: Option<Seal>,
     pub expect: Option<Outcome>,
+    pub steps: Vec<Step>,
+}
+
+/// Some changes, and what the cluster should be like once the parent has settled after them.
+pub struct Step {
+    pub name: Option<String>,
+    pub wait: Option<Span>,
+    pub stand_ins: StandIns,
+    pub restart: bool,
+    pub apply: Vec<Value>,
+    pub patch: Vec<(Reference, Value)>,
+    /// A merge patch.
+    pub parent: Option<Value>,
+    pub action: Option<AskedAction>,
+    pub delete: Vec<Reference>,
+    pub delete_parent: Option<Propagation>,
+    pub expect: Option<State>,
+}
+
+/// Enough to tell one object from the others.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Reference {
+    pub kind: String,
+    pub name: String,
+    pub namespace: Option<String>,
+    pub api_version: Option<String>,
+    /// The server of another cluster.
+    pub cluster: Option<String>,
 }
 
 /// What makes a call the same every time.
@@ -106,6 +137,75 @@ struct Written {
     http: Option<Vec<HttpStandIn>>,
     logs: Option<Vec<LogStandIn>>,
     expect: Option<Outcome>,
+    /// It is read before the rest, to choose the plugin.
+    #[serde(rename = "reconciler")]
+    _reconciler: Option<String>,
+    steps: Option<Vec<WrittenStep>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "a step, such as `name: start`")]
+struct WrittenStep {
+    name: Option<String>,
+    wait: Option<Span>,
+    sources: Option<Vec<SourceStandIn>>,
+    http: Option<Vec<HttpStandIn>>,
+    logs: Option<Vec<LogStandIn>>,
+    restart: Option<bool>,
+    apply: Option<Vec<Value>>,
+    patch: Option<Vec<Map<String, Value>>>,
+    parent: Option<Map<String, Value>>,
+    action: Option<AskedAction>,
+    delete: Option<Vec<Reference>>,
+    #[serde(default)]
+    delete_parent: Value,
+    expect: Option<State>,
+}
+
+impl Step {
+    fn new(written: WrittenStep, folder: &Path) -> anyhow::Result<Self> {
+        let delete_parent = match written.delete_parent {
+            Value::Null | Value::Bool(false) => None,
+            Value::Bool(true) => Some(Propagation::Background),
+            other => Some(
+                serde_json::from_value(other)
+                    .map_err(|_| anyhow!("deleteParent: give true, or one of background, foreground and orphan"))?,
+            ),
+        };
+        Ok(Self {
+            name: written.name,
+            wait: written.wait,
+            stand_ins: stand_ins(written.sources, written.http, written.logs, folder)?,
+            restart: written.restart.unwrap_or(false),
+            apply: each("apply", written.apply, |entry| objects(entry, folder))?,
+            patch: each("patch", written.patch, |entry| patch(entry).map(Some))?,
+            parent: written.parent.map(Value::Object),
+            action: written.action,
+            delete: written.delete.unwrap_or_default(),
+            delete_parent,
+            expect: written.expect,
+        })
+    }
+
+    /// Whether it changes nothing.
+    pub fn is_empty(&self) -> bool {
+        self.wait.is_none()
+            && self.stand_ins.is_empty()
+            && !self.restart
+            && self.apply.is_empty()
+            && self.patch.is_empty()
+            && self.parent.is_none()
+            && self.action.is_none()
+            && self.delete.is_empty()
+            && self.delete_parent.is_none()
+    }
+
+    pub fn title(&self, index: usize) -> String {
+        match &self.name {
+            Some(name) => format!("steps[{index}] ({name})"),
+            None => format!("steps[{index}]"),
+        }
+    }
 }
 
 impl Case {
@@ -135,14 +235,11 @@ impl Case {
             Ok([parent]) => parent,
             Err(all) => bail!("{parent_place}: holds {} objects; give one, and put the rest in `objects`", all.len()),
         };
-        let stand_ins = StandIns {
-            sources: each("sources", written.sources, |source| located(source, folder).map(Some))?,
-            http: each("http", written.http, |answer| {
-                answer.check().map(|()| Some(answer)).map_err(anyhow::Error::msg)
-            })?,
-            logs: written.logs.unwrap_or_default(),
-            ..StandIns::default()
-        };
+        let stand_ins = stand_ins(written.sources, written.http, written.logs, folder)?;
+        if let Some(steps) = &written.steps {
+            ensure!(!steps.is_empty(), "steps: there is none; add one, or remove the key");
+            ensure!(written.expect.is_none(), "expect: in a case with steps, each step has its own; remove this one");
+        }
         let time = written.time.unwrap_or(TIME);
         ensure!(time >= Timestamp::UNIX_EPOCH, "time: a plugin's clock starts in 1970; give a later time");
         Ok(Self {
@@ -157,6 +254,7 @@ impl Case {
             last_pass: written.last_pass,
             seal: Some(Seal { time, seed: written.seed.unwrap_or(0), stand_ins: Arc::new(stand_ins) }),
             expect: written.expect,
+            steps: each("steps", written.steps, |step| Step::new(step, folder).map(Some))?,
         })
     }
 }
@@ -192,6 +290,31 @@ fn children(entry: Value, folder: &Path) -> anyhow::Result<Vec<ObservedChild>> {
         None => ObservedChild { object: entry, options: Map::new() },
     };
     Ok(objects(object, folder)?.into_iter().map(|object| ObservedChild { object, options: options.clone() }).collect())
+}
+
+/// Parts the keys that name an object from its merge patch.
+fn patch(mut entry: Map<String, Value>) -> anyhow::Result<(Reference, Value)> {
+    let naming = ["kind", "name", "namespace", "apiVersion", "cluster"].into_iter();
+    let mut naming: Map<_, _> = naming.filter_map(|key| entry.remove_entry(key)).collect();
+    // As in an object that was copied from `expect`.
+    for key in ["name", "namespace"] {
+        if let Some(value) = entry.get("metadata").and_then(|metadata| metadata.get(key)) {
+            naming.entry(key).or_insert(value.clone());
+        }
+    }
+    let reference = json::typed("the object to patch", &naming.into()).map_err(anyhow::Error::msg)?;
+    Ok((reference, entry.into()))
+}
+
+fn stand_ins(
+    sources: Option<Vec<SourceStandIn>>,
+    http: Option<Vec<HttpStandIn>>,
+    logs: Option<Vec<LogStandIn>>,
+    folder: &Path,
+) -> anyhow::Result<StandIns> {
+    let sources = each("sources", sources, |source| located(source, folder).map(Some))?;
+    let http = each("http", http, |answer| answer.check().map(|()| Some(answer)).map_err(anyhow::Error::msg))?;
+    Ok(StandIns::new(sources, http, logs.unwrap_or_default()))
 }
 
 fn located(mut source: SourceStandIn, folder: &Path) -> anyhow::Result<SourceStandIn> {

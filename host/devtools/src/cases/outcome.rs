@@ -1,17 +1,17 @@
 //! What a call came to, in the form of a case's `expect`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use wasmop_engine::effects::SentRequest;
 use wasmop_model::children::{Family, Wanted};
-use wasmop_model::interface::Mode;
 use wasmop_model::interface::options::ObjectOptions;
+use wasmop_model::interface::{self, Mode};
 use wasmop_model::json::is_default;
 use wasmop_model::masking::Secrets;
 use wasmop_model::message::printable;
-use wasmop_model::pass::{Answer, State};
+use wasmop_model::pass::{Answer, State, Verdict};
 use wasmop_model::{ObjectId, json, marks};
 
 use crate::difference;
@@ -41,6 +41,9 @@ pub struct Outcome {
     done: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub requests: Vec<SentRequest>,
+    /// What was asked for and had no stand-in.
+    #[serde(skip)]
+    pub missed: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,16 +110,14 @@ impl Outcome {
     pub fn new(answer: Answer, mut wanted: Vec<Wanted>, family: &Family, secrets: &Secrets) -> Self {
         wanted.sort_by_key(|wanted| wanted.options.wave);
         let events = answer.events.into_iter().map(|event| Event {
-            severity: if event.warning { Severity::Warning } else { Severity::Normal },
             reason: secrets.mask(&event.reason),
             message: secrets.mask(&event.message),
+            ..event.into()
         });
         Self {
-            failure: answer.failure.map(|failure| Failure {
-                reason: failure.reason.name().into(),
-                message: secrets.mask(&failure.message),
-                permanent: failure.state == State::Stalled,
-            }),
+            failure: answer
+                .failure
+                .map(|failure| Failure { message: secrets.mask(&failure.message), ..failure.into() }),
             objects: wanted.into_iter().map(|wanted| Returned::new(wanted, family)).collect(),
             status: answer.status.map(|mut status| std::mem::take(json::object_at(&mut status, &[]))),
             health: answer
@@ -129,42 +130,64 @@ impl Outcome {
             refused_action: answer.options.refuse_action.map(|why| secrets.mask(&why)),
             done: answer.done && family.deleting,
             requests: Vec::new(),
+            missed: Vec::new(),
         }
     }
 
     /// A diff for each object or other part that is not as expected. Empty if all are.
     pub fn differences(&self, expected: &Self) -> String {
-        let (expected, actual) = (expected.parts(), self.parts());
-        let mut names: Vec<_> = expected.keys().chain(actual.keys()).collect();
-        names.sort();
-        names.dedup();
-        let compare = |name: &String| {
-            let [old, new] = [&expected, &actual].map(|parts| parts.get(name).unwrap_or(&Value::Null));
-            // Only in a patch does a null field differ from an absent one.
-            let same = if name == "parentPatch" { old == new } else { json::same(old, new) };
-            let how = match (old, new) {
-                _ if same => return String::new(),
-                (Value::Null, _) => "is not expected",
-                (_, Value::Null) => "is missing",
-                _ => "differs",
-            };
-            format!("{} {how}\n{}", printable(name), difference::of_values(old, new))
-        };
-        names.into_iter().map(compare).collect()
+        differences(&expected.parts(), &self.parts())
     }
 
     fn parts(&self) -> BTreeMap<String, Value> {
-        let mut whole = json!(self);
-        json::remove(&mut whole, "/objects");
-        let mut parts: BTreeMap<_, _> = std::mem::take(json::object_at(&mut whole, &[])).into_iter().collect();
-        for returned in &self.objects {
-            let mut name = returned.name();
-            while parts.contains_key(&name) {
-                name += ", again,";
-            }
-            parts.insert(name, json!(returned));
+        parts(json!(self), self.objects.iter().map(Returned::name))
+    }
+}
+
+/// Each key of an expectation, with each of its objects under its own name.
+pub fn parts(mut whole: Value, names: impl Iterator<Item = String>) -> BTreeMap<String, Value> {
+    let objects = json::remove(&mut whole, "/objects").unwrap_or_default();
+    let mut parts: BTreeMap<_, _> = std::mem::take(json::object_at(&mut whole, &[])).into_iter().collect();
+    for (mut name, object) in names.zip(json::items(&objects)) {
+        while parts.contains_key(&name) {
+            name += ", again,";
         }
-        parts
+        parts.insert(name, object.clone());
+    }
+    parts
+}
+
+pub fn differences(expected: &BTreeMap<String, Value>, actual: &BTreeMap<String, Value>) -> String {
+    let names: BTreeSet<_> = expected.keys().chain(actual.keys()).collect();
+    let compare = |name: &String| {
+        let [old, new] = [expected, actual].map(|parts| parts.get(name).unwrap_or(&Value::Null));
+        // Only in a patch does a null field differ from an absent one.
+        let same = if name == "parentPatch" { old == new } else { json::same(old, new) };
+        let how = match (old, new) {
+            _ if same => return String::new(),
+            (Value::Null, _) => "is not expected",
+            (_, Value::Null) => "is missing",
+            _ => "differs",
+        };
+        format!("{} {how}\n{}", printable(name), difference::of_values(old, new))
+    };
+    names.into_iter().map(compare).collect()
+}
+
+impl From<Verdict> for Failure {
+    fn from(verdict: Verdict) -> Self {
+        Self {
+            reason: verdict.reason.name().into(),
+            message: verdict.message,
+            permanent: verdict.state == State::Stalled,
+        }
+    }
+}
+
+impl From<interface::Event> for Event {
+    fn from(event: interface::Event) -> Self {
+        let severity = if event.warning { Severity::Warning } else { Severity::Normal };
+        Self { severity, reason: event.reason, message: event.message }
     }
 }
 

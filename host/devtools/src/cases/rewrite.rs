@@ -13,22 +13,31 @@ use super::case::KIND;
 const KEY: &str = "expect";
 
 /// A map or list in the text. Positions are in bytes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Collection {
     is_map: bool,
     in_brackets: bool,
     /// Keys and values in turn, with the text of those that are scalars.
     nodes: Vec<(Range<usize>, String)>,
+    /// The maps and lists among its nodes, by their index.
+    inner: Vec<(usize, Collection)>,
     start: usize,
     /// Where the next thing starts, after any comments.
     limit: usize,
 }
 
-pub fn with_expectation(text: &str, expectation: &impl Serialize) -> anyhow::Result<String> {
+/// The expectation is of one step, or else of the whole case.
+pub fn with_expectation(text: &str, step: Option<usize>, expectation: &impl Serialize) -> anyhow::Result<String> {
     let body = text.trim_start_matches('\u{feff}');
     let mut wanted = manifests::parse(text).map_err(anyhow::Error::msg)?;
-    wanted.iter_mut().for_each(|case| case[KEY] = json!(expectation));
-    let case = find_case(body)?.context("its `kind: Case` must be written out, not merged in")?;
+    let pointer = step.map(|index| format!("/steps/{index}")).unwrap_or_default();
+    for holder in wanted.iter_mut().filter_map(|case| case.pointer_mut(&pointer)?.as_object_mut()) {
+        holder.insert(KEY.into(), json!(expectation));
+    }
+    let mut case = find_case(body)?.context("its `kind: Case` must be written out, not merged in")?;
+    if let Some(index) = step {
+        case = case.step(index).with_context(|| format!("steps[{index}] must be written out, and not be an alias"))?;
+    }
 
     let as_yaml = manifests::to_yaml(&std::collections::BTreeMap::from([(KEY, expectation)]))?;
     let as_json = format!("\"{KEY}\": {}", serde_json::to_string_pretty(expectation)?);
@@ -68,7 +77,13 @@ fn find_case(text: &str) -> anyhow::Result<Option<Collection>> {
                 }
                 let range = closed.start..written_end;
                 if closed.entry("kind").is_some_and(|[_, (_, kind)]| kind == KIND) {
-                    found = Some(Collection { limit: start, ..closed });
+                    found = Some(Collection { limit: start, ..closed.clone() });
+                }
+                // A comment after a step is about the next.
+                if let Some(holder) = open.last_mut() {
+                    let limit =
+                        text[written_end..].find(['\r', '\n']).map_or(text.len(), |length| written_end + length);
+                    holder.inner.push((holder.nodes.len(), Collection { limit, ..closed }));
                 }
                 (range, String::new())
             }
@@ -91,12 +106,20 @@ impl Collection {
         self.nodes.as_chunks().0.iter().find(|[(_, name), _]| self.is_map && name == key)
     }
 
+    fn step(&self, index: usize) -> Option<Self> {
+        let key = self.nodes.iter().step_by(2).position(|(_, name)| name == "steps")?;
+        let (_, steps) = self.inner.iter().find(|(place, _)| *place == 2 * key + 1)?;
+        steps.inner.iter().find(|(place, _)| *place == index).map(|(_, step)| step.clone())
+    }
+
     /// The text with this `key: value` in place of the old one, or after the last.
     fn put(&self, text: &str, entry: &str) -> String {
         let line_end = |at: usize| text[at..].find(['\r', '\n']).map_or(text.len(), |length| at + length);
-        let last_key = self.nodes.iter().step_by(2).next_back().map_or(0, |(range, _)| range.start);
+        let last_key = self.nodes.iter().step_by(2).next_back().map_or(self.start, |(range, _)| range.start);
         let margin = text[..last_key].rsplit(['\r', '\n']).next().unwrap_or_default();
         let margin: String = match self.in_brackets {
+            // Within a block, the lines of a map in brackets must be indented.
+            true if margin.trim_start().starts_with(['-', 's']) => " ".repeat(margin.find('{').unwrap_or(0) + 1),
             true => margin.chars().take_while(|letter| letter.is_whitespace()).collect(),
             false => " ".repeat(margin.chars().count()),
         };
@@ -107,6 +130,7 @@ impl Collection {
         let (range, entry) = match (self.entry(KEY), self.in_brackets) {
             (Some([(key, _), (value, _)]), true) => (key.start..value.end, entry.trim_start().into()),
             (Some([(key, _), (value, _)]), false) => (key.start..line_end(value.end), entry.trim_start().into()),
+            (None, true) if self.nodes.is_empty() => (at(self.start + 1), entry.trim_start().into()),
             (None, true) => (at(self.nodes.last().map_or(0, |(range, _)| range.end)), format!(",{entry}")),
             (None, false) => (at(line_end(text[..self.limit].trim_end().len()).min(self.limit)), entry),
         };
@@ -124,7 +148,7 @@ mod tests {
     const HEAD: &str = "# Why.\napiVersion: v # é\nkind: Case\nparent: {kind: Case, expect: 1}\n";
 
     fn rewritten(text: &str) -> String {
-        with_expectation(text, &json!({"done": true})).unwrap()
+        with_expectation(text, None, &json!({"done": true})).unwrap()
     }
 
     #[test]
@@ -163,8 +187,22 @@ mod tests {
     }
 
     #[test]
+    fn a_step_gets_its_expectation_before_the_next_ones_comment() {
+        let steps = |first: &str| format!("{HEAD}steps:\n- name: a # Why.\n{first}\n# Next.\n- {{name: b}}\n- {{}}\n");
+        let put = |text: &str, step| with_expectation(text, Some(step), &json!({"done": true})).unwrap();
+        for old in ["", "  expect: {a: 1}\n"] {
+            assert_eq!(put(&steps(old), 0), steps("  expect:\n    done: true\n"));
+        }
+        for step in [1, 2] {
+            let once = put(&steps(""), step);
+            assert_eq!(manifests::parse(&once).unwrap()[0]["steps"][step]["expect"], json!({"done": true}));
+            assert!(put(&once, step).contains("# Next."));
+        }
+    }
+
+    #[test]
     fn an_anchor_that_is_used_elsewhere_is_not_dropped() {
-        let error = with_expectation(&format!("{HEAD}expect: &a {{}}\nconfig: *a\n"), &json!({})).unwrap_err();
+        let error = with_expectation(&format!("{HEAD}expect: &a {{}}\nconfig: *a\n"), None, &json!({})).unwrap_err();
         assert!(error.to_string().contains("anchors"));
     }
 
@@ -178,7 +216,7 @@ mod tests {
         for _ in 0..1000 {
             let text: String = (0..random.u8(..5)).filter_map(|_| random.choice(pieces)).collect();
             let expectation = json!({"a": [{&text: 1}], "b": text});
-            let written = with_expectation(&format!("{HEAD}expect:\n\n  # Kept.\nseed: 1\n"), &expectation);
+            let written = with_expectation(&format!("{HEAD}expect:\n\n  # Kept.\nseed: 1\n"), None, &expectation);
             let read = manifests::parse(&written.unwrap_or_else(|error| panic!("{text:?}: {error}"))).unwrap();
             assert_eq!(read[0]["expect"], expectation);
         }

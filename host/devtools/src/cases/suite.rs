@@ -3,11 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use serde_json::Value;
 use wasmop_files::reconcilers;
 use wasmop_model::message::printable;
 use wasmop_model::{Kind, manifests};
 
-use super::{Case, Subject, rewrite};
+use super::case::Case;
+use super::first_call::first_call;
+use super::outcome::Failure;
+use super::subject::Subject;
+use super::{rewrite, steps};
 use crate::recording;
 use crate::recording::Recording;
 
@@ -51,41 +56,109 @@ pub fn reconciler_near(folder: &Path) -> Option<PathBuf> {
     [folder, &above].map(|folder| folder.join(RECONCILER)).into_iter().find(|file| file.exists())
 }
 
-/// None if the plugin answers as the file expects, and otherwise how it differs. `update` then rewrites the file.
-pub async fn check(file: &Path, subject: &Subject, update: bool) -> anyhow::Result<Option<String>> {
-    let text = wasmop_files::read_text(file)?;
-    let document = match <[_; 1]>::try_from(manifests::parse(&text).map_err(anyhow::Error::msg)?) {
-        Ok([document]) => document,
-        Err(all) if all.is_empty() => bail!("it is empty; write a case in it, or remove it"),
-        Err(all) => bail!("it holds {} objects; give each case a file of its own", all.len()),
-    };
-    if Recording::is_one(&document) {
-        return recording::check(file, &subject.loaded.component, subject.services.clone(), update).await;
+/// A file with one case or recording.
+pub struct TestFile<'a> {
+    path: &'a Path,
+    text: String,
+    document: Value,
+}
+
+/// How a call or a step compares with its `expect`.
+struct Comparison<'a> {
+    differences: String,
+    failure: Option<&'a Failure>,
+    /// None if there is no `expect`.
+    expects_failure: Option<bool>,
+    missed: &'a [String],
+}
+
+impl<'a> TestFile<'a> {
+    pub fn read(path: &'a Path) -> anyhow::Result<Self> {
+        let text = wasmop_files::read_text(path)?;
+        let document = match <[_; 1]>::try_from(manifests::parse(&text).map_err(anyhow::Error::msg)?) {
+            Ok([document]) => document,
+            Err(all) if all.is_empty() => bail!("it is empty; write a case in it, or remove it"),
+            Err(all) => bail!("it holds {} objects; give each case a file of its own", all.len()),
+        };
+        ensure!(
+            Case::is_one(&document) || Recording::is_one(&document),
+            "its kind is {}, and not a wasmop.dev Case or Recording; keep other files in a subfolder",
+            Kind::of(&document)
+        );
+        Ok(Self { path, text, document })
     }
-    ensure!(
-        Case::is_one(&document),
-        "its kind is {}, and not a wasmop.dev Case or Recording; keep other files in a subfolder",
-        Kind::of(&document)
-    );
-    let case = Case::parse(document, file)?;
-    let outcome = subject.call(&case).await?;
-    let surprise =
-        outcome.failure.as_ref().filter(|_| case.expect.as_ref().is_some_and(|expect| expect.failure.is_none()));
-    let mut report = match surprise {
-        Some(failure) => printable(&format!("the plugin failed: {}: {}\n", failure.reason, failure.message)),
-        None => outcome.differences(case.expect.as_ref().unwrap_or(&Default::default())),
-    };
-    match case.expect {
-        Some(_) if report.is_empty() => return Ok(None),
-        None if !update => report += "note: the case has no `expect`; --update writes it\n",
-        _ => {}
+
+    /// The Reconciler that it names. A recording's is that of the cluster where it was made, so it only helps to
+    /// choose among several.
+    pub fn reconciler(&self, has_choice: bool) -> Option<&str> {
+        self.document["reconciler"].as_str().filter(|_| has_choice || Case::is_one(&self.document))
     }
-    for missed in case.seal.iter().flat_map(|seal| seal.stand_ins.missed.lock().clone()) {
-        report += &printable(&format!("note: {missed}\n"));
+
+    /// None if the plugin does as the file expects, and otherwise how it differs. `update` then rewrites the file.
+    pub async fn check(self, subject: &Subject, update: bool) -> anyhow::Result<Option<String>> {
+        let Self { path, mut text, document } = self;
+        if Recording::is_one(&document) {
+            return recording::check(path, &subject.loaded.component, subject.services.clone(), update).await;
+        }
+        let case = Case::parse(document, path)?;
+        let mut reports = Vec::new();
+        if case.steps.is_empty() {
+            let outcome = first_call(subject, &case).await?;
+            let comparison = Comparison {
+                differences: outcome.differences(case.expect.as_ref().unwrap_or(&Default::default())),
+                failure: outcome.failure.as_ref(),
+                expects_failure: case.expect.as_ref().map(|expect| expect.failure.is_some()),
+                missed: &outcome.missed,
+            };
+            reports.extend(comparison.report("case", update)?);
+            if update && !reports.is_empty() {
+                text = rewrite::with_expectation(&text, None, &outcome)?;
+            }
+        } else {
+            for (index, (step, state)) in case.steps.iter().zip(steps::run(subject, &case).await?).enumerate() {
+                let comparison = Comparison {
+                    differences: state.differences(step.expect.as_ref().unwrap_or(&Default::default())),
+                    failure: state.failure.as_ref(),
+                    expects_failure: step.expect.as_ref().map(|expect| expect.failure.is_some()),
+                    missed: &state.missed,
+                };
+                let Some(report) = comparison.report("step", update).with_context(|| step.title(index))? else {
+                    continue;
+                };
+                let lines: String = report.lines().map(|line| format!("  {line}\n")).collect();
+                reports.push(format!("{}:\n{lines}", printable(&step.title(index))));
+                if update {
+                    text = rewrite::with_expectation(&text, Some(index), &state)?;
+                }
+            }
+        }
+        if reports.is_empty() {
+            return Ok(None);
+        }
+        if update {
+            std::fs::write(path, text).context("it cannot be written")?;
+        }
+        Ok(Some(reports.concat()))
     }
-    if update {
-        ensure!(surprise.is_none(), "{report}if it should fail, remove its `expect` and update again");
-        std::fs::write(file, rewrite::with_expectation(&text, &outcome)?).context("it cannot be written")?;
+}
+
+impl Comparison<'_> {
+    /// None if all is as expected. An update does not accept a failure in place of a success.
+    fn report(self, noun: &str, update: bool) -> anyhow::Result<Option<String>> {
+        let surprise = self.failure.filter(|_| self.expects_failure == Some(false));
+        let mut report = match surprise {
+            Some(failure) => printable(&format!("the plugin failed: {}: {}\n", failure.reason, failure.message)),
+            None => self.differences,
+        };
+        match self.expects_failure {
+            Some(_) if report.is_empty() => return Ok(None),
+            None if !update => report += &format!("note: the {noun} has no `expect`; --update writes it\n"),
+            _ => {}
+        }
+        for missed in self.missed {
+            report += &printable(&format!("note: {missed}\n"));
+        }
+        ensure!(!update || surprise.is_none(), "{report}if it should fail, remove its `expect` and update again");
+        Ok(Some(report))
     }
-    Ok(Some(report))
 }

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 use serde_json::Value;
-use wasmop_engine::effects::tape::{Matching, Take, Tape, wildcard};
-use wasmop_engine::effects::{Capabilities, Dependencies, Fixture, Services, Toolbox, View, World};
+use wasmop_engine::RecordedCall;
+use wasmop_engine::effects::Services;
+use wasmop_engine::effects::tape::{Matching, Take, wildcard};
+use wasmop_model::json;
 use wasmop_model::masking::{Secrets, Way};
-use wasmop_model::reconciler::{Limits, LimitsSpec, Permissions};
-use wasmop_model::{ObjectId, json};
+use wasmop_model::reconciler::{Limits, LimitsSpec};
 use wasmop_sandbox::Plugin;
 
 use super::Recording;
 use crate::difference;
 
 impl Recording {
-    /// Behind the tape there is no cluster and no grant, so nothing can be reached even by mistake.
     pub(super) async fn play(
         &self,
         plugin: &Plugin,
@@ -26,29 +26,15 @@ impl Recording {
         let damaged = |cause: String| anyhow!("the recording is damaged: {cause}");
         let mut seed = [0; 32];
         hex::decode_to_slice(&self.seed, &mut seed).map_err(|_| damaged("seed: must be 64 hex digits".into()))?;
-        let capabilities = Capabilities {
-            services,
-            permissions: Permissions::default(),
-            limits: json::typed::<LimitsSpec>("limits", &self.limits).map_err(damaged)?.or(Limits::PLUGIN),
-            tools: Toolbox::default(),
-            home: View::Fixture {
-                server: String::new(),
-                objects: Arc::new(Fixture::new(Vec::new(), "", None).map_err(damaged)?),
-            },
-        };
-        let (parent, tape) =
-            (ObjectId::of(&self.request.parent), Arc::new(Tape::playing(self.effects.clone(), matching)));
-        let mut world = World::new(Arc::new(capabilities), parent.clone(), Dependencies::new(Arc::new(|_| {})));
-        (world.now, world.seed, world.tape) = (self.time.into(), Some(seed), Some(tape.clone()));
-        let called = plugin.call(Arc::new(world).environment(), self.request.request(), self.request.finalize).await;
-        tape.note_result(&called);
+        let limits = json::typed::<LimitsSpec>("limits", &self.limits).map_err(damaged)?.or(Limits::PLUGIN);
+        let Self { reconciler, request, effects, .. } = self;
+        let call = RecordedCall { reconciler, request, effects, limits, now: self.time.into(), seed };
+        let mut take = call.replay(plugin, services, matching).await;
 
-        let mut take = tape.take();
         let mut known = Secrets::default();
         known.learn_within(&take.result);
         let masking = known.redactor(Way::Mask);
         if matching == Matching::Strict {
-            called.transcript.flush(Some(&self.reconciler), Some(&parent.short()), None, |text| masking.text(text));
             wildcard::align(&self.result, &mut take.result);
             if take.result != self.result {
                 take.result = masking.value(&take.result);

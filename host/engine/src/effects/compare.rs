@@ -1,13 +1,13 @@
 //! Would applying an object change anything? Children are mostly answered from the cache.
 
 use serde_json::Value;
-use wasmop_cluster::{Address, ApiError};
+use wasmop_cluster::{Address, ApiError, Connection};
 use wasmop_model::children::{Draft, Family, SyncState, Wanted, adoption, differences, health, sync_state};
 use wasmop_model::interface::{Comparison, Error};
 use wasmop_model::pass::check;
 use wasmop_model::{Object, Update, Write, interface, json, marks};
 
-use super::{View, World};
+use super::World;
 
 impl World {
     pub async fn compare(&self, object: &interface::Object) -> Result<Comparison, Error> {
@@ -17,9 +17,9 @@ impl World {
         if draft.kind.is_secret() {
             self.secrets.lock().learn(&draft.manifest);
         }
-        let view = self.view(draft.options.cluster.as_ref()).await?;
-        let resource = self.served(&view, &draft.kind).await?;
-        let wanted = Wanted::new(draft, resource, view.server(), &family).map_err(Error::invalid)?;
+        let connection = self.connect(draft.options.cluster.as_ref()).await?;
+        let resource = self.served(&connection, &draft.kind).await?;
+        let wanted = Wanted::new(draft, resource, &connection.server, &family).map_err(Error::invalid)?;
         check::may_manage(&wanted, &family, &self.capabilities.permissions).map_err(Error::denied)?;
         let (id, manager) = (&wanted.key.id, family.manager());
         self.secrets.lock().spare(&id.short());
@@ -29,19 +29,20 @@ impl World {
             let changed = match sync_state(&wanted, child, &manager) {
                 SyncState::InSync => Vec::new(),
                 SyncState::Outdated | SyncState::Drifted if !visible().is_empty() => visible(),
-                _ => dry_run(&view, &wanted, &child.value, &family).await?,
+                _ => dry_run(&connection, &wanted, &child.value, &family).await?,
             };
             return Ok(Comparison { exists: true, changed, health: child.health.clone() });
         }
-        let Some(live) = self.get_from(&view, &wanted.resource.kind, Some(&id.namespace), &id.name, false).await?
+        let Some(live) =
+            self.get_from(&connection, &wanted.resource.kind, Some(&id.namespace), &id.name, false).await?
         else {
-            check_creatable(&view, &wanted, &family).await?;
+            check_creatable(&connection, &wanted, &family).await?;
             return Ok(Comparison { exists: false, changed: Vec::new(), health: None });
         };
         let live = live.value();
         Ok(Comparison {
             exists: true,
-            changed: dry_run(&view, &wanted, &live, &family).await?,
+            changed: dry_run(&connection, &wanted, &live, &family).await?,
             health: health::of(&live),
         })
     }
@@ -56,8 +57,7 @@ fn is_malformed(error: &ApiError) -> bool {
     matches!(error.code(), 400 | 422) || error.to_string().contains("failed to create typed patch object")
 }
 
-async fn check_creatable(view: &View, wanted: &Wanted, family: &Family) -> Result<(), Error> {
-    let Some(connection) = view.live() else { return Ok(()) };
+async fn check_creatable(connection: &Connection, wanted: &Wanted, family: &Family) -> Result<(), Error> {
     match connection.try_out(address(wanted), &family.manager(), &Write::Apply(wanted.for_create(family))).await {
         Err(error) if is_malformed(&error) => Err(Error::invalid(error)),
         Err(error @ ApiError::Unreachable { .. }) => Err(error.into()),
@@ -66,9 +66,13 @@ async fn check_creatable(view: &View, wanted: &Wanted, family: &Family) -> Resul
     }
 }
 
-async fn dry_run(view: &View, wanted: &Wanted, live: &Value, family: &Family) -> Result<Vec<String>, Error> {
+async fn dry_run(
+    connection: &Connection,
+    wanted: &Wanted,
+    live: &Value,
+    family: &Family,
+) -> Result<Vec<String>, Error> {
     let visible = || without_marks(differences(&wanted.compared(), live));
-    let Some(connection) = view.live() else { return Ok(visible()) };
     let mut manifest = wanted.for_update(live, family);
     // Another controller's object would be refused for its second owner, which is not the question.
     json::remove(&mut manifest, "/metadata/ownerReferences");

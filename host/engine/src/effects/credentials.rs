@@ -1,15 +1,17 @@
 //! Credentials are references into Secrets. The host follows them, under the `read` grant.
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use url::Url;
-use wasmop_cluster::RemoteLogin;
+use wasmop_cluster::{Connection, RemoteLogin};
 use wasmop_model::Kind;
 use wasmop_model::interface::Error;
 use wasmop_model::interface::options::{Cluster, SecretName, SecretValue};
 use wasmop_model::reconciler::UrlUse;
 
-use super::{View, World};
+use super::World;
 
 pub struct Secret {
     pub name: String,
@@ -53,7 +55,7 @@ impl World {
     }
 
     /// The parent's cluster, or another under the `clusters` grant.
-    pub async fn view(&self, cluster: Option<&Cluster>) -> Result<View, Error> {
+    pub async fn connect(&self, cluster: Option<&Cluster>) -> Result<Arc<Connection>, Error> {
         let Some(cluster) = cluster else { return Ok(self.capabilities.home.clone()) };
         let secret = self.secret(&cluster.secret).await?;
         let unusable = |cause| Error::invalid(format!("Secret {}: {cause}", secret.name));
@@ -61,17 +63,14 @@ impl World {
         let server = login.server().map_err(unusable)?;
         self.capabilities.permissions.check_url(UrlUse::Clusters, &server).map_err(Error::denied)?;
         self.check_cluster_trust(&server, cluster, &secret, login.has_ca())?;
-        if let View::Fixture { objects, .. } = &self.capabilities.home {
-            return Ok(View::Fixture {
-                server: server.as_str().trim_end_matches('/').into(),
-                objects: objects.clone(),
-            });
+        if let Some(other_clusters) = &self.other_clusters {
+            return Ok(other_clusters(server.as_str().trim_end_matches('/')));
         }
         self.turn.turn_to_cluster(server.as_str()).await;
         let connection = self.capabilities.services.connections.remote(login).await.map_err(unusable)?;
         connection.cluster.on_recovery(&self.dependencies.listener);
         self.dependencies.hold(connection.clone());
-        Ok(View::Live(connection))
+        Ok(connection)
     }
 }
 

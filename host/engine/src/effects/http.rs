@@ -44,7 +44,7 @@ impl World {
         headers.remove(header::HOST);
         for _ in 0..=MAX_REDIRECTS {
             self.check_request(&method, &url)?;
-            if let Some(stand_ins) = self.stand_ins() {
+            if let Some(stand_ins) = &self.stand_ins {
                 return stand_ins.send(&method, &url, &body);
             }
             if !method.is_safe() {

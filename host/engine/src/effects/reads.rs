@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use wasmop_cluster::{Address, Filter, Listener};
+use wasmop_cluster::{Address, Connection, Filter, Listener};
 use wasmop_model::interface::options::{LogOptions, ReadOptions};
 use wasmop_model::interface::{Discovery, Error, ErrorKind, ServedKind};
 use wasmop_model::message::not_served;
 use wasmop_model::names::is_valid_name;
-use wasmop_model::{Kind, Object, Resource};
+use wasmop_model::{Catalog, Kind, Object, Resource};
 
-use super::{View, World};
+use super::World;
 
 const WATCHES_BY_NAME: usize = 16;
 const POD_LOG_BYTES: usize = 1 << 20;
@@ -25,13 +25,13 @@ impl World {
         name: &str,
         options: ReadOptions,
     ) -> Result<Option<Arc<Object>>, Error> {
-        let view = self.view(options.cluster.as_ref()).await?;
-        self.get_from(&view, kind, namespace, name, options.managed_fields).await
+        let connection = self.connect(options.cluster.as_ref()).await?;
+        self.get_from(&connection, kind, namespace, name, options.managed_fields).await
     }
 
     pub(super) async fn get_from(
         &self,
-        view: &View,
+        connection: &Connection,
         kind: &Kind,
         namespace: Option<&str>,
         name: &str,
@@ -41,7 +41,7 @@ impl World {
             return Err(Error::invalid(format!("`{name:.80}` in one namespace does not name a {}", kind.kind)));
         }
         let filter = Filter { name: Some(name.into()), managed_fields, ..Filter::default() };
-        Ok(self.read(view, kind, namespace, filter).await?.pop())
+        Ok(self.read(connection, kind, namespace, filter).await?.pop())
     }
 
     pub async fn list(
@@ -51,9 +51,9 @@ impl World {
         selector: &str,
         options: ReadOptions,
     ) -> Result<Vec<Arc<Object>>, Error> {
-        let view = self.view(options.cluster.as_ref()).await?;
+        let connection = self.connect(options.cluster.as_ref()).await?;
         self.read(
-            &view,
+            &connection,
             kind,
             namespace,
             Filter { labels: selector.into(), managed_fields: options.managed_fields, ..Filter::default() },
@@ -63,12 +63,12 @@ impl World {
 
     async fn read(
         &self,
-        view: &View,
+        connection: &Connection,
         kind: &Kind,
         namespace: Option<&str>,
         mut filter: Filter,
     ) -> Result<Vec<Arc<Object>>, Error> {
-        let resource = self.served(view, kind).await?;
+        let resource = self.served(connection, kind).await?;
         let namespace = self.namespace_for(&resource, namespace)?;
         self.capabilities
             .permissions
@@ -77,28 +77,53 @@ impl World {
         if namespace != "*" {
             filter.namespace = namespace.into();
         }
-        if let Some(found) = self.read_among_many(view, &resource, &filter).await {
-            self.note_settings(view, kind, &found);
+        if let Some(found) = self.read_among_many(connection, &resource, &filter).await {
+            self.note_settings(connection, kind, &found);
             return Ok(found);
         }
-        self.count_watch(view, &resource, &filter)?;
+        self.count_watch(connection, &resource, &filter)?;
         let selector = filter.labels.clone();
-        let objects = view.objects(&resource, filter, &self.dependencies).await.map_err(|error| match error.kind {
+        let objects = self.watched(connection, &resource, filter).await.map_err(|error| match error.kind {
             ErrorKind::Invalid if !selector.is_empty() => {
                 Error::invalid(format!("the label selector `{selector:.200}`: {}", error.message))
             }
             _ => error,
         })?;
-        self.note_settings(view, kind, &objects);
+        self.note_settings(connection, kind, &objects);
         if kind.is_secret() {
             objects.iter().for_each(|secret| self.secrets.lock().learn(&secret.value()));
         }
         Ok(objects)
     }
 
-    fn count_watch(&self, view: &View, resource: &Resource, filter: &Filter) -> Result<(), Error> {
+    async fn watched(
+        &self,
+        connection: &Connection,
+        resource: &Arc<Resource>,
+        filter: Filter,
+    ) -> Result<Vec<Arc<Object>>, Error> {
+        if !resource.watchable {
+            return Err(Error::invalid(format!("{} cannot be watched, so a plugin cannot read it", resource.kind)));
+        }
+        let watch = connection.watch(resource, filter);
+        self.dependencies.hold(watch.clone());
+        watch.synced(Some(&self.dependencies.listener)).await?;
+        // Listening starts before reading, so that no change falls between the two.
+        watch.listen(&self.dependencies.listener);
+        Ok(watch.all())
+    }
+
+    pub(crate) async fn catalog(&self, connection: &Connection) -> Result<Arc<Catalog>, Error> {
+        Ok(connection.discovery.watched_catalog(&self.dependencies.listener).await?)
+    }
+
+    pub(crate) async fn resource(&self, connection: &Connection, kind: &Kind) -> Result<Option<Arc<Resource>>, Error> {
+        Ok(connection.discovery.resource(kind, Some(&self.dependencies.listener)).await?)
+    }
+
+    fn count_watch(&self, connection: &Connection, resource: &Resource, filter: &Filter) -> Result<(), Error> {
         let (watches, limit) = (&mut self.call.lock().watches, self.capabilities.limits.watches);
-        watches.insert((view.server().into(), resource.kind.clone(), filter.clone()));
+        watches.insert((connection.server.clone(), resource.kind.clone(), filter.clone()));
         if watches.len() > limit as usize {
             return Err(Error::denied(format!(
                 "the plugin read more than {limit} different things; raise limits.watches in the Reconciler"
@@ -111,11 +136,11 @@ impl World {
     /// cheaper than a watch each. Never for Secrets, which must not be cached unless they were read.
     async fn read_among_many(
         &self,
-        view: &View,
+        connection: &Connection,
         resource: &Arc<Resource>,
         filter: &Filter,
     ) -> Option<Vec<Arc<Object>>> {
-        let (connection, name) = (view.live()?, filter.name.as_ref()?);
+        let name = filter.name.as_ref()?;
         let whole = Filter { name: None, ..filter.clone() };
         let key = (connection.server.clone(), resource.kind.clone(), whole.clone());
         let count = {
@@ -142,10 +167,10 @@ impl World {
         Some(watch.get(&filter.namespace, name).into_iter().collect())
     }
 
-    pub(super) async fn served(&self, view: &View, kind: &Kind) -> Result<Arc<Resource>, Error> {
-        match view.resource(kind, &self.dependencies).await? {
+    pub(super) async fn served(&self, connection: &Connection, kind: &Kind) -> Result<Arc<Resource>, Error> {
+        match self.resource(connection, kind).await? {
             Some(resource) => Ok(resource),
-            None if view.catalog(&self.dependencies).await?.is_unanswered(kind.group()) => {
+            None if self.catalog(connection).await?.is_unanswered(kind.group()) => {
                 Err(Error::unavailable(format!("the API {} does not answer", kind.group())))
             }
             None => Err(Error::not_found(not_served(kind, "the kind or the apiVersion"))),
@@ -167,7 +192,8 @@ impl World {
     }
 
     pub async fn discover(&self, options: ReadOptions) -> Result<Discovery, Error> {
-        let catalog = self.view(options.cluster.as_ref()).await?.catalog(&self.dependencies).await?;
+        let connection = self.connect(options.cluster.as_ref()).await?;
+        let catalog = self.catalog(&connection).await?;
         let kinds = catalog.last_known().map(|resource| ServedKind {
             kind: resource.kind.clone().into(),
             plural: resource.plural.clone(),
@@ -190,14 +216,13 @@ impl World {
         let logs = Resource { plural: "pods/log".into(), ..pods.clone() };
         let namespace = self.namespace_for(&pods, namespace)?;
         self.capabilities.permissions.check_read(self.access(&logs, namespace, Some(pod))).map_err(Error::denied)?;
-        let view = self.view(options.cluster.as_ref()).await?;
-        if let Some(stand_ins) = self.stand_ins() {
+        let connection = self.connect(options.cluster.as_ref()).await?;
+        if let Some(stand_ins) = &self.stand_ins {
             return stand_ins.pod_log(namespace, pod, &options);
         }
-        let connection = view
-            .live()
-            .filter(|_| is_valid_name(pod))
-            .ok_or_else(|| Error::not_found(format!("Pod {pod:.80} has no log")))?;
+        if !is_valid_name(pod) {
+            return Err(Error::not_found(format!("Pod {pod:.80} has no log")));
+        }
         let lines = options.tail_lines.unwrap_or(1000).to_string();
         let query = [
             ("tailLines", &*lines),

@@ -35,7 +35,7 @@ impl World {
             every => every,
         };
         let source = self.source(source, options).await?;
-        if let Some(stand_ins) = self.stand_ins() {
+        if let Some(stand_ins) = &self.stand_ins {
             return stand_ins.resolve(&source, revision);
         }
         let sources = &self.capabilities.services.sources;
@@ -50,7 +50,7 @@ impl World {
         let options: SourceOptions = options::parse(&source.options).map_err(Error::invalid)?;
         let every = poll_interval(&options);
         let located = self.source(source, options).await?;
-        let opened = match self.stand_ins() {
+        let opened = match &self.stand_ins {
             Some(stand_ins) => Ok(stand_ins.open(&located, resolved)?),
             None => self.wait_for_source(&located, self.capabilities.services.sources.open(&located, resolved)).await,
         };

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wasmop_model::interface::{Error, Request};
 use wasmop_model::json;
+use wasmop_model::masking::Secrets;
 use wasmop_model::message::shortened;
 use wasmop_model::reconciler::Size;
 use wasmop_sandbox::Called;
@@ -82,8 +83,18 @@ impl Tape {
         self.take.lock().request = Some(forms::Asked::new(request, finalize));
     }
 
-    pub fn note_result(&self, called: &Called) {
-        self.take.lock().result = forms::result(called);
+    /// A replay reads no real Secret, so it learns what to mask from its result.
+    pub fn note_result(&self, called: &Called, secrets: &mut Secrets) {
+        let result = forms::result(called);
+        if self.playback.is_some() {
+            secrets.learn_within(&result);
+        }
+        self.take.lock().result = result;
+    }
+
+    /// Such a replay is a step of recording. It knows none of the live call's secrets, so its log must not be shown.
+    pub fn is_loose(&self) -> bool {
+        self.playback.as_ref().is_some_and(|playback| playback.matching == Matching::Loose)
     }
 
     pub fn note_tool_made(&self, words: impl Iterator<Item = String>) {

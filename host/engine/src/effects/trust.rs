@@ -6,19 +6,20 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use url::Url;
+use wasmop_cluster::Connection;
 use wasmop_model::interface::Error;
 use wasmop_model::interface::options::{Cluster, SourceOptions};
 use wasmop_model::reconciler::{UrlUse, without_secrets};
 use wasmop_model::{Kind, Object, json};
 
-use super::{Secret, View, World};
+use super::{Secret, World};
 
 /// In lower case, with no dashes.
 const WAIVERS: [&str; 4] = ["insecure", "insecureskipverify", "insecureskiptlsverify", "insecureignorehostkey"];
 
 impl World {
-    pub(super) fn note_settings(&self, view: &View, kind: &Kind, objects: &[Arc<Object>]) {
-        if view.server().is_empty() && (kind.is_secret() || *kind == Kind::new("v1", "ConfigMap")) {
+    pub(super) fn note_settings(&self, connection: &Connection, kind: &Kind, objects: &[Arc<Object>]) {
+        if !connection.is_remote() && (kind.is_secret() || *kind == Kind::new("v1", "ConfigMap")) {
             let settings = &mut self.call.lock().settings;
             settings.extend(
                 objects

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
+use wasmop_cluster::Connection;
 use wasmop_model::children::{Cascade, Draft, Family};
 use wasmop_model::interface::options::{Action, ChildOptions, RequestOptions};
 use wasmop_model::interface::{self, Error, Mode, Request};
@@ -11,7 +12,7 @@ use wasmop_model::pass::{Answer, History, Parent, Reason, Snapshot, Verdict};
 use wasmop_sandbox::{Called, Plugin, Stopped};
 
 use super::context::Context;
-use crate::effects::{View, World};
+use crate::effects::World;
 use crate::metrics;
 use crate::setup::Described;
 
@@ -96,7 +97,7 @@ pub async fn ask(
     }
     let called = plugin.call(world.environment(), request, family.deleting).await;
     if let Some(tape) = &world.tape {
-        tape.note_result(&called);
+        tape.note_result(&called, &mut world.secrets.lock());
     }
     metrics::count_call(&family.reconciler, called.usage.cpu, called.usage.peak_memory);
     let objects = called.result.iter().flatten().flat_map(|(response, _)| &response.objects);
@@ -122,7 +123,8 @@ fn read_answer(called: Called, world: &World, family: &Family) -> Answer {
         }
     };
     let parent = family.parent.short();
-    if !world.quiet || tracing::enabled!(tracing::Level::DEBUG) {
+    let is_hidden = world.tape.as_ref().is_some_and(|tape| tape.is_loose());
+    if !is_hidden && (!world.quiet || tracing::enabled!(tracing::Level::DEBUG)) {
         called
             .transcript
             .flush(Some(&family.reconciler), Some(&parent), world.log_rate.as_deref(), |text| secrets.mask(text));
@@ -148,25 +150,25 @@ fn read_answer(called: Called, world: &World, family: &Family) -> Answer {
 
 /// Asks each object's cluster about its kind, for the check.
 pub async fn locate(world: &World, drafts: Vec<Draft>) -> Result<Vec<Located>, Error> {
-    let (mut located, mut views) = (Vec::new(), Vec::<(_, View)>::new());
+    let (mut located, mut connections) = (Vec::new(), Vec::<(_, Arc<Connection>)>::new());
     for mut draft in drafts {
-        let view = match views.iter().find(|(cluster, _)| *cluster == draft.options.cluster) {
-            Some((_, view)) => view.clone(),
+        let connection = match connections.iter().find(|(cluster, _)| *cluster == draft.options.cluster) {
+            Some((_, connection)) => connection.clone(),
             None => {
-                let view = world.view(draft.options.cluster.as_ref()).await?;
-                views.push((draft.options.cluster.clone(), view.clone()));
-                view
+                let connection = world.connect(draft.options.cluster.as_ref()).await?;
+                connections.push((draft.options.cluster.clone(), connection.clone()));
+                connection
             }
         };
-        let mut resource = view.resource(&draft.kind, &world.dependencies).await?;
+        let mut resource = world.resource(&connection, &draft.kind).await?;
         // An object that is only named is the same object in any version of its kind.
         if resource.is_none() && !matches!(draft.mode, Mode::Apply | Mode::Create) {
-            resource = view.catalog(&world.dependencies).await?.preferred(draft.kind.group(), &draft.kind.kind);
+            resource = world.catalog(&connection).await?.preferred(draft.kind.group(), &draft.kind.kind);
             if let Some(other) = &resource {
                 draft.kind = other.kind.clone();
             }
         }
-        located.push(Located { draft, server: view.server().into(), resource });
+        located.push(Located { draft, server: connection.server.clone(), resource });
     }
     Ok(located)
 }

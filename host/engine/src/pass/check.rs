@@ -5,7 +5,7 @@ use std::sync::Arc;
 use wasmop_model::interface::options::Action;
 use wasmop_model::pass::{Answer, Desired, History, Inputs, Parent, Reason, Setback, Snapshot, Stop, Verdict, check};
 
-use super::context::Context;
+use super::context::{CallResult, Context};
 use super::execute::Executor;
 use super::{call, observe};
 use crate::setup::Described;
@@ -58,6 +58,7 @@ async fn check(
     let mut desired = check::objects(objects, &snapshot.family, &policy.spec.permissions).map_err(Setback::Refused)?;
     snapshot.carry_over_adoptions(&mut desired.wanted);
     if observe::extend(context, parent, snapshot, &desired, history).await.map_err(Setback::Unseen)? {
+        context.superseded.get_or_init(|| CallResult { answer: answer.clone(), desired: Some(desired) });
         return Err(Setback::Unfinished);
     }
     let orders_deletion = Inputs { parent, snapshot, policy }.orders_deletion(&desired.wanted);

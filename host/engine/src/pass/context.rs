@@ -1,14 +1,14 @@
 //! What stays the same throughout a pass.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
 use wasmop_cluster::{Address, ApiError, Connection, Listener, Watch};
 use wasmop_model::children::ChildKey;
-use wasmop_model::pass::{Parent, Place, Policy, Reason, Stop, Verdict};
+use wasmop_model::pass::{Answer, Desired, Parent, Place, Policy, Reason, Stop, Verdict};
 use wasmop_model::{Kind, ObjectId, marks};
 
 use crate::effects::World;
@@ -23,10 +23,19 @@ pub struct Context<'a> {
     pub child_watches: &'a ChildWatches,
     /// Whoever runs the pass may see less than the operator does, so what is forbidden is not taken for empty.
     pub may_lack_rights: bool,
+    /// The first result, if it led to objects that the plugin had not seen, and so to another call.
+    pub superseded: OnceLock<CallResult>,
     /// The places that have been observed, by a key with no name.
     places: Mutex<BTreeMap<ChildKey, Watched>>,
     /// Each real connection with its dry run, which remembers what would have been created.
     dry_runs: Mutex<Vec<(Arc<Connection>, Arc<Connection>)>>,
+}
+
+#[derive(Clone)]
+pub struct CallResult {
+    pub answer: Answer,
+    /// None if the call failed, or its result did not pass the check.
+    pub desired: Option<Desired>,
 }
 
 /// The cache of one kind, and the connection that writes to it.
@@ -54,7 +63,17 @@ impl<'a> Context<'a> {
         child_watches: &'a ChildWatches,
     ) -> Self {
         let (world, places, dry_runs) = (Arc::new(world), Mutex::default(), Mutex::default());
-        Self { setup, policy, world, parents, child_watches, may_lack_rights: false, places, dry_runs }
+        Self {
+            setup,
+            policy,
+            world,
+            parents,
+            child_watches,
+            may_lack_rights: false,
+            superseded: OnceLock::new(),
+            places,
+            dry_runs,
+        }
     }
 
     /// If the parents' cluster is a dry run, so is every other.

@@ -155,10 +155,6 @@ async fn recorded_resource(connection: &Connection, kind: &Kind) -> Result<Optio
 }
 
 impl Observer<'_> {
-    async fn connect(&self, cluster: Option<&Cluster>) -> Result<Arc<Connection>, Error> {
-        self.context.world.view(cluster).await?.live().cloned().ok_or_else(|| Error::unavailable("there is no cluster"))
-    }
-
     async fn visit_recorded(
         &mut self,
         recorded: &RecordedCluster,
@@ -166,7 +162,7 @@ impl Observer<'_> {
         remotes: &mut Vec<(Cluster, Arc<Connection>)>,
     ) -> Result<(), Error> {
         let remembered = remembered.iter().find(|(cluster, _)| Some(cluster) == recorded.cluster.as_ref());
-        let connection = match (self.connect(recorded.cluster.as_ref()).await, remembered) {
+        let connection = match (self.context.world.connect(recorded.cluster.as_ref()).await, remembered) {
             // A namespace's deletion takes the Secret along with the parent.
             (Err(error), Some(remote @ (_, connection))) if error.kind == ErrorKind::NotFound => {
                 remotes.push(remote.clone());
@@ -225,7 +221,7 @@ impl Observer<'_> {
             }
             if needs_visit {
                 let before = self.snapshot.family.children.len();
-                let connection = self.connect(cluster.as_ref()).await?;
+                let connection = self.context.world.connect(cluster.as_ref()).await?;
                 self.visit(&connection, cluster.clone(), &wanted.resource, namespace).await?;
                 if needs_record && self.snapshot.family.children.len() > before {
                     record(self.snapshot);

@@ -10,6 +10,8 @@ use crate::children::{Cascade, Family};
 use crate::names::is_valid_name;
 use crate::{Kind, ObjectId, Resource, json, marks};
 
+const PREFIX: &str = "wasmop-witness-";
+
 /// The annotation on a parent that says that it has a witness.
 #[derive(Serialize, Deserialize)]
 struct Note {
@@ -33,8 +35,12 @@ impl Witness {
         Resource::guess(&Kind::new("apps/v1", "ControllerRevision"))
     }
 
+    pub fn is_one(id: &ObjectId) -> bool {
+        id.kind == Self::resource().kind.kind && id.name.starts_with(PREFIX)
+    }
+
     fn id(namespace: &str, reconciler: &str, uid: &str) -> ObjectId {
-        let name = format!("wasmop-witness-{}", json::short_hash(&format!("{reconciler}/{uid}")));
+        let name = format!("{PREFIX}{}", json::short_hash(&format!("{reconciler}/{uid}")));
         Self::resource().kind.object(namespace, &name)
     }
 

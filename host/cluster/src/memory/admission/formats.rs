@@ -63,19 +63,6 @@ fn is_wholly(pattern: &str, text: &str) -> bool {
     matches(&format!("^(?:{pattern})$"), text) == Some(true)
 }
 
-fn is_dns_label(text: &str) -> bool {
-    let plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    text.starts_with(plain) && text.ends_with(plain) && text.chars().all(|letter| plain(letter) || letter == '-')
-}
-
-pub fn is_short_name(text: &str) -> bool {
-    text.len() <= 63 && is_dns_label(text)
-}
-
-pub fn is_long_name(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(is_dns_label)
-}
-
 /// A name with no dot may have a dash only as its second character. That is how the server has it.
 fn is_hostname(text: &str) -> bool {
     let pattern = r"C-?C*|(C((C|-)*C)?\.)+\p{L}{2,}".replace('C', r"[0-9\p{S}\p{L}]");

@@ -6,26 +6,36 @@
 use kube_cel::{ErrorKind, Validator};
 use serde_json::{Map, Value, json};
 use wasmop_model::json;
+use wasmop_model::schema::field_schema;
 
-use super::{Findings, field_path, field_schema, parts};
+use super::findings::{Findings, field_path, parts};
 
 const RULES: &str = "x-kubernetes-validations";
 const KEYWORDS: &str = "true false null in as break const continue else for function if import let loop package \
                         namespace return var void while";
 
-pub fn check(object: &Value, schema: &Value, findings: &mut Findings) {
-    check_at(&Validator::new(), object, schema, "", findings);
+pub fn are_in(schema: &Value) -> bool {
+    schema.get(RULES).is_some() || json::fields(schema).any(|(_, inner)| are_in(inner))
 }
 
-fn check_at(validator: &Validator, value: &Value, schema: &Value, path: &str, findings: &mut Findings) {
+/// `old` is null for a new object. Rules that compare with it are followed through maps, and not into lists.
+pub fn check(object: &Value, old: &Value, schema: &Value, findings: &mut Findings) {
+    check_at(&Validator::new(), object, old, schema, "", findings);
+}
+
+fn check_at(validator: &Validator, value: &Value, old: &Value, schema: &Value, path: &str, findings: &mut Findings) {
     if let Some(rules) = schema.get(RULES).filter(|_| !value.is_null()) {
         let mut types = types(schema);
         types[RULES] = rules.clone();
-        for error in validator.validate(&types, &shown(value, schema), None).err().into_iter().flatten() {
+        let before = (!old.is_null()).then(|| shown(old, schema));
+        for error in validator.validate(&types, &shown(value, schema), before.as_ref()).err().into_iter().flatten() {
             let place = field_path(path, &error.field_path);
             let place = place.trim_end_matches('.');
             match error.kind {
-                ErrorKind::ValidationFailure => findings.fault(place, &error.message),
+                ErrorKind::ValidationFailure => {
+                    let complaint = format!("Invalid value: {}: {}", schema["type"], error.message);
+                    findings.refuse(place, &error.message, complaint);
+                }
                 // The server has checked the rule's types, so any other error is a gap in kube-cel.
                 ErrorKind::EvaluationError if is_about_the_value(&error) => {
                     findings.fault(
@@ -37,8 +47,9 @@ fn check_at(validator: &Validator, value: &Value, schema: &Value, path: &str, fi
             }
         }
     }
-    for (part, schema, path) in parts(value, schema, path) {
-        check_at(validator, part, schema, &path, findings);
+    for (part, schema, inner) in parts(value, schema, path) {
+        let name = inner[path.len()..].trim_start_matches('.');
+        check_at(validator, part, &old[name], schema, &inner, findings);
     }
 }
 

@@ -6,15 +6,23 @@ use std::collections::HashMap;
 use serde_json::{Number, Value, json};
 use wasmop_model::json;
 
-use super::{Findings, field_path, formats, metadata, parts};
+use super::findings::{Findings, field_path, parts};
+use super::{formats, metadata};
 
 pub fn check(value: &Value, schema: &Value, path: &str, findings: &mut Findings) {
     if let Some(remedy) = wrong_type(value, schema) {
-        return findings.fault(path, remedy);
+        let (found, wanted) = (type_name(value), schema["type"].as_str().unwrap_or("integer,string"));
+        return findings.refuse_value(
+            path,
+            remedy,
+            format!("{found:?}"),
+            format!("must be of type {wanted}: {found:?}"),
+        );
     }
     if let Some(allowed) = schema["enum"].as_array().filter(|allowed| !allowed.iter().any(|one| json::same(one, value)))
     {
-        findings.fault(path, format!("must be one of {}", listed(allowed)));
+        let complaint = format!("Unsupported value: {value}: supported values: {}", listed(allowed));
+        findings.refuse(path, format!("must be one of {}", listed(allowed)), complaint);
     }
     match value {
         Value::Null => return,
@@ -22,15 +30,15 @@ pub fn check(value: &Value, schema: &Value, path: &str, findings: &mut Findings)
         Value::Number(number) => check_number(number, schema, path, findings),
         Value::String(text) => check_text(text, schema, path, findings),
         Value::Array(items) => {
-            check_count(items.len(), schema, ("Items", "item"), path, findings);
+            check_count(value, items.len(), schema, path, findings);
             check_uniqueness(items, schema, path, findings);
         }
         Value::Object(fields) => {
-            check_count(fields.len(), schema, ("Properties", "field"), path, findings);
+            check_count(value, fields.len(), schema, path, findings);
             for name in
                 json::items(&schema["required"]).iter().map(json::text).filter(|name| !fields.contains_key(*name))
             {
-                findings.fault(&field_path(path, name), "is required; add it");
+                findings.refuse(&field_path(path, name), "is required; add it", "Required value");
             }
             if schema["additionalProperties"] == false {
                 for name in fields.keys().filter(|name| schema["properties"].get(name).is_none()) {
@@ -50,6 +58,18 @@ pub fn check(value: &Value, schema: &Value, path: &str, findings: &mut Findings)
 
 fn listed(values: &[Value]) -> String {
     values.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
+}
+
+fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.is_i64() => "integer",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
 }
 
 fn wrong_type(value: &Value, schema: &Value) -> Option<String> {
@@ -103,7 +123,9 @@ fn check_number(number: &Number, schema: &Value, path: &str, findings: &mut Find
             None => number.as_f64().partial_cmp(&Some(bound)),
         };
         if order == Some(beyond) || exclusive && order == Some(Ordering::Equal) {
-            findings.fault(path, format!("must be {} {bound}", words[usize::from(exclusive)]));
+            let side = if beyond == Ordering::Less { "greater" } else { "less" };
+            let demand = format!("should be {side} than {}{bound}", if exclusive { "" } else { "or equal to " });
+            findings.refuse_value(path, format!("must be {} {bound}", words[usize::from(exclusive)]), number, demand);
         }
     }
     if let Some(factor) = schema["multipleOf"].as_f64() {
@@ -115,32 +137,60 @@ fn check_number(number: &Number, schema: &Value, path: &str, findings: &mut Find
             }),
         };
         if !is_multiple {
-            findings.fault(path, format!("must be a multiple of {factor}"));
+            let demand = format!("should be a multiple of {factor}");
+            findings.refuse_value(path, format!("must be a multiple of {factor}"), number, demand);
         }
     }
 }
 
 fn check_text(text: &str, schema: &Value, path: &str, findings: &mut Findings) {
-    check_count(text.chars().count(), schema, ("Length", "character"), path, findings);
+    let value = json!(text);
+    check_count(&value, text.chars().count(), schema, path, findings);
     if let Some(pattern) = schema["pattern"].as_str() {
         match formats::matches(pattern, text) {
             Some(true) => {}
-            Some(false) => findings.fault(path, format!("must match the pattern {pattern}")),
+            Some(false) => {
+                let demand = format!("should match '{pattern}'");
+                findings.refuse_value(path, format!("must match the pattern {pattern}"), &value, demand);
+            }
             None => findings.unchecked(path, format!("the pattern {pattern}")),
         }
     }
-    if let Some(example) = formats::unmet(json::text(&schema["format"]), text) {
-        findings.fault(path, format!("must have the format {}, as in {example}", json::text(&schema["format"])));
+    let format = json::text(&schema["format"]);
+    if let Some(example) = formats::unmet(format, text) {
+        let demand = format!("must be of type {format}: {value}");
+        findings.refuse_value(path, format!("must have the format {format}, as in {example}"), &value, demand);
     }
 }
 
-fn check_count(count: usize, schema: &Value, (key, noun): (&str, &str), path: &str, findings: &mut Findings) {
-    for (prefix, beyond, words) in [("min", Ordering::Less, "at least"), ("max", Ordering::Greater, "at most")] {
-        if let Some(bound) =
-            schema[format!("{prefix}{key}")].as_u64().filter(|bound| (count as u64).cmp(bound) == beyond)
-        {
-            findings.fault(path, format!("must have {words} {bound} {noun}{}", if bound == 1 { "" } else { "s" }));
+fn check_count(value: &Value, count: usize, schema: &Value, path: &str, findings: &mut Findings) {
+    let (key, noun) = match value {
+        Value::String(_) => ("Length", "character"),
+        Value::Array(_) => ("Items", "item"),
+        _ => ("Properties", "field"),
+    };
+    let bound = |prefix| schema[format!("{prefix}{key}")].as_u64();
+    let plural = |bound| if bound == 1 { "" } else { "s" };
+    if let Some(least) = bound("min").filter(|least| (count as u64) < *least) {
+        let remedy = format!("must have at least {least} {noun}{}", plural(least));
+        match value {
+            Value::String(_) => {
+                findings.refuse_value(path, remedy, value, format!("should be at least {least} chars long"))
+            }
+            _ => findings.refuse_value(
+                path,
+                remedy,
+                count,
+                format!("should have at least {least} {}", key.to_lowercase()),
+            ),
         }
+    }
+    if let Some(most) = bound("max").filter(|most| count as u64 > *most) {
+        let complaint = match value {
+            Value::String(_) => format!("Too long: may not be more than {most} byte{}", plural(most)),
+            _ => format!("Too many: {count}: must have at most {most} item{}", plural(most)),
+        };
+        findings.refuse(path, format!("must have at most {most} {noun}{}", plural(most)), complaint);
     }
 }
 
@@ -153,12 +203,15 @@ fn check_uniqueness(items: &[Value], schema: &Value, path: &str, findings: &mut 
     };
     let mut seen = HashMap::new();
     for (index, item) in items.iter().enumerate() {
-        let identity =
-            if is_map { keys.iter().map(|key| json!(item[json::text(key)])).collect() } else { item.clone() };
-        let first = *seen.entry(identity).or_insert(index);
+        let identity: Value = match is_map {
+            true => keys.iter().map(json::text).map(|key| (key, item[key].clone())).collect(),
+            false => item.clone(),
+        };
+        let first = *seen.entry(identity.clone()).or_insert(index);
         if first != index {
             let what = if is_map { format!("has the {} of", listed(keys)) } else { "repeats".into() };
-            findings.fault(&format!("{path}[{index}]"), format!("{what} item {first}; remove one"));
+            let remedy = format!("{what} item {first}; remove one");
+            findings.refuse(&format!("{path}[{index}]"), remedy, format!("Duplicate value: {identity}"));
         }
     }
 }
@@ -167,7 +220,7 @@ fn check_junctors(value: &Value, schema: &Value, path: &str, findings: &mut Find
     let faults_by = |branch: &Value| {
         let mut trial = Findings::default();
         check(value, branch, path, &mut trial);
-        trial.faults
+        trial.faults.into_iter().map(|fault| fault.remedy).collect::<Vec<_>>()
     };
     json::items(&schema["allOf"]).iter().for_each(|branch| check(value, branch, path, findings));
     for junctor in ["anyOf", "oneOf"] {
