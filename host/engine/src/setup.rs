@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use serde_json::Value;
-use wasmop_cluster::{ApiError, Connection, Watch, crd};
+use wasmop_cluster::{ApiError, Connection, Listener, Watch, crd};
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::{Clearance, Policy, Triggers};
 use wasmop_model::reconciler::{Limits, ReconcilerMode, Spec};
@@ -46,7 +46,7 @@ pub(crate) struct CrdWatch {
     pub content: u64,
 }
 
-/// Why a Reconciler cannot be set up. Each variant's name is the reason that its `Ready` condition gives.
+/// Why a Reconciler cannot be set up.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SetupError {
     #[error("{0}")]
@@ -109,6 +109,16 @@ impl Setup {
         self.spec.mode == ReconcilerMode::Observe
     }
 
+    /// Tells the listener when `crd_has_changed` or `forbidden_watch` may have a new answer.
+    pub(crate) fn listen(&self, listener: &Listener) {
+        if let Some(crd) = &self.crd {
+            crd.watch.listen(listener);
+        }
+        for watch in &self.managed_kinds {
+            watch.listen_to_state(listener);
+        }
+    }
+
     pub fn crd_has_changed(&self) -> bool {
         let Some(CrdWatch { watch, content }) = &self.crd else { return false };
         watch.all().first().is_none_or(|crd| crd.content != *content && !crd.deleting)
@@ -163,6 +173,20 @@ impl Described {
 
     pub fn check_crds(&self, group: &str) -> Result<(), crd::Error> {
         self.crds.iter().try_for_each(|manifest| crd::check(manifest, group))
+    }
+}
+
+impl SetupError {
+    /// For the Reconciler's `Ready` condition.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::InvalidSpec(_) => "InvalidSpec",
+            Self::PluginInvalid(_) => "PluginInvalid",
+            Self::PluginUnavailable(_) => "PluginUnavailable",
+            Self::CrdRefused(_) => "CrdRefused",
+            Self::KindNotServed(_) => "KindNotServed",
+            Self::WatchFailed(_) => "WatchFailed",
+        }
     }
 }
 
