@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::verdict::{Reason, State, Verdict, reason_or};
 use crate::children::{Draft, DraftError, Family};
-use crate::interface::options::{self, FailureOptions, ResponseOptions};
+use crate::interface::options::{self, Cluster, FailureOptions, ObjectOptions, ResponseOptions};
 use crate::interface::{self, Event, Failure, Health, HealthState, ObjectName, Response};
 use crate::masking::Secrets;
 use crate::reconciler::Limits;
@@ -20,8 +20,8 @@ const PARSED_PER_RESULT_BYTE: usize = 8;
 #[derive(Clone, Default)]
 pub struct Answer {
     pub failure: Option<Verdict>,
-    /// Of the objects, also in a result that is refused whole.
-    pub names: Vec<ObjectName>,
+    /// Of the objects, each with its cluster if that is not the parent's. Also in a result that is refused whole.
+    pub names: Vec<(ObjectName, Option<Cluster>)>,
     pub drafts: Vec<Draft>,
     pub status: Option<Value>,
     pub health: Option<Health>,
@@ -49,7 +49,10 @@ impl Answer {
     ) -> Self {
         succeeded(response, done, family, limits, secrets).unwrap_or_else(|refusal| {
             let objects = response.objects.iter().take(limits.objects as usize);
-            let names = objects.map(|object| name_of(&json::parse(&object.manifest).unwrap_or_default(), family));
+            let names = objects.map(|object| {
+                let options: ObjectOptions = options::parse(&object.options).unwrap_or_default();
+                (name_of(&json::parse(&object.manifest).unwrap_or_default(), family), options.cluster)
+            });
             Self { names: names.collect(), ..refusal.into() }
         })
     }
@@ -101,7 +104,7 @@ fn succeeded(
 ) -> Result<Answer, Verdict> {
     let drafts = drafts(&response.objects, limits, secrets)?;
     Ok(Answer {
-        names: drafts.iter().map(|draft| name_of(&draft.manifest, family)).collect(),
+        names: drafts.iter().map(|draft| (name_of(&draft.manifest, family), draft.options.cluster.clone())).collect(),
         drafts,
         status: object_field("status", response.status.as_ref())?,
         patch: object_field("parent patch", response.parent_patch.as_ref())?,

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use serde_json::json;
+
 use super::answer::Answer;
 use super::check::{self, Desired};
 use super::clean_up::CleanUp;
@@ -164,8 +166,10 @@ impl Reporter<'_> {
 
     /// For a result of which nothing was carried out. True if that is news to the plugin.
     fn tell_plugin(&mut self, answer: &Answer, effect: Effect, cause: &Verdict) -> bool {
-        let outcome =
-            |name| interface::Outcome { name, effect, message: cause.message.clone(), options: String::new() };
+        let outcome = |(name, cluster)| {
+            let options = json!(ChildOptions { cluster, wave: 0, adopting: false }).to_string();
+            interface::Outcome { name, effect, message: cause.message.clone(), options }
+        };
         self.history.note_outcomes(answer.names.iter().cloned().map(outcome).collect())
     }
 
