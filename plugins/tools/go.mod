@@ -7,6 +7,7 @@ require (
 	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/gosimple/slug v1.15.0
 	github.com/spf13/cobra v1.10.2
+	github.com/yuin/gopher-lua v1.1.2
 	golang.org/x/crypto v0.50.0
 	helm.sh/helm/v4 v4.2.0
 	k8s.io/apimachinery v0.36.0
