@@ -70,6 +70,7 @@ include sdk/python/python.mk
 include sdk/typescript/typescript.mk
 include tests/conformance/conformance.mk
 include tests/bench/bench.mk
+include tests/argo_cd/argo_cd.mk
 include host/viewer/ui.mk
 tools-lint: | toolchain
 

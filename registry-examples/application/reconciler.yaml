@@ -12,6 +12,10 @@ spec:
       source: oci://registry.example.com/tools/kustomize:1.0.0
     helm:
       source: oci://registry.example.com/tools/helm:1.0.0
+    # Runs the health scripts of argocd-cm, which `read` below covers, and of config.healthScripts.
+    lua:
+      source: oci://registry.example.com/tools/lua:1.0.0
+      limits: {memory: 192Mi, time: 5s}
   config:
     controlPlaneNamespace: argocd
   # As wide as a stock Argo CD's. Whoever can write an Application in argocd can use all of it,

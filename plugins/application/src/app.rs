@@ -9,6 +9,7 @@ use wasmop_sdk::{Child, Cluster, Context, Effect, Error, ErrorKind, Fate, Mode, 
 
 use crate::api::{self, Spec, Target};
 use crate::config::Config;
+use crate::health::Assessor;
 use crate::options::SyncOptions;
 use crate::resource::{Key, Resource, group_of};
 use crate::tracking::Tracking;
@@ -29,6 +30,7 @@ pub struct App<'a> {
     pub strays: Vec<&'a Child>,
     /// What the last pass did on the destination.
     pub outcomes: BTreeMap<Key, &'a Outcome>,
+    pub assessor: Assessor<'a>,
     connection: Option<Cluster>,
     // Deleting an Application's objects does not need its project.
     project: Result<Project, Trouble>,
@@ -91,6 +93,7 @@ impl<'a> App<'a> {
             children,
             strays,
             outcomes,
+            assessor: Assessor::new(context, config),
             connection,
             project,
         })
@@ -141,7 +144,11 @@ impl<'a> App<'a> {
 
     /// Why the host did not write an object in the last pass.
     pub fn refusal(&self, key: &Key) -> Option<&'a str> {
-        self.outcomes.get(key).filter(|outcome| outcome.effect == Effect::Refused).map(|outcome| &*outcome.message)
+        // In a result that it refuses whole, the host takes a custom kind to be namespaced.
+        let guessed = || Key { namespace: self.object.text("/metadata/namespace").into(), ..key.clone() };
+        let outcome =
+            self.outcomes.get(key).or_else(|| key.namespace.is_empty().then(|| self.outcomes.get(&guessed()))?);
+        outcome.filter(|outcome| outcome.effect == Effect::Refused).map(|outcome| &*outcome.message)
     }
 
     /// An object on the destination. Only this plugin deletes it, and only by name.

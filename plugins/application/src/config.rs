@@ -17,6 +17,19 @@ pub struct Config {
     pub instance_label_key: String,
     /// Whether `status.resources` holds each object's health, at one write for each change.
     pub resource_health: bool,
+    pub health_scripts: Option<ScriptFolder>,
+}
+
+/// A folder that is laid out as Argo CD's `resource_customizations`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ScriptFolder {
+    #[serde(rename = "repoURL")]
+    pub repo_url: String,
+    #[serde(default)]
+    pub target_revision: String,
+    #[serde(default)]
+    pub path: String,
 }
 
 impl Default for Config {
@@ -28,6 +41,7 @@ impl Default for Config {
             tracking_method: Method::default(),
             instance_label_key: "app.kubernetes.io/instance".into(),
             resource_health: false,
+            health_scripts: None,
         }
     }
 }

@@ -89,6 +89,7 @@ fn delete(app: &App, reply: &mut Reply) -> Result<bool, Trouble> {
     hooks::observe(app, &mut state);
     let done = advance(app, &mut state, reply);
     reply.status.operation_state = Some(state);
+    app.assessor.report(reply);
     done
 }
 
@@ -105,6 +106,8 @@ fn advance(app: &App, state: &mut OperationState, reply: &mut Reply) -> Result<b
     }
     // An object that was deleted and has come back must go again.
     results.retain(|result| result.hook_type.is_some() || result.phase != Phase::Succeeded);
+    // A hook that the sources or the finalizers no longer ask for holds up nothing.
+    results.retain(|result| result.hook_type.is_none() || tasks.iter().any(|task| task.key == result.key));
     match run::run(app, &tasks, results, reply) {
         Progress::Busy(message) | Progress::Blocked(message) => state.message = message,
         Progress::Failed(message) => {

@@ -11,6 +11,7 @@ use crate::resource::{Key, Resource, items};
 #[derive(Clone)]
 pub struct Live<'a> {
     pub object: Cow<'a, Value>,
+    /// As the host sees it. See `assess`.
     pub health: Option<Health>,
     pub is_child: bool,
 }
@@ -30,6 +31,11 @@ impl<'a> From<&'a Child> for Live<'a> {
 }
 
 impl Live<'_> {
+    /// Its health by the scripts and rules. None if it has no notion of health.
+    pub fn assess(&self, app: &App) -> Option<Health> {
+        app.assessor.health(&self.object, self.health.as_ref())
+    }
+
     pub fn has_owners(&self) -> bool {
         items(&self.object["metadata"]["ownerReferences"]).next().is_some()
     }

@@ -68,6 +68,8 @@ fn serve(app: &App, reply: &mut Reply) {
         }
         Err(trouble) => report::troubled(Some(app), trouble, reply),
     }
+    sync::report_failure(reply);
+    app.assessor.report(reply);
 }
 
 fn survey<'a>(app: &App<'a>, refresh: bool, before: &Status) -> Result<Survey<'a>, Trouble> {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use wasmop_sdk::{Context, Event, Object, Response};
 
 use crate::api::{Condition, ConditionType, Operation, Status};
-use crate::merge_patch;
 use crate::trouble::Trouble;
+use crate::{merge_patch, status_size};
 
 const MOST_CONDITIONS_OF_A_TYPE: usize = 10;
 const LONGEST_MESSAGE: usize = 4096;
@@ -96,6 +96,9 @@ impl<'a> Reply<'a> {
         let health = &mut self.status.health;
         let unchanged = self.before.health.last_transition_time.filter(|_| health.status == self.before.health.status);
         health.last_transition_time = unchanged.or(Some(self.now));
+        if let Some(warning) = status_size::shorten(self.parent, &mut self.status) {
+            self.condition(ConditionType::StatusShortenedWarning, &warning);
+        }
         if self.refreshed || self.status != self.before {
             self.status.reconciled_at = Some(self.now);
         }

@@ -35,7 +35,7 @@ pub fn surveyed(app: &App, survey: &Survey, reply: &mut Reply) {
     status.health = if existing.is_empty() && !survey.items.is_empty() {
         AppHealth { status: HealthStatus::Missing, ..AppHealth::default() }
     } else {
-        worst(existing)
+        worst(app, existing)
     };
     survey.warnings.iter().for_each(|(kind, message)| reply.condition(*kind, message));
 }
@@ -52,7 +52,7 @@ pub fn troubled(app: Option<&App>, trouble: &Trouble, reply: &mut Reply) {
     compared(app, &app.spec.target(), SyncStatus::Unknown, reply);
     let children: Vec<Live> = app.children.values().map(|&child| child.into()).collect();
     if !children.is_empty() {
-        reply.status.health = worst(children.iter().filter(|live| !live.object.is_hook()));
+        reply.status.health = worst(app, children.iter().filter(|live| !live.object.is_hook()));
     }
 }
 
@@ -80,7 +80,7 @@ fn resources(app: &App, survey: &Survey) -> Vec<ResourceStatus> {
     let entry = |object: &Value, status, live: Option<&Live>| {
         let Key { group, kind, namespace, name } = object.key();
         let missing = AppHealth { status: HealthStatus::Missing, ..AppHealth::default() };
-        let health = live.map_or(Some(missing), health).filter(|_| app.config.resource_health);
+        let health = app.config.resource_health.then(|| live.map_or(Some(missing), |live| health(app, live))).flatten();
         let (version, sync_wave) = (object.version().into(), object.wave());
         ResourceStatus { group, version, kind, namespace, name, status, health, sync_wave, ..ResourceStatus::default() }
     };
@@ -105,15 +105,26 @@ fn resources(app: &App, survey: &Survey) -> Vec<ResourceStatus> {
     resources
 }
 
-fn health(live: &Live) -> Option<AppHealth> {
-    let health = live.health.as_ref()?;
-    Some(AppHealth { status: health.state.into(), message: health.message.clone(), last_transition_time: None })
+fn health(app: &App, live: &Live) -> Option<AppHealth> {
+    let health = live.assess(app)?;
+    Some(AppHealth { status: health.state.into(), message: health.message, last_transition_time: None })
 }
 
-fn worst<'a>(objects: impl IntoIterator<Item = &'a Live<'a>>) -> AppHealth {
-    let counted =
-        objects.into_iter().filter(|live| live.object.annotation("argocd.argoproj.io/ignore-healthcheck") != "true");
-    match counted.filter_map(|live| Some((live, health(live)?))).max_by_key(|(_, health)| health.status) {
+/// What an object adds to the Application's health.
+fn counted_health(app: &App, live: &Live) -> Option<AppHealth> {
+    let is_application = live.object.text("/kind") == "Application" && live.object.key().group == "argoproj.io";
+    // One that manages itself could never recover.
+    let is_itself = is_application && live.object.key() == app.object.key();
+    if is_itself || live.object.annotation("argocd.argoproj.io/ignore-healthcheck") == "true" {
+        return None;
+    }
+    let is_undecided = |health: &AppHealth| matches!(health.status, HealthStatus::Missing | HealthStatus::Unknown);
+    health(app, live).filter(|health| !(is_application && is_undecided(health)))
+}
+
+fn worst<'a>(app: &App, objects: impl IntoIterator<Item = &'a Live<'a>>) -> AppHealth {
+    let assessed = objects.into_iter().filter_map(|live| Some((live, counted_health(app, live)?)));
+    match assessed.max_by_key(|(_, health)| health.status) {
         None => AppHealth { status: HealthStatus::Healthy, ..AppHealth::default() },
         // A rollout's message changes with each Pod, and each change would be a write.
         Some((_, health)) if health.status < HealthStatus::Degraded => AppHealth { message: String::new(), ..health },

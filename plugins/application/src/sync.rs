@@ -11,6 +11,7 @@
 
 mod automated;
 pub mod hooks;
+mod last_sync;
 mod namespace;
 mod plan;
 mod preflight;
@@ -27,11 +28,13 @@ use wasmop_sdk::Event;
 pub use namespace::{is_managed as manages_namespace, is_stale as namespace_is_stale};
 
 use crate::api::{self, ConditionType, Deployment, Operation, OperationState, Phase, Status, SyncRequest, SyncResult};
+use crate::api::{SyncStatus, TaskStatus};
 use crate::app::App;
-use crate::render;
 use crate::reply::{Reply, shortened};
+use crate::resource::Resource;
 use crate::survey::Survey;
 use crate::trouble::Trouble;
+use crate::{render, status_size};
 use run::Progress;
 use stage::Stage;
 
@@ -74,9 +77,20 @@ pub fn advance(app: &App, by_action: Option<Operation>, current: Current, reply:
             }
         }
     }
-    let spent = reply.status.operation_state.iter().filter(|state| state.finished_at.is_some());
+    let spent = reply.status.operation_state.iter().filter(|state| state.finished_at.is_some() && !state.is_dry_run());
     let spent: Vec<_> = spent.flat_map(|state| hooks::spent(app, state.results())).collect();
     reply.objects().extend(spent);
+}
+
+/// Gives a failure its condition, unless a retry or automation already has.
+pub fn report_failure(reply: &mut Reply) {
+    let status = &reply.status;
+    let differs = status.sync.status != SyncStatus::Synced;
+    if status.conditions.iter().all(|condition| condition.kind != ConditionType::SyncError)
+        && let Some(why) = status.operation_state.as_ref().and_then(|state| last_sync::failure(state, differs))
+    {
+        reply.condition(ConditionType::SyncError, &why);
+    }
 }
 
 /// Ends any operation of an Application that cannot be served, unless the trouble may pass.
@@ -95,8 +109,10 @@ fn begin(operation: Operation, reply: &mut Reply) -> OperationState {
     let automated = if operation.initiated_by.automated { "automated " } else { "" };
     let revision = operation.sync.as_ref().map(|sync| sync.target.describe()).filter(|revision| !revision.is_empty());
     let to = revision.map(|revision| format!(" to {revision}")).unwrap_or_default();
-    reply.event(Event::normal("OperationStarted", format!("Initiated {automated}sync{to}")));
-    OperationState::begin(operation, reply.now)
+    let state = OperationState::begin(operation, reply.now);
+    let what = if state.is_dry_run() { "dry run of a sync" } else { "sync" };
+    reply.event(Event::normal("OperationStarted", format!("Initiated {automated}{what}{to}")));
+    state
 }
 
 fn reject(operation: Operation, why: &str, reply: &mut Reply) {
@@ -120,6 +136,10 @@ fn attempt(app: &App, mut state: OperationState, current: Current, reply: &mut R
             reply.trouble(&trouble);
             store(OperationState { message: shortened(&trouble.message), ..state }, reply);
         }
+        // No retry mends a misspelt selection.
+        Err(trouble) if trouble.condition == ConditionType::InvalidSpecError && is_hand_picked(&state) => {
+            finish(state, Phase::Error, &trouble.message, reply);
+        }
         Err(trouble) => fail(app, state, Phase::Error, &trouble.message, current, reply),
     }
 }
@@ -132,6 +152,8 @@ fn step(
     reply: &mut Reply,
 ) -> Result<Progress, Trouble> {
     app.admit()?;
+    // What an earlier attempt has pruned is no longer there to be selected.
+    let checks_selection = is_hand_picked(state) && (state.retry_count == 0 || !request.prune);
     let result = match &mut state.sync_result {
         Some(result) => result,
         None => {
@@ -154,6 +176,9 @@ fn step(
     result.managed_namespace_metadata.clone_from(&app.spec.sync_policy.managed_namespace_metadata);
     let tasks = plan::plan(app, request, survey, state.started_at)?;
     if result.resources.is_empty() {
+        if checks_selection {
+            check_selection(request, survey)?;
+        }
         result.resources = preflight::check(app, request, survey, &tasks)?;
         if !result.resources.is_empty() {
             return Ok(Progress::Failed(format!("some objects are not valid: {}", run::failures(&result.resources))));
@@ -161,9 +186,35 @@ fn step(
     }
     if request.dry_run {
         result.resources = tasks.iter().map(task::Task::rehearsal).collect();
-        return Ok(Progress::Succeeded);
     }
-    Ok(run::run(app, &tasks, &mut result.resources, reply))
+    let mut results = std::mem::take(&mut result.resources);
+    if results.is_empty() || request.dry_run {
+        let records = tasks.iter().map(|task| task.result(Some(TaskStatus::Synced), Phase::Succeeded, ""));
+        if let Err(why) = status_size::check(app.object, state, records.collect()) {
+            return Ok(Progress::Failed(why));
+        }
+    }
+    let progress = if request.dry_run { Progress::Succeeded } else { run::run(app, &tasks, &mut results, reply) };
+    state.sync_result.get_or_insert_default().resources = results;
+    Ok(progress)
+}
+
+fn is_hand_picked(state: &OperationState) -> bool {
+    !state.operation.initiated_by.automated && state.operation.sync.as_ref().is_some_and(SyncRequest::is_partial)
+}
+
+fn check_selection(request: &SyncRequest, survey: &Survey) -> Result<(), Trouble> {
+    let rendered = survey.items.iter().map(|item| item.manifest.key.clone());
+    let dropped = survey.extras.iter().chain(&survey.untouched).map(|live| live.object.key());
+    let keys: Vec<_> = rendered.chain(dropped).collect();
+    match request.resources.iter().enumerate().find(|(_, chosen)| !keys.iter().any(|key| chosen.names(key))) {
+        None => Ok(()),
+        Some((index, chosen)) => Err(Trouble::spec(format!(
+            "operation.sync.resources[{index}]: the Application has no {} {} in the group {:?}; copy the group, kind, \
+             namespace and name from status.resources, and leave hooks out",
+            chosen.kind, chosen.name, chosen.group
+        ))),
+    }
 }
 
 /// The operation's sources and revisions, with the spec's for what it leaves out.
@@ -183,7 +234,8 @@ fn resolve(app: &App, request: &SyncRequest, current: Current) -> Result<api::Ta
 fn wait(app: &App, state: OperationState, current: Current, reply: &mut Reply) {
     if let Some(successor) = current.ok().and_then(|survey| automated::successor(app, survey, &state)) {
         reply.set_operation(Some(&successor));
-        reply.status.operation_state = Some(begin(successor, reply));
+        let state = begin(successor, reply);
+        record(state, reply);
         // It starts in the next call, when the last pass's outcomes are no longer the old operation's.
         return reply.call_again(Duration::ZERO);
     }
@@ -197,11 +249,17 @@ fn store(state: OperationState, reply: &mut Reply) {
         let cause = earlier.filter(|_| state.finished_at.is_none()).map_or(&state.message, |earlier| &earlier.message);
         reply.condition(ConditionType::SyncError, &cause.clone());
     }
+    record(state, reply);
+}
+
+fn record(mut state: OperationState, reply: &mut Reply) {
+    last_sync::carry(reply.before.operation_state.as_ref(), &mut state);
     reply.status.operation_state = Some(state);
 }
 
 fn fail(app: &App, mut state: OperationState, phase: Phase, why: &str, current: Current, reply: &mut Reply) {
-    if !state.operation.retry.allows(state.retry_count) {
+    // A dry run that waited for a retry would keep automation waiting too.
+    if state.is_dry_run() || !state.operation.retry.allows(state.retry_count) {
         let retried =
             if state.retry_count > 0 { format!(" (retried {} times)", state.retry_count) } else { String::new() };
         return finish(state, phase, &format!("{why}{retried}"), reply);
@@ -226,18 +284,26 @@ fn succeed(app: &App, request: &SyncRequest, state: OperationState, reply: &mut 
         let limit = app.spec.revision_history_limit.map_or(DEFAULT_HISTORY, |limit| limit as usize);
         history.drain(..history.len().saturating_sub(limit));
     }
-    let how = if request.dry_run { "dry run" } else { "all tasks run" };
-    finish(state, Phase::Succeeded, &format!("successfully synced ({how})"), reply);
+    let message = if request.dry_run {
+        "the dry run found no fault, and nothing was changed"
+    } else {
+        "successfully synced (all tasks run)"
+    };
+    finish(state, Phase::Succeeded, message, reply);
 }
 
 fn finish(state: OperationState, phase: Phase, message: &str, reply: &mut Reply) {
     let to = state.sync_result.as_ref().map(|result| format!(" to {}", result.target.describe())).unwrap_or_default();
     let message = shortened(message);
+    let what = if state.is_dry_run() { "Dry run of a sync" } else { "Sync operation" };
     reply.event(match phase {
-        Phase::Succeeded => Event::normal("OperationCompleted", format!("Sync operation{to} succeeded")),
-        _ => Event::warning("OperationCompleted", format!("Sync operation{to} failed: {message}")),
+        Phase::Succeeded if state.is_dry_run() => {
+            Event::normal("OperationCompleted", format!("{what}{to} found no fault"))
+        }
+        Phase::Succeeded => Event::normal("OperationCompleted", format!("{what}{to} succeeded")),
+        _ => Event::warning("OperationCompleted", format!("{what}{to} failed: {message}")),
     });
-    reply.status.operation_state = Some(OperationState { phase, message, finished_at: Some(reply.now), ..state });
+    record(OperationState { phase, message, finished_at: Some(reply.now), ..state }, reply);
     reply.set_operation(None);
     // Automation has not looked at this call's survey.
     reply.call_again(Duration::ZERO);

@@ -2,6 +2,8 @@ mod automation;
 mod bad_input;
 mod deletion;
 mod differences;
+mod failures;
+mod health;
 mod hooks;
 mod operations;
 mod previews;

@@ -115,15 +115,18 @@ impl SyncRequest {
     }
 
     pub fn selects(&self, key: &Key) -> bool {
-        !self.is_partial()
-            || self.resources.iter().any(|chosen| {
-                (&chosen.group, &chosen.kind, &chosen.name) == (&key.group, &key.kind, &key.name)
-                    && (chosen.namespace.is_empty() || chosen.namespace == key.namespace)
-            })
+        !self.is_partial() || self.resources.iter().any(|chosen| chosen.names(key))
     }
 
     pub fn forces(&self) -> bool {
         [&self.sync_strategy.hook, &self.sync_strategy.apply].into_iter().flatten().any(|options| options.force)
+    }
+}
+
+impl Selection {
+    pub fn names(&self, key: &Key) -> bool {
+        (&self.group, &self.kind, &self.name) == (&key.group, &key.kind, &key.name)
+            && (self.namespace.is_empty() || self.namespace == key.namespace)
     }
 }
 

@@ -98,6 +98,10 @@ impl OperationState {
         !matches!(self.phase, Phase::Running | Phase::Terminating)
     }
 
+    pub fn is_dry_run(&self) -> bool {
+        self.operation.sync.as_ref().is_some_and(|sync| sync.dry_run)
+    }
+
     pub fn results(&self) -> &[TaskResult] {
         self.sync_result.as_ref().map_or(&[], |result| &result.resources)
     }

@@ -150,6 +150,8 @@ pub enum ConditionType {
     UnknownSyncOptionWarning,
     HeldDeletionWarning,
     LookupWarning,
+    HealthScriptWarning,
+    StatusShortenedWarning,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -169,15 +171,7 @@ impl Status {
         if let Some(error) = self.conditions.iter().find(|condition| errors.contains(&condition.kind)) {
             return Health::new(HealthState::Degraded, &error.message);
         }
-        let state = match self.health.status {
-            HealthStatus::Healthy => HealthState::Healthy,
-            HealthStatus::Suspended => HealthState::Suspended,
-            HealthStatus::Progressing => HealthState::Progressing,
-            HealthStatus::Missing => HealthState::Missing,
-            HealthStatus::Degraded => HealthState::Degraded,
-            HealthStatus::Unknown => HealthState::Unknown,
-        };
-        Health::new(state, &self.health.message)
+        Health::new(self.health.status.into(), &self.health.message)
     }
 
     /// Argo CD or a user may have written it, so a part that does not fit costs only that part.
@@ -211,6 +205,19 @@ impl ResourceStatus {
     pub fn key(&self) -> Key {
         let Self { group, kind, namespace, name, .. } = self.clone();
         Key { group, kind, namespace, name }
+    }
+}
+
+impl From<HealthStatus> for HealthState {
+    fn from(status: HealthStatus) -> Self {
+        match status {
+            HealthStatus::Healthy => Self::Healthy,
+            HealthStatus::Suspended => Self::Suspended,
+            HealthStatus::Progressing => Self::Progressing,
+            HealthStatus::Missing => Self::Missing,
+            HealthStatus::Degraded => Self::Degraded,
+            HealthStatus::Unknown => Self::Unknown,
+        }
     }
 }
 

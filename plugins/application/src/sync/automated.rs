@@ -1,10 +1,12 @@
 //! When `syncPolicy.automated` starts an operation.
 
+use std::borrow::Cow;
+
 use jiff::SignedDuration;
 
-use super::namespace;
+use super::{last_sync, namespace};
 use crate::api::{Automated, ConditionType, Info, Initiator, Operation, OperationState, Phase, Retry};
-use crate::api::{Selection, SyncRequest};
+use crate::api::{Selection, StrategyOptions, SyncRequest};
 use crate::app::App;
 use crate::live::Live;
 use crate::reply::Reply;
@@ -12,6 +14,8 @@ use crate::resource::Resource;
 use crate::survey::Survey;
 
 const DEFAULT_RETRIES: i64 = 5;
+/// A self-heal of more objects names none, as the Application would hold each name twice.
+const MOST_SELECTED: usize = 1000;
 const LONGEST_HEAL_DELAY: i64 = 300;
 /// After this long without one, self-heals no longer count as repeated.
 const HEAL_COOLDOWN: SignedDuration = SignedDuration::from_secs(330);
@@ -30,8 +34,9 @@ pub fn decide(app: &App, survey: &Survey, reply: &mut Reply) -> Option<Operation
         return None;
     }
     let mut operation = operation(app, policy, survey);
-    let Some(last) = reply.status.operation_state.clone() else { return Some(operation) };
-    if is_aside(&last) {
+    let Some(shown) = &reply.status.operation_state else { return Some(operation) };
+    let last = last_sync::of(shown).map_or_else(|| shown.clone(), Cow::into_owned);
+    if last_sync::is_aside(&last) {
         // It has taken the place of the last real sync in the status, but the history still tells.
         if reply.status.history.last().is_none_or(|deployed| deployed.target.normalized() != survey.target) {
             return Some(operation);
@@ -39,8 +44,7 @@ pub fn decide(app: &App, survey: &Survey, reply: &mut Reply) -> Option<Operation
     } else if !attempted(app, &last, &operation) {
         return Some(operation);
     } else if last.phase != Phase::Succeeded {
-        let why = format!("Failed sync attempt to {}: {}", survey.target.describe(), last.message);
-        reply.condition(ConditionType::SyncError, &why);
+        reply.condition(ConditionType::SyncError, &last_sync::describe_failure(&last));
         return None;
     }
     if !policy.self_heal {
@@ -55,7 +59,11 @@ pub fn decide(app: &App, survey: &Survey, reply: &mut Reply) -> Option<Operation
         return None;
     }
     let request = operation.sync.as_mut()?;
-    request.resources = due.drain(..).map(|key| Selection::from(&key)).collect();
+    if due.len() <= MOST_SELECTED {
+        request.resources = due.drain(..).map(|key| Selection::from(&key)).collect();
+    } else {
+        request.sync_strategy.apply = Some(StrategyOptions::default());
+    }
     request.auto_heal_attempts_count = heals.saturating_add(1);
     Some(operation)
 }
@@ -102,12 +110,6 @@ fn attempted(app: &App, last: &OperationState, next: &Operation) -> bool {
     let same_policy = (was.prune, &was.sync_options) == (now.prune, &now.sync_options)
         && (last.operation.info.is_empty() || last.operation.info == next.info);
     target.normalized() == now.target && same_metadata && (same_policy || !last.operation.initiated_by.automated)
-}
-
-/// A person's dry run, partial sync or mistake, which says nothing of whether a revision was synced.
-fn is_aside(last: &OperationState) -> bool {
-    let is_whole = last.operation.sync.as_ref().is_some_and(|sync| !sync.dry_run && !sync.is_partial());
-    !(last.operation.initiated_by.automated || is_whole && last.sync_result.is_some())
 }
 
 fn prunable<'a>(app: &App, policy: &Automated, survey: &'a Survey) -> impl Iterator<Item = &'a Live<'a>> {

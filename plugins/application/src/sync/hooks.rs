@@ -2,13 +2,15 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use wasmop_sdk::{Child, HealthState, Mode, Object};
+use wasmop_sdk::{Child, Health, HealthState, Mode, Object};
 
 use super::task::{Task, Work};
 use crate::api::{OperationState, Phase, SyncPhase, Target, TaskResult, TaskStatus};
 use crate::app::App;
+use crate::health::{self, Assessment};
 use crate::live::Lookup;
 use crate::render::Manifest;
+use crate::reply::shortened;
 use crate::resource::{HookDeletion, Resource, Role, items};
 use crate::sparing::{holds_data, hook_goes};
 use crate::trouble::Trouble;
@@ -21,7 +23,7 @@ pub fn tasks<'a>(
     target: &Target,
     started: Timestamp,
 ) -> Result<Vec<Task<'a>>, Trouble> {
-    let mut tasks = Vec::new();
+    let mut tasks: Vec<Task> = Vec::new();
     for hook in hooks {
         let Role::Hook(own) = hook.body.role() else { continue };
         for phase in own.into_iter().filter(|phase| phases.contains(phase)) {
@@ -34,6 +36,11 @@ pub fn tasks<'a>(
                 app.tracking.mark(&mut body);
             }
             let key = body.key();
+            if tasks.iter().any(|task| task.phase == phase && task.key == key) {
+                return Err(Trouble::content(format!(
+                    "two {phase:?} hooks would both be {key}; give each a generateName of its own"
+                )));
+            }
             let permitted = app.forbids(&key).is_none();
             let live = if permitted { app.look_up(body.text("/apiVersion"), &key)? } else { Lookup::Absent };
             let afresh = hook_goes(&body, HookDeletion::BeforeCreation)
@@ -56,7 +63,9 @@ pub fn observe(app: &App, state: &mut OperationState) {
             (result.status, result.phase, result.message) = (Some(TaskStatus::SyncFailed), Phase::Failed, why.into());
         } else if let Some(child) = app.children.get(&result.key) {
             result.status = Some(TaskStatus::Synced);
-            (result.phase, result.message) = outcome(child);
+            let (phase, message) = outcome(app, child);
+            result.phase = phase;
+            result.message = shortened(&message);
         }
     }
 }
@@ -88,7 +97,7 @@ pub fn spent(app: &App, results: &[TaskResult]) -> Vec<Object> {
 }
 
 fn running(state: &mut OperationState) -> impl Iterator<Item = &mut TaskResult> {
-    let is_dry = state.operation.sync.as_ref().is_some_and(|sync| sync.dry_run);
+    let is_dry = state.is_dry_run();
     let results = state.sync_result.iter_mut().flat_map(|result| &mut result.resources);
     results.filter(move |result| !is_dry && result.hook_type.is_some() && result.phase == Phase::Running)
 }
@@ -98,30 +107,39 @@ fn deletes_itself(hook: &Value) -> bool {
     hook["spec"].get("ttlSecondsAfterFinished").is_some() || hook.key().is("argoproj.io", "Workflow")
 }
 
-fn outcome(child: &Child) -> (Phase, String) {
+/// As in Argo CD, a hook of a kind that has no health has succeeded once it exists.
+fn outcome(app: &App, child: &Child) -> (Phase, String) {
     let object = &child.object;
-    // Health does not tell: whatever is being deleted is Progressing, and a resumed Job is Healthy.
+    let health = match app.assessor.assess(object) {
+        Assessment::Scripted(health) => health,
+        Assessment::Pending(_) if !object.is_being_deleted() => return (Phase::Running, String::new()),
+        Assessment::NoTool(why) if builtin_health(child).is_none() => return (Phase::Failed, why),
+        _ => builtin_health(child),
+    };
+    match health {
+        Some(Health { state: HealthState::Healthy, message }) => (Phase::Succeeded, message),
+        Some(Health { state: HealthState::Degraded | HealthState::Unknown, message }) => (Phase::Failed, message),
+        _ if object.is_being_deleted() => (Phase::Failed, "it was deleted without having succeeded".into()),
+        Some(_) => (Phase::Running, String::new()),
+        None => (Phase::Succeeded, String::new()),
+    }
+}
+
+/// The host's health does not tell how a hook ended: whatever is being deleted is Progressing.
+fn builtin_health(child: &Child) -> Option<Health> {
+    let object = &child.object;
     if object.key().is("batch", "Job") {
         let mut conditions = items(&object["status"]["conditions"]).filter(|condition| condition["status"] == "True");
-        match conditions.find(|condition| condition["type"] == "Complete" || condition["type"] == "Failed") {
-            Some(end) if end["type"] == "Complete" => return (Phase::Succeeded, end.text("/message").into()),
-            Some(end) => return (Phase::Failed, end.text("/message").into()),
-            None if !object.is_being_deleted() => return (Phase::Running, String::new()),
-            None => {}
-        }
+        return Some(
+            match conditions.find(|condition| condition["type"] == "Complete" || condition["type"] == "Failed") {
+                Some(end) if end["type"] == "Complete" => Health::new(HealthState::Healthy, end.text("/message")),
+                Some(end) => Health::new(HealthState::Degraded, end.text("/message")),
+                None => Health::new(HealthState::Progressing, ""),
+            },
+        );
     }
-    if object.is_being_deleted() {
-        return match object.text("/status/phase") {
-            "Succeeded" => (Phase::Succeeded, String::new()),
-            _ => (Phase::Failed, "it was deleted without having succeeded".into()),
-        };
+    if object.is_being_deleted() && object.text("/status/phase") == "Succeeded" {
+        return Some(Health::new(HealthState::Healthy, ""));
     }
-    match &child.health {
-        None => (Phase::Succeeded, String::new()),
-        Some(health) => match health.state {
-            HealthState::Healthy => (Phase::Succeeded, health.message.clone()),
-            HealthState::Degraded | HealthState::Unknown => (Phase::Failed, health.message.clone()),
-            _ => (Phase::Running, String::new()),
-        },
-    }
+    health::by_rule(object, child.health.as_ref())
 }

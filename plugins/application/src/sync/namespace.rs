@@ -1,8 +1,11 @@
 //! `CreateNamespace=true` and `managedNamespaceMetadata`. The namespace is not tracked, so never pruned.
 
+use std::borrow::Cow;
+
 use serde_json::json;
 use wasmop_sdk::Mode;
 
+use super::last_sync;
 use super::task::{Task, Work};
 use crate::api::{Status, SyncPhase};
 use crate::app::App;
@@ -20,7 +23,12 @@ pub fn is_managed(app: &App, key: &Key) -> bool {
 /// Whether the metadata has changed since the last sync.
 pub fn is_stale(app: &App, status: &Status) -> bool {
     let wanted = &app.spec.sync_policy.managed_namespace_metadata;
-    let synced = status.operation_state.as_ref().and_then(|state| state.sync_result.as_ref());
+    let last = status.operation_state.as_ref();
+    let last = last.and_then(|state| match state.sync_result {
+        Some(_) if !state.is_dry_run() => Some(Cow::Borrowed(state)),
+        _ => last_sync::of(state),
+    });
+    let synced = last.as_ref().and_then(|state| state.sync_result.as_ref());
     app.options().on("CreateNamespace") && synced.is_some_and(|synced| synced.managed_namespace_metadata != *wanted)
 }
 

@@ -41,13 +41,23 @@ pub fn run(app: &App, tasks: &[Task], results: &mut Vec<TaskResult>, reply: &mut
     // A pruned object that is gone has no task any more, nor has a namespace that someone else made.
     let planned: BTreeSet<_> = tasks.iter().map(|task| (task.phase, &task.key)).collect();
     for result in results.iter_mut().filter(|result| result.phase == Phase::Running) {
-        if !planned.contains(&(result.sync_phase, &result.key)) {
+        if planned.contains(&(result.sync_phase, &result.key)) {
+            continue;
+        }
+        if result.hook_type.is_none() {
             result.phase = Phase::Succeeded;
             result.status.get_or_insert(TaskStatus::Synced);
+        } else if app.children.contains_key(&result.key) {
+            // A chart may stop rendering a hook while it runs.
+            return Progress::Busy(format!("waiting for completion of hook {}", result.key));
+        } else {
+            result.phase = Phase::Failed;
+            result.message = "it is gone and no longer rendered, so its result is unknown".into();
         }
     }
     let (on_failure, ordinary): (Vec<_>, Vec<_>) = tasks.iter().partition(|task| task.phase == SyncPhase::SyncFail);
     let mut run = Run { app, records: Records::new(results), objects: Vec::new() };
+    run.note_refusals(tasks);
     let mut progress = if run.records.has_failure() { None } else { run.waves(&ordinary) };
     if run.records.has_failure() {
         // Nothing new is written after a failure.
@@ -73,7 +83,21 @@ pub fn failures(results: &[TaskResult]) -> String {
     failed.map(|result| format!("{}: {}", result.key, result.message)).collect::<Vec<_>>().join("; ")
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    /// Nothing is stored of a result that the host refuses whole, so the records may be a wave behind what was refused.
+    fn note_refusals(&mut self, tasks: &[Task]) {
+        if self.records.all().is_empty() {
+            return;
+        }
+        for task in tasks.iter().filter(|task| !matches!(task.work, Work::Share | Work::Spare(_))) {
+            if self.records.of(task).is_none()
+                && let Some(why) = self.refusal(task)
+            {
+                self.fail(task, why);
+            }
+        }
+    }
+
     /// What the first unfinished wave waits for. None if all are finished, or one has failed.
     fn waves(&mut self, tasks: &[&Task]) -> Option<Progress> {
         let (spared, tasks): (Vec<&Task>, Vec<&Task>) =
@@ -138,7 +162,7 @@ impl Run<'_> {
             return self.settle(task, false, Some("unchanged"));
         }
         // Also before it is recorded: the host writes no status when it refuses a whole result.
-        if let Some(why) = self.app.refusal(&task.key) {
+        if let Some(why) = self.refusal(task) {
             return self.fail(task, why);
         }
         let (key, live) = (&task.key, task.live.found());
@@ -169,6 +193,15 @@ impl Run<'_> {
                 }
             },
         }
+    }
+
+    fn refusal(&self, task: &Task) -> Option<&'a str> {
+        // An operation whose first result was refused whole begins anew, and a generated name ends in that time.
+        let stem =
+            |key: &Key| Key { name: key.name.trim_end_matches(|c: char| c.is_ascii_digit()).into(), ..key.clone() };
+        let is_generated = task.work == Work::Hook && !task.object.manifest.text("/metadata/generateName").is_empty();
+        let earlier = || self.app.outcomes.keys().find(|key| stem(key) == stem(&task.key));
+        self.app.refusal(&task.key).or_else(|| self.app.refusal(is_generated.then(earlier)??))
     }
 
     fn prune(&mut self, task: &Task, approved: bool, gate: bool) -> Option<Progress> {
@@ -209,7 +242,8 @@ impl Run<'_> {
         if task.work == Work::Hook {
             return Some(Progress::Busy(format!("waiting for completion of hook {}", task.key)));
         }
-        match live.health.as_ref().filter(|health| gate && health.state != HealthState::Healthy) {
+        let health = if gate { live.assess(self.app) } else { None };
+        match health.filter(|health| health.state != HealthState::Healthy) {
             Some(health) if health.state == HealthState::Degraded => self.fail(task, &health.message),
             Some(_) => Some(Progress::Blocked(format!("waiting for healthy state of {}", task.key))),
             None => {

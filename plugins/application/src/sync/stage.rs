@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::last_sync;
 use crate::api::{self, Operation, OperationState, Phase, Status};
 
 pub enum Stage {
@@ -24,7 +25,7 @@ impl Stage {
             return requested.map_or(Self::Idle, Self::Requested);
         };
         match requested {
-            Some(Ok(operation)) if operation == state.operation.clone().normalized() => {
+            Some(Ok(operation)) if comparable(&operation) == comparable(&state.operation) => {
                 match (state.phase, state.finished_at) {
                     (Phase::Terminating, _) => Self::Aborted { state, replaced: false },
                     (_, Some(_)) => Self::Backoff(state),
@@ -34,4 +35,10 @@ impl Stage {
             other => Self::Aborted { state, replaced: other.is_some() },
         }
     }
+}
+
+fn comparable(operation: &Operation) -> Operation {
+    let mut operation = operation.clone().normalized();
+    last_sync::remove_note(&mut operation);
+    operation
 }

@@ -240,6 +240,11 @@ impl World {
             "v1 PersistentVolumeClaim",
             "apps/v1 Deployment",
             "batch/v1 Job",
+            "argoproj.io/v1alpha1 Application",
+            "argoproj.io/v1alpha1 Rollout",
+            "argoproj.io/v1alpha1 Workflow",
+            "bitnami.com/v1alpha1 SealedSecret",
+            "external-secrets.io/v1 ExternalSecret",
         ];
         let others = ["v1 Namespace", "v1 PersistentVolume", "apiextensions.k8s.io/v1 CustomResourceDefinition"];
         let kinds = namespaced.iter().chain(&others).map(|name| {
