@@ -15,8 +15,6 @@ pub struct Installation {
     pub namespace: String,
 }
 
-/// Whether a text is a DNS label, as a namespace's name must be.
-
 impl Installation {
     /// What tells it from every other installation in the cluster.
     pub fn id(&self) -> String {
