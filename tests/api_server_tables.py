@@ -36,7 +36,7 @@ def compact(schema: Json, all_schemas: Json, used: Json) -> str | Json:
         if "x-kubernetes-map-type" in schema:
             return {"is": name, "x-kubernetes-map-type": schema["x-kubernetes-map-type"]}
         return name
-    kept = {}
+    kept: Json = {}
     if "properties" in schema:
         fields = schema["properties"].items()
         kept["properties"] = {name: compact(field, all_schemas, used) for name, field in fields}
@@ -121,7 +121,7 @@ class Client:
         query = {"fieldManager": row.get("by", "first")}
         if row.get("dryRun"):
             query["dryRun"] = "All"
-        fields = row.get("apply", row.get("create", {}))
+        fields = row.get("apply") or row.get("create") or {}
         whole = {**row["of"], **fields, "metadata": {**fields.get("metadata", {}), "name": name}}
         merge = "application/merge-patch+json"
         if "apply" in row:

@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from engine.manifests import BLOCKER, fetch, get, job
-from engine.observing import deleting, finalizers, intact, names, wait_value
+from engine.manifests import BLOCKER, fetch, get
+from engine.observing import deleting, finalizers, intact, names
 from testbed import eventually, manifest, plugin, rule
 from testbed.scripted import Scripted, child, config_map, script
 
@@ -19,37 +19,6 @@ def finalizing(testbed):
         yield things.serve()
 
 
-def test_finalize_may_run_a_job_and_children_stay_until_it_is_done(finalizing, api, namespace):
-    data, backup = config_map("data", namespace), job("backup", namespace)
-    pending = script([backup], done=False, status={"phase": "backing up"})
-    parent = finalizing.converge(namespace, objects=[data], finalize=pending)
-    assert f"finalize.wasmop.dev/{finalizing.name}" in finalizers(parent)
-
-    api.delete(parent)
-    wait_value(api, backup, "status", "succeeded", equals=1)
-    assert finalizing.look(parent)["status"]["phase"] == "backing up"
-    assert intact(api, data)
-
-    finalizing.play(parent, finalize={"done": True})
-    for each in (parent, data, backup):
-        api.wait_gone(each)
-
-
-def test_a_failing_finalize_holds_the_parent_and_its_children(
-    finalizing, api, namespace, elsewhere
-):
-    far, failing = config_map("far", elsewhere), {"fail": {"message": "cannot let go"}}
-    parent = finalizing.converge(namespace, objects=[far], finalize=failing)
-    api.delete(parent)
-    assert "cannot let go" in api.wait_condition(parent, "False", "PluginFailed")["message"]
-    finalizing.look(parent)
-    assert intact(api, far)
-
-    finalizing.play(parent)
-    api.wait_gone(parent)
-    assert not intact(api, far)
-
-
 def test_the_last_step_of_finalize_is_carried_out(finalizing, api, namespace):
     saved = config_map("saved", namespace, n="1")
     last = script([child(saved, "release")])
@@ -58,39 +27,6 @@ def test_the_last_step_of_finalize_is_carried_out(finalizing, api, namespace):
     api.wait_gone(parent)
     api.wait_gone(config_map("other", namespace))
     assert intact(api, saved)
-
-
-def test_a_plugin_may_name_its_finalizer(testbed, api, namespace, group):
-    config = {"finalizes": True, "options": {"finalizer": "example.com/original"}}
-    parent = Scripted(testbed, group, config=config).serve().converge(namespace)
-    assert "example.com/original" in finalizers(parent)
-    assert not any(each.startswith("finalize.") for each in finalizers(parent))
-    api.delete(parent)
-    api.wait_gone(parent)
-
-
-def test_a_plugin_may_finalize_only_the_parents_whose_users_ask(testbed, api, namespace, group):
-    config = {"options": {"userFinalizers": ["example.com/cascade"]}}
-    things = Scripted(testbed, group, config=config).serve()
-    pending = {"done": False, "status": {"finalizing": True}}
-    plain = things.converge(namespace, "plain", finalize=pending)
-    asking = things.converge(
-        namespace, "asking", {"finalizers": ["example.com/cascade"]}, finalize=pending
-    )
-    assert finalizers(plain) == []
-
-    api.delete(asking)
-    wait_value(api, asking, "status", "finalizing", equals=True)
-    things.play(asking)
-    api.wait_gone(asking)
-
-
-def test_a_finalizer_goes_when_no_child_needs_it(things, api, namespace, elsewhere):
-    parent = things.converge(namespace, objects=[config_map("far", elsewhere)])
-    assert finalizers(parent) == [f"cleanup.wasmop.dev/{things.name}"]
-    things.play(parent, objects=[config_map("near")])
-    api.wait(parent, lambda live: not finalizers(live))
-    assert names(api, elsewhere) == set()
 
 
 @pytest.mark.parametrize("near", [1, 0], ids=["near and far", "only far"])

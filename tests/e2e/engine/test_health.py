@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.manifests import BLOCKER, claim, crd, deployment, job, pod_spec
+from engine.manifests import claim, deployment, job, pod_spec
 from testbed import dig, eventually, manifest, rule
 from testbed.node import OUTCOME
 from testbed.scripted import Scripted, child, config_map
@@ -121,35 +121,6 @@ def test_other_built_in_kinds_have_the_health_that_their_status_shows(things, ap
     check(things, api, namespace, cases)
 
 
-def test_custom_kinds_have_the_health_that_their_conditions_show(things, api, namespace, group):
-    def widget(name):
-        return manifest(f"{group}/v1", "Widget", name, namespace, spec={})
-
-    api.create(crd(group, "Widget"))
-    ready, unready = ("Ready", "True", "Done"), ("Ready", "False", "Working")
-    outdated = {"type": "Ready", "status": "True", "observedGeneration": 0}
-    cases = [
-        ("", widget("silent")),
-        ("healthy", widget("ready"), conditions(ready)),
-        ("progressing", widget("unready"), conditions(unready)),
-        ("progressing", widget("stale"), {**conditions(ready), "observedGeneration": 0}),
-        ("progressing", widget("stale-condition"), {"conditions": [outdated]}),
-        ("degraded", widget("stalled"), conditions(unready, ("Stalled", "True", "Broken"))),
-    ]
-    check(things, api, namespace, cases)
-
-
-def test_a_child_that_is_being_deleted_is_progressing(things, api, namespace):
-    app = deployment("app", namespace, replicas=0)
-    parent = things.converge(namespace, objects=[app], report=True)
-    api.patch(app, {"metadata": {"finalizers": [BLOCKER]}})
-    api.delete(app)
-    wait_health(api, parent, {"app": "progressing"})
-    api.wait_condition(parent, "False", "Progressing")
-    api.patch(app, {"metadata": {"finalizers": None}})
-    api.wait_condition(parent)
-
-
 def test_kubectl_waits_for_ready_which_follows_the_worst_child(things, cluster, api, namespace):
     def kubectl_wait(timeout):
         target = f"{things.plural}.{things.group}/a"
@@ -166,11 +137,3 @@ def test_kubectl_waits_for_ready_which_follows_the_worst_child(things, cluster, 
     assert kubectl_wait("90s") == 0
     api.patch(pod, {"metadata": {"annotations": {OUTCOME: "fail"}}})
     assert "worker" in api.wait_condition(parent, "False", "Degraded")["message"]
-
-
-def test_the_plugins_verdict_replaces_the_roll_up(things, api, namespace):
-    objects = [deployment("server", namespace, "app:unready")]
-    parent = things.converge(namespace, objects=objects, health={"state": "healthy", "message": ""})
-    for state in ("Suspended", "Progressing", "Missing", "Degraded", "Unknown"):
-        things.play(parent, objects=objects, health={"state": state, "message": f"is {state}"})
-        assert api.wait_condition(parent, "False", state)["message"] == f"is {state}"

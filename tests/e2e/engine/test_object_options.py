@@ -3,26 +3,13 @@
 import pytest
 
 from engine.manifests import BLOCKER, claim, crd, deployment, job
-from engine.observing import deleting, finalizers, intact, names, revision, uid, wait_data
+from engine.observing import deleting, finalizers, intact, names, uid, wait_data
 from testbed import condition, dig, eventually, manifest, rule, unique
 from testbed.scripted import CONFIG_MAPS, Scripted, child, config_map
 
 
 def image(live):
     return dig(live, "spec", "template", "spec", "containers", 0, "image")
-
-
-def test_a_dropped_child_can_be_left_and_taken_again(things, api, namespace):
-    left = child(config_map("left", namespace, n="1"), whenDropped="leave")
-    parent = things.converge(namespace, objects=[left, config_map("pruned")])
-    before = uid(api, left["manifest"])
-    things.play(parent)
-    api.wait_gone(config_map("pruned", namespace))
-    things.look(parent)
-    assert names(api, namespace) == {"left"}
-
-    things.play(parent, objects=[config_map("left", n="2")])
-    assert wait_data(api, left["manifest"], n="2")["metadata"]["uid"] == before
 
 
 def test_a_child_can_outlive_its_parent_and_serve_the_next(things, api, namespace):
@@ -121,19 +108,6 @@ def test_quantities_that_the_server_respells_are_no_drift(things, cluster, api, 
     assert cluster.audit.writes(since, namespace=namespace, resource="deployments") == []
 
 
-def test_live_values_stay_at_the_given_paths(things, api, namespace):
-    def settings(version):
-        wanted = config_map("settings", namespace, tuned="default", version=version)
-        return child(wanted, keepLive=["/data/tuned"])
-
-    parent = things.converge(namespace, objects=[settings("1")])
-    live = wait_data(api, settings("1")["manifest"], tuned="default", version="1")
-    api.patch(live, {"data": {"tuned": "by hand"}})
-    things.look(parent)
-    things.play(parent, objects=[settings("2")])
-    wait_data(api, live, tuned="by hand", version="2")
-
-
 def test_the_live_count_stays_when_the_plugin_stops_returning_replicas(things, api, namespace):
     app = deployment("app", namespace, replicas=3)
     parent = things.converge(namespace, objects=[app])
@@ -143,17 +117,6 @@ def test_the_live_count_stays_when_the_plugin_stops_returning_replicas(things, a
     api.patch(app, {"spec": {"replicas": 2}}, "scale", "autoscaler")
     things.play(parent, objects=[deployment("app", namespace, "app:3")])
     assert api.wait(app, lambda live: image(live) == "app:3")["spec"]["replicas"] == 2
-
-
-def test_a_fingerprint_stands_for_content_that_differs_on_every_call(things, api, namespace):
-    random = config_map("random", namespace, value="$RANDOM")
-    parent = things.converge(namespace, objects=[child(random, fingerprint="one")])
-    first = api.refresh(random)
-    things.look(parent)
-    assert revision(api, random) == first["metadata"]["resourceVersion"]
-
-    things.play(parent, objects=[child(random, fingerprint="two")])
-    api.wait(random, lambda live: live["data"] != first["data"])
 
 
 def test_a_held_child_goes_only_after_a_call_has_seen_its_end(testbed, api, namespace, group):

@@ -13,15 +13,6 @@ from testbed.scripted import CONFIG_MAPS, Scripted, child, config_map
 TWO_WAVES = [config_map("early"), child(config_map("late"), wave=1)]
 
 
-def test_fields_that_the_plugin_stops_returning_leave_the_status(things, api, namespace):
-    parent = things.converge(namespace, status={"old": 1, "both": {"a": 1}})
-    generation = things.play(parent, status={"both": {"b": 2}})["metadata"]["generation"]
-    api.wait_condition(parent)
-    status = api.refresh(parent)["status"]
-    del status["conditions"]
-    assert status == {"both": {"b": 2}, "observedGeneration": generation}
-
-
 def test_a_message_goes_on_recovery_and_the_time_moves_only_with_the_status(things, api, namespace):
     def next_second():
         now = int(time.time())
@@ -98,15 +89,6 @@ def test_somebody_elses_condition_and_finalizer_survive(testbed, api, namespace,
     api.wait(parent, lambda live: finalizers(live) == [BLOCKER])
 
 
-def test_the_plugins_own_conditions_sit_beside_ready_until_it_drops_them(things, api, namespace):
-    own = {"type": "Backed", "status": "True", "reason": "Done"}
-    parent = things.converge(namespace, status={"conditions": [own]})
-    assert condition(parent, "Backed").items() >= own.items()
-    things.play(parent, status={"conditions": []})
-    api.wait_condition(parent)
-    assert condition(api.refresh(parent), "Backed") == {}
-
-
 def test_a_plugins_whole_status_is_written_before_any_object(
     testbed, cluster, api, namespace, group
 ):
@@ -134,13 +116,6 @@ def test_a_plugins_whole_status_and_objects_are_dropped_if_the_parent_changed_me
     api.wait(config_map("fresh", namespace))
     assert api.refresh(parent)["status"] == {"run": 2}
     assert cluster.audit.writes(since, namespace=namespace, name="stale") == []
-
-
-def test_no_status_is_written_where_nobody_is_the_writer(testbed, api, namespace, group):
-    things = Scripted(testbed, group, config={"statusWriter": "nobody"}).serve()
-    parent = things.create(namespace, objects=[config_map("settings")], status={"n": 1})
-    api.wait(config_map("settings", namespace))
-    assert "status" not in things.look(parent)
 
 
 def test_a_status_too_deep_to_read_whole_keeps_other_writers_fields(

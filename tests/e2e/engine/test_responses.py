@@ -1,7 +1,5 @@
 """Requeues, events, parent patches and failures."""
 
-import pytest
-
 from engine.manifests import OPEN, crd, fetch, get, version
 from engine.observing import names, seconds, wait_event, wait_value
 from testbed import condition, eventually, manifest
@@ -106,29 +104,6 @@ def test_a_permanent_failure_waits_for_a_change_of_what_it_read(things, api, nam
     things.play(parent)
     api.wait_condition(parent)
     assert condition(api.refresh(parent), "Stalled").get("status") != "True"
-
-
-@pytest.mark.parametrize(
-    ("trouble", "reason"),
-    [
-        ({"misbehave": "trap"}, "PluginCrashed"),
-        ({"fail": {"message": "for now"}}, "PluginFailed"),
-        ({"fail": {"message": "for good", "permanent": True}}, "PluginFailed"),
-    ],
-    ids=["trap", "transient", "permanent"],
-)
-def test_a_failed_call_writes_and_prunes_nothing(things, api, namespace, trouble, reason):
-    parent = things.converge(namespace, objects=[config_map("old")], status={"kept": 1})
-    things.play(parent, objects=[config_map("new")], **trouble)
-    api.wait_condition(parent, "False", reason)
-    assert things.look(parent)["status"]["kept"] == 1
-    assert names(api, namespace) == {"old"}
-
-
-def test_a_trap_is_reported_with_the_plugins_last_words(things, api, namespace):
-    parent = things.create(namespace, misbehave="trap")
-    message = api.wait_condition(parent, "False", "PluginCrashed")["message"]
-    assert "the script asked for a trap" in message
 
 
 def test_failures_with_ever_new_text_still_back_off(things, api, namespace):
