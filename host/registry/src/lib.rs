@@ -8,6 +8,7 @@
 
 #![deny(missing_docs)]
 
+mod artifact;
 mod cache;
 mod cosign;
 mod credentials;
@@ -21,10 +22,11 @@ mod session;
 mod settings;
 mod transfer;
 
+pub use artifact::Artifact;
 pub use cache::Cache;
 pub use credentials::Credentials;
 pub use error::Error;
-pub use registry::{Artifact, Registry};
+pub use registry::Registry;
 pub use settings::Settings;
 pub use wasmop_model::oci::{PublicKey, Reference, sha256};
 

@@ -1,3 +1,4 @@
+use crate::Artifact;
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,17 +12,6 @@ use crate::session::Access;
 use crate::{
     Cache, Credentials, Error, MAX_ARTIFACT_BYTES, Progress, PublicKey, Reference, Settings, blocking, cosign, sha256,
 };
-
-/// A pulled Wasm file. Whether it is a valid component is for the caller to find out.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Artifact {
-    /// The manifest's digest, which references pin and signatures cover.
-    pub digest: String,
-    /// The file.
-    pub wasm: Vec<u8>,
-    /// The digest of `wasm`.
-    pub layer_digest: String,
-}
 
 /// The way to every registry. Clones are cheap.
 #[derive(Debug, Clone)]

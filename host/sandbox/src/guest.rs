@@ -16,7 +16,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use crate::http::Outgoing;
 use crate::meter::Meter;
 use crate::outside::{Environment, Outside};
-use crate::stopwatch::Stopwatch;
+use crate::stopwatch::{Clock, Stopwatch};
 use crate::{Mounts, Stopped, Transcript, bindings};
 
 /// Streams, requests and the like, each of which costs host memory.
@@ -43,13 +43,16 @@ pub(crate) struct Guest {
 struct FrozenClock(Duration);
 
 pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
-    let mut linker = Linker::new(engine);
+    let mut linker = Linker::<Guest>::new(engine);
     // Language runtimes import files, sockets and HTTP whether they use them or not.
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     bindings::Plugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     bindings::files::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
-    monotonic_clock::add_to_linker::<_, HasSelf<_>>(linker.allow_shadowing(true), |guest| guest)?;
+    monotonic_clock::add_to_linker::<_, Stopwatch>(linker.allow_shadowing(true), |guest| Clock {
+        stopwatch: &guest.stopwatch,
+        table: &mut guest.table,
+    })?;
     Ok(linker)
 }
 

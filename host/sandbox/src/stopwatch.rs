@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use wasmtime::Result;
-use wasmtime::component::Resource;
+use wasmtime::component::{HasData, Resource, ResourceTable};
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
 use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
-
-use crate::guest::Guest;
 
 /// What a reading takes, in nanoseconds. Runtimes expect the clock to move, and never to read zero.
 const TICK: u64 = 1000;
@@ -40,15 +38,25 @@ impl Stopwatch {
     }
 }
 
-impl Guest {
+/// What the import needs of a guest.
+pub(crate) struct Clock<'a> {
+    pub stopwatch: &'a Stopwatch,
+    pub table: &'a mut ResourceTable,
+}
+
+impl HasData for Stopwatch {
+    type Data<'a> = Clock<'a>;
+}
+
+impl Clock<'_> {
     fn timer(&mut self, reading: u64, nanos: u64) -> Result<Resource<DynPollable>> {
         let due = Instant::now().checked_add(Duration::from_nanos(nanos));
         let timer = self.table.push(Timer { stopwatch: self.stopwatch.clone(), reading, due })?;
-        subscribe(&mut self.table, timer)
+        subscribe(self.table, timer)
     }
 }
 
-impl monotonic_clock::Host for Guest {
+impl monotonic_clock::Host for Clock<'_> {
     fn now(&mut self) -> Result<u64> {
         Ok(self.stopwatch.read())
     }

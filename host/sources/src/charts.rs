@@ -7,15 +7,13 @@ use reqwest::header::{ETAG, HeaderMap, IF_NONE_MATCH};
 use tokio::task::spawn_blocking;
 use url::Url;
 
-use crate::endpoint::{Endpoint, VisitedUrls, public, sha256};
+use crate::endpoint::{Endpoint, VisitedUrls, public, sha256, under};
 use crate::error::excerpt;
-use crate::http::{Body, Clients, Session, under};
+use crate::http::{Body, Clients, Session};
 use crate::question::Listing;
 use crate::{Credentials, Error, limits, oci};
 
-pub mod index;
-
-use index::{Index, Release};
+use crate::chart_index::{Index, Release};
 
 pub struct Repository<'a> {
     pub clients: &'a Clients,

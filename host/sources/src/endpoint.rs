@@ -31,6 +31,13 @@ pub struct VisitedUrls {
     visited: Arc<Mutex<Vec<Url>>>,
 }
 
+impl Source {
+    /// Its URL as the grant sees it, if that is granted.
+    pub fn granted_url(&self) -> Result<Url, Error> {
+        Ok(Endpoint::of(self)?.url)
+    }
+}
+
 impl Endpoint {
     pub fn of(source: &Source) -> Result<Self, Error> {
         let expected = match source.kind {
@@ -66,7 +73,7 @@ impl Endpoint {
     /// A repository under this one, with the same credentials.
     pub fn below(self, name: &str) -> Self {
         let key = sha256(format!("{}/{name}", self.key).as_bytes());
-        Self { url: crate::http::under(&self.url, name, None), key, ..self }
+        Self { url: under(&self.url, name, None), key, ..self }
     }
 
     /// The host's name or address, as a socket takes it.
@@ -162,6 +169,14 @@ fn split_scp_like(text: &str) -> Option<(&str, &str)> {
     let (host, path) = text.split_at(after_ipv6 + text[after_ipv6..].find(':')?);
     let is_other = host.contains('/') || path.starts_with("://") || path.starts_with("::");
     (!is_other).then(|| (host, &path[1..]))
+}
+
+/// `base` with one more piece of path.
+pub fn under(base: &Url, name: &str, query: Option<&str>) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/{name}", base.path().trim_end_matches('/')));
+    url.set_query(query);
+    url
 }
 
 #[cfg(test)]

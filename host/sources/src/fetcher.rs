@@ -9,7 +9,7 @@ use tokio::task::spawn_blocking;
 use url::Url;
 use wasmop_registry::{Cache, Settings};
 
-use crate::charts::index::Release;
+use crate::chart_index::Release;
 use crate::charts::{self};
 use crate::endpoint::{Endpoint, VisitedUrls, public};
 use crate::http::Clients;

@@ -209,14 +209,6 @@ impl Body {
     }
 }
 
-/// `base` with one more piece of path.
-pub fn under(base: &Url, name: &str, query: Option<&str>) -> Url {
-    let mut url = base.clone();
-    url.set_path(&format!("{}/{name}", base.path().trim_end_matches('/')));
-    url.set_query(query);
-    url
-}
-
 /// A request's URL as a user would write it, in a source or in a grant.
 fn name(request: &Url) -> Url {
     let mut url = public(request);

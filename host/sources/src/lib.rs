@@ -8,6 +8,7 @@
 
 #![deny(missing_docs)]
 
+mod chart_index;
 mod charts;
 mod endpoint;
 mod error;

@@ -1,6 +1,6 @@
 //! What has to be listed to resolve a revision, and the answer in that listing. It does no I/O.
 
-use crate::charts::index::Index;
+use crate::chart_index::Index;
 use crate::endpoint::Endpoint;
 use crate::git::refs::{self, Refs};
 use crate::range::{Range, parse_version};

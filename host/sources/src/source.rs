@@ -5,9 +5,6 @@ use std::sync::Arc;
 
 use url::Url;
 
-use crate::Error;
-use crate::endpoint::Endpoint;
-
 /// How a source's URL is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -56,13 +53,6 @@ pub struct Credentials {
     pub ca: Option<String>,
     pub client_certificate: Option<String>,
     pub client_key: Option<String>,
-}
-
-impl Source {
-    /// Its URL as the grant sees it, if that is granted.
-    pub fn granted_url(&self) -> Result<Url, Error> {
-        Ok(Endpoint::of(self)?.url)
-    }
 }
 
 impl Credentials {

@@ -9,7 +9,7 @@ use wasmop_cluster::{Connection, Filter};
 use wasmop_model::{Kind, Object, ObjectId, json, manifests};
 
 use crate::masking::masked;
-use crate::summary::condition;
+use crate::served::condition;
 use crate::{Gap, Reader};
 
 const MAX_EVENTS: usize = 200;

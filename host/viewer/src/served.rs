@@ -8,7 +8,6 @@ use wasmop_model::interface::options::{DeclaredAction, View};
 use wasmop_model::reconciler::{API_VERSION, KIND, Permissions, REPORT_KEY, REPORT_LABEL, Target};
 use wasmop_model::{Kind, json};
 
-use crate::summary::condition;
 use crate::{Gap, Reader};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -128,4 +127,10 @@ impl Reader {
         }
         all
     }
+}
+
+/// Null if it has none of that type.
+pub(crate) fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
+    let conditions = json::items(&object["status"]["conditions"]);
+    conditions.iter().find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
 }

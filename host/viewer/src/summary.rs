@@ -9,7 +9,7 @@ use wasmop_model::interface::options::View;
 use wasmop_model::message::shortened;
 use wasmop_model::{ObjectId, json};
 
-use crate::served::Served;
+use crate::served::{Served, condition};
 
 const STATES: [HealthState; 6] = [Healthy, Suspended, Progressing, Missing, Degraded, Unknown];
 const MESSAGE_BYTES: usize = 2000;
@@ -39,12 +39,6 @@ fn by_name<S: Serializer>(state: &Option<HealthState>, serializer: S) -> Result<
 
 fn state_called(name: &str) -> Option<HealthState> {
     STATES.into_iter().find(|state| state.name() == name)
-}
-
-/// Null if it has none of that type.
-pub(crate) fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
-    let conditions = json::items(&object["status"]["conditions"]);
-    conditions.iter().find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
 }
 
 pub(crate) fn is_custom(group: &str) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{LimitsSpec, NamespacedName, Span};
+use super::{LimitsSpec, Span};
 use crate::oci::{PublicKey, Reference};
 
 /// A WebAssembly component.
@@ -34,6 +34,13 @@ pub struct Verify {
 pub enum Location {
     Registry(Reference),
     File(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NamespacedName {
+    pub namespace: String,
+    pub name: String,
 }
 
 impl Artifact {

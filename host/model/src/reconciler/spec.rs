@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Artifact, Limits, LimitsSpec, Permissions, Rollout, Span, Target};
+use super::{Artifact, Limits, LimitsSpec, NamespacedName, Permissions, Rollout, Span, Target};
 use crate::{Kind, json};
 
 pub const API_VERSION: &str = "wasmop.dev/v1alpha1";
@@ -63,13 +63,6 @@ pub enum ReconcilerMode {
     Active,
     Observe,
     Suspended,
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NamespacedName {
-    pub namespace: String,
-    pub name: String,
 }
 
 impl Reconciler {

@@ -6,7 +6,8 @@ use reqwest::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use super::Repository;
 use super::protocol::unusable;
 use super::wire::{FLUSH, Wire};
-use crate::http::{Body, Session, under};
+use crate::endpoint::under;
+use crate::http::{Body, Session};
 use crate::{Error, limits};
 
 const GREETING: &[u8] = b"application/x-git-upload-pack-advertisement";

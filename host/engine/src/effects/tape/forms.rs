@@ -28,7 +28,7 @@ enum Spelled {
     Binary { base64: String },
 }
 
-/// A request. A rehearsal has no last pass.
+/// A request. A recorded call has no last pass.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Asked {
