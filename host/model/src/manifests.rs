@@ -22,10 +22,11 @@ pub fn make_whole_numbers_integers(value: &mut Value) {
 /// YAML or JSON documents of any shape.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
     // No snippets: the line at fault may be part of a Secret. Octal as kubectl reads it.
+    // One anchor may be used any number of times: what all aliases expand to is limited anyway.
     let options = serde_saphyr::options! {
         with_snippet: false,
         legacy_octal_numbers: true,
-        budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000, max_depth: 100 },
+        budget: serde_saphyr::budget! { max_documents: 100_000, max_nodes: 4_000_000, max_events: 8_000_000, max_depth: 100, enforce_alias_anchor_ratio: false },
     };
     let for_users = |message: String| message.replace("set DuplicateKeyPolicy in Options if acceptable", "remove one");
     serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| for_users(error.to_string()))
@@ -75,6 +76,14 @@ mod tests {
         for variant in variants {
             assert_eq!(parse(&variant), parse(CLEAN), "{variant}");
         }
+    }
+
+    #[test]
+    fn an_anchor_may_be_used_often_but_not_to_blow_a_file_up() {
+        let often = format!("a: &a {{b: 1}}\nlist: [{}]", "*a,".repeat(500));
+        assert_eq!(json::items(&documents(&often).unwrap()[0]["list"]).len(), 500);
+        let level = |n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(10));
+        assert!(documents(&format!("a0: &a0 x\n{}", (1..12).map(level).collect::<String>())).is_err());
     }
 
     #[test]
