@@ -41,7 +41,7 @@ class Loader(yaml.CSafeLoader):
     """Leaves times as text, as Kubernetes does."""
 
 
-Loader.add_constructor("tag:yaml.org,2002:timestamp", Loader.construct_yaml_str)
+Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 @dataclass
@@ -111,7 +111,7 @@ def measure(title: str, cases: list[Case], scripts: Path | None) -> int:
         for index, case in enumerate(cases):
             text = yaml.dump(golden_case(case.subject, scripts), Dumper=yaml.CSafeDumper)
             (folder / f"{index}.yaml").write_text(text)
-        command = [
+        command: list[str | Path] = [
             *(ROOT / "dist/wasmop", "test", "--update", folder),
             *("--config", ROOT / "registry-examples/application/reconciler.yaml"),
             *("--plugin", ROOT / "dist/plugins/application.wasm"),
