@@ -44,6 +44,7 @@ impl Endpoint {
             Kind::Git => "https://host/repo.git, ssh://git@host/repo.git or git@host:repo.git",
             Kind::Chart => "https://host/charts or oci://host/charts",
             Kind::Oci => "oci://host/repository",
+            Kind::File => "https://host/file",
         };
         // The URL stays out of the message: where its password ends is not known.
         let (mut url, path) =
@@ -143,6 +144,7 @@ fn parse(kind: Kind, text: &str) -> Result<(Url, String), &'static str> {
         Kind::Git => &["https", "http", "ssh", "git"],
         Kind::Chart => &["https", "http", "oci"],
         Kind::Oci => &["oci"],
+        Kind::File => &["https", "http"],
     };
     if !schemes.contains(&url.scheme()) {
         return Err("has a scheme that this kind of source does not support");

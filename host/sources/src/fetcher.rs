@@ -12,7 +12,8 @@ use wasmop_registry::{Cache, Settings};
 use crate::chart_index::Release;
 use crate::charts::{self};
 use crate::endpoint::{Endpoint, VisitedUrls, public};
-use crate::http::Clients;
+use crate::file::{self, Download};
+use crate::http::{Clients, Session};
 use crate::permits::Permits;
 use crate::question::{Listing, Query};
 use crate::store::Store;
@@ -26,10 +27,10 @@ pub enum Content {
     /// Full or abbreviated.
     Commit(String),
     Release(Release),
-    Layer {
-        digest: String,
-        layout: Layout,
-    },
+    /// By its manifest's digest, as is an artifact.
+    ChartLayer(String),
+    Artifact(String),
+    File(Download),
 }
 
 pub struct Fetcher {
@@ -50,7 +51,8 @@ impl Content {
     /// Its name in the caches. The endpoint's part keeps callers with other credentials apart.
     pub fn key(&self, endpoint: &Endpoint) -> String {
         let name = match self {
-            Self::Commit(name) | Self::Layer { digest: name, .. } => name.clone(),
+            Self::Commit(name) | Self::ChartLayer(name) | Self::Artifact(name) => name.clone(),
+            Self::File(file) => file.digest.clone(),
             Self::Release(release) => serde_json::json!([release.version, release.digest, release.urls]).to_string(),
         };
         format!("tree {} {name}", endpoint.key)
@@ -82,6 +84,10 @@ impl Fetcher {
             Ok(Arc::new(match query {
                 Query::Refs => Listing::Refs(self.git(endpoint, visited_urls).list().await?),
                 Query::Index => return self.charts(endpoint, visited_urls).index(previous).await,
+                Query::File => {
+                    let session = Session::new(&self.clients, endpoint, visited_urls);
+                    return file::download(session, endpoint, previous).await;
+                }
                 Query::Tags => Listing::Tags(self.oci(endpoint)?.tags().await?),
                 Query::Digest { revision, tag_prefix } => {
                     Listing::Digest(self.oci(endpoint)?.digest(revision, tag_prefix).await?)
@@ -141,14 +147,26 @@ impl Fetcher {
                 let bytes = match url.scheme() {
                     "oci" => {
                         let (elsewhere, tag) = charts.in_registry(&url, &release);
-                        self.oci(&elsewhere)?.archive(&tag, Layout::Chart).await?
+                        self.oci(&elsewhere)?.chart(&tag).await?
                     }
                     _ => charts.archive(&url, release).await?,
                 };
                 (bytes, Layout::Chart, public(&url).into())
             }
-            Content::Layer { digest, layout } => {
-                (self.oci(endpoint)?.archive(&digest, layout).await?, layout, format!("{}@{digest}", endpoint.url))
+            Content::ChartLayer(digest) => {
+                (self.oci(endpoint)?.chart(&digest).await?, Layout::Chart, format!("{}@{digest}", endpoint.url))
+            }
+            Content::Artifact(digest) => {
+                let (bytes, layout) = self.oci(endpoint)?.artifact(&digest).await?;
+                (bytes, layout, format!("{}@{digest}", endpoint.url))
+            }
+            Content::File(Download { content, .. }) => {
+                let store = move |_: &Store, writer: &mut Writer| {
+                    let node = writer.store(&content)?;
+                    writer.add(file::NAME, node)?;
+                    Ok(String::new())
+                };
+                return self.write(endpoint.url.to_string(), visited_urls, store).await;
             }
         };
         self.write(origin, visited_urls, move |_, writer| {

@@ -13,6 +13,7 @@ mod charts;
 mod endpoint;
 mod error;
 mod fetcher;
+mod file;
 mod git;
 mod http;
 mod interface;

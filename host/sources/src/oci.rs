@@ -68,10 +68,22 @@ impl Repository {
         Ok(self.registry.resolve(&reference?, &self.credentials).await?)
     }
 
-    pub async fn archive(&self, tag_or_digest: &str, layout: Layout) -> Result<Vec<u8>, Error> {
-        let layers: &[&str] = if layout == Layout::Chart { &CHART_LAYERS } else { &TAR_LAYERS };
+    pub async fn chart(&self, tag_or_digest: &str) -> Result<Vec<u8>, Error> {
         let reference = self.reference(tag_or_digest)?;
-        Ok(self.registry.pull_layer(&reference, &self.credentials, layers, limits::ARCHIVE_BYTES).await?.1)
+        Ok(self.registry.pull_layer(&reference, &self.credentials, &CHART_LAYERS, limits::ARCHIVE_BYTES).await?.1)
+    }
+
+    /// A tar layer, or else a chart's.
+    pub async fn artifact(&self, digest: &str) -> Result<(Vec<u8>, Layout), Error> {
+        let reference = self.reference(digest)?;
+        let pull = |layers| self.registry.pull_layer(&reference, &self.credentials, layers, limits::ARCHIVE_BYTES);
+        match pull(&TAR_LAYERS).await {
+            Err(no_tar @ RegistryError::NoLayer { .. }) => match pull(&CHART_LAYERS).await {
+                Err(RegistryError::NoLayer { .. }) => Err(no_tar.into()),
+                chart => Ok((chart?.1, Layout::Chart)),
+            },
+            tar => Ok((tar?.1, Layout::Flat)),
+        }
     }
 
     fn reference(&self, tag_or_digest: &str) -> Result<Reference, Error> {

@@ -2,6 +2,7 @@
 
 use crate::chart_index::Index;
 use crate::endpoint::Endpoint;
+use crate::file::Download;
 use crate::git::refs::{self, Refs};
 use crate::range::{Range, parse_version};
 use crate::shared_request::Attempt;
@@ -12,6 +13,7 @@ use crate::{Error, Kind, Source, UrlFilter, limits, oci};
 pub enum Query {
     Refs,
     Index,
+    File,
     /// A registry repository's tags.
     Tags,
     /// The digest of a tag, or of the highest tag in a range.
@@ -25,6 +27,7 @@ pub enum Query {
 pub enum Listing {
     Refs(Refs),
     Index(Index),
+    File(Download),
     Tags(Vec<String>),
     Digest(String),
 }
@@ -88,6 +91,7 @@ impl Question {
         match self.kind {
             Kind::Git => (!refs::is_full_commit(&self.revision)).then_some(Query::Refs),
             Kind::Chart if self.endpoint.url.scheme() != "oci" => Some(Query::Index),
+            Kind::File => Some(Query::File),
             _ if oci::is_digest(&self.revision) => None,
             Kind::Chart if self.chart_range().is_some() => Some(Query::Tags),
             Kind::Chart => Some(digest(oci::chart_tag(&self.revision))),
@@ -111,6 +115,7 @@ impl Question {
                 None => return Err(missing("branch, tag or commit".into())),
             },
             Listing::Index(index) => index.find(url, &self.chart, &self.revision)?.version.clone(),
+            Listing::File(file) => file.digest.clone(),
             Listing::Tags(tags) => {
                 let versions: Vec<_> = tags.iter().map(|tag| oci::chart_version(tag)).collect();
                 let named = versions.iter().map(|version| (version.as_str(), version));

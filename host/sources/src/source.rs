@@ -14,6 +14,8 @@ pub enum Kind {
     Chart,
     /// An OCI artifact whose layer is a tar archive.
     Oci,
+    /// One file at an HTTP URL.
+    File,
 }
 
 /// The caller's grant. It is asked about the source's URL, every redirect and every archive that an

@@ -14,7 +14,6 @@ use crate::open_trees::OpenTrees;
 use crate::question::{Answer, Listing, Query, Question};
 use crate::remote::{Remote, Watcher};
 use crate::store::Store;
-use crate::tree::archive::Layout;
 use crate::{Error, Kind, Source, Tree, Watch, oci};
 
 /// How long an unwatched listing stays in memory.
@@ -85,8 +84,9 @@ impl Sources {
         let content = match source.kind {
             Kind::Git if refs::is_commit(&revision) => Content::Commit(revision.to_ascii_lowercase()),
             Kind::Git => return Err(unresolved("a commit, as `resolve` gives it")),
-            Kind::Oci if oci::is_digest(&revision) => Content::Layer { digest: revision, layout: Layout::Flat },
+            Kind::Oci if oci::is_digest(&revision) => Content::Artifact(revision),
             Kind::Oci => return Err(unresolved("a digest, as `resolve` gives it")),
+            Kind::File => self.file(&question).await?,
             Kind::Chart => match self.chart(&question, Duration::MAX).await {
                 // The version may be newer than the listing.
                 Err(Error::NoRevision { .. } | Error::NoChart { .. }) => self.chart(&question, Duration::ZERO).await?,
@@ -98,7 +98,7 @@ impl Sources {
 
     /// A chart version can be published again, so its content is named by what the server lists.
     async fn chart(&self, question: &Question, max_age: Duration) -> Result<Content, Error> {
-        let layer = |digest: &String| Content::Layer { digest: digest.clone(), layout: Layout::Chart };
+        let layer = |digest: &String| Content::ChartLayer(digest.clone());
         let Some(remote) = self.remote(question) else {
             return Ok(layer(&question.revision));
         };
@@ -108,10 +108,24 @@ impl Sources {
                 Ok(Content::Release(index.find(url, &question.chart, &question.revision)?.clone()))
             }
             Listing::Digest(digest) => Ok(layer(digest)),
-            Listing::Refs(_) | Listing::Tags(_) => {
+            Listing::Refs(_) | Listing::Tags(_) | Listing::File(_) => {
                 Err(Error::Revision { revision: question.revision.clone(), expected: "a version with three numbers" })
             }
         }
+    }
+
+    /// A server has only a file's present content.
+    async fn file(&self, question: &Question) -> Result<Content, Error> {
+        let url = &question.endpoint.url;
+        if let Some(remote) = self.remote(question)
+            && let Listing::File(file) =
+                &*remote.attempt(&question.allowed, Duration::MAX).await?.result_for(&question.allowed, url)?
+            && file.digest == question.revision
+        {
+            return Ok(Content::File(file.clone()));
+        }
+        let revision = question.revision.clone();
+        Err(Error::NoRevision { url: url.to_string(), wanted: "content with the digest".into(), revision })
     }
 
     async fn tree(&self, question: &Question, content: Content) -> Result<Arc<Tree>, Error> {

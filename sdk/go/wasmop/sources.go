@@ -12,6 +12,8 @@ type Source struct {
 	URL  string     `json:"-"`
 	// Chart is the name of a chart.
 	Chart string `json:"chart,omitzero"`
+	// SingleFile says that the URL is that of one file, whatever the kind. Its tree holds it as "content".
+	SingleFile bool `json:"singleFile,omitzero"`
 	// TagPrefix makes a semver range choose among the tags that start with it.
 	TagPrefix string `json:"tagPrefix,omitzero"`
 	// PollSeconds is how often a resolved revision is looked up again: nil for 180, 0 for never.

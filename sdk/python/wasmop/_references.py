@@ -71,6 +71,8 @@ class Source:
     chart: str | None = None
     """The chart's name."""
     credentials: SourceCredentials | None = None
+    single_file: bool | None = None
+    """The URL is that of one file, whatever the kind. Its tree holds it as `content`."""
     tag_prefix: str | None = None
     """A semver range chooses among the tags that start with this."""
     poll_seconds: int | None = None

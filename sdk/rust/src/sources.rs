@@ -28,6 +28,9 @@ pub struct SourceOptions {
     /// The chart's name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chart: Option<String>,
+    /// The URL is that of one file, whatever the kind. Its tree holds it as `content`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub single_file: bool,
     /// A semver range chooses among the tags that start with this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tag_prefix: Option<String>,
@@ -92,6 +95,13 @@ impl Source {
     /// A git repository.
     pub fn git(url: impl Into<String>) -> Self {
         Self::new(SourceKind::Git, url)
+    }
+
+    /// One file at an HTTP URL. Its tree holds it as `content`.
+    pub fn file(url: impl Into<String>) -> Self {
+        let mut source = Self::git(url);
+        source.options.single_file = true;
+        source
     }
 
     /// A chart in an HTTP chart repository or under an `oci://` URL.

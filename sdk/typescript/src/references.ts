@@ -46,6 +46,8 @@ export interface Source {
   /** The chart's name. */
   chart?: string;
   credentials?: SourceCredentials;
+  /** The URL is that of one file, whatever the kind. Its tree holds it as `content`. */
+  singleFile?: boolean;
   /** A semver range chooses among the tags that start with this. */
   tagPrefix?: string;
   /** How often a resolved revision is looked up again: 180 by default, 0 for never. */

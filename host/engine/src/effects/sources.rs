@@ -121,6 +121,7 @@ impl World {
         let capabilities = self.capabilities.clone();
         let source = Source {
             kind: match source.kind {
+                _ if options.single_file => wasmop_sources::Kind::File,
                 SourceKind::Git => wasmop_sources::Kind::Git,
                 SourceKind::Chart => wasmop_sources::Kind::Chart,
                 SourceKind::Oci => wasmop_sources::Kind::Oci,

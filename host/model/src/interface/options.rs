@@ -298,6 +298,8 @@ impl SecretValue {
 pub struct SourceOptions {
     /// The chart's name.
     pub chart: Option<String>,
+    /// The URL is that of one file, whatever the kind. Its tree holds it as `content`.
+    pub single_file: bool,
     /// A semver range chooses among the tags that start with this.
     pub tag_prefix: Option<String>,
     /// How often a resolved revision is looked up again: 180 by default, 0 for never.
