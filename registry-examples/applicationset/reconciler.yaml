@@ -22,7 +22,7 @@ spec:
       - apiGroups: [""]
         resources: [configmaps]
         namespaces: [argocd]
-        resourceNames: [argocd-ssh-known-hosts-cm, argocd-tls-certs-cm]
+        resourceNames: [argocd-ssh-known-hosts-cm, argocd-tls-certs-cm, argocd-cmd-params-cm]
     # Where git generators may read. Narrow it to your own servers.
     sources: ["*"]
   limits:

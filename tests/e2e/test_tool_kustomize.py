@@ -197,7 +197,7 @@ REJECTED = {
         {"a.yaml": "{apiVersion: example.com/v1, kind: Script, metadata: {name: a}}"},
         "external plugins disabled",
     ),
-    "a chart": ("helmCharts: [{name: a}]", {}, "helmCharts is not supported"),
+    "a chart": ("helmCharts: [{name: a}]", {}, "helmCharts needs .* --enable-helm"),
 }
 
 
@@ -317,11 +317,12 @@ def test_a_bad_remote_base_fails_with_the_cause(tool, source, tmp_path, folder, 
 
 
 @pytest.mark.parametrize("field", ["resources: ['{}']", "patches: [{{path: '{}'}}]"])
-def test_a_single_file_is_not_fetched_by_url(tool, source, tmp_path, field):
+def test_a_single_file_by_url_is_asked_of_the_plugin(tool, source, tmp_path, field):
     with HttpGitServer(tmp_path / "git") as server:
         kustomization = field.format(f"{server.url}/org/repo/install.yaml")
         write_tree(source, {"remote/kustomization.yaml": kustomization})
-        assert "cannot be fetched by URL; commit a copy" in tool.error(path="/src/remote")
+        [need] = tool.needs(path="/src/remote")
+        assert (need["kind"], need["url"]) == ("file", f"{server.url}/org/repo/install.yaml")
         assert not server.requests
 
 

@@ -47,6 +47,9 @@ impl<'a> App<'a> {
     pub fn open(context: &'a Context, config: &'a Config) -> Result<Self, Unusable> {
         let object = context.parent_json();
         let Key { namespace, name, .. } = object.key();
+        if let Some(trouble) = &config.trouble {
+            return Err(Unusable::Broken(trouble.clone()));
+        }
         if !config.served().contains(&namespace) {
             return Err(Unusable::Nowhere(Trouble::spec(format!(
                 "Applications in the namespace {namespace} are not served; move it to {}, or add {namespace} to the \
@@ -102,6 +105,12 @@ impl<'a> App<'a> {
     /// Whether all that the spec asks for is supported, and permitted by the project.
     pub fn admit(&self) -> Result<(), Trouble> {
         self.spec.check().and_then(|()| self.options().check()).map_err(Trouble::spec)?;
+        if let Some(refusal) = &self.config.inherited.refusal {
+            return Err(Trouble::spec(refusal));
+        }
+        if self.cluster.server == argo_settings::IN_CLUSTER {
+            self.config.inherited.require("cluster.inClusterEnabled").map_err(Trouble::spec)?;
+        }
         let project = self.project()?;
         project.check_supported().map_err(invalid)?;
         project.check_application_namespace(self.object.text("/metadata/namespace")).map_err(invalid)?;
@@ -111,6 +120,9 @@ impl<'a> App<'a> {
     /// Checked at each render, since an operation may bring sources of its own.
     pub fn admit_sources(&self, target: &Target) -> Result<(), Trouble> {
         target.check().map_err(Trouble::spec)?;
+        for (index, source) in target.all_sources().iter().enumerate() {
+            self.config.check_source(source, &target.field(index)).map_err(Trouble::spec)?;
+        }
         target.all_sources().iter().try_for_each(|source| self.admit_repository(&source.repo_url))
     }
 
@@ -127,6 +139,11 @@ impl<'a> App<'a> {
             self.cluster.check_namespace(namespace)
         };
         self.project().and_then(|project| check(project).map_err(invalid)).err().map(|trouble| trouble.message)
+    }
+
+    /// Whether an object is of a kind that is not managed.
+    pub fn excludes(&self, key: &Key) -> bool {
+        self.config.inherited.exclusions.covers(key, &self.cluster.server)
     }
 
     pub fn options(&self) -> SyncOptions<'_> {
@@ -159,7 +176,7 @@ impl<'a> App<'a> {
         object.when_dropped(Fate::Leave).when_parent_deleted(Fate::Leave)
     }
 
-    fn project(&self) -> Result<&Project, Trouble> {
+    pub fn project(&self) -> Result<&Project, Trouble> {
         self.project.as_ref().map_err(Clone::clone)
     }
 }

@@ -58,7 +58,7 @@ pub fn finalize(_: &Parent, context: &Context) -> Result<Finalization> {
     if crate::reconcile::is_skipped(context) {
         return Ok(Finalization::pending(Response::new()));
     }
-    let config = context.config::<Config>()?;
+    let config = Config::load(context)?;
     let mut reply = Reply::new(context);
     if context.action().is_some() {
         reply.refuse_action("the Application is being deleted");

@@ -30,11 +30,14 @@ pub struct Ignored {
 }
 
 impl<'a> Rules<'a> {
-    pub fn new(specs: &'a [IgnoreRule]) -> Result<Self, Trouble> {
+    /// `general` are the rules for all Applications, each with where it is set.
+    pub fn new(specs: &'a [IgnoreRule], general: &'a [(String, IgnoreRule)]) -> Result<Self, Trouble> {
         let rules = specs.iter().enumerate().map(|(index, spec)| {
             Rule::new(spec).map_err(|why| Trouble::spec(format!("spec.ignoreDifferences[{index}]: {why}")))
         });
-        rules.collect::<Result<_, _>>().map(Self)
+        let general =
+            general.iter().map(|(place, spec)| Rule::new(spec).map_err(|why| Trouble::spec(why).about(place)));
+        rules.chain(general).collect::<Result<_, _>>().map(Self)
     }
 
     pub fn needs_managed_fields(&self, key: &Key) -> bool {

@@ -17,6 +17,7 @@ mod live;
 mod merge_patch;
 mod neighbours;
 mod options;
+mod orphans;
 mod reconcile;
 mod render;
 mod reply;

@@ -36,7 +36,7 @@ impl App<'_> {
     /// Why a Namespace must stay for another Application, if it must.
     pub fn neighbour_in(&self, namespace: &str) -> Result<Option<String>, Trouble> {
         let served = self.config.served();
-        let is_glob = |pattern: &&str| pattern.contains(['*', '?', '[', '{']);
+        let is_glob = |pattern: &&str| pattern.contains(['*', '?', '[', '{', '/']);
         let places: BTreeSet<_> = if served.patterns().iter().any(is_glob) {
             ["*"].into()
         } else {

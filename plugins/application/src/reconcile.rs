@@ -11,13 +11,13 @@ use crate::reply::Reply;
 use crate::resource::Resource;
 use crate::survey::Survey;
 use crate::trouble::Trouble;
-use crate::{actions, deletion, render, report, sync};
+use crate::{actions, deletion, orphans, render, report, sync};
 
 const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
 
 /// The spec is parsed further in, so that what is wrong with it can be put in a condition.
 pub fn reconcile(_: &Parent, context: &Context) -> Result<Response> {
-    let (config, parent) = (context.config::<Config>()?, context.parent_json());
+    let (config, parent) = (Config::load(context)?, context.parent_json());
     if is_skipped(context) {
         let mut response = Response::new().without_pruning();
         response.refuse_action = context.action().map(|_| format!("the Application is paused; remove {SKIP}"));
@@ -54,12 +54,18 @@ fn serve(app: &App, reply: &mut Reply) {
     let refresh = reply.refreshed || sync::is_starting(app, requested.as_ref(), &reply.status);
     let survey = survey(app, refresh, &reply.before);
     sync::advance(app, requested, survey.as_ref(), reply);
+    for warning in &app.config.inherited.warnings {
+        reply.condition(ConditionType::UnsupportedSettingWarning, warning);
+    }
     for entry in app.options().unknown() {
         let warning = format!("spec.syncPolicy.syncOptions: {entry:?} is not a sync option");
         reply.condition(ConditionType::UnknownSyncOptionWarning, &warning);
     }
     match &survey {
         Ok(survey) => {
+            if let Some(warning) = orphans::warning(app, survey) {
+                reply.condition(ConditionType::OrphanedResourceWarning, &warning);
+            }
             report::surveyed(app, survey, reply);
             deletion::keep_hook_finalizers(app, survey, reply);
             if reply.status.operation_state.as_ref().is_none_or(|state| state.is_over()) {

@@ -6,6 +6,8 @@ mod helm;
 mod kustomize;
 mod lookup;
 mod normalize;
+mod plugin;
+mod predecessor;
 mod tool;
 
 use std::cell::OnceCell;
@@ -173,7 +175,10 @@ impl Checkout<'_> {
             None => SourceType::Directory,
         };
         rendered.types.push(kind);
+        let switch = format!("{kind:?}.enable").to_lowercase();
+        self.app.config.inherited.require(&switch).map_err(Trouble::spec)?;
         match kind {
+            SourceType::Plugin => plugin::render(&self, rendered),
             SourceType::Kustomize => kustomize::render(&self, rendered),
             SourceType::Helm => helm::render(&self, rendered),
             SourceType::Directory | SourceType::Other => directory::render(&self, rendered),
@@ -191,9 +196,11 @@ impl Checkout<'_> {
             let mut merged = json!(self.source);
             let patches = documents::all(&self.tree.read(&path)?).map_err(wrong)?;
             patches.iter().for_each(|patch| merge_patch::apply(&mut merged, patch));
-            let Source { directory, kustomize, helm, unknown, .. } = api::parse("source", &merged).map_err(wrong)?;
-            self.source = Source { directory, kustomize, helm, unknown, ..self.source.clone() }.normalized();
+            let Source { directory, kustomize, helm, plugin, unknown, .. } =
+                api::parse("source", &merged).map_err(wrong)?;
+            self.source = Source { directory, kustomize, helm, plugin, unknown, ..self.source.clone() }.normalized();
             self.source.check("source").map_err(wrong)?;
+            self.app.config.check_source(&self.source, "source").map_err(wrong)?;
         }
         Ok(())
     }

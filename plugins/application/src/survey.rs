@@ -68,7 +68,7 @@ impl<'a> Survey<'a> {
         let Rendered { mut manifests, types, mut warnings, .. } = rendered;
         warnings.extend(notices.into_iter().map(|notice| (ConditionType::HeldDeletionWarning, notice)));
         manifests.retain(|manifest| untouched.iter().all(|live| live.object.key() != manifest.key));
-        let rules = Rules::new(&app.spec.ignore_differences)?;
+        let rules = Rules::new(&app.spec.ignore_differences, &app.config.inherited.ignore_differences)?;
         for manifest in &manifests {
             for entry in SyncOptions::new(&[]).of(&manifest.body).unknown() {
                 let warning = format!("{}: {entry:?} is not a sync option", manifest.key);
@@ -141,6 +141,7 @@ pub fn tracked<'a>(
         }
     }
     found.retain(|live| app.tracking.is_ours(&live.object) && !live.has_owners());
+    found.retain(|live| !app.excludes(&live.object.key()));
     found.sort_by_cached_key(|live| live.object.key());
     Ok(found)
 }

@@ -9,6 +9,7 @@ mod operations;
 mod previews;
 mod projects;
 mod rendering;
+mod settings;
 mod sparing;
 mod tools;
 mod world;

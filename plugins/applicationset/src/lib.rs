@@ -3,6 +3,7 @@
 //! The steps are `generate`, `render`, `validate`, `plan` and `status`. A problem in the first
 //! two fails the call, so that no Application is created, changed or deleted.
 
+mod controller;
 mod existing;
 mod generate;
 mod hold;
@@ -22,6 +23,7 @@ use argo_settings::{DEFAULT_NAMESPACE, Served, Settings};
 use wasmop_sdk::prelude::*;
 use wasmop_sdk::{Crd, Description, Event, StatusWriter};
 
+use controller::Controller;
 use existing::Existing;
 use plan::Plan;
 use problem::{Problem, Reason};
@@ -50,8 +52,9 @@ impl Config {
         Served::new(self.namespaces.as_deref(), self.control_plane())
     }
 
-    fn check_served(&self, namespace: &str) -> Result<(), Problem> {
-        let served = self.served();
+    fn check_served(&self, namespace: &str, controller: &Controller) -> Result<(), Problem> {
+        let inherited: Vec<String> = controller.namespaces().chain([self.control_plane()]).map(Into::into).collect();
+        let served = Served::new(Some(self.namespaces.as_ref().unwrap_or(&inherited)), self.control_plane());
         if served.contains(namespace) {
             return Ok(());
         }
@@ -89,9 +92,13 @@ fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>
 }
 
 fn plan(set: &ApplicationSet, config: &Config, existing: &mut Existing, context: &Context) -> Result<Plan, Problem> {
-    config.check_served(set.namespace())?;
-    let spec = Spec::parse(&set.spec)?;
     let settings = Settings::new(context, config.control_plane());
+    let controller = Controller::read(&settings)?;
+    config.check_served(set.namespace(), &controller)?;
+    controller.check()?;
+    let mut spec = Spec::parse(&set.spec)?;
+    spec.set_policy(controller.policy(spec.own_policy())?);
+    spec.preserve(controller.preserved("labels"), controller.preserved("annotations"));
     let mut generators = generate::Generators::new(&spec, set.namespace(), wants_refresh(set), &settings, context);
     let applications = render::applications(&spec, &mut generators)?;
     let validated = validate::validate(applications, &settings)?;
@@ -107,7 +114,11 @@ fn wants_refresh(set: &ApplicationSet) -> bool {
 /// that is how a user asks for the Applications to outlive the set.
 fn finalize(set: &ApplicationSet, context: &Context) -> Result<Finalization<Status>> {
     let policy = &set.spec["syncPolicy"]["applicationsSync"];
-    let deletes = policy.is_null() || ApplicationsSync::deserialize(policy).is_ok_and(ApplicationsSync::deletes);
+    // One that cannot be understood deletes nothing.
+    let own = Option::<ApplicationsSync>::deserialize(policy).unwrap_or(Some(ApplicationsSync::CreateOnly));
+    let config: Config = context.config()?;
+    let policy = Controller::read(&Settings::new(context, config.control_plane())).and_then(|it| it.policy(own));
+    let deletes = policy.map_err(|problem| problem.failure())?.is_none_or(ApplicationsSync::deletes);
     let foreground = set.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == "foregroundDeletion");
     if deletes || foreground || context.orphaning() {
         return Ok(Finalization::done());
@@ -137,6 +148,7 @@ fn describe(description: &mut Description, config: Config) -> Result<()> {
             {"apiGroups": ["argoproj.io"], "resources": ["appprojects"], "namespaces": settings},
             {"apiGroups": [""], "resources": ["secrets"], "namespaces": settings},
             {"apiGroups": [""], "resources": ["configmaps"], "namespaces": settings, "resourceNames": argo_settings::CONFIG_MAPS},
+            {"apiGroups": [""], "resources": ["configmaps"], "namespaces": settings, "resourceNames": [argo_settings::CMD_PARAMS_CM]},
         ],
         "sources": ["*"],
     });

@@ -33,7 +33,7 @@ pub struct Spec {
     _apply_nested_selectors: Option<bool>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct SyncPolicy {
     /// What may be done to Applications besides creating them. The default, sync, updates and deletes.
@@ -51,7 +51,7 @@ pub enum ApplicationsSync {
     CreateDelete,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PreservedFields {
     pub annotations: Option<Vec<String>>,
@@ -85,11 +85,28 @@ impl Spec {
     }
 
     pub fn policy(&self) -> ApplicationsSync {
-        self.sync_policy.as_ref().and_then(|policy| policy.applications_sync).unwrap_or(ApplicationsSync::Sync)
+        self.own_policy().unwrap_or(ApplicationsSync::Sync)
+    }
+
+    pub fn own_policy(&self) -> Option<ApplicationsSync> {
+        self.sync_policy.as_ref()?.applications_sync
+    }
+
+    pub fn set_policy(&mut self, policy: Option<ApplicationsSync>) {
+        self.sync_policy.get_or_insert_default().applications_sync = policy;
+    }
+
+    /// Adds to `preservedFields`.
+    pub fn preserve(&mut self, labels: Vec<String>, annotations: Vec<String>) {
+        if !labels.is_empty() || !annotations.is_empty() {
+            let fields = self.preserved_fields.get_or_insert_default();
+            fields.labels.get_or_insert_default().extend(labels);
+            fields.annotations.get_or_insert_default().extend(annotations);
+        }
     }
 
     pub fn names_a_policy(&self) -> bool {
-        self.sync_policy.as_ref().is_some_and(|policy| policy.applications_sync.is_some())
+        self.own_policy().is_some()
     }
 
     pub fn preserves_resources(&self) -> bool {

@@ -2,6 +2,7 @@ mod generators;
 mod git;
 mod holds;
 mod lifecycle;
+mod parameters;
 mod templates;
 mod updates;
 

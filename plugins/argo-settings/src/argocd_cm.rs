@@ -10,18 +10,26 @@ use crate::Settings;
 /// The name of the ConfigMap that holds Argo CD's general settings.
 pub const ARGOCD_CM: &str = "argocd-cm";
 
-/// The keys of `argocd-cm`. One that does not exist has none.
+/// The name of the ConfigMap that holds the flags of Argo CD's programs.
+pub const CMD_PARAMS_CM: &str = "argocd-cmd-params-cm";
+
+/// The keys of `argocd-cm` or `argocd-cmd-params-cm`. One that does not exist has none.
 #[derive(Clone, Debug, Default)]
 pub struct ArgoCdCm(BTreeMap<String, String>);
 
 impl Settings<'_> {
     /// Read once. Without a `read` grant for it the error is `Denied`.
     pub fn argocd_cm(&self) -> Result<&ArgoCdCm, Error> {
-        let read = || {
-            let found = self.reader.get::<ConfigMap>(ARGOCD_CM)?;
-            Ok(ArgoCdCm(found.and_then(|found| found.data).unwrap_or_default()))
-        };
-        self.argocd_cm.get_or_init(read).as_ref().map_err(Clone::clone)
+        self.argocd_cm.get_or_init(|| self.keys_of(ARGOCD_CM)).as_ref().map_err(Clone::clone)
+    }
+
+    /// The same for [`CMD_PARAMS_CM`], which is read each time.
+    pub fn cmd_params(&self) -> Result<ArgoCdCm, Error> {
+        self.keys_of(CMD_PARAMS_CM)
+    }
+
+    fn keys_of(&self, name: &str) -> Result<ArgoCdCm, Error> {
+        Ok(ArgoCdCm(self.reader.get::<ConfigMap>(name)?.and_then(|found| found.data).unwrap_or_default()))
     }
 }
 
@@ -29,6 +37,16 @@ impl ArgoCdCm {
     /// A key's value. As in Argo CD, an empty one is not set.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// A key's value, if it is `true` or `false`.
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.get(key)?.trim().to_lowercase().parse().ok()
+    }
+
+    /// The items of a value that commas divide.
+    pub fn list<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.get(key).unwrap_or_default().split(',').map(str::trim).filter(|item| !item.is_empty())
     }
 
     /// Every key that is set, with its value, in order.

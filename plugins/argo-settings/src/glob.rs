@@ -7,8 +7,17 @@ use wasmop_sdk::Error;
 const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
 
 /// A pattern with `*`, `**`, `?`, `[a-z]`, `[!a-z]`, `{a,b}` and `\` to escape.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
 pub struct Glob(Matcher);
+
+impl TryFrom<String> for Glob {
+    type Error = String;
+
+    fn try_from(pattern: String) -> Result<Self, String> {
+        Self::new(&pattern).map_err(|error| error.message)
+    }
+}
 
 #[derive(Clone, Debug)]
 enum Matcher {
@@ -26,6 +35,15 @@ impl Glob {
     /// A glob whose `*` and `?` stop at `/`, while `**` does not.
     pub fn segmented(pattern: &str) -> Result<Self, Error> {
         Self::compile(pattern, "[^/]")
+    }
+
+    /// A glob, or a regular expression between slashes, as Argo CD takes for namespaces.
+    pub fn or_regex(pattern: &str) -> Result<Self, Error> {
+        let Some(regex) = pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) else {
+            return Self::new(pattern);
+        };
+        let regex = Regex::new(regex).map_err(|error| crate::invalid(format!("{pattern:?}: {error}")))?;
+        Ok(Self(Matcher::Pattern(regex)))
     }
 
     /// Whether the whole text matches.

@@ -24,7 +24,7 @@ use std::cell::OnceCell;
 
 use wasmop_sdk::{Context, Error, ErrorKind, Reader};
 
-pub use argocd_cm::{ARGOCD_CM, ArgoCdCm};
+pub use argocd_cm::{ARGOCD_CM, ArgoCdCm, CMD_PARAMS_CM};
 pub use clusters::{Cluster, IN_CLUSTER};
 pub use glob::Glob;
 pub use jq::JqPath;

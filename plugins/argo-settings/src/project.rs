@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use regex_lite::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 use wasmop_sdk::{Error, ErrorKind};
@@ -38,8 +37,16 @@ struct Spec {
     cluster_resource_blacklist: Vec<KindRule>,
     namespace_resource_whitelist: Option<Vec<KindRule>>,
     namespace_resource_blacklist: Vec<KindRule>,
+    orphaned_resources: Option<OrphanedResources>,
     #[serde(flatten)]
     others: BTreeMap<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct OrphanedResources {
+    warn: Option<bool>,
+    ignore: Option<Vec<KindRule>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -153,14 +160,24 @@ impl Project {
     pub fn check_application_namespace(&self, namespace: &str) -> Result<(), Error> {
         let mut permitted = namespace == self.namespace;
         for pattern in &self.spec.source_namespaces {
-            permitted |= match pattern.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
-                Some(regex) => Regex::new(regex)
-                    .map_err(|error| invalid(format!("AppProject {}: {pattern:?}: {error}", self.name)))?
-                    .is_match(namespace),
-                None => self.glob(Glob::new(pattern))?.matches(namespace),
-            };
+            permitted |= self.glob(Glob::or_regex(pattern))?.matches(namespace);
         }
         self.require(permitted, || format!("Applications in the namespace {namespace}"), "sourceNamespaces")
+    }
+
+    /// Whether its Applications warn of objects in their namespace that belong to none.
+    pub fn warns_of_orphans(&self) -> bool {
+        self.spec.orphaned_resources.as_ref().is_some_and(|orphans| orphans.warn == Some(true))
+    }
+
+    /// Whether `orphanedResources.ignore` names an object.
+    pub fn ignores_orphan(&self, group: &str, kind: &str, name: &str) -> bool {
+        let matches = |pattern: &str, text| Glob::new(pattern).is_ok_and(|glob| glob.matches(text));
+        self.spec.orphaned_resources.iter().flat_map(|orphans| orphans.ignore.iter().flatten()).any(|rule| {
+            matches(&rule.group, group)
+                && (rule.kind.is_empty() || matches(&rule.kind, kind))
+                && (rule.name.is_empty() || matches(&rule.name, name))
+        })
     }
 
     /// Whether a `repoURL` is permitted.

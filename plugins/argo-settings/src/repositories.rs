@@ -33,6 +33,10 @@ impl Settings<'_> {
     pub fn source(&self, url: &str, chart: &str, project: &str) -> Result<Source, Error> {
         let mut source = self.locate(url.trim(), chart, project)?;
         let repository = self.repository(&source, project)?;
+        // Spellings that compare as equal need not all work, and the Secret's is the one that was tried.
+        if let Some(secret) = repository.filter(|_| source.kind == SourceKind::Git) {
+            source.url = secret.text("url").into();
+        }
         let template = match repository {
             Some(secret) if has_credentials(secret) => None,
             _ => self.credential_template(&source)?,

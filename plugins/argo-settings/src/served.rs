@@ -15,7 +15,7 @@ impl<'a> Served<'a> {
 
     /// Fails on the first pattern that is not a glob.
     pub fn check(&self) -> Result<()> {
-        match self.0.iter().find_map(|pattern| Glob::new(pattern).err()) {
+        match self.0.iter().find_map(|pattern| Glob::or_regex(pattern).err()) {
             Some(error) => Err(Failure::permanent(format!("config.namespaces: {}", error.message))),
             None => Ok(()),
         }
@@ -23,7 +23,7 @@ impl<'a> Served<'a> {
 
     /// Whether a pattern matches the namespace.
     pub fn contains(&self, namespace: &str) -> bool {
-        self.0.iter().any(|pattern| Glob::new(pattern).is_ok_and(|glob| glob.matches(namespace)))
+        self.0.iter().any(|pattern| Glob::or_regex(pattern).is_ok_and(|glob| glob.matches(namespace)))
     }
 
     /// For a message.

@@ -130,7 +130,11 @@ func Read(path string) ([]byte, error) {
 	if out.variant != 0 {
 		return nil, errors.New(out.payload.text())
 	}
-	return bytes.Clone(received[byte](out.payload)), nil
+	content := received[byte](out.payload)
+	if bytes.HasPrefix(content, []byte("version https://git-lfs.github.com/spec/")) {
+		return nil, errors.New(path + " is a Git LFS pointer, and LFS is not supported; commit the file itself")
+	}
+	return bytes.Clone(content), nil
 }
 
 // The last run's result, kept from the collector until the host has copied it.

@@ -10,10 +10,17 @@ import (
 // Need is a remote source that the plugin must mount.
 type Need struct {
 	Kind     string `json:"kind"`
-	URL      string `json:"url"`
+	URL      string `json:"url,omitempty"`
 	Chart    string `json:"chart,omitempty"`
-	Revision string `json:"revision"`
+	Revision string `json:"revision,omitempty"`
+	// Template says how to render a chart, for the kind "helm".
+	Template JSON `json:"template,omitempty"`
 }
+
+// JSON is JSON text. Unlike json.RawMessage, it can be compared.
+type JSON string
+
+func (j JSON) MarshalJSON() ([]byte, error) { return []byte(j), nil }
 
 // Mount is where the tool looks for the source.
 func (n Need) Mount() string {
@@ -22,7 +29,7 @@ func (n Need) Mount() string {
 }
 
 func (n Need) line() []byte {
-	// Marshalling strings cannot fail.
+	// Marshalling strings and valid JSON cannot fail.
 	line, _ := json.Marshal(struct {
 		Need
 		Mount string `json:"mount"`
@@ -37,7 +44,7 @@ func (n Needs) Error() string { return fmt.Sprintf("%d sources are not mounted",
 
 // Require says whether a source is mounted, and records it if it is not.
 func (n *Needs) Require(need Need) bool {
-	if KindOf(need.Mount()) == Directory {
+	if KindOf(need.Mount()) != Absent {
 		return true
 	}
 	if !slices.Contains(*n, need) {

@@ -8,7 +8,7 @@ import (
 	"wasmop.dev/tools/guest"
 )
 
-// fileSystem shows Kustomize the mounts, with some kustomizations replaced.
+// fileSystem shows Kustomize the mounts, with some kustomizations replaced and rendered charts added.
 type fileSystem struct {
 	// Nil: a build calls only the methods below.
 	filesys.FileSystem
@@ -17,7 +17,10 @@ type fileSystem struct {
 }
 
 // CleanedAbs resolves symbolic links, on which Kustomize's load restrictions depend.
-func (fileSystem) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+func (f fileSystem) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+	if _, found := f.rewritten[name]; found {
+		return filesys.ConfirmedDir(path.Dir(name)), path.Base(name), nil
+	}
 	resolved, err := guest.RealPath(path.Clean(name))
 	if err != nil {
 		return "", "", err

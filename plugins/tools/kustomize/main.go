@@ -2,12 +2,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"wasmop.dev/tools/guest"
@@ -17,19 +17,10 @@ type arguments struct {
 	Path   string       `json:"path"`
 	Output guest.Output `json:"output"`
 	edits
+	buildOptions
 }
 
-var errRemoteFile = errors.New("a single file cannot be fetched by URL; commit a copy, or name a folder in a git repository")
-
-// noNetwork answers Kustomize's requests for patches and other files that are named by URL.
-type noNetwork struct{}
-
-func (noNetwork) RoundTrip(*http.Request) (*http.Response, error) { return nil, errRemoteFile }
-
-func init() {
-	http.DefaultTransport = noNetwork{}
-	guest.Serve(build)
-}
+func init() { guest.Serve(build) }
 
 func main() {}
 
@@ -38,7 +29,7 @@ func build(arguments *arguments) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	survey, err := surveyFrom(root, &arguments.edits)
+	survey, err := surveyFrom(root, &arguments.edits, arguments.buildOptions)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +41,14 @@ func build(arguments *arguments) ([]byte, error) {
 	}
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionUnspecified
+	if arguments.LoadRestrictionsNone {
+		options.LoadRestrictions = types.LoadRestrictionsNone
+	}
+	http.DefaultTransport = downloads{&survey.needs}
 	objects, err := krusty.MakeKustomizer(options).Run(fileSystem{rewritten: survey.rewritten}, root)
+	if len(survey.needs) > 0 {
+		return nil, survey.needs
+	}
 	if err != nil {
 		return nil, withoutQuotations(err)
 	}

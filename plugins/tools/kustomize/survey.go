@@ -1,11 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
@@ -18,7 +17,11 @@ import (
 // so each one is asked of the plugin and then rewritten as a path to its mount.
 type survey struct {
 	root    string
-	visited map[string]bool
+	options buildOptions
+	// The namespace that each visited folder inherits for its charts.
+	visited map[string]string
+	// The folders that have a chart whose namespace is inherited, or lead to one.
+	inheriting map[string]bool
 	// Kustomizations that differ from their files, by real path.
 	rewritten map[string][]byte
 	// The repositories in use, by mount.
@@ -27,25 +30,30 @@ type survey struct {
 	hasOwnSchema bool
 }
 
-func surveyFrom(root string, edits *edits) (*survey, error) {
+func surveyFrom(root string, edits *edits, options buildOptions) (*survey, error) {
 	s := &survey{
-		root:      root,
-		visited:   map[string]bool{},
-		rewritten: map[string][]byte{},
-		remotes:   map[string]remote{},
+		root:       root,
+		options:    options,
+		visited:    map[string]string{},
+		inheriting: map[string]bool{},
+		rewritten:  map[string][]byte{},
+		remotes:    map[string]remote{},
 	}
-	if err := s.visit(root, edits); err != nil {
+	if err := s.visit(root, "", edits); err != nil {
 		return nil, err
 	}
 	return s, s.needs.Err()
 }
 
 // visit takes a real path. A cycle or a missing kustomization is left for Kustomize to report.
-func (s *survey) visit(folder string, edits *edits) error {
-	if s.visited[folder] {
+func (s *survey) visit(folder, namespace string, edits *edits) error {
+	if earlier, isVisited := s.visited[folder]; isVisited {
+		if earlier != namespace && s.inheriting[folder] {
+			return fmt.Errorf("the helmCharts of %s are used in two namespaces, which is not supported; build each on its own", folder)
+		}
 		return nil
 	}
-	s.visited[folder] = true
+	s.visited[folder] = namespace
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
 		file := path.Join(folder, name)
 		if kind := guest.KindOf(file); kind == guest.Absent || kind == guest.Directory {
@@ -55,14 +63,14 @@ func (s *survey) visit(folder string, edits *edits) error {
 		if err != nil {
 			return err
 		}
-		if err := s.visitFile(folder, file, edits); err != nil {
+		if err := s.visitFile(folder, file, namespace, edits); err != nil {
 			return fmt.Errorf("%s: %w", file, err)
 		}
 	}
 	return nil
 }
 
-func (s *survey) visitFile(folder, file string, edits *edits) error {
+func (s *survey) visitFile(folder, file, namespace string, edits *edits) error {
 	content, err := guest.Read(file)
 	if err != nil {
 		return err
@@ -78,9 +86,7 @@ func (s *survey) visitFile(folder, file string, edits *edits) error {
 			return err
 		}
 	}
-	if len(k.HelmCharts) > 0 {
-		return errors.New("helmCharts is not supported; render the chart as a Helm source")
-	}
+	namespace = cmp.Or(k.Namespace, namespace)
 	if err := checkLiterals(&k); err != nil {
 		return err
 	}
@@ -88,11 +94,21 @@ func (s *survey) visitFile(folder, file string, edits *edits) error {
 
 	for _, entries := range [][]string{k.Resources, k.Components, k.Generators, k.Transformers, k.Validators} {
 		for i, entry := range entries {
-			if entries[i], err = s.follow(folder, entry); err != nil {
+			if entries[i], err = s.follow(folder, namespace, entry); err != nil {
 				return err
 			}
 			changed = changed || entries[i] != entry
 		}
+	}
+	for _, chart := range k.HelmCharts {
+		s.inheriting[folder] = s.inheriting[folder] || chart.Namespace == ""
+	}
+	s.inheriting[folder] = s.inheriting[folder] && k.Namespace == ""
+	if len(k.HelmCharts) > 0 {
+		if err := s.inflateCharts(&k, folder, namespace); err != nil {
+			return err
+		}
+		changed = true
 	}
 	if changed {
 		s.rewritten[file], err = json.Marshal(k)
@@ -101,9 +117,13 @@ func (s *survey) visitFile(folder, file string, edits *edits) error {
 }
 
 // follow visits what an entry names, if that is a folder, and gives the entry that Kustomize gets.
-func (s *survey) follow(folder, entry string) (string, error) {
+func (s *survey) follow(folder, namespace, entry string) (string, error) {
 	isInline := strings.Contains(entry, "\n") || strings.HasPrefix(entry, "{")
 	if isInline || path.IsAbs(entry) {
+		return entry, nil
+	}
+	if isFileURL(entry) {
+		s.needs.Require(fileNeed(entry))
 		return entry, nil
 	}
 	target, err := guest.Join(folder, entry)
@@ -111,9 +131,6 @@ func (s *survey) follow(folder, entry string) (string, error) {
 		return "", err
 	}
 	if remote, inside, isRemote := parseRemote(entry); isRemote && guest.KindOf(target) != guest.File {
-		if slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(inside)) {
-			return "", fmt.Errorf("%s: %w", withoutPassword(entry), errRemoteFile)
-		}
 		need := remote.need()
 		if !s.needs.Require(need) {
 			return entry, nil
@@ -131,5 +148,7 @@ func (s *survey) follow(folder, entry string) (string, error) {
 	if target, err = guest.RealPath(target); err != nil {
 		return "", err
 	}
-	return entry, s.visit(target, nil)
+	err = s.visit(target, namespace, nil)
+	s.inheriting[folder] = s.inheriting[folder] || s.inheriting[target]
+	return entry, err
 }

@@ -29,6 +29,8 @@ pub struct Source {
     pub kustomize: Map<String, Value>,
     #[serde(skip_serializing_if = "is_default")]
     pub helm: Map<String, Value>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub plugin: Map<String, Value>,
     #[serde(flatten)]
     pub unknown: Unknown,
 }
@@ -51,6 +53,7 @@ pub enum SourceType {
     Directory,
     Kustomize,
     Helm,
+    Plugin,
     /// Only in a status that Argo CD wrote.
     #[serde(rename = "", other)]
     Other,
@@ -72,7 +75,7 @@ pub struct Target {
 impl Source {
     /// Drops what asks for nothing, so that equal sources compare equal.
     pub fn normalized(mut self) -> Self {
-        for fields in [&mut self.unknown, &mut self.directory.unknown, &mut self.kustomize] {
+        for fields in [&mut self.unknown, &mut self.directory.unknown, &mut self.kustomize, &mut self.plugin] {
             fields.retain(|_, value| !is_blank(value) || value.as_object().is_some_and(is_labels));
         }
         // A merge patch cannot carry a null into the status or an operation, but text can.
@@ -84,12 +87,17 @@ impl Source {
         self
     }
 
+    pub fn wants_helm_3(&self) -> bool {
+        self.helm.get("version").is_some_and(|version| version == "v3")
+    }
+
     /// The type that an option block asks for.
     pub fn declared_type(&self, field: &str) -> Result<Option<SourceType>, String> {
         let blocks = [
             (SourceType::Directory, !is_default(&self.directory)),
             (SourceType::Kustomize, !self.kustomize.is_empty()),
-            (SourceType::Helm, !self.helm.is_empty() || !self.chart.is_empty()),
+            (SourceType::Helm, !self.helm.is_empty() || !self.chart.is_empty() && self.plugin.is_empty()),
+            (SourceType::Plugin, !self.plugin.is_empty()),
         ];
         let mut declared = blocks.into_iter().filter_map(|(kind, given)| given.then_some(kind));
         match (declared.next(), declared.next()) {

@@ -10,6 +10,7 @@ use crate::resource::Resource;
 use crate::trouble::Trouble;
 
 const SKIP: &str = "+argocd:skip-file-rendering";
+const LFS_POINTER: &str = "version https://git-lfs.github.com/spec/";
 
 enum Content {
     Manifests(Vec<Value>),
@@ -68,6 +69,9 @@ fn filter(name: &str, pattern: &str) -> Result<Option<Glob>, Trouble> {
 /// Folders also hold values files and the like, so only what looks like a manifest has to be one.
 fn read(bytes: &[u8], is_json: bool) -> Result<Content, String> {
     let text = String::from_utf8_lossy(bytes);
+    if text.starts_with(LFS_POINTER) {
+        return Err("this is a Git LFS pointer, and LFS is not supported; commit the file itself, or exclude it".into());
+    }
     if text.contains(SKIP) {
         return Ok(Content::Manifests(Vec::new()));
     }

@@ -70,6 +70,9 @@ fn explain_old_tool(mut trouble: Trouble) -> Trouble {
 fn prepare(checkout: &Checkout) -> Result<Run, Trouble> {
     let app = checkout.app;
     let mut run = Run::new("helm", checkout, &checkout.source.helm)?;
+    if let Some(tool) = app.config.helm3_tool.as_ref().filter(|_| checkout.source.wants_helm_3()) {
+        run.tool.clone_from(tool);
+    }
     run.arguments.retain(|name, _| name != "version" && name != "passCredentials");
     let defaults = [
         ("releaseName", json!(app.object.text("/metadata/name"))),

@@ -6,28 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use wasmop_sdk::Discovery;
 
-use super::{Manifest, Rendered};
+use super::{Manifest, Rendered, predecessor};
 use crate::api::ConditionType;
 use crate::app::App;
 use crate::resource::{Key, Resource, group_of, items};
 use crate::trouble::Trouble;
-
-/// What Argo CD's stock installation does not manage.
-const EXCLUDED: [(&str, &str); 13] = [
-    ("", "Endpoints"),
-    ("", "Event"),
-    ("events.k8s.io", "Event"),
-    ("discovery.k8s.io", "EndpointSlice"),
-    ("coordination.k8s.io", "Lease"),
-    ("certificates.k8s.io", "CertificateSigningRequest"),
-    ("authentication.k8s.io", "SelfSubjectReview"),
-    ("authentication.k8s.io", "TokenReview"),
-    ("authorization.k8s.io", "LocalSubjectAccessReview"),
-    ("authorization.k8s.io", "SelfSubjectAccessReview"),
-    ("authorization.k8s.io", "SelfSubjectRulesReview"),
-    ("authorization.k8s.io", "SubjectAccessReview"),
-    ("cert-manager.io", "CertificateRequest"),
-];
 
 /// Left in manifests by `kubectl get -o yaml`.
 const SERVER_FIELDS: [&str; 6] =
@@ -76,10 +59,13 @@ pub fn normalize(app: &App, discovery: &Discovery, mut rendered: Rendered) -> Re
         app.options().of(&manifest.body).check().map_err(|why| Trouble::content(why).about(manifest.body.key()))?;
         let key = manifest.body.key();
         manifest.key = key.clone();
-        if EXCLUDED.iter().any(|(group, kind)| key.is(group, kind)) {
+        if app.excludes(&key) {
             let warning = format!("{key} is of a kind that is not managed, and is left out");
             rendered.warnings.push((ConditionType::ExcludedResourceWarning, warning));
             continue;
+        }
+        if let Some(warning) = predecessor::keep_stopped(app, &mut manifest)? {
+            rendered.warnings.push((ConditionType::StoppedControllerWarning, warning));
         }
         app.tracking.mark(&mut manifest.body);
         let next = rendered.manifests.len();

@@ -2,58 +2,82 @@
 
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
-use wasmop_sdk::{Mount, ToolError};
+use wasmop_sdk::{Mount, Source, ToolError};
 
 use super::Checkout;
+use crate::resource::Resource;
 use crate::trouble::Trouble;
 
 /// Each level of remote sources takes one more run of the tool.
 const MOST_LEVELS: usize = 10;
 
 pub struct Run {
-    tool: &'static str,
+    pub tool: String,
     pub arguments: Map<String, Value>,
     pub mounts: Vec<Mount>,
 }
 
-#[derive(Deserialize)]
+/// The arguments that are not the user's to give.
+const RESERVED: [&str; 7] = ["path", "output", "variables", "refs", "cluster", "enableHelm", "loadRestrictionsNone"];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Need {
+    kind: String,
     url: String,
-    #[serde(default)]
     chart: String,
     revision: String,
+    template: Template,
     mount: String,
+}
+
+/// One of a kustomization's `helmCharts`.
+#[derive(Default, Deserialize)]
+struct Template {
+    arguments: Map<String, Value>,
+    /// The content of each value file.
+    values: Vec<String>,
 }
 
 impl Run {
     /// `options` are the user's, so they may not hold the arguments that are the plugin's to give.
-    pub fn new(tool: &'static str, checkout: &Checkout, options: &Map<String, Value>) -> Result<Self, Trouble> {
-        if let Some(name) =
-            ["path", "output", "variables", "refs", "cluster"].iter().find(|name| options.contains_key(**name))
-        {
+    pub fn new(tool: &str, checkout: &Checkout, options: &Map<String, Value>) -> Result<Self, Trouble> {
+        if let Some(name) = RESERVED.iter().find(|name| options.contains_key(**name)) {
             return Err(Trouble::spec(crate::api::unsupported(&format!("{tool}.{name}"))));
         }
         let mut arguments = options.clone();
-        // The variables hold the revision, and would spoil the tool's cache for no use.
-        if options.values().any(|option| option.to_string().contains('$')) {
+        if uses_variables(options) {
             arguments.insert("variables".into(), variables(checkout)?);
         }
+        Ok(Self::with_arguments(tool, checkout, arguments))
+    }
+
+    pub fn with_arguments(tool: &str, checkout: &Checkout, mut arguments: Map<String, Value>) -> Self {
         arguments.insert("path".into(), format!("/src/{}", checkout.path("")).trim_end_matches('/').into());
-        Ok(Self { tool, arguments, mounts: vec![checkout.tree.at("/src")] })
+        Self { tool: tool.into(), arguments, mounts: vec![checkout.tree.at("/src")] }
     }
 
     pub fn output<T: DeserializeOwned>(&mut self, checkout: &Checkout) -> Result<T, Trouble> {
-        let tool = self.tool;
+        let output = self.bytes(checkout)?;
+        serde_json::from_slice(&output).map_err(|error| Trouble::content(error.to_string()).about(&self.tool))
+    }
+
+    fn bytes(&mut self, checkout: &Checkout) -> Result<Vec<u8>, Trouble> {
+        let tool = &self.tool.clone();
         let failed = |why: String| Trouble::content(why).about(tool);
         for _ in 0..=MOST_LEVELS {
             match checkout.app.context.run_tool(tool, &self.mounts, &self.arguments)? {
-                Ok(output) => return serde_json::from_slice(&output).map_err(|error| failed(error.to_string())),
+                Ok(output) => return Ok(output),
                 Err(ToolError::Failed(why)) => return Err(failed(why)),
                 Err(ToolError::Needs(needs)) => {
                     for need in needs {
                         let need: Need = serde_json::from_str(&need).map_err(|error| failed(error.to_string()))?;
-                        self.fetch(checkout, &need)
-                            .map_err(|trouble| trouble.about(format!("{tool} needs a source")))?;
+                        if need.kind == "helm" && tool != "helm" {
+                            self.inflate(checkout, need).map_err(|trouble| trouble.about("helmCharts"))?;
+                        } else {
+                            self.fetch(checkout, &need)
+                                .map_err(|trouble| trouble.about(format!("{tool} needs a source")))?;
+                        }
                     }
                 }
             }
@@ -61,9 +85,29 @@ impl Run {
         Err(failed(format!("remote sources are nested more than {MOST_LEVELS} deep")))
     }
 
+    fn inflate(&mut self, checkout: &Checkout, need: Need) -> Result<(), Trouble> {
+        let mut helm = Self { tool: "helm".into(), arguments: need.template.arguments, mounts: self.mounts.clone() };
+        let mut files = Vec::new();
+        for (index, content) in need.template.values.into_iter().enumerate() {
+            helm.mounts.push(Mount::File { path: format!("/values/{index}.yaml"), content: content.into() });
+            files.push(format!("$values/{index}.yaml"));
+        }
+        // The host caches runs by their mounts, and no two Applications may share random values.
+        let content = checkout.app.object.text("/metadata/uid").into();
+        helm.mounts.push(Mount::File { path: "/values/owner".into(), content });
+        helm.arguments.insert("refs".into(), json!({"values": "/values"}));
+        helm.arguments.insert("valueFiles".into(), files.into());
+        helm.arguments.insert("output".into(), "yaml".into());
+        self.mounts.push(Mount::File { path: need.mount, content: helm.bytes(checkout)? });
+        Ok(())
+    }
+
     fn fetch(&mut self, checkout: &Checkout, need: &Need) -> Result<(), Trouble> {
         let app = checkout.app;
-        let mut remote = app.settings.source(&need.url, &need.chart, app.spec.project())?;
+        let mut remote = match &*need.kind {
+            "file" => Source::file(&need.url),
+            _ => app.settings.source(&need.url, &need.chart, app.spec.project())?,
+        };
         // A commit must not borrow the credentials of a repository that its project may not use.
         if remote.options.credentials.is_some() {
             app.admit_repository(&remote.url)
@@ -96,7 +140,12 @@ pub fn kube_version<'a>(checkout: &'a Checkout) -> Result<&'a str, Trouble> {
     Ok(checkout.discovery()?.version.split(['-', '+']).next().unwrap_or_default())
 }
 
-fn variables(checkout: &Checkout) -> Result<Value, Trouble> {
+/// The variables hold the revision, and would otherwise spoil the tool's cache for no use.
+pub fn uses_variables(options: &Map<String, Value>) -> bool {
+    options.values().any(|option| option.to_string().contains('$'))
+}
+
+pub fn variables(checkout: &Checkout) -> Result<Value, Trouble> {
     let Checkout { app, source, revision, .. } = checkout;
     Ok(json!({
         "ARGOCD_APP_NAME": app.tracking.instance,

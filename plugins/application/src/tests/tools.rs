@@ -4,6 +4,7 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 use wasmop_sdk::{Mount, ToolError};
 
+use super::settings::settings;
 use super::world::{URL, World, assert_has, automated, map, object, with};
 
 type Runs = Rc<RefCell<Vec<(Vec<String>, Value)>>>;
@@ -85,7 +86,7 @@ fn what_a_tool_needs_is_fetched_for_a_bounded_number_of_rounds() {
 #[test]
 fn helm_gets_the_destinations_facts_and_the_other_sources() {
     let helm =
-        json!({"valueFiles": ["$values/prod.yaml"], "valuesObject": {"gone": null}, "values": "a: 1", "version": "v3"});
+        json!({"valueFiles": ["$values/prod.yaml"], "valuesObject": {"gone": null}, "values": "a: 1", "version": "v4"});
     let sources = json!([{"repoURL": URL, "path": "app", "helm": helm}, {"repoURL": URL, "ref": "values"}]);
     let (world, runs) = with_tool("helm", json!({"sources": sources}), &[], one_object);
     let (mounts, arguments) = &runs.borrow()[0];
@@ -159,4 +160,41 @@ fn a_secret_with_generated_values_is_never_deleted_to_be_made_again() {
     let mut world = World::new(automated(json!({})), &[]);
     assert_eq!(helm_gives(&mut world, move |_| output.clone()), ["apply hook", "apply forced"]);
     assert_eq!((world.sync(json!({})), world.state()[2]), (vec![], "Succeeded"));
+}
+
+#[test]
+fn helm_3_is_refused_until_the_config_names_a_tool_for_it() {
+    let (mut world, _) = with_tool("helm", json!({"source": {"helm": {"version": "v3"}}}), &[], one_object);
+    assert_has(world.condition("InvalidSpecError"), &["helm.version", "config.helm3Tool"]);
+    world.config = json!({"helm3Tool": "helm"});
+    assert_eq!(world.settle(), ["apply built"]);
+}
+
+#[test]
+fn kustomize_gets_the_build_options_of_argocd_cm() {
+    let (mut world, runs) = with_tool("kustomize", json!({}), &[("app/kustomization.yaml", "")], one_object);
+    let options = |text| vec![settings("argocd-cm", json!({"kustomize.buildOptions": text}))];
+    world.strangers = options("--enable-helm --load-restrictor LoadRestrictionsNone");
+    world.settle();
+    let arguments = runs.borrow().last().unwrap().1.clone();
+    assert_eq!([&arguments["enableHelm"], &arguments["loadRestrictionsNone"]], [true, true]);
+    assert_eq!(arguments["kubeVersion"], "v1.34.3");
+    world.strangers = options("--reorder none");
+    world.settle();
+    assert_has(world.condition("InvalidSpecError"), &["kustomize.buildOptions", "--reorder"]);
+    world.config = json!({"kustomizeBuildOptions": ""});
+    world.settle();
+    assert_eq!(world.state()[0], "Synced");
+}
+
+#[test]
+fn a_plugins_name_stands_for_a_tool_and_its_arguments() {
+    let plugin = json!({"name": "with-helm", "env": [{"name": "TAG", "value": "2"}]});
+    let (mut world, runs) = with_tool("kustomize", json!({"source": {"plugin": plugin}}), &[], one_object);
+    assert_has(world.condition("InvalidSpecError"), &["with-helm", "config.plugins"]);
+    let arguments = json!({"enableHelm": true, "images": ["a:$ARGOCD_ENV_TAG"]});
+    world.config = json!({"plugins": {"with-helm": {"tool": "kustomize", "arguments": arguments}}});
+    assert_eq!((world.settle(), world.text("/sourceType")), (vec!["apply built".into()], "Plugin"));
+    let given = &runs.borrow()[0].1;
+    assert_eq!((&given["enableHelm"], &given["variables"]["ARGOCD_ENV_TAG"]), (&json!(true), &json!("2")));
 }

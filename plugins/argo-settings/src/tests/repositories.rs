@@ -115,3 +115,12 @@ fn a_private_authority_is_trusted_only_for_its_host() {
         assert!(!trusted("https://other/host", ""));
     });
 }
+
+#[test]
+fn a_repository_is_fetched_at_the_url_of_its_secret() {
+    with_settings(&[login("repository", "own", "git@git.example.com:Org/own.git", "")], |settings| {
+        let fetched = |url| settings.source(url, "", "").unwrap().url;
+        assert_eq!(fetched("git@git.example.com/org/own"), "git@git.example.com:Org/own.git");
+        assert_eq!(fetched("git@git.example.com:org/other"), "git@git.example.com:org/other");
+    });
+}
