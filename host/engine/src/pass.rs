@@ -27,7 +27,7 @@ pub use journal::{Journal, Withheld};
 pub use memory::Memory;
 pub use observe::watch_children;
 
-pub struct Finished {
+pub struct Ended {
     pub report: Report,
     /// As the pass left it.
     pub parent: Parent,
@@ -44,7 +44,7 @@ struct Pass<'a> {
     result: Option<CallResult>,
 }
 
-pub async fn run(context: &Context<'_>, task: Task, parent: Parent, memory: &mut Memory) -> Finished {
+pub async fn run(context: &Context<'_>, task: Task, parent: Parent, memory: &mut Memory) -> Ended {
     let mut pass = Pass { context, executor: Executor::new(context, parent), memory, result: None };
     let mut report = match pass.start(task).await {
         Ok(report) => report,
@@ -56,7 +56,7 @@ pub async fn run(context: &Context<'_>, task: Task, parent: Parent, memory: &mut
     let report = publish::publish(report, task, &mut pass.executor, &mut pass.memory.history).await;
     pass.memory.keep_watching(&context.world);
     let (parent, withheld) = pass.executor.finish();
-    Finished { report, parent, withheld, result: pass.result }
+    Ended { report, parent, withheld, result: pass.result }
 }
 
 impl Pass<'_> {

@@ -53,7 +53,7 @@ impl Standalone {
             Context::new(setup, policy, world, Watched { connection, watch: watch.clone() }, &self.child_watches);
         context.may_lack_rights = setup.spec.service_account.is_none();
         let task = if self.heeds_selection { Task::of(&parent, policy, false) } else { Task::serving(&parent) };
-        let pass::Finished { report, withheld, result, .. } = pass::run(&context, task, parent, memory).await;
+        let pass::Ended { report, withheld, result, .. } = pass::run(&context, task, parent, memory).await;
         let superseded = context.superseded.take();
         Finished { world: context.world, verdict: report.verdict, again: report.again, withheld, result, superseded }
     }

@@ -10,7 +10,7 @@ use wasmop_model::{Object, json, marks};
 
 use crate::effects::World;
 use crate::metrics;
-use crate::pass::{self, ChildWatches, Context, Finished, Journal, Watched};
+use crate::pass::{self, ChildWatches, Context, Ended, Journal, Watched};
 use crate::queue::Job;
 use crate::rollout::{RolloutHealth, held_for_approval};
 use crate::setup::Setup;
@@ -57,13 +57,12 @@ impl Worker<'_> {
         let is_selected = !self.is_retired && setup.spec.target.selects(&parent.value);
         let context = Context::new(setup, policy, world(&parent), self.parents, self.child_watches);
 
-        let mut finished =
-            pass::run(&context, Task::of(&parent, policy, self.is_retired), parent, &mut job.memory).await;
+        let mut ended = pass::run(&context, Task::of(&parent, policy, self.is_retired), parent, &mut job.memory).await;
 
-        let (history, parent) = (&mut job.memory.history, &finished.parent);
+        let (history, parent) = (&mut job.memory.history, &ended.parent);
         history.version = parent.object.version;
         history.content = parent.object.content;
-        log(&finished, policy, began);
+        log(&ended, policy, began);
         // Writing to a parent that has left the watch put it back in the cache, where no event would remove it.
         if !is_selected
             && let Some(cached) = context.parents.watch.get(&parent.id.namespace, &parent.id.name)
@@ -73,13 +72,13 @@ impl Worker<'_> {
         }
         let ours = [marks::cleanup_finalizer(&setup.name), marks::plugin_finalizer(&setup.name)];
         let holds_finalizer = ours.iter().any(|name| parent.has_finalizer(name));
-        let Report { verdict, again, .. } = &finished.report;
+        let Report { verdict, again, .. } = &ended.report;
         let is_final = verdict.is_some() || !again;
         let next = match is_selected || verdict.is_some() || *again {
-            true => Next::after(&finished.report, history, policy),
+            true => Next::after(&ended.report, history, policy),
             false => Next::Never,
         };
-        let summary = (is_selected && is_final).then(|| summarize(&context, &mut finished, history));
+        let summary = (is_selected && is_final).then(|| summarize(&context, &mut ended, history));
         Served { next, summary, holds_finalizer }
     }
 
@@ -110,10 +109,10 @@ impl Worker<'_> {
     }
 }
 
-fn log(finished: &Finished, policy: Policy, began: Instant) {
-    let (reconciler, parent) = (policy.reconciler, finished.parent.id.short());
+fn log(ended: &Ended, policy: Policy, began: Instant) {
+    let (reconciler, parent) = (policy.reconciler, ended.parent.id.short());
     let trigger = tracing::field::display(policy.triggers);
-    let failure = finished.report.verdict.as_ref().filter(|verdict| verdict.is_failure());
+    let failure = ended.report.verdict.as_ref().filter(|verdict| verdict.is_failure());
     metrics::count_pass(reconciler, began.elapsed(), failure.map(|failure| &failure.reason));
     match failure {
         Some(Verdict { reason, message, .. }) => {
@@ -123,9 +122,9 @@ fn log(finished: &Finished, policy: Policy, began: Instant) {
     }
 }
 
-fn summarize(context: &Context, finished: &mut Finished, history: &mut History) -> Summary {
-    let pending = if context.policy.preview { pending_lines(context, finished, history) } else { Vec::new() };
-    let (Finished { report, parent, .. }, policy) = (finished, context.policy);
+fn summarize(context: &Context, ended: &mut Ended, history: &mut History) -> Summary {
+    let pending = if context.policy.preview { pending_lines(context, ended, history) } else { Vec::new() };
+    let (Ended { report, parent, .. }, policy) = (ended, context.policy);
     let (verdict, revision) = (report.verdict.as_ref(), &policy.clearance.revision);
     let trial = policy.clearance.on_trial.then(|| {
         let trouble = verdict.filter(|verdict| verdict.state != State::Ready);
@@ -158,9 +157,9 @@ fn summarize(context: &Context, finished: &mut Finished, history: &mut History) 
 }
 
 /// What becoming active would do, and why that may not be all. Each child's write is logged too.
-fn pending_lines(context: &Context, finished: &Finished, history: &History) -> Vec<String> {
-    let (parent, mut lines) = (&finished.parent.id, Vec::new());
-    for write in &finished.withheld {
+fn pending_lines(context: &Context, ended: &Ended, history: &History) -> Vec<String> {
+    let (parent, mut lines) = (&ended.parent.id, Vec::new());
+    for write in &ended.withheld {
         let line = || pending::line(parent, write.verb.name(), &write.key, &write.before, &write.after);
         if write.key.id != *parent || !write.key.server.is_empty() {
             Journal { setup: context.setup, parent, triggers: context.policy.triggers }.would_write(write);
@@ -172,7 +171,7 @@ fn pending_lines(context: &Context, finished: &Finished, history: &History) -> V
         }
     }
     let mut unknown = |cause: String| lines.push(format!("{parent}: unknown, as {}", shortened(&cause, CAUSE_BYTES)));
-    if let Some(failure) = finished.report.verdict.as_ref().filter(|verdict| verdict.is_failure()) {
+    if let Some(failure) = ended.report.verdict.as_ref().filter(|verdict| verdict.is_failure()) {
         unknown(format!("the pass fails: {}", failure.message));
     }
     for notice in &history.held {

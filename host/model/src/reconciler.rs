@@ -15,7 +15,7 @@ pub use artifact::{Artifact, Location, NamespacedName};
 pub use crd::crd;
 pub use limits::{Limits, LimitsSpec};
 pub use permissions::{Access, Permissions, Rule, UrlUse, without_secrets};
-pub use rollout::{Excused, OnFailure, Phase, Rollout, RolloutStatus, StepResult};
+pub use rollout::{AnalysisResult, Excused, OnFailure, Phase, Rollout, RolloutStatus};
 pub use spec::{API_VERSION, KIND, Reconciler, ReconcilerMode, Spec};
 pub use status::{
     Accepted, Checkpoint, HeldDeletions, LastGood, ParentCounts, PluginSummary, REPORT_KEY, REPORT_LABEL, ShardStatus,

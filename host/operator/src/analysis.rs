@@ -4,27 +4,27 @@ use std::collections::HashSet;
 
 use tokio::time::Instant;
 use wasmop_engine::{ParentHealth, ParentsHealth, RolloutHealth};
-use wasmop_model::reconciler::{Excused, Rollout, RolloutStatus, Span, StepResult};
+use wasmop_model::reconciler::{AnalysisResult, Excused, Rollout, RolloutStatus, Span};
 
 use crate::rollout::excusable;
 
 /// A restart forgets it, which only makes the step's pause and timeout begin again.
 #[derive(Default)]
 pub struct Analysis {
-    result: StepResult,
+    result: AnalysisResult,
     began: Option<Instant>,
     healthy_since: Option<Instant>,
     deadline: Option<Instant>,
 }
 
 impl Analysis {
-    pub fn judge(&mut self, rollout: &Rollout, state: &RolloutStatus, health: &ParentsHealth) -> StepResult {
+    pub fn judge(&mut self, rollout: &Rollout, state: &RolloutStatus, health: &ParentsHealth) -> AnalysisResult {
         if !state.is_judged_by(&self.result) {
-            let result = StepResult {
+            let result = AnalysisResult {
                 digest: state.digest.clone(),
                 attempt: state.attempt,
                 percent: state.percent,
-                ..StepResult::default()
+                ..AnalysisResult::default()
             };
             *self = Self { result, ..Self::default() };
         }

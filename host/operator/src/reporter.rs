@@ -17,7 +17,7 @@ const WRITE_RETRY: Duration = Duration::from_secs(5);
 const FINALIZER_RETRY: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
-pub struct Reporter {
+pub struct StatusReporter {
     logged: Option<Logged>,
     logged_warnings: Vec<Warning>,
     /// A finalizer that the host may not add must not keep the status from being written.
@@ -32,7 +32,7 @@ struct Logged {
     digest: Option<String>,
 }
 
-impl Reporter {
+impl StatusReporter {
     pub async fn report(&mut self, now: &Observed<'_>, store: &mut StatusStore) {
         let (name, stored, mut own) = (&now.entry.reconciler.name, &now.stored, now.own_status());
         let stats = now.serving.map(|serving| serving.controller.stats());

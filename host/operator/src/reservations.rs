@@ -41,7 +41,7 @@ pub struct Request {
 }
 
 /// Dropping it gives the reservation up.
-pub struct Ticket {
+pub struct ReservationGuard {
     pub reservation: Reservation,
     answer: watch::Receiver<Answer>,
     all: Arc<Reservations>,
@@ -81,11 +81,11 @@ impl Reservation {
 }
 
 impl Reservations {
-    pub fn request(self: &Arc<Self>, reservation: Reservation) -> Ticket {
+    pub fn request(self: &Arc<Self>, reservation: Reservation) -> ReservationGuard {
         let (sender, answer) = watch::channel(Answer::Pending);
         self.requests.lock().push(Request { reservation: reservation.clone(), answer: sender });
         self.changed.notify_one();
-        Ticket { reservation, answer, all: self.clone() }
+        ReservationGuard { reservation, answer, all: self.clone() }
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -105,10 +105,10 @@ impl Request {
     }
 }
 
-impl Ticket {
+impl ReservationGuard {
     /// The next answer that differs from the last.
     pub async fn next_answer(&mut self) -> Answer {
-        // The sender lasts as long as the ticket.
+        // The sender lasts as long as the guard.
         self.answer.changed().await.ok();
         self.answer.borrow_and_update().clone()
     }
@@ -120,7 +120,7 @@ impl Ticket {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for ReservationGuard {
     fn drop(&mut self) {
         self.all.requests.lock().retain(|request| !request.answer.subscribe().same_channel(&self.answer));
         self.all.changed.notify_one();

@@ -3,7 +3,7 @@
 use wasmop_engine::{RANKS, Setup};
 use wasmop_model::Shard;
 use wasmop_model::reconciler::{
-    Checkpoint, Excused, LastGood, OnFailure, Phase, ReconcilerMode, Rollout, RolloutStatus, StepResult,
+    AnalysisResult, Checkpoint, Excused, LastGood, OnFailure, Phase, ReconcilerMode, Rollout, RolloutStatus,
 };
 
 use crate::plugins::Serving;
@@ -75,7 +75,7 @@ fn advance(
     rollout: &Rollout,
     is_approved: bool,
     state: &RolloutStatus,
-    results: &[Option<&StepResult>],
+    results: &[Option<&AnalysisResult>],
     ranks: impl Fn() -> Vec<u32>,
 ) -> RolloutStatus {
     let current: Vec<_> = results.iter().flatten().filter(|result| state.is_judged_by(result)).collect();
@@ -94,7 +94,8 @@ fn advance(
     if current.len() < results.len() {
         return next;
     }
-    let sum = |count: fn(&StepResult) -> u32| current.iter().map(|result| count(result)).fold(0, u32::saturating_add);
+    let sum =
+        |count: fn(&AnalysisResult) -> u32| current.iter().map(|result| count(result)).fold(0, u32::saturating_add);
     let held = sum(|result| result.prunes);
     if held > 0 && !is_approved && state.cleared < state.cut {
         if current.iter().any(|result| result.uncleared.is_none()) {
@@ -183,16 +184,16 @@ mod tests {
         serde_json::from_value(fields).unwrap()
     }
 
-    fn passed(state: &RolloutStatus, prunes: u32) -> StepResult {
+    fn passed(state: &RolloutStatus, prunes: u32) -> AnalysisResult {
         let (digest, percent) = (state.digest.clone(), state.percent);
-        StepResult {
+        AnalysisResult {
             digest,
             percent,
             passed: prunes == 0,
             prunes,
             counted: 1,
             uncleared: Some(2),
-            ..StepResult::default()
+            ..AnalysisResult::default()
         }
     }
 
@@ -216,19 +217,19 @@ mod tests {
         let (rollout, first) =
             (spec(json!({})), RolloutStatus { reached: 100, excused: excused(&[10, 300]), ..at(10) });
         let second = begin(&rollout, "oci://r/p:3", "newer", Some(&first));
-        let found = StepResult { excused: excused(&[20, 200]), ..passed(&second, 0) };
+        let found = AnalysisResult { excused: excused(&[20, 200]), ..passed(&second, 0) };
         assert_eq!(advance(&rollout, false, &second, &[Some(&found)], Vec::new).excused, excused(&[10, 200]));
     }
 
     #[test]
     fn the_first_step_reaches_as_far_as_a_healthy_parent() {
-        let found = [u32::MAX, u32::MAX - 9].map(|rank| StepResult { witness: Some(rank), ..passed(&at(0), 0) });
+        let found = [u32::MAX, u32::MAX - 9].map(|rank| AnalysisResult { witness: Some(rank), ..passed(&at(0), 0) });
         assert_eq!(advance(&spec(json!({})), false, &at(0), &found.each_ref().map(Some), Vec::new).cut, RANKS - 9);
     }
 
     #[test]
     fn a_count_that_is_unknown_does_not_stand_for_an_approval() {
-        let blind = StepResult { is_blind: true, ..passed(&at(100), 0) };
+        let blind = AnalysisResult { is_blind: true, ..passed(&at(100), 0) };
         let phase = |is_approved| advance(&spec(json!({})), is_approved, &at(100), &[Some(&blind)], Vec::new).phase;
         assert_eq!([phase(false), phase(true)], [Phase::AwaitingApproval, Phase::Complete]);
     }
@@ -243,7 +244,7 @@ mod tests {
 
     #[test]
     fn one_shards_failure_halts_it_and_asking_later_rolls_it_back() {
-        let failed = StepResult { failure: Some("ns/a: broken".into()), ..passed(&at(10), 0) };
+        let failed = AnalysisResult { failure: Some("ns/a: broken".into()), ..passed(&at(10), 0) };
         let halted = advance(&spec(json!({})), false, &at(10), &[None, Some(&failed)], Vec::new);
         assert_eq!((halted.phase, halted.cut), (Phase::Halted, 7));
         let back = advance(&spec(json!({"onFailure": "rollback"})), false, &halted, &[None, None], Vec::new);
@@ -262,7 +263,7 @@ mod tests {
         assert_eq!(step(8, &at(50)), (Phase::Progressing, 50, 8, 7, 4));
         assert_eq!(step(8, &RolloutStatus { spent: 1, ..at(50) }), (Phase::AwaitingApproval, 50, 9, 0, 1));
         let [ready, counting] =
-            [passed(&at(50), 2), StepResult { uncleared: None, passed: false, ..passed(&at(50), 0) }];
+            [passed(&at(50), 2), AnalysisResult { uncleared: None, passed: false, ..passed(&at(50), 0) }];
         let rollout = spec(json!({"pruneBudget": 100}));
         assert_eq!(advance(&rollout, false, &at(50), &[Some(&ready), Some(&counting)], Vec::new), at(50));
     }

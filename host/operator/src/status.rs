@@ -6,7 +6,7 @@ use wasmop_model::conditions::DELETION_HELD;
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::pending;
 use wasmop_model::reconciler::{
-    Checkpoint, HeldDeletions, Phase, PluginSummary, ReconcilerMode, ShardStatus, Status, StepResult,
+    AnalysisResult, Checkpoint, HeldDeletions, Phase, PluginSummary, ReconcilerMode, ShardStatus, Status,
 };
 use wasmop_model::{conditions, json};
 
@@ -32,7 +32,7 @@ pub struct Observed<'a> {
     /// What is wrong with what is served.
     pub failure: Option<Problem>,
     /// Of the rollout's step.
-    pub result: Option<StepResult>,
+    pub result: Option<AnalysisResult>,
     /// The RBAC rules to add.
     pub missing_rights: Option<String>,
 }

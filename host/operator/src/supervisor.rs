@@ -16,7 +16,7 @@ use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep, sleep_until};
 use wasmop_engine::loader::Loaded;
 use wasmop_engine::metrics;
-use wasmop_model::reconciler::{Artifact, Checkpoint, Spec, StepResult};
+use wasmop_model::reconciler::{AnalysisResult, Artifact, Checkpoint, Spec};
 use wasmop_sandbox::Plugin;
 
 use crate::analysis::Analysis;
@@ -24,8 +24,8 @@ use crate::claims::Claims;
 use crate::host::Host;
 use crate::plugins::Serving;
 use crate::problem::Problem;
-use crate::reporter::Reporter;
-use crate::reservations::{Reservations, Ticket};
+use crate::reporter::StatusReporter;
+use crate::reservations::{ReservationGuard, Reservations};
 use crate::rights::RightsCheck;
 use crate::source::Entry;
 use crate::status::Observed;
@@ -41,11 +41,11 @@ pub struct Supervisor {
     claims: Claims,
     reservations: Arc<Reservations>,
     /// The reservations that have been granted.
-    tickets: Vec<Ticket>,
+    guards: Vec<ReservationGuard>,
     store: StatusStore,
     /// As last read from the store.
     checkpoint: Checkpoint,
-    reporter: Reporter,
+    reporter: StatusReporter,
     serving: Option<Serving>,
     /// The last plugin that loaded, whether or not it could be served.
     loaded: Option<(Artifact, Loaded<Plugin>)>,
@@ -78,10 +78,10 @@ impl Supervisor {
             entries,
             claims,
             reservations,
-            tickets: Vec::new(),
+            guards: Vec::new(),
             store,
             checkpoint: Checkpoint::default(),
-            reporter: Reporter::default(),
+            reporter: StatusReporter::default(),
             serving: None,
             loaded: None,
             loaded_for: RolloutDigests::default(),
@@ -115,7 +115,7 @@ impl Supervisor {
         if entry.elsewhere.is_some() {
             // Passing to another installation is no removal, so the parents keep their finalizers.
             self.drain().await;
-            self.tickets.clear();
+            self.guards.clear();
             self.loaded = None;
             metrics::forget(&self.name);
             return Err(self.interrupt().await);
@@ -212,14 +212,14 @@ impl Supervisor {
     }
 
     /// Parents move only once the step is stored, so that the next process finds them where they are.
-    fn follow_rollout(&mut self) -> Option<StepResult> {
+    fn follow_rollout(&mut self) -> Option<AnalysisResult> {
         let Serving { controller, plugins } = self.serving.as_ref()?;
         let (candidate, state) = (plugins.candidate.as_ref()?, plugins.rollout(&self.checkpoint));
         controller.move_cut(state.map_or(0, |state| state.cut), state.map_or(0, |state| state.cleared));
         let state = state.filter(|state| state.is_being_judged() && !plugins.digests().contains(&""))?;
         let result = self.analysis.judge(candidate.spec.rollout.as_ref()?, state, &controller.health(&state.digest));
         // A spec that cannot be served may have been meant to end the rollout.
-        Some(StepResult { passed: result.passed && self.load_failure.is_none(), ..result })
+        Some(AnalysisResult { passed: result.passed && self.load_failure.is_none(), ..result })
     }
 
     /// Ends the passes under way before their next write.

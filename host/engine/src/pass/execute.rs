@@ -14,7 +14,7 @@ use wasmop_model::{Object, ObjectId, Write, json, marks};
 
 use super::context::{Context, Watched, stop_for};
 use super::journal::{Journal, Withheld};
-use super::look_up::explain;
+use super::look_up::{explain, has_tenant};
 
 pub struct Executor<'a> {
     pub context: &'a Context<'a>,
@@ -38,6 +38,7 @@ impl<'a> Executor<'a> {
 
     /// The writes go one at a time, in the plugin's order: a Pod may need the ServiceAccount before it.
     pub async fn execute<'s>(&mut self, plan: Plan<'s>) -> Result<Outcome<'s>, Stop> {
+        self.check_not_cancelled()?;
         let edited = self.edit_parent(plan.parent).await?;
         let mut outcome =
             Outcome { edited, taken: Vec::new(), stop: plan.refusal.map(Stop::Failed), evidence: plan.evidence };
@@ -85,16 +86,18 @@ impl<'a> Executor<'a> {
     }
 
     pub async fn write_child(&mut self, key: &ChildKey, write: &ChildWrite) -> Result<Executed, Stop> {
-        self.check_still_wanted(matches!(write.write, Write::Delete { .. }))?;
         let Some(place) = self.context.place_of(key) else { return Ok(StepResult::Outdated.into()) };
-        let written = match write.needs_living_parent {
-            true => self.confirm_parent().await?,
-            false => Ok(()),
+        let holds = match (write.needs_living_parent, write.needs_no_tenant) {
+            (true, _) => self.confirm_parent().await?.map(|()| true),
+            (_, true) => has_tenant(self.context, &place, key, &write.before).await.map(|has_tenant| !has_tenant),
+            _ => Ok(true),
         };
-        let written = match written {
-            Ok(()) => {
+        self.check_still_wanted(matches!(write.write, Write::Delete { .. }))?;
+        let written = match holds {
+            Ok(true) => {
                 place.connection.write(place.address(&key.id), &self.context.policy.manager(), &write.write).await
             }
+            Ok(false) => return Ok(StepResult::Outdated.into()),
             Err(error) => Err(error),
         };
         let error = match written {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use wasmop_cluster::{Address, ApiError};
-use wasmop_model::children::{ChildKey, Evidence, Family, Step};
+use wasmop_model::children::{ChildKey, Evidence, Step};
 use wasmop_model::marks::{self, Mark};
 use wasmop_model::message::shortened;
 use wasmop_model::names::is_valid_name;
@@ -18,7 +18,6 @@ const REFUSAL_BYTES: usize = 700;
 /// The questions about one object.
 struct LookUp<'a> {
     context: &'a Context<'a>,
-    snapshot: &'a Snapshot,
     key: &'a ChildKey,
 }
 
@@ -44,8 +43,8 @@ pub async fn decide(
     evidence: &Evidence,
     history: &History,
 ) -> Decision {
-    let look_up = LookUp { context, snapshot, key: step.key };
-    match look_up.answering(evidence, history, |planner| planner.decide(step)).await {
+    let look_up = LookUp { context, key: step.key };
+    match look_up.answering(snapshot, evidence, history, |planner| planner.decide(step)).await {
         Ok(decision) => decision,
         Err(error) => Box::pin(explain(context, step.key, step.child.is_some(), error)).await.into(),
     }
@@ -68,8 +67,8 @@ pub async fn adoptees(
         if is_known || !(looks_at_all || wanted.options.adopt && holds_values) {
             continue;
         }
-        let look_up = LookUp { context, snapshot, key };
-        match look_up.answering(&Evidence::default(), history, |planner| planner.adoptee(wanted)).await {
+        let look_up = LookUp { context, key };
+        match look_up.answering(snapshot, &Evidence::default(), history, |planner| planner.adoptee(wanted)).await {
             Ok(Some(child)) => found.push((key.clone(), Adoptee { child, asked: wanted.clone() })),
             // If it is forbidden, the write will be too, and says more.
             Err(error) if error.code() != 403 => return Err(error),
@@ -77,6 +76,15 @@ pub async fn adoptees(
         }
     }
     Ok(found)
+}
+
+pub async fn has_tenant(
+    context: &Context<'_>,
+    place: &Watched,
+    key: &ChildKey,
+    live: &Value,
+) -> Result<bool, ApiError> {
+    Ok(LookUp { context, key }.tenant(place, live).await?.is_some())
 }
 
 /// What a failed request about a child comes to. If the object has changed or gone, the cache is to be put right.
@@ -103,11 +111,12 @@ pub async fn explain(context: &Context<'_>, key: &ChildKey, is_cached: bool, mut
 impl LookUp<'_> {
     async fn answering<T>(
         &self,
+        snapshot: &Snapshot,
         evidence: &Evidence,
         history: &History,
         decide: impl Fn(&Planner) -> Result<T, Question>,
     ) -> Result<T, ApiError> {
-        let Self { context, snapshot, key } = *self;
+        let Self { context, key } = *self;
         let mut facts = Facts::default();
         loop {
             match decide(&Planner { key, facts: &facts, snapshot, evidence, history, policy: context.policy }) {
@@ -121,7 +130,10 @@ impl LookUp<'_> {
     async fn answer(&self, question: Question, facts: &mut Facts) -> Result<(), ApiError> {
         let place =
             self.context.place_of(self.key).ok_or_else(|| ApiError::answered(503, "its place was not observed"))?;
-        let (address, manager) = (place.address(&self.key.id), self.family().manager());
+        if self.context.world.cancel.is_cancelled() {
+            return Err(ApiError::answered(503, "the pass is no longer wanted"));
+        }
+        let (address, manager) = (place.address(&self.key.id), self.context.policy.manager());
         match question {
             Question::Live => facts.live = Some(place.get(&self.key.id).await?),
             Question::OtherParent(live) => facts.other_parent = Some(self.living_parent(&place, &live).await?),
@@ -145,10 +157,6 @@ impl LookUp<'_> {
         Ok(())
     }
 
-    fn family(&self) -> &Family {
-        &self.snapshot.family
-    }
-
     /// The parent that an object's mark names, unless that parent is known to be gone.
     async fn living_parent(&self, place: &Watched, live: &Value) -> Result<Option<String>, ApiError> {
         let Some((mark, parent)) =
@@ -156,10 +164,10 @@ impl LookUp<'_> {
         else {
             return Ok(None);
         };
-        if parent == self.family().parent {
+        if parent == self.context.world.parent {
             // Under a Reconciler's earlier name, or from an earlier parent of this name.
             let other = json::text(&live["metadata"]["labels"][marks::RECONCILER_LABEL]);
-            let is_rival = other != self.family().reconciler && (self.context.setup.is_served)(other);
+            let is_rival = other != self.context.policy.reconciler && (self.context.setup.is_served)(other);
             return Ok(is_rival.then(|| format!("{parent} under the Reconciler {other}")));
         }
         let connection = match (&mark.origin, self.key.server.as_str()) {
@@ -191,7 +199,7 @@ impl LookUp<'_> {
                 "",
             ),
         };
-        let mut asked = vec![self.family().parent.path()];
+        let mut asked = vec![self.context.world.parent.path()];
         for object in connection.search(&kinds, namespace, marks::RECONCILER_LABEL).await? {
             let Some(mark) = Mark::of(&object).filter(|mark| !asked.contains(&mark.parent)) else { continue };
             // A parent that lives in the namespace goes with it, and is no bystander.

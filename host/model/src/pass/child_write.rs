@@ -26,6 +26,9 @@ pub struct ChildWrite {
     /// The garbage collector may be acting on a deletion of the parent that we have not heard of, and this write
     /// would undo its work. So the server is first asked whether the parent is still there.
     pub needs_living_parent: bool,
+    /// It deletes a Namespace or CRD that held no child of another parent. No version shows that one has come since,
+    /// so the server is asked again first.
+    pub needs_no_tenant: bool,
     /// What a recreated object would become, for a preview.
     pub replacement: Option<Value>,
 }
@@ -46,7 +49,14 @@ impl Verb {
 
 impl ChildWrite {
     pub fn new(verb: Verb, before: &Value, write: Write) -> Self {
-        Self { verb, before: before.clone(), write, needs_living_parent: false, replacement: None }
+        Self {
+            verb,
+            before: before.clone(),
+            write,
+            needs_living_parent: false,
+            needs_no_tenant: false,
+            replacement: None,
+        }
     }
 
     pub fn merge(verb: Verb, before: &Value, after: &Value) -> Self {

@@ -1,7 +1,7 @@
 //! From one step of `children::plan` to the write that it takes, if any.
 //!
 //! Most steps are decided from the cache. For the rest the planner names a fact that only the server has, and is asked
-//! again with it. So all reads come before the first write, and no decision is left to the executor.
+//! again with it. What may have changed by the time of a write is a condition on it, which the executor checks.
 
 use super::decision::{Decision, Facts, Operation, Question, Trial};
 use std::sync::Arc;
@@ -161,8 +161,15 @@ impl Planner<'_> {
         }
         let restores_owner = wanted.mark.owned && !self.family().owns(&update.live);
         let before = update.live.clone();
-        Ok(ChildWrite { verb, before, write: update.into(), needs_living_parent: restores_owner, replacement: None }
-            .into())
+        Ok(ChildWrite {
+            verb,
+            before,
+            write: update.into(),
+            needs_living_parent: restores_owner,
+            needs_no_tenant: false,
+            replacement: None,
+        }
+        .into())
     }
 
     fn remark(&self, verb: Verb, wanted: &Wanted, live: &Value) -> Decision {
@@ -233,7 +240,8 @@ impl Planner<'_> {
             }
             return Ok(Decision::from(StepResult::Held(HeldDeletion::new(hold, child))).retrying_in(TENANT_POLL));
         }
-        Ok(ChildWrite::new(Verb::Delete, &child.value, Write::delete(&child.value, propagation)).into())
+        let deletion = ChildWrite::new(Verb::Delete, &child.value, Write::delete(&child.value, propagation));
+        Ok(ChildWrite { needs_no_tenant: self.facts.tenant == Some(None), ..deletion }.into())
     }
 
     /// For a deletion that `children::plan` could not foresee, and so has not weighed.

@@ -257,7 +257,8 @@ fn a_namespace_is_deleted_only_if_no_other_parent_has_a_child_there() {
     scene.have(object("v1", "Namespace"), json!({"whenDropped": "delete"}), json!({}));
     let decide = |tenant| scene.decide(&Desired::default(), Facts { tenant, ..Facts::default() });
     assert!(matches!(decide(None), Err(Question::Tenant(_))));
-    assert_eq!(decide(Some(None)).unwrap().verb(), Some(Verb::Delete));
+    let deletion = decide(Some(None)).unwrap();
+    assert!(written(&deletion).verb == Verb::Delete && written(&deletion).needs_no_tenant);
     let held = decide(Some(Some("Secret a/b".into()))).unwrap();
     assert!(matches!(result(&held), StepResult::Held(_)) && held.retry_in.is_some());
 }

@@ -88,7 +88,7 @@ pub struct Excused {
 /// What one shard finds of a step.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct StepResult {
+pub struct AnalysisResult {
     pub digest: String,
     pub attempt: u32,
     pub percent: u8,
@@ -151,7 +151,7 @@ impl RolloutStatus {
         matches!(self.phase, Phase::Progressing | Phase::AwaitingApproval)
     }
 
-    pub fn is_judged_by(&self, result: &StepResult) -> bool {
+    pub fn is_judged_by(&self, result: &AnalysisResult) -> bool {
         (&self.digest, self.attempt, self.percent) == (&result.digest, result.attempt, result.percent)
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Artifact, ReconcilerMode, RolloutStatus, Spec, StepResult, Target};
+use super::{AnalysisResult, Artifact, ReconcilerMode, RolloutStatus, Spec, Target};
 use crate::Shard;
 use crate::interface::options::DescriptionOptions;
 
@@ -77,7 +77,7 @@ pub struct ShardStatus {
     pub pending_omitted: Option<u32>,
     pub held: Option<HeldDeletions>,
     pub accepted: Option<Accepted>,
-    pub rollout: Option<StepResult>,
+    pub rollout: Option<AnalysisResult>,
 }
 
 /// The last plugin of which no deletion waited for approval.

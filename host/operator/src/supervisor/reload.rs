@@ -60,7 +60,7 @@ impl Supervisor {
     }
 
     async fn reload_spec(&mut self, spec: &Arc<Spec>) -> Result<(), Interrupt> {
-        // A new plugin may take minutes to load. A withdrawn grant or a suspension holds from now.
+        // A new plugin may take minutes to load. A suspension holds from now, and a withdrawn grant from the next pass.
         let is_retry = self.load_failure.is_some();
         if !is_retry
             && let Some(old) = self.spec_in_force()

@@ -25,18 +25,18 @@ impl Supervisor {
     }
 
     async fn acquire(&mut self, entry: &Entry, reservation: Reservation) {
-        let mut ticket = self.reservations.request(reservation.clone());
+        let mut guard = self.reservations.request(reservation.clone());
         loop {
-            match ticket.next_answer().await {
+            match guard.next_answer().await {
                 Answer::Granted => break,
                 Answer::Pending => {}
                 Answer::Refused { holder, .. } => tokio::select! {
-                    () = ticket.left_by(&holder) => {}
+                    () = guard.left_by(&holder) => {}
                     never = self.stand_by(entry, &reservation, &holder) => match never {},
                 },
             }
         }
-        self.tickets.push(ticket);
+        self.guards.push(guard);
         self.store.refresh();
     }
 
@@ -44,8 +44,8 @@ impl Supervisor {
     pub(super) fn trim_reservations(&mut self, entry: &Entry) {
         let mut needed = self.needs(entry);
         needed.extend(self.spec_in_force().and_then(|spec| Reservation::for_serving(&self.name, &spec)));
-        self.tickets.retain(|ticket| needed.contains(&ticket.reservation));
-        self.store.set_reserved(self.tickets.iter().any(|ticket| ticket.reservation.is_of_parents()));
+        self.guards.retain(|guard| needed.contains(&guard.reservation));
+        self.store.set_reserved(self.guards.iter().any(|guard| guard.reservation.is_of_parents()));
     }
 
     /// Whether the finalizers on a spec's parents are this host's to take off. A host that only observed, or stood by,
@@ -57,21 +57,21 @@ impl Supervisor {
 
     /// Waits out a host that has died, but not one that lives.
     async fn outwait(&mut self, reservation: Reservation) -> bool {
-        let mut ticket = self.reservations.request(reservation);
+        let mut guard = self.reservations.request(reservation);
         loop {
-            match ticket.next_answer().await {
+            match guard.next_answer().await {
                 Answer::Granted => break,
                 Answer::Refused { is_alive: true, .. } => return false,
                 Answer::Refused { .. } | Answer::Pending => {}
             }
         }
-        self.tickets.push(ticket);
+        self.guards.push(guard);
         self.store.set_reserved(true);
         true
     }
 
     fn holds(&self, reservation: &Reservation) -> bool {
-        self.tickets.iter().any(|ticket| ticket.reservation == *reservation)
+        self.guards.iter().any(|guard| guard.reservation == *reservation)
     }
 
     /// The status comes first, so that of two hosts neither gets half.
@@ -83,7 +83,7 @@ impl Supervisor {
 
     async fn stand_by(&mut self, entry: &Entry, wanted: &Reservation, holder: &str) -> Infallible {
         self.stop().await;
-        self.tickets.retain(|ticket| !ticket.reservation.is_of_parents());
+        self.guards.retain(|guard| !guard.reservation.is_of_parents());
         let problem = Problem::ServedElsewhere { holder: holder.into() };
         tracing::info!(reconciler = self.name, cause = %problem, "standing by");
         metrics::forget(&self.name);
