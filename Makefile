@@ -23,7 +23,7 @@ TEST_PLUGINS := $(call packages,$(filter-out plugins/%,$(CDYLIBS)))
 GUESTS := $(addprefix -p ,$(call packages,$(MANIFESTS)))
 MODULES := target/wasm32-unknown-unknown/plugin
 
-.PHONY: build toolchain host plugins lint test demo clean
+.PHONY: build toolchain host plugins lint test compare-apply demo clean
 
 build: host plugins tools
 
@@ -100,6 +100,11 @@ test: build .toolchain/bin/distribution
 .PHONY: api-server-tables
 api-server-tables: | toolchain
 	python tests/api_server_tables.py
+
+# Compares Application's syncs with kubectl over many seeds, of which `test` runs the first.
+SEEDS ?= 0-50
+compare-apply: build .toolchain/bin/distribution
+	WASMOP_APPLY_SEEDS=$(SEEDS) pytest --numprocesses $(WORKERS) tests/e2e/applying/test_against_kubectl.py
 
 # KEEP=1 leaves the cluster running until Ctrl-C.
 demo: build

@@ -266,9 +266,7 @@ def test_an_object_of_another_application_moves_only_when_handed_over(argo, api,
     assert before["data"] == {"key": "first"}
 
     first.patch({"spec": {"syncPolicy": {"automated": {"prune": False}}}})
-    first.wait("OutOfSync", revision=first.push(files={"app/a.yaml": None}))
-    api.patch(before, {"metadata": {"annotations": {TRACKING: None}}})
-    first.wait()
+    first.wait(revision=first.push(files={"app/a.yaml": None}))
     second.wait(revision=second.push(files={"README.md": "Try again."}))
     after = second.live(config_map("a"))
     assert (after["metadata"]["uid"], after["data"]) == (

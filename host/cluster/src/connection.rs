@@ -15,6 +15,7 @@ use crate::dry_run::DryRun;
 use crate::error::ApiError;
 use crate::fence;
 use crate::live::Live;
+use crate::patch;
 use crate::watch::Watch;
 
 pub struct Connection {
@@ -137,12 +138,12 @@ impl Connection {
     }
 
     pub async fn write(&self, address: Address<'_>, manager: &str, write: &Write) -> Result<Written, ApiError> {
-        fenced(self.cluster.write(Request { address, manager, write, dry_run: false })).await
+        fenced(patch::or_create(&*self.cluster, Request { address, manager, write, dry_run: false })).await
     }
 
     /// Asks the server what a write would make of the object.
     pub async fn try_out(&self, address: Address<'_>, manager: &str, write: &Write) -> Result<Value, ApiError> {
-        self.cluster.write(Request { address, manager, write, dry_run: true }).await?.value()
+        patch::or_create(&*self.cluster, Request { address, manager, write, dry_run: true }).await?.value()
     }
 
     /// False if it was withheld.

@@ -51,7 +51,7 @@ impl Cluster for DryRun {
         let dry_run = Request { dry_run: true, ..request };
         match request.write {
             _ if request.dry_run => self.real.write(request).await,
-            Write::Apply(_) => self.create(dry_run).await,
+            Write::Apply(_) | Write::Create(_) => self.create(dry_run).await,
             Write::Update(_) => Ok(Written::Previewed(self.real.write(dry_run).await?.value()?)),
             _ => Ok(Written::Withheld),
         }

@@ -34,6 +34,36 @@ impl ApiError {
         ];
         self.code() == 422 && phrases.iter().any(|phrase| self.to_string().contains(phrase))
     }
+
+    /// An apply takes no list that repeats a key, although the kind may. Nothing else is wrong with the manifest.
+    pub(crate) fn is_about_repeated_keys(&self) -> bool {
+        let message = self.to_string();
+        let mut faults = message.lines().filter(|line| !line.ends_with("errors:"));
+        message.contains("failed to create typed") && faults.all(|fault| fault.contains("duplicate entries for key"))
+    }
+
+    /// An apply converts the object to each version that a field manager has used, and an old one may lack a new field.
+    pub(crate) fn is_about_versions(&self) -> bool {
+        self.code() == 500 && self.to_string().contains("failed to convert")
+    }
+
+    /// Any other write drops a null that a custom kind does not allow.
+    pub(crate) fn is_about_nulls(&self) -> bool {
+        self.code() == 422 && self.to_string().contains(r#"Invalid value: "null""#)
+    }
+
+    /// The manifest's fields may be invalid only beside the defaults, or beside what others wrote.
+    pub(crate) fn is_about_merged_fields(&self) -> bool {
+        let phrases = [
+            "].name: Duplicate value",
+            "].name: Required value",
+            "may not be specified when",
+            "may not specify more than 1",
+            "may not have more than one field",
+            "only allowed for updateStrategy",
+        ];
+        self.code() == 422 && phrases.iter().any(|phrase| self.to_string().contains(phrase))
+    }
 }
 
 impl From<ApiError> for interface::Error {

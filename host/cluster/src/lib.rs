@@ -15,6 +15,7 @@ mod listeners;
 mod live;
 mod memory;
 pub mod metrics;
+mod patch;
 mod remote;
 mod store;
 mod task;

@@ -6,9 +6,13 @@ mod evidence;
 mod family;
 pub mod field_set;
 pub mod health;
+mod last_applied;
 mod links;
+pub mod managed_fields;
+mod merge;
 mod plan;
 pub mod record;
+pub mod repair;
 mod sync_state;
 mod wanted;
 

@@ -18,6 +18,8 @@ pub const PAUSED: &str = "wasmop.dev/paused";
 pub const APPROVE_DELETIONS: &str = "wasmop.dev/approve-deletions";
 pub const ACTION: &str = "wasmop.dev/action";
 pub const ACTION_RESULT: &str = "wasmop.dev/action-result";
+/// Not ours alone: see `children::last_applied`.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub const MANAGER_PREFIX: &str = "wasmop/";
 pub const BUCKETS: u8 = 64;
 const MARK_VERSION: u32 = 1;
@@ -61,11 +63,18 @@ pub struct Stamp {
     /// A hash of its `fingerprint` option.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
+    /// Whether that write kept kubectl's last-applied annotation up to date.
+    #[serde(rename = "lastApplied", skip_serializing_if = "is_default")]
+    pub last_applied: bool,
 }
 
 impl Stamp {
     pub fn new(uid: &str, by: &str, fingerprint: Option<String>) -> Self {
-        Self { v: MARK_VERSION, uid: uid.into(), by: by.into(), fingerprint }
+        Self { v: MARK_VERSION, uid: uid.into(), by: by.into(), fingerprint, last_applied: false }
+    }
+
+    pub fn keeping_last_applied(self, last_applied: bool) -> Self {
+        Self { last_applied, ..self }
     }
 
     pub fn of(object: &Value) -> Option<Self> {

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::marks::{MANAGER_PREFIX, Mark};
+use crate::marks::{LAST_APPLIED, MANAGER_PREFIX, Mark};
 use crate::{Kind, json};
 
 #[derive(Debug)]
@@ -139,9 +139,11 @@ impl Object {
     /// The JSON pointers at which two states of an object differ, status and bookkeeping aside.
     pub fn changes(before: &Value, after: &Value) -> Vec<String> {
         let mut paths = json::changed_paths(before, after);
+        let note = json::child_pointer("/metadata/annotations", LAST_APPLIED);
         paths.retain(|path| {
             let mut segments = path.split('/').skip(1);
             match (segments.next(), segments.next()) {
+                _ if *path == note => false,
                 (Some("metadata"), Some(field)) => !BOOKKEEPING.contains(&field),
                 (top, _) => top != Some("status"),
             }

@@ -10,7 +10,7 @@ pub enum Write {
     /// A server-side apply, forced. A `resourceVersion` or `uid` in the manifest is its condition.
     Apply(Value),
     Update(Box<Update>),
-    /// A POST. Never for a child: it leaves an entry in `managedFields` that later applies conflict with.
+    /// A POST. It leaves an entry in `managedFields` that later applies conflict with, which a child must not keep.
     Create(Value),
     /// A JSON merge patch.
     Merge(Value),
@@ -39,6 +39,9 @@ pub struct Update {
     pub removal: Option<(Vec<String>, Value)>,
     /// We alone own `spec.replicas` and no longer set it, so an apply would scale the workload to one.
     pub keeps_replicas: bool,
+    /// Merge patches, of which the first that the server takes says what the object must become. It is sent in place
+    /// of the apply and its steps if they would give something else.
+    pub patches: Vec<Value>,
 }
 
 impl Write {
@@ -77,7 +80,7 @@ impl Write {
                 json::remove(&mut manifest, "/metadata/resourceVersion");
                 manifest
             }
-            Self::Update(update) => merged(&update.manifest),
+            Self::Update(update) => merged(update.patches.first().unwrap_or(&update.manifest)),
             Self::Merge(patch) | Self::MergeStatus(patch) => merged(patch),
             Self::ReplaceStatus { status, .. } => {
                 let mut after = merged(&json!({}));

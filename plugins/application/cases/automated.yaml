@@ -18,6 +18,7 @@ expect:
   objects:
   - options:
       adopt: true
+      applyAs: clientSide
       whenDropped: leave
       whenParentDeleted: leave
     object:

@@ -10,6 +10,7 @@ mod app;
 mod config;
 mod crds;
 mod deletion;
+mod handover;
 mod health;
 mod ignore;
 mod inhabitants;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use argo_settings::names::API_VERSION;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use wasmop_sdk::ErrorKind;
+use wasmop_sdk::{Error, ErrorKind};
 
 use crate::app::App;
 use crate::resource::{Key, Resource};
@@ -35,6 +36,17 @@ struct Status {
 impl App<'_> {
     /// Why a Namespace must stay for another Application, if it must.
     pub fn neighbour_in(&self, namespace: &str) -> Result<Option<String>, Trouble> {
+        let listed: Vec<Neighbour> = match self.applications() {
+            Err(error) if error.kind == ErrorKind::Unavailable => return Err(error.into()),
+            Err(error) => return Ok(Some(format!("other Applications may have objects in it ({})", error.message))),
+            Ok(listed) => listed,
+        };
+        let users = listed.iter().filter(|other| self.shares(namespace, other));
+        Ok(users.map(|other| &other.metadata.name).min().map(|name| format!("the Application {name} uses it")))
+    }
+
+    /// All that are served, this one among them.
+    pub fn applications<T: DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
         let served = self.config.served();
         let is_glob = |pattern: &&str| pattern.contains(['*', '?', '[', '{', '/']);
         let places: BTreeSet<_> = if served.patterns().iter().any(is_glob) {
@@ -42,20 +54,11 @@ impl App<'_> {
         } else {
             served.patterns().iter().copied().collect()
         };
+        let mut listed = Vec::new();
         for place in places {
-            let listed = match self.context.cluster().namespace(place).list_kind(API_VERSION, "Application", "") {
-                Err(error) if error.kind == ErrorKind::Unavailable => return Err(error.into()),
-                Err(error) => {
-                    return Ok(Some(format!("other Applications may have objects in it ({})", error.message)));
-                }
-                Ok(listed) => listed,
-            };
-            let users = listed.iter().filter(|other| self.shares(namespace, other));
-            if let Some(name) = users.map(|other| &other.metadata.name).min() {
-                return Ok(Some(format!("the Application {name} uses it")));
-            }
+            listed.extend(self.context.cluster().namespace(place).list_kind(API_VERSION, "Application", "")?);
         }
-        Ok(None)
+        Ok(listed)
     }
 
     /// Whether the Application that a tracking mark names is known to be gone.

@@ -1,7 +1,7 @@
 //! Sync options: `Name=value` entries of an operation, and of an object's annotation.
 
 use serde_json::Value;
-use wasmop_sdk::Propagation;
+use wasmop_sdk::{ApplyAs, Propagation};
 
 use crate::api::unsupported;
 use crate::resource::Resource;
@@ -47,6 +47,11 @@ impl<'a> SyncOptions<'a> {
 
     pub fn on(self, name: &str) -> bool {
         self.is(name, "true")
+    }
+
+    /// How an object is compared, and unless it is replaced, how it is written.
+    pub fn apply_as(self) -> ApplyAs {
+        if self.on("ServerSideApply") { ApplyAs::ServerSide } else { ApplyAs::ClientSide }
     }
 
     pub fn propagation(self) -> Propagation {

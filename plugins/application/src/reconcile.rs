@@ -13,7 +13,7 @@ use crate::survey::Survey;
 use crate::trouble::Trouble;
 use crate::{actions, deletion, orphans, render, report, sync};
 
-const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
+pub const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
 
 /// The spec is parsed further in, so that what is wrong with it can be put in a condition.
 pub fn reconcile(_: &Parent, context: &Context) -> Result<Response> {
@@ -68,6 +68,7 @@ fn serve(app: &App, reply: &mut Reply) {
             }
             report::surveyed(app, survey, reply);
             deletion::keep_hook_finalizers(app, survey, reply);
+            hand_over(app, survey, reply.objects());
             if reply.status.operation_state.as_ref().is_none_or(|state| state.is_over()) {
                 settle_ownership(app, survey, reply.objects());
             }
@@ -83,6 +84,15 @@ fn survey<'a>(app: &App<'a>, refresh: bool, before: &Status) -> Result<Survey<'a
     let target = render::resolve(app, &app.spec.target(), refresh)?;
     let rendered = render::render(app, &target)?;
     Survey::take(app, target, rendered, &before.resources)
+}
+
+/// Also during a sync, since two Applications may each be waiting for an object of the other's.
+fn hand_over(app: &App, survey: &Survey, objects: &mut Vec<Object>) {
+    for live in &survey.moved {
+        if objects.iter().all(|object| object.manifest.key() != live.object.key()) {
+            objects.push(app.object(Mode::Release, live.object.reference()));
+        }
+    }
 }
 
 /// Makes the children the objects that carry the Application's mark, and changes nothing else of them.

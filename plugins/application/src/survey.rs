@@ -20,6 +20,7 @@ use dropped::Dropped;
 
 /// Argo CD's field managers, the second from before it named one.
 const ARGO_CD: [&str; 2] = ["argocd-controller", "argocd-application-controller"];
+const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 /// What the names of the `helm` tool's annotations start with.
 const HELM_NOTES: &str = "helm.wasmop.dev/";
 
@@ -32,6 +33,8 @@ pub struct Survey<'a> {
     pub extras: Vec<Live<'a>>,
     /// Those that a chart says nothing certain about. They are neither changed nor pruned.
     pub untouched: Vec<Live<'a>>,
+    /// The children that have moved to another Application's sources.
+    pub moved: Vec<Live<'a>>,
     /// Whether a file that could not be read may have held some of the extras.
     pub doubtful: bool,
     pub warnings: Vec<(ConditionType, String)>,
@@ -64,7 +67,7 @@ impl<'a> Survey<'a> {
     /// `known` is the last `status.resources`, which is how objects from Argo CD's time are found.
     pub fn take(app: &App<'a>, target: Target, rendered: Rendered, known: &[ResourceStatus]) -> Result<Self, Trouble> {
         let doubtful = rendered.is_doubtful();
-        let Dropped { extras, untouched, notices } = Dropped::find(app, &rendered, known)?;
+        let Dropped { extras, untouched, moved, notices } = Dropped::find(app, &target, &rendered, known)?;
         let Rendered { mut manifests, types, mut warnings, .. } = rendered;
         warnings.extend(notices.into_iter().map(|notice| (ConditionType::HeldDeletionWarning, notice)));
         manifests.retain(|manifest| untouched.iter().all(|live| live.object.key() != manifest.key));
@@ -88,14 +91,13 @@ impl<'a> Survey<'a> {
                 (item.verdict, item.lacks_only_marks, item.is_shared) = (Verdict::Same, false, true);
             } else if let Some(rival) = item.rival(app).filter(|_| !key.is_namespace()) {
                 let warning = format!(
-                    "{key} is also part of the Application {rival}; to move it here, drop it from that one's sources \
-                     and remove its tracking mark"
+                    "{key} is also part of the Application {rival}; to move it here, drop it from that one's sources"
                 );
                 warnings.push((ConditionType::SharedResourceWarning, warning));
             }
             items.push(item);
         }
-        Ok(Self { target, types, items, hooks, extras, untouched, doubtful, warnings })
+        Ok(Self { target, types, items, hooks, extras, untouched, moved, doubtful, warnings })
     }
 
     /// Whether a sync with pruning would delete this extra.
@@ -174,7 +176,11 @@ impl<'a> Item<'a> {
             lacks_note = annotations.len() < count;
         }
         match app.context.compare(&compared) {
-            Ok(found) => {
+            Ok(mut found) => {
+                // A commit of what is there already changes only this, and is what a later removal rests on.
+                let paths = found.changed.len();
+                found.changed.retain(|path| path != LAST_APPLIED);
+                lacks_note |= found.changed.len() < paths && item.respectful.is_none();
                 let is_passed_on = key.is_namespace() && app.tracking.rival(&live.object).is_some();
                 let is_mark = |path: &String| is_passed_on && app.tracking.is_at(path);
                 if found.exists && found.changed.iter().all(|path| is_mark(path) || ignored.covers(path)) {
@@ -197,7 +203,7 @@ impl<'a> Item<'a> {
     /// What to apply. With `respect`, ignored fields keep their live values.
     pub fn object(&self, app: &App, respect: bool) -> Object {
         let body = self.respectful.as_ref().filter(|_| respect).unwrap_or(&self.manifest.body);
-        let mut object = app.object(Mode::Apply, body.clone());
+        let mut object = app.object(Mode::Apply, body.clone()).apply_as(app.options().of(body).apply_as());
         let is_inherited =
             |live: &Live| !live.is_child && (self.manifest.key.is_crd() || app.tracking.is_ours(&live.object));
         if self.live.found().is_some_and(is_inherited) {

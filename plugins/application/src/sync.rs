@@ -19,6 +19,7 @@ mod records;
 pub mod run;
 mod stage;
 pub mod task;
+mod turns;
 
 use std::time::Duration;
 
@@ -174,7 +175,10 @@ fn step(
         }
     };
     result.managed_namespace_metadata.clone_from(&app.spec.sync_policy.managed_namespace_metadata);
-    let tasks = plan::plan(app, request, survey, state.started_at)?;
+    let mut tasks = plan::plan(app, request, survey, state.started_at)?;
+    if current.is_ok_and(|current| current.target == result.target) {
+        turns::note_waits(app, &result.target, &mut tasks)?;
+    }
     if result.resources.is_empty() {
         if checks_selection {
             check_selection(request, survey)?;

@@ -32,7 +32,20 @@ type Object struct {
 	// Fingerprint is compared in place of the content, for a manifest that differs on every call.
 	Fingerprint string      `json:"fingerprint,omitzero"`
 	Propagation Propagation `json:"propagation,omitzero"`
+	ApplyAs     ApplyAs     `json:"applyAs,omitzero"`
 }
+
+// ApplyAs says which kubectl command's result an update gives.
+type ApplyAs string
+
+const (
+	// AsServerSide is the default: a dropped field stays if somebody else has set it too.
+	AsServerSide ApplyAs = "serverSide"
+	// AsClientSide is kubectl apply: a dropped field goes, whoever has set it.
+	AsClientSide ApplyAs = "clientSide"
+	// AsReplace is kubectl replace: every field that the manifest lacks goes.
+	AsReplace ApplyAs = "replace"
+)
 
 // Mode is what the host does with an [Object].
 type Mode uint8

@@ -60,6 +60,8 @@ class Object:
     """Compared in place of the content, for manifests that differ on every call."""
     propagation: Literal["background", "foreground", "orphan"] | None = None
     """What becomes of its own dependents when the host deletes it."""
+    apply_as: Literal["serverSide", "clientSide", "replace"] | None = None
+    """Which kubectl command's result an update gives. A server-side apply's by default."""
 
 
 @dataclass(init=False)

@@ -48,6 +48,22 @@ pub struct ObjectOptions {
     pub fingerprint: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub propagation: Option<Propagation>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub apply_as: ApplyAs,
+}
+
+/// Which kubectl command's result an update gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ApplyAs {
+    /// `kubectl apply --server-side`: a dropped field stays if somebody else has set it too.
+    #[default]
+    ServerSide,
+    /// `kubectl apply`: a dropped field goes, whoever has set it.
+    ClientSide,
+    /// `kubectl replace`: every field that the manifest lacks goes.
+    Replace,
 }
 
 /// What becomes of a child. Namespaces, CRDs, claims, volumes, their snapshots and Secrets in
@@ -171,6 +187,12 @@ impl Object {
     /// Compares this in place of the content, for manifests that differ on every call.
     pub fn fingerprint(mut self, fingerprint: impl Into<String>) -> Self {
         self.options.fingerprint = Some(fingerprint.into());
+        self
+    }
+
+    /// How it is updated. The default is as by a server-side apply.
+    pub fn apply_as(mut self, apply_as: ApplyAs) -> Self {
+        self.options.apply_as = apply_as;
         self
     }
 

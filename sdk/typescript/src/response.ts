@@ -58,6 +58,8 @@ export interface WantedObject {
   fingerprint?: string;
   /** What becomes of its own dependents when the host deletes it. */
   propagation?: "background" | "foreground" | "orphan";
+  /** Which kubectl command's result an update gives. `serverSide` by default. */
+  applyAs?: "serverSide" | "clientSide" | "replace";
 }
 
 /** What the parent should have. A child that is not in it is pruned. */

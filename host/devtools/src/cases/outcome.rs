@@ -236,13 +236,14 @@ fn written(options: ObjectOptions) -> Value {
         remove,
         fingerprint,
         propagation,
+        apply_as,
     } = options;
     let [when_dropped, when_parent_deleted] =
         [when_dropped, when_parent_deleted].map(|fate| fate.map(|fate| format!("{fate:?}").to_lowercase()));
     json!({
         "cluster": cluster, "wave": wave, "adopt": adopt, "replaces": replaces, "recreate": recreate, "hold": hold,
         "whenDropped": when_dropped, "whenParentDeleted": when_parent_deleted, "keepLive": keep_live,
-        "remove": remove, "fingerprint": fingerprint, "propagation": propagation,
+        "remove": remove, "fingerprint": fingerprint, "propagation": propagation, "applyAs": apply_as,
     })
 }
 

@@ -155,7 +155,7 @@ fn of_write(write: &Withheld, is_parent: bool, masking: &Redactor) -> Option<Cha
 
 fn without_bookkeeping(object: &Value, keep_marks: bool) -> Value {
     let mut object = object.clone();
-    for key in [marks::APPLIED, marks::STAMP, marks::ACTION] {
+    for key in [marks::APPLIED, marks::STAMP, marks::ACTION, marks::LAST_APPLIED] {
         marks::set_annotation(&mut object, key, None);
     }
     if !keep_marks {

@@ -26,11 +26,15 @@ impl World {
 
         if let Some(child) = family.children.get(&wanted.key) {
             let visible = || without_marks(differences(&wanted.compared(), &child.value));
-            let changed = match sync_state(&wanted, child, &manager) {
+            let state = sync_state(&wanted, child, &manager);
+            let mut changed = match state {
                 SyncState::InSync => Vec::new(),
                 SyncState::Outdated | SyncState::Drifted if !visible().is_empty() => visible(),
                 _ => dry_run(&connection, &wanted, &child.value, &family).await?,
             };
+            if changed.is_empty() && state == SyncState::Outdated && wanted.outdates_last_applied(child) {
+                changed.push(json::child_pointer("/metadata/annotations", marks::LAST_APPLIED));
+            }
             return Ok(Comparison { exists: true, changed, health: child.health.clone() });
         }
         let Some(live) =
@@ -84,6 +88,10 @@ async fn dry_run(
         update.managed_fields = adoption::taken_over(&whole, wanted, family);
         update.live = whole;
     }
+    let child = family.children.get(&wanted.key);
+    let mut applied = child.and_then(|child| child.object.applied_fields(&family.manager())).unwrap_or_default();
+    json::remove(&mut applied, "/f:metadata/f:ownerReferences");
+    let update = wanted.with_patches(update, &applied);
     match connection.try_out(address(wanted), &family.manager(), &update.into()).await {
         Ok(after) => Ok(without_marks(Object::changes(&unmarked(live.clone()), &unmarked(after)))),
         // An immutable field that differs, or an object that went meanwhile.
@@ -105,7 +113,8 @@ fn unmarked(mut object: Value) -> Value {
 fn without_marks(mut paths: Vec<String>) -> Vec<String> {
     paths.retain(|path| {
         let key = json::unescape(path.rsplit('/').next().unwrap_or_default());
-        !(path.starts_with("/metadata/ownerReferences") || path.starts_with("/metadata/") && marks::is_reserved(&key))
+        !(path.starts_with("/metadata/ownerReferences")
+            || path.starts_with("/metadata/") && (marks::is_reserved(&key) || key == marks::LAST_APPLIED))
     });
     paths
 }

@@ -2,21 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::{Family, Wanted, field_set};
+use super::managed_fields::{applied_fields, entries, is_apply_of};
+use super::{Family, Wanted, field_set, last_applied};
 use crate::{Update, json, marks};
 
 /// Owns the fields of a child that was released, and claims nothing.
 const RELEASED: &str = "wasmop-released";
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const CONTAINERS: [&str; 4] = ["f:spec", "f:template", "f:spec", "f:containers"];
-
-pub fn entries(object: &Value) -> &[Value] {
-    json::items(&object["metadata"]["managedFields"])
-}
-
-pub fn is_apply_of(entry: &Value, manager: &str) -> bool {
-    entry["manager"] == manager && entry["operation"] == "Apply"
-}
 
 /// `managedFields` with the replaced tool's fields made ours, so that those we do not want go with
 /// the next apply. None if there are no such fields.
@@ -49,7 +41,8 @@ pub fn taken_over(live: &Value, wanted: &Wanted, family: &Family) -> Option<Vec<
 
 /// The update that adopts an object. `live` must have its `managedFields`.
 pub fn update(live: &Value, wanted: &Wanted, family: &Family) -> Update {
-    Update { managed_fields: taken_over(live, wanted, family), ..wanted.update_of(live, family) }
+    let update = Update { managed_fields: taken_over(live, wanted, family), ..wanted.apply_to(live, family) };
+    wanted.with_patches(update, applied_fields(live, &family.manager()))
 }
 
 /// The plugin names the tool, or it is an operator of this very parent, or wasmop itself.
@@ -68,12 +61,21 @@ fn take_all(entry: &mut Value, live: &Value, wanted: &Wanted) -> Value {
     field_set::transfer(&mut taken, &mut kept, &[], |field| {
         field == "f:status" || field == "f:metadata" && !was_wasmop
     });
+    let declared = last_applied::read(live);
+    // Labels and annotations are the tool's own bookkeeping, unless a manifest had them.
+    if wanted.options.replaces.iter().any(|named| entry["manager"] == **named) {
+        for part in ["labels", "annotations"] {
+            let is_declared = |key: &str| {
+                entry["operation"] == "Apply" || field_set::member(key, &declared["metadata"][part]).is_some()
+            };
+            field_set::transfer(&mut kept, &mut taken, &["f:metadata", &format!("f:{part}")], is_declared);
+        }
+    }
     // Dropping it would scale the workload to one.
     field_set::transfer(&mut taken, &mut kept, &["f:spec"], |field| field == "f:replicas");
     if wanted.resource.kind.is_secret() && entry["operation"] != "Apply" {
         // A tool may add keys that it never declared, and a lost key cannot be made again.
-        let declared = json::parse(json::text(&live["metadata"]["annotations"][LAST_APPLIED])).unwrap_or_default();
-        let lists = [&declared["data"], &declared["stringData"], &wanted.manifest["data"]];
+        let lists = [&declared["data"], &wanted.manifest["data"]];
         let is_undeclared = |key: &str| lists.iter().all(|keys| field_set::member(key, keys).is_none());
         field_set::transfer(&mut taken, &mut kept, &["f:data"], is_undeclared);
     }
@@ -93,13 +95,6 @@ fn take_renamed_containers(entry: &mut Value, live: &Value, wanted: &Wanted) -> 
     taken
 }
 
-/// Takes off an object what applying the manifest would remove, were these its `managedFields`.
-pub fn prune(object: &mut Value, entries: &[Value], manifest: &Value) {
-    let Some((ours, others)) = entries.split_last() else { return };
-    let others: Vec<_> = others.iter().map(|entry| &entry["fieldsV1"]).collect();
-    field_set::prune(object, &ours["fieldsV1"], manifest, &others);
-}
-
 /// `managedFields` with what we applied put under a name that claims nothing.
 pub fn given_up(live: &Value, manager: &str) -> Vec<Value> {
     let mut entries = entries(live).to_vec();
@@ -117,6 +112,7 @@ mod tests {
     use super::*;
     use crate::Resource;
     use crate::children::Draft;
+    use crate::children::managed_fields::prune;
     use crate::interface::{Mode, Object};
 
     /// The keys that are left of `ours` and `theirs` once a manifest with only `ours` has adopted them.
@@ -129,8 +125,9 @@ mod tests {
         let (resource, family) = (Arc::new(Resource::guess(&draft.kind)), Family::new("r", &parent));
         let wanted = Wanted::new(draft, resource, "", &family).unwrap();
         json_patch::merge(&mut entry, &json!({"fieldsV1": {"f:data": {"f:ours": {}, "f:theirs": {}}}}));
-        let metadata = json!({"managedFields": [entry], "annotations": {LAST_APPLIED: last_applied}});
-        let mut live = json!({"metadata": metadata, "data": {"ours": "AAAA", "theirs": "BBBB"}});
+        let metadata = json!({"managedFields": [entry], "annotations": {marks::LAST_APPLIED: last_applied}});
+        let mut live =
+            json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {"ours": "AAAA", "theirs": "BBBB"}});
         if let Some(entries) = taken_over(&live, &wanted, &family) {
             prune(&mut live, &entries, &wanted.manifest);
         }

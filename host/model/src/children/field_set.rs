@@ -4,6 +4,7 @@
 use serde_json::Value;
 
 use crate::json;
+use crate::marks::LAST_APPLIED;
 
 /// Whether a list item is the one that a `k:` or `v:` entry names.
 pub fn names(entry: &Value, item: &Value) -> bool {
@@ -27,10 +28,55 @@ pub fn member<'a>(entry: &str, value: &'a Value) -> Option<&'a Value> {
     value.pointer(&pointer(entry, value)?)
 }
 
+/// The fields of a list's item, in the set of the list.
+fn of_item<'a>(fields: &'a Value, item: &Value) -> Option<&'a Value> {
+    let is_named =
+        |entry: &str| serde_json::from_str(entry.get(2..).unwrap_or_default()).is_ok_and(|keys| names(&keys, item));
+    json::fields(fields).find(|(entry, _)| is_named(entry)).map(|(_, fields)| fields)
+}
+
+/// Takes the fields that a manifest has out of a set, and gives them as a set of their own.
+pub fn take_those_of(fields: &mut Value, manifest: &Value) -> Value {
+    let mut taken = serde_json::Map::new();
+    json::object_at(fields, &[]).retain(|entry, inner| {
+        let Some(value) = member(entry, manifest) else { return true };
+        let is_leaf = json::fields(inner).next().is_none();
+        // An apply claims a list's item itself, but of a map or list only what is in it.
+        let is_claimed = json::object_at(inner, &[]).remove(".").is_some() && !entry.starts_with("f:");
+        let mut own = take_those_of(inner, value);
+        if is_claimed {
+            own["."] = serde_json::Map::new().into();
+        }
+        if is_leaf || json::fields(&own).next().is_some() {
+            taken.insert(entry.clone(), own);
+        }
+        json::fields(inner).next().is_some()
+    });
+    taken.into()
+}
+
 /// Whether a set has a field that a manifest lacks.
 pub fn exceeds(fields: &Value, manifest: &Value) -> bool {
     let mut entries = json::fields(fields).filter(|(entry, _)| *entry != ".");
     entries.any(|(entry, fields)| member(entry, manifest).is_none_or(|member| exceeds(fields, member)))
+}
+
+/// Whether the result lacks a field or an item of the live object. In a list that we own whole, only defaults can be
+/// missing, so it is passed over.
+pub fn loses(live: &Value, result: &Value, applied: Option<&Value>) -> bool {
+    match (live, result) {
+        (Value::Null, _) => false,
+        (_, Value::Null) => true,
+        (Value::Object(fields), _) => fields.iter().any(|(name, field)| {
+            name != LAST_APPLIED && loses(field, &result[name], applied.and_then(|set| set.get(format!("f:{name}"))))
+        }),
+        (Value::Array(_), _) if applied.is_some_and(|set| json::fields(set).next().is_none()) => false,
+        (Value::Array(stored), Value::Array(items)) => {
+            let fields_of = |item| of_item(applied?, item);
+            stored.len() > items.len() || stored.iter().zip(items).any(|(old, new)| loses(old, new, fields_of(old)))
+        }
+        _ => false,
+    }
 }
 
 /// Takes off an object what an apply would: the fields of a set that neither the manifest nor another manager has.

@@ -39,9 +39,14 @@ impl Family {
 
     /// The child with its links right, and all else as it is.
     pub fn relinked(&self, child: &Child) -> Value {
-        let Stamp { by, fingerprint, .. } = child.stamp.clone().unwrap_or_default();
+        let Stamp { by, fingerprint, last_applied, .. } = child.stamp.clone().unwrap_or_default();
         let mut object = child.value.clone();
-        self.link(&mut object, &child.mark, &child.value, &Stamp::new(&self.uid, &by, fingerprint));
+        self.link(
+            &mut object,
+            &child.mark,
+            &child.value,
+            &Stamp::new(&self.uid, &by, fingerprint).keeping_last_applied(last_applied),
+        );
         object
     }
 

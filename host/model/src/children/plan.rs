@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::record::Created;
 use super::{Cause, Child, ChildKey, ChildTag, Draft, Evidence, Family, Hold, SyncState, Wanted, sync_state};
+use crate::interface::options::ApplyAs;
 use crate::interface::{HealthState, Mode};
 use crate::{Kind, json};
 
@@ -52,6 +53,7 @@ pub enum Pruning {
 pub struct Past {
     /// The hash of what was last carried out.
     pub hash: String,
+    pub apply_as: ApplyAs,
     /// The child's content when it was last known to match that.
     pub settled: Option<u64>,
     pub uid: Box<str>,
@@ -106,7 +108,9 @@ fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumst
     let (child, evidence) = (family.children.get(&wanted.key), circumstances.evidence);
     let past = circumstances.past.get(&wanted.key.tag()).filter(|past| past.hash == wanted.hash);
     let needs_relinking = |child| !circumstances.preview && family.needs_relinking(child);
-    let is_settled = |child: &Child| past.is_some_and(|past| past.settled == Some(child.object.content));
+    let is_settled = |child: &Child| {
+        past.is_some_and(|past| past.settled == Some(child.object.content) && past.apply_as == wanted.options.apply_as)
+    };
     let (action, repair) = match (wanted.mode, child) {
         (Mode::Create, Some(child)) if child.is_spared && !circumstances.preview && !child.object.deleting => {
             (Action::Remark, true)
@@ -143,6 +147,13 @@ fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumst
                     Err(hold) if wanted.drops_fields(child, family) => (Action::Hold(hold), false),
                     _ => (Action::Update, false),
                 }
+            }
+            // Under `applyAs`, a repair may take keys off too.
+            _ if wanted.options.apply_as != ApplyAs::ServerSide
+                && wanted.drops_secret_keys(child)
+                && let Err(hold) = evidence.permits(Cause::KeysDropped, &wanted.key, child) =>
+            {
+                (Action::Hold(hold), false)
             }
             SyncState::Drifted => (Action::Update, true),
             SyncState::Unknown => (Action::Verify, true),

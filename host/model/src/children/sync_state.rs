@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::{Child, Wanted, field_set};
-use crate::{json, marks};
+use crate::interface::options::ApplyAs;
+use crate::{Object, json, marks};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SyncState {
@@ -24,9 +25,19 @@ pub fn sync_state(wanted: &Wanted, child: &Child, manager: &str) -> SyncState {
         return SyncState::Drifted;
     }
     let compared = wanted.compared();
-    let owned = child.object.applied_fields(manager).is_some_and(|fields| owns_object(&fields, &compared));
+    let applied = child.object.applied_fields(manager);
+    let owned = applied.as_ref().is_some_and(|fields| owns_object(fields, &compared));
     let equal =
         if wanted.options.fingerprint.is_some() { owned } else { differences(&compared, &child.value).is_empty() };
+    if wanted.options.apply_as != ApplyAs::ServerSide && wanted.options.fingerprint.is_none() {
+        let result = wanted.result_for(child, applied.as_ref().unwrap_or(&Value::Null));
+        if Object::changes(&child.value, &result).is_empty() {
+            return SyncState::InSync;
+        }
+        if owned && equal && field_set::loses(&child.value, &result, applied.as_ref()) {
+            return SyncState::Unknown;
+        }
+    }
     match (owned, equal) {
         (true, true) => SyncState::InSync,
         (false, false) => SyncState::Drifted,

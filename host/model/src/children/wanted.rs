@@ -1,12 +1,14 @@
 //! An object that a plugin returned, placed and marked.
 
+mod client_side;
+
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Child, ChildKey, Draft, Family, field_set};
+use super::{Child, ChildKey, Draft, Family, field_set, last_applied, managed_fields};
 use crate::interface::Mode;
-use crate::interface::options::{Fate, ObjectOptions};
+use crate::interface::options::{ApplyAs, Fate, ObjectOptions};
 use crate::marks::{Mark, Stamp};
 use crate::{Resource, Update, json, marks};
 
@@ -84,7 +86,9 @@ impl Wanted {
     }
 
     fn stamp(&self, family: &Family) -> Stamp {
-        Stamp::new(&family.uid, &family.revision, self.options.fingerprint.as_deref().map(json::short_hash))
+        let fingerprint = self.options.fingerprint.as_deref().map(json::short_hash);
+        let last_applied = self.options.apply_as != ApplyAs::ServerSide;
+        Stamp::new(&family.uid, &family.revision, fingerprint).keeping_last_applied(last_applied)
     }
 
     /// The manifest with null in place of the values that stay live.
@@ -102,6 +106,7 @@ impl Wanted {
     pub fn for_create(&self, family: &Family) -> Value {
         let mut manifest = self.manifest.clone();
         family.link(&mut manifest, &self.mark, &Value::Null, &self.stamp(family));
+        self.note_last_applied(&mut manifest, &Value::Null);
         json::object_at(&mut manifest, &["metadata"]).insert("resourceVersion".into(), "1".into());
         manifest
     }
@@ -118,6 +123,13 @@ impl Wanted {
             take_live_values(&mut manifest, live);
         }
         family.link(&mut manifest, &self.mark, live, &stamp);
+        self.keep_live_values(&mut manifest, live);
+        self.note_last_applied(&mut manifest, live);
+        json::object_at(&mut manifest, &["metadata"]).insert("uid".into(), live["metadata"]["uid"].clone());
+        manifest
+    }
+
+    fn keep_live_values(&self, manifest: &mut Value, live: &Value) {
         for pointer in &self.options.keep_live {
             let Some((parent, key)) = pointer.rsplit_once('/') else { continue };
             match (live.pointer(pointer), manifest.pointer_mut(parent)) {
@@ -130,16 +142,24 @@ impl Wanted {
                     }
                 }
                 (None, _) => {
-                    json::remove(&mut manifest, pointer);
+                    json::remove(manifest, pointer);
                 }
             }
         }
-        json::object_at(&mut manifest, &["metadata"]).insert("uid".into(), live["metadata"]["uid"].clone());
-        manifest
     }
 
-    /// The update of an object whose fields we may or may not have applied before.
+    fn note_last_applied(&self, manifest: &mut Value, live: &Value) {
+        if self.options.apply_as != ApplyAs::ServerSide {
+            marks::set_annotation(manifest, marks::LAST_APPLIED, last_applied::note(&self.manifest, live));
+        }
+    }
+
+    /// The update of an object whose fields we may or may not have applied before. It has its `managedFields`.
     pub fn update_of(&self, live: &Value, family: &Family) -> Update {
+        self.with_patches(self.apply_to(live, family), managed_fields::applied_fields(live, &family.manager()))
+    }
+
+    pub(super) fn apply_to(&self, live: &Value, family: &Family) -> Update {
         let trimmed = self.with_removals(live);
         let patch = trimmed.as_ref().and_then(|trimmed| json::merge_patch(live, trimmed));
         Update {
@@ -151,11 +171,11 @@ impl Wanted {
     }
 
     pub fn update_of_child(&self, child: &Child, family: &Family) -> Update {
-        let update = self.update_of(&child.value, family);
+        let update = self.apply_to(&child.value, family);
         let applied = child.object.applied_fields(&family.manager()).unwrap_or_default();
         let keeps_replicas =
             applied["f:spec"].get("f:replicas").is_some() && update.manifest["spec"]["replicas"].is_null();
-        Update { keeps_replicas, ..update }
+        self.with_patches(Update { keeps_replicas, ..update }, &applied)
     }
 
     /// The live object with our marks and links as they should be, and all else as it is.
@@ -195,17 +215,24 @@ impl Wanted {
     /// Whether applying it would take away a field that we applied before.
     pub fn drops_fields(&self, child: &Child, family: &Family) -> bool {
         let mut applied = child.object.applied_fields(&family.manager()).unwrap_or_default();
+        if self.options.apply_as != ApplyAs::ServerSide {
+            return field_set::loses(&child.value, &self.result_for(child, &applied), None);
+        }
         json::remove(&mut applied, "/f:metadata/f:ownerReferences");
         field_set::exceeds(&applied, &self.for_update(&child.value, family))
     }
 
     pub fn drops_secret_keys(&self, child: &Child) -> bool {
         let reconciler = json::text(&self.manifest["metadata"]["labels"][marks::RECONCILER_LABEL]);
+        if !self.resource.kind.is_secret() {
+            return false;
+        }
+        let applied = child.object.applied_fields(&marks::field_manager(reconciler)).unwrap_or_default();
+        if self.options.apply_as != ApplyAs::ServerSide {
+            return field_set::loses(&child.value["data"], &self.result_for(child, &applied)["data"], None);
+        }
         let is_dropped = |key: &str| self.manifest["data"].get(key).is_none();
-        self.resource.kind.is_secret()
-            && child.object.applied_fields(&marks::field_manager(reconciler)).is_some_and(|applied| {
-                json::fields(&applied["f:data"]).filter_map(|(key, _)| key.strip_prefix("f:")).any(is_dropped)
-            })
+        json::fields(&applied["f:data"]).filter_map(|(key, _)| key.strip_prefix("f:")).any(is_dropped)
     }
 
     /// Whether applying it is the adoption of an object that we have never applied.

@@ -185,6 +185,20 @@ pub struct ObjectOptions {
     pub fingerprint: Option<String>,
     /// What becomes of its own dependents when the host deletes it.
     pub propagation: Propagation,
+    /// Which kubectl command's result an update gives.
+    pub apply_as: ApplyAs,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ApplyAs {
+    /// `kubectl apply --server-side`: a dropped field stays if somebody else has set it too.
+    #[default]
+    ServerSide,
+    /// `kubectl apply`: a dropped field goes, whoever has set it. The last-applied annotation is read and kept up.
+    ClientSide,
+    /// `kubectl replace`: every field that the manifest lacks goes.
+    Replace,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]

@@ -10,10 +10,10 @@ use super::addresses::is_descriptive;
 use super::parts::{is_label, parts};
 use super::search::Search;
 use super::{MASK, SHORTEST, SHORTEST_ELSEWHERE};
+use crate::marks::LAST_APPLIED;
 use crate::{json, manifests};
 
 const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const CREDENTIAL_HEADERS: [&str; 4] = ["authorization: ", "proxy-authorization: ", "cookie: ", "set-cookie: "];
 /// Documents inside the strings of documents.
 const MAX_EMBEDDING: u8 = 3;

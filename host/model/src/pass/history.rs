@@ -156,6 +156,7 @@ impl History {
             let object = object.filter(|_| wanted.makes_a_child() && *result != StepResult::Deleted);
             let past = Past {
                 hash: wanted.hash.clone(),
+                apply_as: wanted.options.apply_as,
                 settled: object.map(|object| object.content),
                 uid: object.map(|object| object.uid.clone()).unwrap_or_default(),
             };

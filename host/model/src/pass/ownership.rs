@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::history::History;
-use crate::children::adoption::{entries, is_apply_of};
+use crate::children::managed_fields::{entries, is_apply_of};
 use crate::children::{ChildKey, Family, Wanted, differences};
 use crate::json;
 use crate::marks::{self, Mark};

@@ -36,6 +36,7 @@ pub fn is_removal(before: &Value, after: &Value, path: &str) -> bool {
 
 pub fn without_marks(object: &Value) -> Value {
     let mut object = object.clone();
+    marks::set_annotation(&mut object, marks::LAST_APPLIED, None);
     marks::strip(&mut object);
     json::remove(&mut object, "/metadata/ownerReferences");
     if object["metadata"].as_object().is_some_and(serde_json::Map::is_empty) {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::ResourceStatus;
+use crate::api::{ResourceStatus, Target};
 use crate::app::App;
+use crate::handover::Peers;
 use crate::live::Live;
 use crate::render::Rendered;
 use crate::resource::{Key, Resource};
@@ -18,12 +19,19 @@ pub struct Dropped<'a> {
     pub extras: Vec<Live<'a>>,
     /// Still the Application's, and left as they are: their chart does not say what they should be.
     pub untouched: Vec<Live<'a>>,
+    /// Children that another Application now has in its sources.
+    pub moved: Vec<Live<'a>>,
     /// What stays, why, and how to let it go.
     pub notices: Vec<String>,
 }
 
 impl<'a> Dropped<'a> {
-    pub fn find(app: &App<'a>, rendered: &Rendered, known: &[ResourceStatus]) -> Result<Self, Trouble> {
+    pub fn find(
+        app: &App<'a>,
+        target: &Target,
+        rendered: &Rendered,
+        known: &[ResourceStatus],
+    ) -> Result<Self, Trouble> {
         let keys: BTreeSet<_> = rendered.manifests.iter().map(|manifest| &manifest.key).collect();
         let mut found = super::tracked(app, known, |key| !keys.contains(key) || rendered.uncertain.contains_key(key))?;
         found.retain(|live| !live.object.is_hook());
@@ -31,6 +39,7 @@ impl<'a> Dropped<'a> {
         found.sort_by_key(|live| live.object.key().is_namespace());
         let mut staying: Vec<Key> = keys.into_iter().cloned().collect();
         let (mut dropped, mut going) = (Self::default(), Vec::new());
+        let peers = if found.is_empty() { Peers::default() } else { Peers::of(app)? };
         for live in found {
             let key = live.object.key();
             if let Some(apis) = rendered.uncertain.get(&key) {
@@ -40,6 +49,10 @@ impl<'a> Dropped<'a> {
                 dropped.untouched.push(live);
             } else if rendered.omitted.contains(&key) {
                 dropped.untouched.push(live);
+            } else if !key.is_namespace() && !rendered.is_doubtful() && peers.want(&key, target) {
+                if live.is_child {
+                    dropped.moved.push(live);
+                }
             } else if key.is_namespace()
                 && app.options().on("CreateNamespace")
                 && key.name == app.spec.destination.namespace

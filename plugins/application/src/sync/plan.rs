@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use wasmop_sdk::ApplyAs;
 
 use super::task::{self, Task, Work};
 use super::{hooks, namespace};
@@ -59,12 +60,15 @@ fn apply<'a>(app: &App<'a>, request: &SyncRequest, item: &Item<'a>) -> Task<'a> 
         (options.on("Force") || request.forces(), options.on("Replace"))
     };
     let afresh = force && replace && !skip_same && live.is_none_or(|live| live.may_be_remade(app));
+    // What others added is no difference, and still goes with the next sync.
+    let replaces = replace && !skip_same;
+    let apply_as = if replaces { ApplyAs::Replace } else { options.apply_as() };
     let unchanged = item.verdict == Verdict::Same
-        && !afresh
+        && !replaces
         && (respect || item.respectful.is_none())
         && !item.lacks_only_marks
         && (respect || !live.is_some_and(|live| live.awaits_adoption(app)));
-    let mut object = item.object(app, respect);
+    let mut object = item.object(app, respect).apply_as(apply_as);
     object.options.recreate = force;
     let work = if item.is_shared { Work::Share } else { Work::Apply { unchanged } };
     Task { afresh, ..Task::new(work, object, item.live.clone(), SyncPhase::Sync) }

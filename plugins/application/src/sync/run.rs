@@ -161,6 +161,9 @@ impl<'a> Run<'a> {
         if task.work == Work::Share {
             return self.settle(task, false, Some("unchanged"));
         }
+        if let Some(why) = &task.awaits {
+            return Some(Progress::Blocked(why.clone()));
+        }
         // Also before it is recorded: the host writes no status when it refuses a whole result.
         if let Some(why) = self.refusal(task) {
             return self.fail(task, why);

@@ -54,6 +54,8 @@ pub struct Task<'a> {
     pub wave: i64,
     /// Whether an existing object is deleted first.
     pub afresh: bool,
+    /// What another Application must do first.
+    pub awaits: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,7 +76,7 @@ pub enum Work {
 impl<'a> Task<'a> {
     pub fn new(work: Work, object: Object, live: Lookup<'a>, phase: SyncPhase) -> Self {
         let (key, wave) = (object.manifest.key(), object.manifest.wave().into());
-        Self { work, key, object, live, phase, wave, afresh: false }
+        Self { work, key, object, live, phase, wave, afresh: false, awaits: None }
     }
 
     pub fn removal(app: &App, work: Work, live: Live<'a>, propagation: Propagation) -> Self {
