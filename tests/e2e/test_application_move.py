@@ -34,7 +34,7 @@ def setting(argo, name, data):
     argo.testbed.cluster.api.apply(manifest("v1", "ConfigMap", name, argo.control_plane, data=data))
 
 
-def test_the_move_is_previewed_and_leaves_argo_cd_stopped(testbed, api, namespace, tmp_path):
+def test_the_move_is_previewed_and_leaves_argo_cd_stopped(testbed, api, namespace):
     with serve(testbed) as argo:
         [reconciler] = load(argo.host.config)
         argo.host.stop()
@@ -52,7 +52,6 @@ def test_the_move_is_previewed_and_leaves_argo_cd_stopped(testbed, api, namespac
         name = reconciler["metadata"]["name"]
         command = ["diff", name, "--config", argo.host.config]
         shown = testbed.wasmop(*command, access=testbed.cluster.admin, check=False).stdout
-        print(shown)
         assert "/data/key\n    -old\n    +new" in shown
         assert refused.name in shown and "config.plugins" in shown
         assert "/spec/replicas" not in shown
