@@ -1,5 +1,7 @@
 """Charts and OCI artifacts as sources."""
 
+import hashlib
+
 import pytest
 import yaml
 
@@ -209,3 +211,21 @@ def test_an_oci_artifact_is_read_by_tag_range_or_digest_and_followed(
     parent = kind.converge(namespace, reads=[file(url, kind="oci", pollSeconds=1)])
     push("latest", "second")
     api.wait(parent, lambda live: live["status"]["reads"] == [{"ok": "second"}])
+
+
+def test_a_single_file_is_named_by_its_content_and_needs_a_grant_for_each_url(testbed, namespace):
+    with ChartRepository() as releases, ChartRepository() as storage:
+        releases.files["/a.yaml?v=1"] = storage.files["/b.yaml"] = b"text"
+        releases.redirects["/b.yaml"] = f"{storage.url}/b.yaml"
+        url, digest = f"{releases.url}/a.yaml?v=1", f"sha256:{hashlib.sha256(b'text').hexdigest()}"
+        with serve(testbed, [f"{releases.url}/*"]) as narrow:
+            check(
+                narrow,
+                namespace,
+                (resolve(url, singleFile=True), digest),
+                (file(url, path="content", singleFile=True), "text"),
+                (resolve(f"{releases.url}/none", singleFile=True), Refusal("not-found", "/none")),
+                (resolve(f"{releases.url}/b.yaml", singleFile=True), Refusal("denied", "leads to")),
+                (resolve(f"{storage.url}/b.yaml", singleFile=True), Refusal("denied", storage.url)),
+            )
+        assert storage.requests == []
