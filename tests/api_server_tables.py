@@ -29,8 +29,10 @@ def compact(schema: Json, all_schemas: Json, used: Json) -> str | Json:
         name = short(reference)
         if name.endswith(OPEN):
             return "any"
-        if name.endswith(("Quantity", "IntOrString")):
-            return "scalar"
+        if name.endswith("Quantity"):
+            return "quantity"
+        if name.endswith("IntOrString"):
+            return "int-or-string"
         if name not in used:
             used[name] = compact(all_schemas[reference], all_schemas, used)
         if "x-kubernetes-map-type" in schema:
@@ -49,10 +51,11 @@ def compact(schema: Json, all_schemas: Json, used: Json) -> str | Json:
     # A list is atomic unless it says otherwise.
     if kept.get("x-kubernetes-list-type") == "atomic":
         del kept["x-kubernetes-list-type"]
+    scalar = "int32" if schema.get("format") == "int32" else str(schema.get("type", "any"))
     # A list's key may have a default, as a port's protocol has.
     if schema.get("default") and not kept:
-        return {"is": schema["type"], "default": schema["default"]}
-    return kept or str(schema.get("type", "any"))
+        return {"is": scalar, "default": schema["default"]}
+    return kept or scalar
 
 
 def table(api: Api) -> str:

@@ -2,6 +2,7 @@
 //! an API server does, and runs no other controller. The same writes always give the same objects.
 
 mod admission;
+mod decoding;
 mod deletion;
 mod kinds;
 mod managed_fields;
@@ -109,7 +110,30 @@ impl InMemory {
 
     /// What is wrong with the field names and types of a patch, if anything.
     pub fn type_fault(&self, kind: &Kind, patch: &Value) -> Option<String> {
-        typing::check(patch, &self.storage.lock().definition(kind).schema()).err()
+        match typing::check(patch, &self.storage.lock().definition(kind).schema()) {
+            Ok(unknown) => unknown.first().map(|path| format!("{path}: field not declared in schema")),
+            Err(fault) => Some(fault),
+        }
+    }
+
+    /// Warnings of what a write of this object takes on trust, since another Kubernetes may have it.
+    pub fn unchecked(&self, object: &Value) -> Vec<String> {
+        let kind = Kind::of(object);
+        let definition = self.storage.lock().definition(&kind);
+        let unknown = if definition.is_of_another_kubernetes {
+            vec![kind.to_string()]
+        } else if definition.is_built_in() {
+            typing::check(object, &definition.schema()).unwrap_or_default()
+        } else {
+            Vec::new()
+        };
+        let warning = |name: &String| {
+            let name = name.trim_start_matches('.');
+            format!(
+                "{name} is not in a default Kubernetes {VERSION}, so it is not checked; make sure that your cluster has it"
+            )
+        };
+        unknown.iter().map(warning).collect()
     }
 
     /// Ends when every watch has taken in every change.

@@ -12,6 +12,7 @@ mod state;
 mod steps;
 mod subject;
 pub mod suite;
+mod waiting;
 
 pub use case::Case;
 pub use first_call::first_call;

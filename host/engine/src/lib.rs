@@ -19,7 +19,7 @@ mod turns;
 mod worker;
 
 pub use controller::{Controller, watch_parents};
-pub use pass::{CallResult, Memory, Withheld, watch_children};
+pub use pass::{CallResult, Memory, Withheld, result_of_error, watch_children};
 pub use replay::RecordedCall;
 pub use rollout::{Canary, ParentHealth, ParentsHealth, RANKS, RolloutHealth};
 pub use runtime::Runtime;

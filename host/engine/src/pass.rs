@@ -24,6 +24,7 @@ pub use call::ask;
 pub use context::{CallResult, ChildWatches, Context, Watched};
 use execute::Executor;
 pub use journal::{Journal, Withheld};
+pub use look_up::result_of_error;
 pub use memory::Memory;
 pub use observe::watch_children;
 

@@ -36,7 +36,8 @@ FAULTS = {
     },
     "taken name": {"objects": [config_map("taken")]},
     "misspelt kind": {"objects": [manifest("v1", "Configmap", "a")]},
-    "withdrawn version": {"objects": [{**deployment("a", None), "apiVersion": "apps/v1beta1"}]},
+    "misspelt version": {"objects": [{**deployment("a", None), "apiVersion": "apps/1"}]},
+    "fraction": {"objects": [deployment("a", None, replicas=1.5)]},
 }
 
 
@@ -115,3 +116,75 @@ def test_a_later_pass_that_lacks_a_stand_in_fails_no_case(testbed, tmp_path):
     names = [dig(each, "metadata", "name") for each in outcome("first")["objects"]]
     assert names == ["a", "of-first"]
     assert "of-se_cond" in outcome("first", "se_cond")["failure"]["message"]
+
+
+def render(testbed, *objects):
+    parent = manifest(
+        "example.com/v1", "Thing", "a", spec={"script": script(objects=list(objects))}
+    )
+    case = {"apiVersion": "wasmop.dev/v1alpha1", "kind": "Case", "parent": parent}
+    arguments = "render", "-f", "-", "--plugin", plugin("scripted")
+    return testbed.wasmop(*arguments, stdin=json.dumps(case), check=False)
+
+
+def complaints(rendered):
+    return [line for line in rendered.stderr.splitlines() if "scripted call" not in line]
+
+
+def pod(**spec):
+    return manifest("v1", "Pod", "a", spec={"containers": [{"name": "a", "image": "a"}], **spec})
+
+
+@pytest.mark.parametrize(
+    ("child", "unchecked"),
+    [
+        (manifest("flowcontrol.apiserver.k8s.io/v1beta3", "FlowSchema", "a"), "v1beta3"),
+        (
+            manifest("admissionregistration.k8s.io/v1beta1", "MutatingAdmissionPolicy", "a"),
+            "v1beta1",
+        ),
+        (pod(workloadRef={"name": "a"}), "spec.workloadRef"),
+    ],
+)
+def test_what_another_kubernetes_may_have_passes_with_a_warning(testbed, child, unchecked):
+    rendered = render(testbed, child)
+    assert rendered.returncode == 0, rendered.stderr
+    assert yaml.safe_load(rendered.stdout).get("spec") == child.get("spec")
+    [warning] = complaints(rendered)
+    assert unchecked in warning
+    assert "is not checked" in warning
+
+
+@pytest.mark.parametrize(
+    ("child", "message"),
+    [
+        (manifest("flowcontrol.apiserver.k8s.io/v1beta3", "FlowShema", "a"), "not serve"),
+        (manifest("app/v1", "Deployment", "a"), "not serve"),
+        (manifest("networking.k8s.io/v1", "Service", "a"), "not serve"),
+        (manifest("v1", "Svc", "a"), "not serve"),
+        (manifest("v1", "ConfigMap", "a", spec={}), ".spec: field not declared"),
+        (pod(nodeSelecter={}), ".spec.nodeSelecter: field not declared"),
+        (pod(node_name="a"), ".spec.node_name: field not declared"),
+    ],
+)
+def test_a_likely_mistake_is_not_taken_for_another_kubernetes(testbed, child, message):
+    rendered = render(testbed, child)
+    assert rendered.returncode == 1
+    assert message in rendered.stderr
+
+
+def test_a_child_that_waits_for_a_wave_is_refused_as_if_it_did_not(testbed):
+    def behind_a_deployment(child):
+        return render(testbed, deployment("a", None), {"manifest": child, "options": {"wave": 1}})
+
+    assert behind_a_deployment(config_map("b")).returncode == 0
+    waiting = behind_a_deployment(config_map("My_Config"))
+    assert waiting.returncode == 1
+    assert complaints(waiting) == complaints(render(testbed, config_map("My_Config")))
+
+
+def test_a_child_that_changes_on_every_call_gets_a_warning(testbed):
+    rendered = render(testbed, config_map("a", word="$RANDOM"))
+    assert rendered.returncode == 0
+    assert rendered.stderr.count("ConfigMap default/a is written again and again") == 1
+    assert complaints(render(testbed, config_map("a", word="fixed"))) == []

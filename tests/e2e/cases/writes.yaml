@@ -5,6 +5,7 @@ kinds:
 - &map {apiVersion: v1, kind: ConfigMap}
 - &secret {apiVersion: v1, kind: Secret}
 - &service {apiVersion: v1, kind: Service}
+- &quota {apiVersion: v1, kind: ResourceQuota}
 - &namespace {apiVersion: v1, kind: Namespace}
 - &deployment {apiVersion: apps/v1, kind: Deployment}
 - &role {apiVersion: rbac.authorization.k8s.io/v1, kind: Role}
@@ -37,6 +38,25 @@ writes:
 - {of: *service, name: a, apply: {spec: {ports: {port: 80}}}}
 - {of: *service, name: a, apply: {spec: {ports: [{port: 80, prt: 1}]}}}
 - {of: *secret, name: a, apply: {stringData: {a: b}}, show: [/data, /stringData]}
+# Numbers, ports and quantities.
+- {of: *deployment, name: a, apply: {spec: {replicas: 1.5}}}
+- {of: *deployment, name: a, apply: {spec: {template: {spec: {activeDeadlineSeconds: 1.5}}}}}
+- {of: *service, name: a, apply: {spec: {ports: [{port: 80, targetPort: {a: 1}}]}}}
+- {of: *service, name: a, apply: {spec: {ports: [{port: 80, targetPort: [1]}]}}}
+- {of: *service, name: a, apply: {spec: {ports: [{port: 80, targetPort: true}]}}}
+- {of: *service, name: a, apply: {spec: {ports: [{port: 80, targetPort: 1.5}]}}}
+- {of: *service, name: a, apply: {spec: {ports: [{port: 80, targetPort: http}]}}, dryRun: true}
+- {of: *deployment, name: a, apply: {spec: {template: {spec: {containers: [{name: a, resources: {limits: {memory: 1GB}}}]}}}}}
+- {of: *quota, name: a, apply: {metadata: {namespace: default}, spec: {hard: {memory: 1 Gi}}}}
+- {of: *quota, name: a, apply: {spec: {hard: {memory: 1K}}}}
+- {of: *quota, name: a, apply: {spec: {hard: {memory: 1mi}}}}
+- {of: *quota, name: a, apply: {spec: {hard: {memory: ""}}}}
+- {of: *quota, name: a, apply: {spec: {hard: {memory: true}}}}
+- {of: *quota, name: a, apply: {spec: {hard: {memory: {a: 1}}}}}
+- {of: *quota, name: a, apply: {spec: {hard: {cpu: 0.5, memory: 1.5Gi, pods: "1e3", limits.cpu: +.5m, limits.memory: " 1E ", requests.cpu: 1., requests.memory: Gi}}}, dryRun: true}
+- {of: *quota, name: a, create: {spec: {hard: {memory: 1GB}}}, onlyCode: true}
+- {of: *quota, name: a, apply: {spec: {hard: {memory: 1G}}}}
+- {of: *quota, name: a, merge: {spec: {hard: {memory: 1GB}}}, onlyCode: true}
 # Conditions.
 - {of: *map, name: a, apply: {metadata: {uid: x}}}
 - {of: *map, name: a, merge: {}}

@@ -8,7 +8,7 @@ use wasmop_model::{Kind, Write, json, manifests, schema};
 use super::kinds::Definition;
 use super::managed_fields::{self, Writer};
 use super::storage::{Storage, is_deleting};
-use super::{admission, deletion, typing};
+use super::{admission, decoding, deletion, typing};
 use crate::cluster::{Address, Request};
 use crate::error::ApiError;
 
@@ -52,7 +52,7 @@ fn next_state(storage: &Storage, request: Request, live: &Value) -> Result<Value
     let writer = Writer { manager, api_version: &address.resource.kind.api_version, is_status, schema: &schema };
     let old = if matches!(write, Write::Create(_)) { &Value::Null } else { live };
 
-    let mut object = requested(request, old, writer, has_status)?;
+    let mut object = requested(request, old, writer, &definition)?;
     manifests::make_whole_numbers_integers(&mut object);
     check_conditions(request, &object, old)?;
     object = keep_what_is_not_written(object, old, address, is_status, has_status);
@@ -72,20 +72,29 @@ fn next_state(storage: &Storage, request: Request, live: &Value) -> Result<Value
     Ok(object)
 }
 
-fn requested(request: Request, live: &Value, writer: Writer, has_status: bool) -> Result<Value, ApiError> {
+fn requested(request: Request, live: &Value, writer: Writer, definition: &Definition) -> Result<Value, ApiError> {
     let Address { resource, namespace, name } = request.address;
     let mut object = match request.write {
         Write::Apply(manifest) => {
-            typing::check(manifest, writer.schema).map_err(|cause| {
-                let kind = &resource.kind;
-                let (group, version, kind) = (kind.group(), kind.version(), &kind.kind);
-                // It is named as the manifest has it.
-                let namespace = if manifest["metadata"]["namespace"].is_null() { "" } else { namespace };
-                let what = format!("{namespace}/{name}; {group}/{version}, Kind={kind}");
-                ApiError::answered(500, format!("failed to create typed patch object ({what}): {cause}"))
-            })?;
+            let kind = &resource.kind;
+            let kind = format!("{}/{}, Kind={}", kind.group(), kind.version(), kind.kind);
+            // It is named as the manifest has it.
+            let namespace = if manifest["metadata"]["namespace"].is_null() { "" } else { namespace };
+            let what = format!("{namespace}/{name}; {kind}");
+            if let Err(cause) = typing::check(manifest, writer.schema) {
+                return Err(ApiError::answered(500, format!("failed to create typed patch object ({what}): {cause}")));
+            }
+            if definition.is_built_in()
+                && let Some(cause) = decoding::fault(manifest, writer.schema)
+            {
+                let cause = format!("unable to convert unstructured object to {kind}: {cause}");
+                return Err(ApiError::answered(
+                    500,
+                    format!("failed to convert new object ({what}) to proper version: {cause}"),
+                ));
+            }
             let mut manifest = manifest.clone();
-            if has_status {
+            if definition.resource.has_status {
                 json::remove(&mut manifest, "/status");
             }
             return Ok(managed_fields::apply(live, &manifest, writer));
@@ -204,6 +213,11 @@ fn conform(object: &mut Value, definition: &Definition, schema: &Value, live: &V
         }
     };
     typing::drop_unstored(typed, typed_schema);
+    if let Some(cause) = decoding::fault(typed, typed_schema)
+        && decoding::fault(stored, typed_schema).is_none()
+    {
+        return Err(ApiError::answered(if live.is_null() { 400 } else { 422 }, cause));
+    }
     match typing::check(typed, typed_schema) {
         Err(cause) if typing::check(stored, typed_schema).is_ok() => {
             Err(ApiError::answered(422, format!("the patched object is invalid: {cause}")))

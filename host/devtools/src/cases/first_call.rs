@@ -14,6 +14,7 @@ use super::case::Case;
 use super::outcome::Outcome;
 use super::simulation::{Pass, Simulation};
 use super::subject::Subject;
+use super::waiting;
 
 /// Enough for the host to find that a plugin returns a new name on every call.
 const FURTHER_PASSES: usize = 20;
@@ -48,6 +49,7 @@ pub async fn first_call(subject: &Subject, case: &Case) -> anyhow::Result<Outcom
 /// Runs passes until the parent settles, and gives the refusal that stands by then.
 async fn refusal(simulation: &mut Simulation, first: &Finished) -> Option<Verdict> {
     let (mut refusal, mut again) = (refusal_in(first), first.again);
+    let mut of_later_wave = waiting::refusal(simulation, first).await;
     for _ in 0..FURTHER_PASSES {
         if !again {
             break;
@@ -59,9 +61,15 @@ async fn refusal(simulation: &mut Simulation, first: &Finished) -> Option<Verdic
         }
         let has_recovered = finished.verdict.as_ref().is_some_and(|verdict| !verdict.is_failure());
         refusal = refusal_in(&finished).or(refusal.filter(|_| !has_recovered));
+        if finished.result.as_ref().is_some_and(|result| result.desired.is_some()) {
+            of_later_wave = waiting::refusal(simulation, &finished).await;
+        }
+        if let Some(dispute) = finished.verdict.filter(|verdict| verdict.reason == Reason::Disputed) {
+            simulation.warn_once(&finished.world.secrets.lock().mask(&dispute.message));
+        }
         again = finished.again;
     }
-    refusal
+    refusal.or(of_later_wave)
 }
 
 fn refusal_in(pass: &Finished) -> Option<Verdict> {

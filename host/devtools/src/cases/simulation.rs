@@ -1,5 +1,6 @@
 //! A case's parent, served by the operator's own engine, one pass at a time.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 use wasmop_cluster::{Filter, InMemory, Watch};
 use wasmop_engine::effects::{Dependencies, StandIns, Traffic, World};
 use wasmop_engine::{Described, Finished, Memory, Runtime, Standalone};
+use wasmop_model::message::printable;
 use wasmop_model::names::is_label_value;
 use wasmop_model::{Kind, ObjectId, marks};
 
@@ -30,6 +32,7 @@ pub struct Simulation {
     seed: Option<u64>,
     watch: Arc<Watch>,
     passes: u64,
+    warnings: HashSet<String>,
 }
 
 pub struct Pass {
@@ -91,13 +94,31 @@ impl Simulation {
         engine.heeds_selection = !case.steps.is_empty();
         let stand_ins = case.seal.as_ref().map(|seal| seal.stand_ins.clone());
         let seed = case.seal.as_ref().map(|seal| seal.seed);
-        Ok(Self { clusters, engine, plugin, parent: id, namespace, memory, stand_ins, seed, watch, passes: 0 })
+        Ok(Self {
+            clusters,
+            engine,
+            plugin,
+            parent: id,
+            namespace,
+            memory,
+            stand_ins,
+            seed,
+            watch,
+            passes: 0,
+            warnings: HashSet::new(),
+        })
     }
 
     /// Null once it has gone.
     pub async fn live_parent(&self) -> Value {
         self.clusters.catch_up().await;
         self.watch.get(&self.parent.namespace, &self.parent.name).map_or(Value::Null, |parent| parent.value())
+    }
+
+    pub fn warn_once(&mut self, warning: &str) {
+        if self.warnings.insert(warning.into()) {
+            tracing::warn!("{}: {}", self.parent, printable(warning));
+        }
     }
 
     /// None if the parent has gone. `quiet` keeps the plugin's log for the debug level.
@@ -118,6 +139,13 @@ impl Simulation {
         let connection = self.clusters.home.connection.clone();
         let finished = self.engine.pass(connection, &self.watch, parent, &mut self.memory, prepare).await;
         self.passes += 1;
+        if let Some(desired) = finished.result.as_ref().and_then(|result| result.desired.as_ref()) {
+            for wanted in desired.wanted.iter().filter(|wanted| wanted.makes_a_child()) {
+                for warning in self.clusters.at(&wanted.key.server).store.unchecked(&wanted.manifest) {
+                    self.warn_once(&finished.world.secrets.lock().mask(&format!("{}: {warning}", wanted.key)));
+                }
+            }
+        }
 
         let mut traffic = self.stand_ins.as_deref().map(StandIns::take_traffic).unwrap_or_default();
         for Traffic { sent, missed } in &mut traffic {

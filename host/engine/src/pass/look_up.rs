@@ -4,6 +4,7 @@ use serde_json::Value;
 use wasmop_cluster::{Address, ApiError};
 use wasmop_model::children::{ChildKey, Evidence, Step};
 use wasmop_model::marks::{self, Mark};
+use wasmop_model::masking::Secrets;
 use wasmop_model::message::shortened;
 use wasmop_model::names::is_valid_name;
 use wasmop_model::pass::{
@@ -98,14 +99,18 @@ pub async fn explain(context: &Context<'_>, key: &ChildKey, is_cached: bool, mut
             _ => {}
         }
     }
-    let cause = format!("{key}: {}", shortened(&context.world.secrets.lock().mask(&error.to_string()), REFUSAL_BYTES));
-    Operation::None(match error.code() {
+    Operation::None(result_of_error(key, &error, &context.world.secrets.lock()))
+}
+
+pub fn result_of_error(key: &ChildKey, error: &ApiError, secrets: &Secrets) -> StepResult {
+    let cause = format!("{key}: {}", shortened(&secrets.mask(&error.to_string()), REFUSAL_BYTES));
+    match error.code() {
         0 | 429 | 502..=504 => StepResult::Unavailable(cause),
         _ if error.is_about_immutability() => StepResult::Refused(format!(
             "{cause}; undo the change, delete the object, or have the plugin set `recreate`"
         )),
         _ => StepResult::Refused(cause),
-    })
+    }
 }
 
 impl LookUp<'_> {
