@@ -12,14 +12,13 @@ use wasmop_registry::{Cache, Settings};
 use crate::chart_index::Release;
 use crate::charts::{self};
 use crate::endpoint::{Endpoint, VisitedUrls, public};
-use crate::file::{self, Download};
 use crate::http::{Clients, Session};
 use crate::permits::Permits;
-use crate::question::{Listing, Query};
+use crate::question::{Download, Listing, Query};
 use crate::store::Store;
 use crate::tree::archive::{self, Layout};
 use crate::tree::snapshot::Writer;
-use crate::{Error, Tree, git, limits, oci};
+use crate::{Error, Tree, file, git, limits, oci};
 
 /// Content that does not change, in a given repository.
 #[derive(Clone)]

@@ -4,23 +4,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use reqwest::StatusCode;
-use reqwest::header::{ETAG, HeaderMap, HeaderValue, IF_NONE_MATCH};
+use reqwest::header::{ETAG, HeaderMap, IF_NONE_MATCH};
 use tokio::task::spawn_blocking;
 
 use crate::endpoint::{Endpoint, sha256};
 use crate::http::{Body, Session};
-use crate::question::Listing;
+use crate::question::{Download, Listing};
 use crate::{Error, limits};
 
 /// The file's name in its tree.
 pub const NAME: &str = "content";
-
-#[derive(Clone, PartialEq)]
-pub struct Download {
-    pub digest: String,
-    pub content: Bytes,
-    entity_tag: Option<HeaderValue>,
-}
 
 /// `previous` itself if the server says that nothing changed.
 pub async fn download(

@@ -1,8 +1,10 @@
 //! What has to be listed to resolve a revision, and the answer in that listing. It does no I/O.
 
+use bytes::Bytes;
+use reqwest::header::HeaderValue;
+
 use crate::chart_index::Index;
 use crate::endpoint::Endpoint;
-use crate::file::Download;
 use crate::git::refs::{self, Refs};
 use crate::range::{Range, parse_version};
 use crate::shared_request::Attempt;
@@ -46,6 +48,14 @@ pub struct Question {
     pub revision: String,
     pub chart: String,
     tag_prefix: String,
+}
+
+/// One file, as a server gave it.
+#[derive(Clone, PartialEq)]
+pub struct Download {
+    pub digest: String,
+    pub content: Bytes,
+    pub entity_tag: Option<HeaderValue>,
 }
 
 impl Question {
