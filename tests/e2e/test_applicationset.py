@@ -484,3 +484,19 @@ def test_a_set_from_argo_cd_takes_over_its_applications_in_place(argo, api):
     after = api.wait(before, follows_the_template)
     assert after["metadata"]["uid"] == before["metadata"]["uid"]
     assert [each["uid"] for each in after["metadata"]["ownerReferences"]] == [uid]
+
+
+def test_a_set_prunes_with_no_grant_for_the_controllers_flags(testbed, cluster, registry, tmp_path):
+    namespace = cluster.namespace()
+    mapping = example(registry, "applicationset", namespace)
+    for grant in mapping["spec"]["permissions"]["read"]:
+        if "resourceNames" in grant:
+            grant["resourceNames"].remove("argocd-cmd-params-cm")
+    with HttpGitServer(tmp_path) as server:
+        argo = Argo(
+            cluster.api, namespace, namespace, server.repository("a"), testbed.host(mapping)
+        )
+        created = cluster.api.create(argo.new_set(listing("a", "b")))
+        argo.wait_for(created, "a", "b")
+        cluster.api.patch(created, {"spec": {"generators": [listing("a")]}})
+        argo.wait_for(created, "a")

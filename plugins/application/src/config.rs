@@ -5,10 +5,10 @@ mod inherited;
 
 use std::collections::BTreeMap;
 
-use argo_settings::{Served, Settings};
+use argo_settings::{ARGOCD_CM, ArgoCdCm, CMD_PARAMS_CM, Served, Settings};
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use wasmop_sdk::Context;
+use wasmop_sdk::{Context, Error, ErrorKind};
 
 use crate::api::{self, Source};
 use crate::tracking::Method;
@@ -91,10 +91,21 @@ impl Config {
     fn over_config_maps(&self, context: &Context, mut keys: Map<String, Value>) -> Result<Self, Trouble> {
         let home = &self.control_plane_namespace;
         let settings = Settings::new(context, home);
-        let (general, parameters) = (settings.argocd_cm()?, &settings.cmd_params()?);
+        let mut warnings = Vec::new();
+        let mut if_granted = |name, read: Result<ArgoCdCm, Error>| match read {
+            Err(error) if error.kind == ErrorKind::Denied => {
+                warnings.push(format!("{name} is not followed: {}", error.message));
+                Ok(ArgoCdCm::default())
+            }
+            read => read,
+        };
+        let general = &if_granted(ARGOCD_CM, settings.argocd_cm().cloned())?;
+        let parameters = &if_granted(CMD_PARAMS_CM, settings.cmd_params())?;
         inherited::fill(&mut keys, general, parameters, home).map_err(Trouble::spec)?;
         let config = argo_settings::typed("config", keys.into()).map_err(Trouble::spec)?;
-        Ok(Self { inherited: Inherited::new(general, parameters).map_err(Trouble::spec)?, ..config })
+        let mut inherited = Inherited::new(general, parameters).map_err(Trouble::spec)?;
+        inherited.warnings.extend(warnings);
+        Ok(Self { inherited, ..config })
     }
 
     /// Whether there is a tool for what a source asks for.

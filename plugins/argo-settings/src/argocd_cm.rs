@@ -29,7 +29,8 @@ impl Settings<'_> {
     }
 
     fn keys_of(&self, name: &str) -> Result<ArgoCdCm, Error> {
-        Ok(ArgoCdCm(self.reader.get::<ConfigMap>(name)?.and_then(|found| found.data).unwrap_or_default()))
+        let found = self.reader.get_if_granted::<ConfigMap>("v1", "ConfigMap", name)?;
+        Ok(ArgoCdCm(found.and_then(|found| found.data).unwrap_or_default()))
     }
 }
 

@@ -97,6 +97,19 @@ impl<'a> Reader<'a> {
         found.map(|text| parse(kind, &text)).transpose()
     }
 
+    /// As [`get_kind`](Self::get_kind), for an object that the plugin can do without. The error is `Denied`
+    /// only if no `read` grant covers it, and the host then holds no deletion back.
+    pub fn get_if_granted<T: DeserializeOwned>(
+        self,
+        api_version: &str,
+        kind: &str,
+        name: &str,
+    ) -> Result<Option<T>, Error> {
+        let mut query = self.query(api_version, kind);
+        query.options["optional"] = true.into();
+        self.context.host.get(query, name)?.map(|text| parse(kind, &text)).transpose()
+    }
+
     /// The objects of a k8s-openapi type that match a label selector such as `app=web`.
     #[cfg(feature = "k8s-openapi")]
     pub fn list<Kind: Resource + DeserializeOwned>(self, selector: &str) -> Result<Vec<Kind>, Error> {

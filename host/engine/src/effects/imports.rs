@@ -5,8 +5,9 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
+use wasmop_model::interface::options::ReadOptions;
 use wasmop_model::interface::{
-    Comparison, Discovery, Entry, Error, Kind, Mount, Object, ObjectName, Source, ToolError, options,
+    Comparison, Discovery, Entry, Error, ErrorKind, Kind, Mount, Object, ObjectName, Source, ToolError, options,
 };
 use wasmop_sandbox::{HttpError, Outside};
 
@@ -20,9 +21,21 @@ impl World {
         question: Option<Question>,
         effect: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
+        self.answer_expecting(question, effect, |_| false).await
+    }
+
+    /// An error that `is_expected` is not a failed read.
+    async fn answer_expecting<T: Serialize + DeserializeOwned>(
+        &self,
+        question: Option<Question>,
+        effect: impl Future<Output = Result<T, Error>>,
+        is_expected: impl FnOnce(&Error) -> bool,
+    ) -> Result<T, Error> {
         let answer = self.taped(question, effect).await;
         self.turn.resume().await;
-        if let Err(error) = &answer {
+        if let Err(error) = &answer
+            && !is_expected(error)
+        {
             self.note_failed_read(error);
         }
         answer
@@ -38,10 +51,13 @@ impl Outside for World {
     async fn get(&self, name: ObjectName, options: String) -> Result<Option<String>, Error> {
         let question =
             self.question("get", || forms::read(&name.kind, &name.namespace, ("name", &name.name), &options));
-        let found = self.answer(question, async {
-            let found = self.get(&name.kind.into(), name.namespace.as_deref(), &name.name, parsed(&options)?).await?;
+        let options = parsed::<ReadOptions>(&options);
+        let is_optional = options.as_ref().is_ok_and(|options| options.optional);
+        let read = async {
+            let found = self.get(&name.kind.into(), name.namespace.as_deref(), &name.name, options?).await?;
             Ok(found.map(|object| Json(object.json())))
-        });
+        };
+        let found = self.answer_expecting(question, read, |error| is_optional && error.kind == ErrorKind::Denied);
         Ok(found.await?.map(|object| object.0))
     }
 

@@ -26,7 +26,17 @@ impl World {
         options: ReadOptions,
     ) -> Result<Option<Arc<Object>>, Error> {
         let connection = self.connect(options.cluster.as_ref()).await?;
-        self.get_from(&connection, kind, namespace, name, options.managed_fields).await
+        let found = self.get_from(&connection, kind, namespace, name, options.managed_fields).await;
+        match found {
+            // The server's refusal is no choice of whoever wrote the Reconciler, so it stays a failure.
+            Err(error) if options.optional && error.kind == ErrorKind::Denied => {
+                let resource = self.served(&connection, kind).await?;
+                let access = self.access(&resource, self.namespace_for(&resource, namespace)?, Some(name));
+                let is_granted = self.capabilities.permissions.check_read(access).is_ok();
+                Err(if is_granted { Error::unavailable(error.message) } else { error })
+            }
+            found => found,
+        }
     }
 
     pub(super) async fn get_from(

@@ -228,6 +228,9 @@ pub struct ReadOptions {
     /// For `discover`: list each API whose kinds are unknown as an entry with an empty kind. The plugin then
     /// judges what may rest on it, and the host holds no deletion back for it.
     pub partial: bool,
+    /// For `get`: the plugin can do without the object. The read is then `denied` only if no `read` grant covers it, and
+    /// the host holds no deletion back for that.
+    pub optional: bool,
 }
 
 /// Of `pod-log`.

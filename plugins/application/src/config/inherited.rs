@@ -87,10 +87,10 @@ impl Inherited {
             inherited.exclusions = Exclusions::new(listed("resource.exclusions")?, listed("resource.inclusions")?);
         }
         let combined = "resource.customizations";
-        let customizations: BTreeMap<String, Customization> =
+        let customizations: BTreeMap<String, Option<Customization>> =
             yaml(combined, general.get(combined).unwrap_or_default())?;
         for (kind, customization) in customizations {
-            inherited.ignore(combined, &kind, yaml(combined, &customization.ignore_differences)?);
+            inherited.ignore(combined, &kind, yaml(combined, &customization.unwrap_or_default().ignore_differences)?);
         }
         for (kind, text) in general.customizations("ignoreDifferences") {
             let key = format!("{combined}.ignoreDifferences.{}", kind.replace("*/*", "all").replace('/', "_"));
