@@ -44,7 +44,16 @@ impl ApiError {
 
     /// An apply converts the object to each version that a field manager has used, and an old one may lack a new field.
     pub(crate) fn is_about_versions(&self) -> bool {
-        self.code() == 500 && self.to_string().contains("failed to convert")
+        let message = self.to_string();
+        self.code() == 500
+            && message.contains("failed to convert")
+            && message.contains("field not declared in schema")
+            && !message.contains("conversion webhook")
+    }
+
+    /// A value that fits the schema but not the kind, such as a malformed quantity.
+    fn is_about_decoding(&self) -> bool {
+        self.to_string().contains("to proper version: unable to convert unstructured object")
     }
 
     /// Any other write drops a null that a custom kind does not allow.
@@ -72,6 +81,7 @@ impl From<ApiError> for interface::Error {
             401 | 403 => Self::denied(error),
             404 => Self::not_found(error),
             400 | 405 | 413 | 422 => Self::invalid(error),
+            500 if error.is_about_decoding() => Self::invalid(error),
             _ => Self::unavailable(error),
         }
     }
@@ -82,4 +92,24 @@ pub(crate) fn parse(answer: &str) -> Result<serde_json::Value, ApiError> {
         Ok(_) => ApiError::answered(413, "an object in the cluster is nested deeper than the limit of 127; flatten it"),
         Err(_) => ApiError::answered(502, format!("the cluster's answer is not JSON: {error}")),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_field_that_an_old_version_lacks_is_about_versions() {
+        let failure = |cause: &str| ApiError::answered(500, format!("failed to convert new object{cause}"));
+        assert!(failure(": .spec.more: field not declared in schema").is_about_versions());
+        for cause in ["connection refused", ".spec.more: field not declared in schema"] {
+            let outage = failure(&format!(": conversion webhook for a.test/v2, Kind=A failed: {cause}"));
+            assert!(!outage.is_about_versions());
+            assert_eq!(interface::Error::from(outage).kind, interface::ErrorKind::Unavailable);
+        }
+        let malformed =
+            failure(" (n/a; /v1, Kind=Pod) to proper version: unable to convert unstructured object to Pod");
+        assert!(!malformed.is_about_versions());
+        assert_eq!(interface::Error::from(malformed).kind, interface::ErrorKind::Invalid);
+    }
 }

@@ -66,7 +66,8 @@ pub async fn after_refusal(
     {
         return cluster.write(Request { write: &Write::Apply(on_condition(manifest)), ..request }).await;
     }
-    if !refusal.is_about_repeated_keys() && !refusal.is_about_merged_fields() && !refusal.is_about_versions() {
+    let is_in_the_way = refusal.is_about_merged_fields() && repair::can_make_way(manifest);
+    if !refusal.is_about_repeated_keys() && !is_in_the_way && !refusal.is_about_versions() {
         return Err(refusal);
     }
     // The cache holds nobody else's `managedFields`.

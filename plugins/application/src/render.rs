@@ -13,6 +13,7 @@ mod tool;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use wasmop_sdk::{Discovery, Entry, EntryKind, Tree};
@@ -31,6 +32,8 @@ pub struct Manifest {
     pub body: Value,
     /// Whether its chart made up values that only the live object remembers.
     pub has_generated_values: bool,
+    /// The keys of a Secret's `data` that were written under `stringData`.
+    pub string_data: Vec<String>,
 }
 
 #[derive(Default)]
@@ -59,6 +62,17 @@ struct Checkout<'a> {
 }
 
 impl Manifest {
+    /// A body of this manifest with its `stringData` back, so that the last-applied annotation has it as kubectl would.
+    pub fn with_string_data(&self, mut body: Value) -> Value {
+        for key in &self.string_data {
+            let bytes = body["data"][key].as_str().and_then(|value| BASE64_STANDARD.decode(value).ok());
+            if let Some(text) = bytes.and_then(|bytes| String::from_utf8(bytes).ok()) {
+                body["stringData"][key] = text.into();
+            }
+        }
+        body
+    }
+
     /// Whether deleting the live object, even to make it again, would lose generated values.
     pub fn stores_generated_values(&self) -> bool {
         self.has_generated_values && (self.key.is("", "Secret") || self.key.is("", "ConfigMap"))
@@ -76,6 +90,7 @@ impl Rendered {
             key: Key::default(),
             body,
             has_generated_values: false,
+            string_data: Vec::new(),
         }));
     }
 }

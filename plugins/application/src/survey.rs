@@ -203,7 +203,9 @@ impl<'a> Item<'a> {
     /// What to apply. With `respect`, ignored fields keep their live values.
     pub fn object(&self, app: &App, respect: bool) -> Object {
         let body = self.respectful.as_ref().filter(|_| respect).unwrap_or(&self.manifest.body);
-        let mut object = app.object(Mode::Apply, body.clone()).apply_as(app.options().of(body).apply_as());
+        let mut object = app
+            .object(Mode::Apply, self.manifest.with_string_data(body.clone()))
+            .apply_as(app.options().of(body).apply_as());
         let is_inherited =
             |live: &Live| !live.is_child && (self.manifest.key.is_crd() || app.tracking.is_ours(&live.object));
         if self.live.found().is_some_and(is_inherited) {

@@ -230,14 +230,63 @@ def test_a_secret_keeps_the_keys_of_others_and_its_values_stay_out_of_the_annota
     api.patch(app.deployed(secret), {"stringData": {"theirs": "1"}})
     app.create().wait(phase=None)
     sync(app, manifest("v1", "Secret", "keys", stringData={"new": "Pq77mmAa90zzKk"}))
-    assert json.loads(app.live(secret)["metadata"]["annotations"][LAST_APPLIED])["data"] == {
+    assert json.loads(app.live(secret)["metadata"]["annotations"][LAST_APPLIED])["stringData"] == {
         "new": ""
     }
+    assert set(app.live(secret)["data"]) == {"new", "theirs"}
     sync(app, manifest("v1", "Secret", "keys"))
     assert app.live(secret)["data"] == {"theirs": encoded("1")}
     shown = argo.host.output() + json.dumps([app.status(), api.events(app.subject)])
     for value in "Xk29fLq8Zr41Tt", "Pq77mmAa90zzKk":
         assert value not in shown and encoded(value) not in shown
+
+
+@pytest.mark.parametrize("first", [{"stringData": {"a": "1"}}, {"data": {"a": encoded("1")}}])
+def test_argo_cd_keeps_the_keys_of_others_when_it_takes_string_data_back(
+    argo, cluster, api, namespace, first
+):
+    secret = manifest("v1", "Secret", "keys", stringData={"a": "1"})
+    app = automated(argo, namespace, manifest("v1", "Secret", "keys", **first)).create()
+    app.wait()
+    api.patch(app.deployed(secret), {"stringData": {"theirs": "1"}})
+    app.wait(revision=app.push(secret, files={"README.md": "A commit."}))
+    api.wait(
+        app.deployed(secret),
+        lambda live: "stringData" in live["metadata"]["annotations"][LAST_APPLIED],
+    )
+    api.delete(app.subject)
+    api.wait_gone(app.subject)
+    as_argo_cd(cluster, app, secret)
+    assert set(app.live(secret)["data"]) == {"a", "theirs"}
+
+
+def test_a_secret_with_a_null_is_synced_after_one_sync(argo, namespace):
+    secret = manifest("v1", "Secret", "keys", data={"a": encoded("1"), "empty": None})
+    app = argo.app(namespace, secret, syncPolicy={"automated": {}}).create()
+    app.wait()
+
+
+def test_a_port_of_others_stays_beside_one_that_they_named(argo, api, namespace):
+    service = manifest("v1", "Service", "web", spec={"ports": [{"port": 80}]})
+    app = automated(argo, namespace, service).create()
+    app.wait()
+    ports = [{"port": 80, "name": "http"}, {"port": 9090, "name": "metrics"}]
+    before = api.patch(app.deployed(service), {"spec": {"ports": ports}})
+    service["metadata"]["labels"] = {"new": "1"}
+    sync(app, service)
+    assert app.live(service)["spec"] == before["spec"]
+
+
+def test_getting_past_a_refused_apply_leaves_the_fields_of_others(argo, api, namespace):
+    subject = web(env=[{"name": "X", "value": "1"}, {"name": "X", "value": "2"}])
+    subject["spec"]["strategy"] = {"type": "RollingUpdate"}
+    app = automated(argo, namespace, subject, options=["ServerSideApply=true"]).create()
+    app.wait()
+    careful = {"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 0}}}}
+    before = api.patch(app.deployed(subject), careful)
+    container(subject)["image"] = "web:2"
+    sync(app, subject)
+    assert app.live(subject)["spec"]["strategy"] == before["spec"]["strategy"]
 
 
 def test_an_object_too_large_for_the_annotation_syncs_without_it(argo, namespace):

@@ -27,6 +27,8 @@ pub struct Draft {
     pub mode: Mode,
     pub options: ObjectOptions,
     pub manifest: Value,
+    /// The keys of a Secret's `data` that the plugin gave under `stringData`.
+    pub string_data: Vec<String>,
 }
 
 impl Draft {
@@ -51,10 +53,12 @@ impl Draft {
             .retain(|field, value| AUTHORED.contains(&field.as_str()) && !value.is_null());
         // Copying an object copies its marks. They say nothing true of the copy.
         marks::strip(&mut manifest);
+        let mut string_data = Vec::new();
         if kind.is_secret() {
+            string_data.extend(json::fields(&manifest["stringData"]).map(|(key, _)| key.clone()));
             encode_string_data(&mut manifest).map_err(invalid)?;
         }
-        Ok(Self { kind, mode: object.mode, options, manifest })
+        Ok(Self { kind, mode: object.mode, options, manifest, string_data })
     }
 
     pub fn name(&self) -> &str {

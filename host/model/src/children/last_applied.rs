@@ -26,8 +26,14 @@ pub fn read(live: &Value) -> Value {
     last
 }
 
+/// Whether the note has any of these keys under `data` itself.
+pub fn has_under_data(live: &Value, keys: &[String]) -> bool {
+    let note = json::parse(json::text(&live["metadata"]["annotations"][LAST_APPLIED]));
+    note.is_ok_and(|last| keys.iter().any(|key| last["data"].get(key).is_some()))
+}
+
 /// The note for a manifest, unless the object has no room for it. `live` is null if there is none yet.
-pub fn note(manifest: &Value, live: &Value) -> Option<String> {
+pub fn note(manifest: &Value, string_data: &[String], live: &Value) -> Option<String> {
     let mut last = manifest.clone();
     marks::set_annotation(&mut last, LAST_APPLIED, None);
     marks::strip(&mut last);
@@ -35,8 +41,19 @@ pub fn note(manifest: &Value, live: &Value) -> Option<String> {
     if Kind::of(manifest).is_secret() {
         for pointer in ["/data", "/metadata/annotations"] {
             for (_, value) in last.pointer_mut(pointer).and_then(Value::as_object_mut).into_iter().flatten() {
-                *value = "".into();
+                // A null must read as one, or it would be new each time.
+                if !value.is_null() {
+                    *value = "".into();
+                }
             }
+        }
+        // kubectl removes `data` whole, with the keys of others, if the note has it and its manifest does not.
+        for key in string_data {
+            json::remove(&mut last, &json::child_pointer("/data", key));
+            json::object_at(&mut last, &["stringData"]).insert(key.clone(), "".into());
+        }
+        if !string_data.is_empty() && json::fields(&last["data"]).next().is_none() {
+            json::remove(&mut last, "/data");
         }
     }
     let note = json::to_text(&last) + "\n";
@@ -57,15 +74,36 @@ mod tests {
     fn a_secrets_note_has_its_keys_and_no_value() {
         let metadata = json!({"name": "a", "annotations": {"digest": "abc123", marks::APPLIED: "1"}});
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"p": "aHVzaA=="}});
-        let noted = json::parse(&note(&secret, &Value::Null).unwrap()).unwrap();
+        let noted = json::parse(&note(&secret, &[], &Value::Null).unwrap()).unwrap();
         assert_eq!([&noted["data"], &noted["metadata"]["annotations"]], [&json!({"p": ""}), &json!({"digest": ""})]);
+    }
+
+    #[test]
+    fn a_secrets_note_has_each_key_where_the_manifest_had_it_and_keeps_a_null() {
+        let secret = |fields: Value| {
+            let mut secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {}});
+            json::object_at(&mut secret, &[]).extend(json::fields(&fields).map(|(a, b)| (a.clone(), b.clone())));
+            secret
+        };
+        for (data, noted, read_back) in [
+            (json!({"a": "MQ=="}), json!({"stringData": {"a": ""}}), json!({"a": ""})),
+            (
+                json!({"a": "MQ==", "b": "MQ==", "c": null}),
+                json!({"stringData": {"a": ""}, "data": {"b": "", "c": null}}),
+                json!({"a": "", "b": "", "c": null}),
+            ),
+        ] {
+            let note = note(&secret(json!({"data": data})), &["a".into()], &Value::Null).unwrap();
+            assert_eq!(json::parse(&note).unwrap(), secret(noted));
+            assert_eq!(read(&secret(json!({"metadata": {"annotations": {LAST_APPLIED: note}}})))["data"], read_back);
+        }
     }
 
     #[test]
     fn there_is_no_note_where_annotations_have_no_room() {
         let half = "x".repeat(130 << 10);
         let manifest = json!({"data": {"a": half}});
-        assert!(note(&manifest, &json!({"metadata": {"annotations": {LAST_APPLIED: half}}})).is_some());
-        assert!(note(&manifest, &json!({"metadata": {"annotations": {"theirs": half}}})).is_none());
+        assert!(note(&manifest, &[], &json!({"metadata": {"annotations": {LAST_APPLIED: half}}})).is_some());
+        assert!(note(&manifest, &[], &json!({"metadata": {"annotations": {"theirs": half}}})).is_none());
     }
 }

@@ -25,8 +25,22 @@ type ItemId = (String, usize);
 
 /// `last` is null if it is not known.
 pub fn three_way(last: &Value, manifest: &Value, live: &Value) -> Value {
+    merge(last, manifest, live, true)
+}
+
+/// Sets the manifest's fields, and removes only what cannot stand beside them.
+pub fn two_way(manifest: &Value, live: &Value) -> Value {
+    merge(manifest, manifest, live, false)
+}
+
+/// Whether it is known how the lists of the manifest's kind are merged, and which fields exclude each other.
+pub fn knows_kind_of(manifest: &Value) -> bool {
+    built_in::includes(&Kind::of(manifest))
+}
+
+fn merge(last: &Value, manifest: &Value, live: &Value, retains_keys: bool) -> Value {
     let kind = Kind::of(manifest);
-    let merger = Merger { is_built_in: built_in::includes(&kind), knows_last: !last.is_null(), kind };
+    let merger = Merger { is_built_in: built_in::includes(&kind), knows_last: !last.is_null(), retains_keys, kind };
     let mut merged = merger.map(Sides { last, wanted: &padded(manifest), live }, "");
     for (path, _) in SHARED {
         let pointer = format!("/{}", path.join("/"));
@@ -58,6 +72,8 @@ struct Merger {
     kind: Kind,
     is_built_in: bool,
     knows_last: bool,
+    /// Whether to follow `patchStrategy: retainKeys`, as kubectl does and a server-side apply does not.
+    retains_keys: bool,
 }
 
 /// One place in the three objects. Each is null where it is absent.
@@ -83,6 +99,9 @@ impl Merger {
         }
         if self.is_built_in {
             built_in::settle_union(&self.kind, field, wanted, &mut merged);
+            if self.retains_keys {
+                built_in::retain_keys(field, wanted, &mut merged);
+            }
         }
         merged.into()
     }
@@ -113,10 +132,16 @@ impl Merger {
         let last: HashMap<_, _> = last.into_iter().collect();
         let places: HashMap<_, _> = live.iter().enumerate().map(|(place, (id, item))| (id, (place, *item))).collect();
         let wanted_ids: HashSet<_> = wanted.iter().map(|(id, _)| id).collect();
+        let mut ours = Vec::new();
+        for (id, item) in &wanted {
+            let stored = places.get(id).map_or(&Value::Null, |(_, stored)| *stored);
+            let inner = Sides { last: last.get(id).unwrap_or(&&Value::Null), wanted: item, live: stored };
+            ours.push(if item.is_object() { self.map(inner, field) } else { (*item).clone() });
+        }
         let stays = |(id, item): &(ItemId, &Value)| {
             !wanted_ids.contains(id)
                 && !last.contains_key(id)
-                && !wanted.iter().any(|(_, ours)| built_in::clash(key, ours, item))
+                && !ours.iter().any(|ours| built_in::clash(key, ours, item, live.len() == 1))
         };
 
         // The manifest's items come in its order, and the others stay ahead of those that they were ahead of.
@@ -124,20 +149,19 @@ impl Merger {
         let mut merged = Vec::new();
         // New items come first, except that kubectl gives one the last place for each item that it removes.
         let mut vacated = live.iter().filter(|(id, _)| last.contains_key(id) && !wanted_ids.contains(id)).count();
-        for (id, item) in &wanted {
-            let (place, stored) = match places.get(id) {
-                Some(found) => *found,
+        for ((id, _), item) in wanted.iter().zip(&ours) {
+            let place = match places.get(id) {
+                Some((place, _)) => *place,
                 None if vacated > 0 => {
                     vacated -= 1;
-                    (live.len(), &Value::Null)
+                    live.len()
                 }
-                None => (0, &Value::Null),
+                None => 0,
             };
             while let Some((_, (_, earlier))) = theirs.next_if(|(their_place, _)| *their_place < place) {
                 merged.push((*earlier).clone());
             }
-            let inner = Sides { last: last.get(id).unwrap_or(&&Value::Null), wanted: item, live: stored };
-            merged.push(if item.is_object() { self.map(inner, field) } else { (*item).clone() });
+            merged.push(item.clone());
         }
         merged.extend(theirs.map(|(_, (_, item))| (*item).clone()));
         merged.into()

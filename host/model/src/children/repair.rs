@@ -15,8 +15,12 @@ pub fn patch(live: &Value, entries: &[Value], manifest: &Value, manager: &str) -
     if let Some(ours) = ours.first() {
         field_set::prune(&mut base, &ours["fieldsV1"], &merge::padded(manifest), &others);
     }
-    // As its own last manifest, so that nothing more is removed.
-    json::merge_patch(live, &merge::three_way(manifest, manifest, &base)).unwrap_or_else(|| json!({}))
+    json::merge_patch(live, &merge::two_way(manifest, &base)).unwrap_or_else(|| json!({}))
+}
+
+/// Whether [`patch`] can tell what is in the manifest's way. Of a custom kind it would replace every list whole.
+pub fn can_make_way(manifest: &Value) -> bool {
+    merge::knows_kind_of(manifest)
 }
 
 /// The manifest without the nulls that a refusal names. None if it names none.

@@ -30,6 +30,9 @@ pub fn sync_state(wanted: &Wanted, child: &Child, manager: &str) -> SyncState {
     let equal =
         if wanted.options.fingerprint.is_some() { owned } else { differences(&compared, &child.value).is_empty() };
     if wanted.options.apply_as != ApplyAs::ServerSide && wanted.options.fingerprint.is_none() {
+        if wanted.moves_to_string_data(child) {
+            return SyncState::Outdated;
+        }
         let result = wanted.result_for(child, applied.as_ref().unwrap_or(&Value::Null));
         if Object::changes(&child.value, &result).is_empty() {
             return SyncState::InSync;

@@ -20,6 +20,8 @@ pub struct Wanted {
     pub options: ObjectOptions,
     /// With our marks, but not the links to the parent.
     pub manifest: Value,
+    /// The keys of a Secret's `data` that the plugin gave under `stringData`.
+    pub string_data: Vec<String>,
     pub mark: Mark,
     /// Of what is applied, less what `keepLive` and `fingerprint` set aside.
     pub hash: String,
@@ -47,8 +49,8 @@ impl Wanted {
         let may_own = !family.deleting || family.children.get(&key).is_some_and(|child| child.mark.owned);
         mark.owned = may_own && family.can_own(&key) && !mark.left_when_parent_deleted;
 
-        let Draft { mode, options, manifest, .. } = draft;
-        let mut wanted = Self { key, resource, mode, options, manifest, mark, hash: String::new() };
+        let Draft { mode, options, manifest, string_data, .. } = draft;
+        let mut wanted = Self { key, resource, mode, options, manifest, string_data, mark, hash: String::new() };
         wanted.add_marks(family);
         Ok(wanted)
     }
@@ -150,7 +152,11 @@ impl Wanted {
 
     fn note_last_applied(&self, manifest: &mut Value, live: &Value) {
         if self.options.apply_as != ApplyAs::ServerSide {
-            marks::set_annotation(manifest, marks::LAST_APPLIED, last_applied::note(&self.manifest, live));
+            marks::set_annotation(
+                manifest,
+                marks::LAST_APPLIED,
+                last_applied::note(&self.manifest, &self.string_data, live),
+            );
         }
     }
 

@@ -49,7 +49,7 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
 fn collect(checkout: &Checkout, output: Output, unknown: &[&str], rendered: &mut Rendered) -> Result<(), Trouble> {
     for body in output.objects {
         let has_generated_values = output.generated.iter().any(|reference| reference.names(&body));
-        rendered.manifests.push(Manifest { key: Key::default(), body, has_generated_values });
+        rendered.manifests.push(Manifest { key: Key::default(), body, has_generated_values, string_data: Vec::new() });
     }
     for reference in output.omitted {
         rendered.omitted.insert(reference.key(checkout)?);

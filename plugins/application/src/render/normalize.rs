@@ -54,7 +54,7 @@ pub fn normalize(app: &App, discovery: &Discovery, mut rendered: Rendered) -> Re
     let mut places = BTreeMap::new();
     for mut manifest in flat {
         let Key { group, kind, .. } = manifest.body.key();
-        tidy(&mut manifest.body);
+        tidy(&mut manifest);
         place(&mut manifest.body, scopes.get(&(group, kind)).copied(), &app.spec.destination.namespace)?;
         app.options().of(&manifest.body).check().map_err(|why| Trouble::content(why).about(manifest.body.key()))?;
         let key = manifest.body.key();
@@ -105,7 +105,7 @@ fn scopes(discovery: &Discovery, manifests: &[Manifest]) -> BTreeMap<(String, St
     coming.chain(served).map(|(group, kind, namespaced)| ((group.into(), kind.into()), namespaced)).collect()
 }
 
-fn tidy(body: &mut Value) {
+fn tidy(Manifest { body, string_data, .. }: &mut Manifest) {
     let is_secret = body.key().is("", "Secret");
     let Some(fields) = body.as_object_mut() else { return };
     fields.remove("status");
@@ -122,7 +122,8 @@ fn tidy(body: &mut Value) {
         && let Some(Value::Object(plain)) = body.as_object_mut().and_then(|fields| fields.remove("stringData"))
     {
         for (key, text) in plain {
-            body["data"][key] = BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into();
+            body["data"][&key] = BASE64_STANDARD.encode(text.as_str().unwrap_or_default()).into();
+            string_data.push(key);
         }
     }
 }

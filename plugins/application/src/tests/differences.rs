@@ -69,6 +69,7 @@ fn a_secrets_string_data_is_ignored_by_its_name_in_data() {
     let rule = json!({"kind": "Secret", "jsonPointers": ["/data/password"]});
     let mut world = World::settled(json!({"ignoreDifferences": [rule], "syncPolicy": {"automated": {}}}), &[secret]);
     assert_eq!(world.live("s")["data"], json!({"password": "YQ=="}));
+    assert_eq!(world.applied["s"].manifest["stringData"], json!({"password": "a"}));
     world.edit("s", json!({"data": {"password": "Yg=="}})).settle();
     assert_eq!(world.state()[0], "Synced");
 }

@@ -50,7 +50,12 @@ impl Objects {
         let Some(live) = self.find(&query, text(&manifest["metadata"]["name"]))? else {
             return Ok(Comparison::default());
         };
-        let changed = differences(manifest, &live.object, "", &options.keep_live);
+        // The server keeps no `stringData`, so a key that is under both is compared in `data`.
+        let mut wanted = manifest.clone();
+        if let Some(Value::Object(plain)) = wanted.get_mut("stringData") {
+            plain.retain(|key, _| manifest["data"].get(key).is_none());
+        }
+        let changed = differences(&wanted, &live.object, "", &options.keep_live);
         Ok(Comparison { exists: true, changed, health: live.health.clone() })
     }
 

@@ -44,37 +44,53 @@ pub fn is_replaced(kind: &Kind, field: &str) -> bool {
     field == "selector" && kind.kind == "PodDisruptionBudget"
 }
 
+fn is_given(wanted: &Value, name: &str) -> bool {
+    !wanted[name].is_null() && wanted[name] != ""
+}
+
 /// Takes out of a merged map what cannot stand beside the fields of the manifest's.
 pub fn settle_union(kind: &Kind, field: &str, wanted: &Value, merged: &mut Map<String, Value>) {
-    let is_given = |name: &str| !wanted[name].is_null() && wanted[name] != "";
     let members = match field {
         "env" => &["value", "valueFrom"],
         "valueFrom" => VALUE_SOURCES,
         "livenessProbe" | "readinessProbe" | "startupProbe" | "postStart" | "preStop" => HANDLERS,
         "updateStrategy" if kind.kind == "StatefulSet" && wanted["type"] == "OnDelete" => &["type", "rollingUpdate"],
-        "strategy" | "volumes" | "resourceClaims" if json::fields(wanted).any(|(name, _)| is_given(name)) => {
-            // The server would put these back, and their going would look like a change.
-            let defaults = json!({"maxSurge": "25%", "maxUnavailable": "25%"});
-            let is_default = |name: &str, value: &Value| {
-                wanted["type"] != "Recreate"
-                    && (name == "rollingUpdate" && *value == defaults || value == "RollingUpdate")
-            };
-            merged.retain(|name, value| is_given(name) || is_default(name, value));
+        "strategy" if merged.get("type").is_some_and(|name| name == "Recreate") => &["type", "rollingUpdate"],
+        // Every field but the name is a source.
+        "volumes" | "resourceClaims" => {
+            if json::fields(wanted).any(|(name, _)| name != "name" && is_given(wanted, name)) {
+                merged.retain(|name, _| is_given(wanted, name));
+            }
             return;
         }
         _ => return,
     };
-    if members.iter().any(|name| is_given(name)) {
-        merged.retain(|name, _| is_given(name) || !members.contains(&name.as_str()));
+    if members.iter().any(|name| is_given(wanted, name)) {
+        merged.retain(|name, _| is_given(wanted, name) || !members.contains(&name.as_str()));
     }
 }
 
-/// Whether the server would refuse a list that has both items, although their keys differ.
-pub fn clash(key: &str, ours: &Value, theirs: &Value) -> bool {
+/// In these maps kubectl keeps only the manifest's fields, even where the others would be valid.
+pub fn retain_keys(field: &str, wanted: &Value, merged: &mut Map<String, Value>) {
+    if matches!(field, "strategy" | "volumes" | "resourceClaims")
+        && json::fields(wanted).any(|(name, _)| is_given(wanted, name))
+    {
+        // The server would put these back, and their going would look like a change.
+        let defaults = json!({"maxSurge": "25%", "maxUnavailable": "25%"});
+        let is_default = |name: &str, value: &Value| {
+            wanted["type"] != "Recreate" && (name == "rollingUpdate" && *value == defaults || value == "RollingUpdate")
+        };
+        merged.retain(|name, value| is_given(wanted, name) || is_default(name, value));
+    }
+}
+
+/// Whether their item is one of ours under another key, and the server would refuse a list that has both.
+/// `ours` is merged already, and `is_alone` says that the live list has no other item.
+pub fn clash(key: &str, ours: &Value, theirs: &Value, is_alone: bool) -> bool {
     let (our_name, their_name) = (json::text(&ours["name"]), json::text(&theirs["name"]));
     match key {
         // Of several ports of a Service, each needs a name.
-        "port" => our_name == their_name || our_name.is_empty() || their_name.is_empty(),
+        "port" => our_name == their_name || is_alone && (our_name.is_empty() || their_name.is_empty()),
         "containerPort" => our_name == their_name && !our_name.is_empty(),
         _ => false,
     }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::three_way;
+use super::{three_way, two_way};
 
 /// Merges three states of one field of `spec`.
 fn merged(api_version: &str, kind: &str, field: &str, states: [Value; 3]) -> Value {
@@ -74,4 +74,36 @@ fn dropping_the_last_key_label_or_finalizer_leaves_those_of_others() {
     };
     let bare = json!({"apiVersion": "v1", "kind": "Secret"});
     assert_eq!(three_way(&secret(&["ours"]), &bare, &secret(&["ours", "theirs"])), secret(&["theirs"]));
+}
+
+#[test]
+fn an_unnamed_port_drives_out_only_a_port_that_took_its_place() {
+    let ports = |live: Value| merged("v1", "Service", "ports", [json!([{"port": 80}]), json!([{"port": 80}]), live]);
+    let port = |name: &str, port: u16| json!({"name": name, "port": port});
+    let both = json!([port("http", 80), port("metrics", 9090)]);
+    assert_eq!(ports(both.clone()), both);
+    assert_eq!(ports(json!([port("http", 81)])), json!([{"port": 80}]));
+    assert_eq!(
+        ports(json!([port("http", 81), port("metrics", 9090)])),
+        json!([{"port": 80}, port("http", 81), port("metrics", 9090)])
+    );
+}
+
+#[test]
+fn a_two_way_merge_removes_only_what_cannot_stand_beside_the_manifest() {
+    let spec = |wanted: &Value, live: &Value| {
+        let [wanted, live] =
+            [wanted, live].map(|spec| json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": spec}));
+        two_way(&wanted, &live)["spec"].take()
+    };
+    let careful = json!({"strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0}}});
+    let recreate = json!({"strategy": {"type": "Recreate"}});
+    let untyped = json!({"strategy": {"rollingUpdate": {"maxSurge": 1}}});
+    assert_eq!(spec(&json!({"strategy": {"type": "RollingUpdate"}}), &careful), careful);
+    assert_eq!(spec(&recreate, &careful), recreate);
+    assert_eq!(spec(&untyped, &recreate), untyped);
+    let claim = json!({"volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "data"}}]});
+    let empty = json!({"volumes": [{"name": "a", "emptyDir": {}}]});
+    assert_eq!(spec(&json!({"volumes": [{"name": "a"}]}), &claim), claim);
+    assert_eq!(spec(&empty, &claim), empty);
 }

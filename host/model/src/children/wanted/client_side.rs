@@ -35,10 +35,17 @@ impl Wanted {
 
     /// Whether we keep up kubectl's note on a child, and it would change.
     pub fn outdates_last_applied(&self, child: &Child) -> bool {
-        let note = || last_applied::note(&self.manifest, &child.value);
+        let note = || last_applied::note(&self.manifest, &self.string_data, &child.value);
         self.options.apply_as != ApplyAs::ServerSide
             && child.stamp.as_ref().is_some_and(|stamp| stamp.last_applied)
             && note().as_deref() != child.value["metadata"]["annotations"][LAST_APPLIED].as_str()
+    }
+
+    /// Whether a key has moved from `data` to `stringData` since the note, which no hash of the content shows.
+    pub(crate) fn moves_to_string_data(&self, child: &Child) -> bool {
+        !self.string_data.is_empty()
+            && last_applied::has_under_data(&child.value, &self.string_data)
+            && self.outdates_last_applied(child)
     }
 
     /// The child as applying would leave it, before the server's defaults and but for our links and kubectl's note.
