@@ -486,17 +486,18 @@ def test_a_set_from_argo_cd_takes_over_its_applications_in_place(argo, api):
     assert [each["uid"] for each in after["metadata"]["ownerReferences"]] == [uid]
 
 
-def test_a_set_prunes_with_no_grant_for_the_controllers_flags(testbed, cluster, registry, tmp_path):
-    namespace = cluster.namespace()
+def test_a_set_prunes_with_no_grant_for_the_controllers_flags(
+    argo, api, testbed, registry, namespace, name
+):
     mapping = example(registry, "applicationset", namespace)
+    mapping["metadata"]["name"] = name
     for grant in mapping["spec"]["permissions"]["read"]:
         if "resourceNames" in grant:
             grant["resourceNames"].remove("argocd-cmd-params-cm")
-    with HttpGitServer(tmp_path) as server:
-        argo = Argo(
-            cluster.api, namespace, namespace, server.repository("a"), testbed.host(mapping)
-        )
-        created = cluster.api.create(argo.new_set(listing("a", "b")))
-        argo.wait_for(created, "a", "b")
-        cluster.api.patch(created, {"spec": {"generators": [listing("a")]}})
-        argo.wait_for(created, "a")
+    narrow = Argo(api, namespace, namespace, argo.deploy, testbed.host(mapping))
+    # With no finalizer, an Application goes although nothing serves it in this namespace.
+    policy = {"preserveResourcesOnDeletion": True}
+    appset = api.create(narrow.new_set(listing("a", "b"), syncPolicy=policy))
+    narrow.wait_for(appset, "a", "b")
+    api.patch(appset, {"spec": {"generators": [listing("a")]}})
+    narrow.wait_for(appset, "a")
