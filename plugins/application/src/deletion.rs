@@ -9,6 +9,7 @@ use wasmop_sdk::{Context, Event, Finalization, Mode, Object, Parent, Propagation
 use crate::api::{ConditionType, Info, Operation, OperationState, Phase, ResourceStatus, Retry, SyncPhase, SyncResult};
 use crate::app::{App, Unusable};
 use crate::config::Config;
+use crate::handover::Peers;
 use crate::live::Live;
 use crate::render;
 use crate::reply::Reply;
@@ -128,7 +129,7 @@ fn advance(app: &App, state: &mut OperationState, reply: &mut Reply) -> Result<b
     Ok(false)
 }
 
-/// The tasks, and a notice for each Namespace that stays for what is in it.
+/// The tasks, and a notice for each object that stays for what is in it or for another Application.
 fn plan<'a>(app: &App<'a>, started: Timestamp, reply: &Reply) -> Result<(Vec<Task<'a>>, Vec<String>), Trouble> {
     let phases: Vec<_> = HOOKS.iter().filter(|(_, name)| holds(app, name)).map(|(phase, _)| *phase).collect();
     let (mut tasks, mut notices) = (Vec::new(), Vec::new());
@@ -144,9 +145,18 @@ fn plan<'a>(app: &App<'a>, started: Timestamp, reply: &Reply) -> Result<(Vec<Tas
     if cascades(app) {
         let propagation = if holds(app, BACKGROUND) { Propagation::Background } else { Propagation::Foreground };
         let doomed = survey::tracked(app, &reply.before.resources, |key| tasks.iter().all(|task| task.key != *key))?;
-        let (spared, doomed): (Vec<_>, Vec<_>) =
+        let (spared, mut doomed): (Vec<_>, Vec<_>) =
             doomed.into_iter().partition(|live| is_spared(app, live, &reply.before.resources));
-        let staying: Vec<_> = spared.iter().map(|live| live.object.key()).collect();
+        let mut staying: Vec<_> = spared.iter().map(|live| live.object.key()).collect();
+        let is_store = |live: &Live| sparing::holds_data(&live.object) && !live.object.key().is_namespace();
+        let peers = if doomed.iter().any(is_store) { Peers::of(app)? } else { Peers::none(app) };
+        for key in doomed.iter().filter(|live| is_store(live)).map(|live| live.object.key()) {
+            if let Some(name) = peers.listing(&key) {
+                notices.push(sparing::notice(&key, &format!("the Application {name} has it in its sources")));
+                staying.push(key);
+            }
+        }
+        doomed.retain(|live| !staying.contains(&live.object.key()));
         let going: Vec<_> = doomed.iter().map(|live| live.object.key()).collect();
         for live in doomed {
             let key = live.object.key();

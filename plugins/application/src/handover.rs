@@ -2,103 +2,139 @@
 //!
 //! The receiver lists it in its status and waits. The giver then releases it instead of pruning it.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
-use serde_json::Value;
 use wasmop_sdk::ErrorKind;
 
 use crate::api::{ResourceStatus, Source, Target};
 use crate::app::App;
+use crate::neighbours::Neighbour;
+use crate::render;
 use crate::resource::{Key, Resource, items};
 use crate::trouble::Trouble;
 
 /// The other Applications of the same destination cluster.
-#[derive(Default)]
-pub struct Peers(Vec<Peer>);
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Peer {
-    metadata: Value,
-    spec: Spec,
-    status: Status,
+pub struct Peers<'a> {
+    app: &'a App<'a>,
+    all: Vec<Neighbour>,
+    /// What `newest` has found, so that a repository is asked once for each branch.
+    asked: RefCell<BTreeMap<[String; 4], Option<String>>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Spec {
-    destination: Value,
-}
+impl<'a> Peers<'a> {
+    pub fn none(app: &'a App<'a>) -> Self {
+        Self { app, all: Vec::new(), asked: RefCell::default() }
+    }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Status {
-    sync: Value,
-    resources: Value,
-}
-
-impl Peers {
     /// Without the grant to list them there are none.
-    pub fn of(app: &App) -> Result<Self, Trouble> {
-        let mut peers: Vec<Peer> = match app.applications() {
+    pub fn of(app: &'a App<'a>) -> Result<Self, Trouble> {
+        let mut all = match app.neighbours() {
             Err(error) if error.kind == ErrorKind::Unavailable => return Err(error.into()),
             listed => listed.unwrap_or_default(),
         };
-        let own = app.object.key();
-        peers.retain(|Peer { metadata, spec: Spec { destination }, .. }| {
-            let cluster = app.settings.destination(destination.text("/server"), destination.text("/name"));
-            (metadata.text("/namespace"), metadata.text("/name")) != (&own.namespace, &own.name)
-                && metadata.text("/deletionTimestamp").is_empty()
-                && cluster.is_ok_and(|cluster| cluster.server == app.cluster.server)
-        });
-        Ok(Self(peers))
+        all.retain(|peer| peer.metadata.text("/deletionTimestamp").is_empty());
+        all.sort_by(|a, b| a.name().cmp(b.name()));
+        Ok(Self { all, ..Self::none(app) })
     }
 
-    /// Whether another Application has the object in its sources, at these revisions where it shares them.
+    /// An Application that had the object in its sources when it last looked.
+    pub fn listing(&self, key: &Key) -> Option<&str> {
+        self.all.iter().find(|peer| lists(peer, key)).map(Neighbour::name)
+    }
+
+    /// Whether another Application has the object in its sources, and is not about to learn otherwise.
     pub fn want(&self, key: &Key, target: &Target) -> bool {
-        self.0.iter().any(|peer| peer.wants(key) && !peer.lags(target))
+        self.all.iter().any(|peer| lists(peer, key) && (obstacle(peer).is_some() || !self.lags(peer, target)))
     }
 
-    /// An Application that follows the same branch and has yet to see this commit, which may give it an object.
-    pub fn lagging(&self, target: &Target) -> Option<&str> {
-        self.0.iter().filter(|peer| peer.lags(target)).map(|peer| peer.metadata.text("/name")).min()
+    /// An Application of the same repository that may have yet to see this commit, and what keeps it from that.
+    pub fn lagging(&self, target: &Target) -> Option<(&str, Option<&'static str>)> {
+        self.all.iter().find(|peer| self.lags(peer, target)).map(|peer| (peer.name(), obstacle(peer)))
     }
 
     /// Whether the Application that a tracking mark names has dropped the object, or may be about to.
     pub fn may_let_go(&self, instance: &str, key: &Key, target: &Target) -> bool {
         let name = instance.split_once('_').map_or(instance, |(_, name)| name);
-        let mut named = self.0.iter().filter(|peer| peer.metadata.text("/name") == name);
-        named.any(|peer| peer.is_looking() && (peer.lags(target) || !peer.wants(key)))
+        let mut named = self.all.iter().filter(|peer| peer.name() == name);
+        named.any(|peer| obstacle(peer).is_none() && (!lists(peer, key) || self.lags(peer, target)))
+    }
+
+    /// Commits cannot be put in order here, so a peer has seen ours only if it is at it or at the tip of its own branch.
+    fn lags(&self, peer: &Neighbour, target: &Target) -> bool {
+        let sync = &peer.status.sync;
+        let compared = Target::deserialize(&sync["comparedTo"]).unwrap_or_default();
+        let revisions = Target::deserialize(sync).unwrap_or_default();
+        let seen = Target { source: compared.source, sources: compared.sources, ..revisions };
+        for (their_index, theirs) in peer.sources().iter().enumerate() {
+            let is_compared = seen.all_sources().get(their_index).is_some_and(|was| place(was) == place(theirs));
+            let revision = if is_compared && renders(peer) { seen.revision_of(their_index) } else { "" };
+            for (index, ours) in target.all_sources().iter().enumerate() {
+                if ours.chart != theirs.chart || repository(&ours.repo_url) != repository(&theirs.repo_url) {
+                    continue;
+                }
+                if revision.is_empty()
+                    || revision != target.revision_of(index) && self.newest(ours, theirs).as_deref() != Some(revision)
+                {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// What their `targetRevision` names now. It is asked at our address, which our project permits.
+    fn newest(&self, ours: &Source, theirs: &Source) -> Option<String> {
+        let (target_revision, tag_prefix) = (theirs.target_revision.clone(), theirs.tag_prefix.clone());
+        let question = [&ours.repo_url, &ours.chart, &target_revision, &tag_prefix].map(String::clone);
+        let ask = || {
+            let source = Some(Source { target_revision, tag_prefix, ..ours.clone() });
+            Some(render::resolve(self.app, &Target { source, ..Target::default() }, true).ok()?.revision)
+        };
+        self.asked.borrow_mut().entry(question).or_insert_with(ask).clone()
     }
 }
 
-impl Peer {
-    fn wants(&self, key: &Key) -> bool {
-        let named = items(&self.status.resources).filter(|entry| entry["name"] == *key.name);
-        named
-            .filter_map(|entry| ResourceStatus::deserialize(entry).ok())
-            .any(|entry| entry.key() == *key && !entry.requires_pruning && !entry.hook)
-    }
+fn lists(peer: &Neighbour, key: &Key) -> bool {
+    let named = items(&peer.status.resources).filter(|entry| entry["name"] == *key.name);
+    named
+        .filter_map(|entry| ResourceStatus::deserialize(entry).ok())
+        .any(|entry| entry.key() == *key && !entry.requires_pruning && !entry.hook)
+}
 
-    /// One that is paused or cannot render would be waited for without end.
-    fn is_looking(&self) -> bool {
-        let pauses = [crate::reconcile::SKIP, "wasmop.dev/paused"];
-        matches!(self.status.sync.text("/status"), "Synced" | "OutOfSync")
-            && pauses.iter().all(|pause| self.metadata["annotations"][pause] != "true")
-    }
+/// Whether its status lists all that its sources hold.
+fn renders(peer: &Neighbour) -> bool {
+    matches!(peer.status.sync.text("/status"), "Synced" | "OutOfSync")
+        && items(&peer.status.conditions).all(|condition| condition["type"] != "UnreadableFileWarning")
+}
 
-    fn lags(&self, target: &Target) -> bool {
-        let sync = &self.status.sync;
-        let (Ok(revisions), Ok(sources)) = (Target::deserialize(sync), Target::deserialize(&sync["comparedTo"])) else {
-            return false;
-        };
-        let seen = Target { source: sources.source, sources: sources.sources, ..revisions };
-        let differs = |(index, ours): (usize, &Source)| {
-            seen.all_sources().iter().enumerate().any(|(their_index, theirs)| {
-                (&ours.repo_url, &ours.target_revision, &ours.chart)
-                    == (&theirs.repo_url, &theirs.target_revision, &theirs.chart)
-                    && target.revision_of(index) != seen.revision_of(their_index)
-            })
-        };
-        self.is_looking() && target.all_sources().iter().enumerate().any(differs)
+/// Why it may not catch up by itself.
+fn obstacle(peer: &Neighbour) -> Option<&'static str> {
+    let pauses = [crate::reconcile::SKIP, "wasmop.dev/paused"];
+    if pauses.iter().any(|pause| peer.metadata["annotations"][pause] == "true") {
+        return Some("is paused");
     }
+    (!renders(peer)).then_some("has not rendered its sources")
+}
+
+fn place(source: &Source) -> [&str; 4] {
+    [&source.repo_url, &source.chart, &source.path, &source.target_revision]
+}
+
+/// The host and path, which are the same over HTTPS and SSH.
+pub fn repository(url: &str) -> String {
+    let url = url.trim().to_lowercase();
+    let (scheme, address) = match url.split_once("://") {
+        Some((scheme, address)) => (scheme, address.to_owned()),
+        None if url.contains('@') => ("ssh", url.replacen(':', "/", 1)),
+        None => ("", url.clone()),
+    };
+    let (authority, path) = address.split_once('/').unwrap_or((&address, ""));
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    let host = match host.rsplit_once(':') {
+        Some((name, port)) if scheme == "ssh" || ["80", "443"].contains(&port) => name,
+        _ => host,
+    };
+    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git"))
 }

@@ -1,5 +1,6 @@
 //! `ignoreDifferences`: gives a manifest the live values of the fields that do not count.
 
+mod additions;
 mod managers;
 
 use argo_settings::{Glob, JqPath, pointer};
@@ -19,12 +20,18 @@ struct Rule<'a> {
     group: Glob,
     kind: Glob,
     queries: Vec<JqPath>,
+    /// What is wrong with its paths.
+    fault: Option<String>,
 }
 
 #[derive(Default)]
 pub struct Ignored {
     /// The manifest with the live values, if any of them differ.
     pub manifest: Option<Value>,
+    /// The same with the ignored fields that only the live object has, if there are any.
+    pub completed: Option<Value>,
+    /// JSON pointers to those fields.
+    pub added: Vec<String>,
     /// JSON pointers into the live object.
     pointers: Vec<String>,
 }
@@ -32,12 +39,26 @@ pub struct Ignored {
 impl<'a> Rules<'a> {
     /// `general` are the rules for all Applications, each with where it is set.
     pub fn new(specs: &'a [IgnoreRule], general: &'a [(String, IgnoreRule)]) -> Result<Self, Trouble> {
-        let rules = specs.iter().enumerate().map(|(index, spec)| {
-            Rule::new(spec).map_err(|why| Trouble::spec(format!("spec.ignoreDifferences[{index}]: {why}")))
-        });
-        let general =
-            general.iter().map(|(place, spec)| Rule::new(spec).map_err(|why| Trouble::spec(why).about(place)));
-        rules.chain(general).collect::<Result<_, _>>().map(Self)
+        let mut rules = Vec::new();
+        for (index, spec) in specs.iter().enumerate() {
+            let rule = Rule::new(spec, &format!("spec.ignoreDifferences[{index}]"))?;
+            if let Some(why) = rule.fault {
+                return Err(Trouble::spec(why));
+            }
+            rules.push(rule);
+        }
+        for (place, spec) in general {
+            rules.push(Rule::new(spec, place)?);
+        }
+        Ok(Self(rules))
+    }
+
+    /// A broken rule for all Applications stops only those with an object that it covers.
+    pub fn check(&self, key: &Key) -> Result<(), Trouble> {
+        match self.matching(key).find_map(|rule| rule.fault.as_ref()) {
+            Some(why) => Err(Trouble::spec(why)),
+            None => Ok(()),
+        }
     }
 
     pub fn needs_managed_fields(&self, key: &Key) -> bool {
@@ -59,7 +80,18 @@ impl<'a> Rules<'a> {
         for (path, actual) in differing {
             set(manifest.get_or_insert_with(|| desired.clone()), &path, actual);
         }
-        Ignored { manifest, pointers: paths(live).map(|path| pointer::of(&path)).collect() }
+        let in_live: Vec<_> = paths(live).collect();
+        let pointers = in_live.iter().map(|path| pointer::of(path)).collect();
+        let owned =
+            self.matching(key).flat_map(|rule| managers::paths_and_items(&rule.spec.managed_fields_managers, live));
+        let (mut completed, mut added) = (None, Vec::new());
+        for path in owned.chain(in_live).filter(|path| additions::is_writable(path)) {
+            let completed = completed.get_or_insert_with(|| manifest.as_ref().unwrap_or(desired).clone());
+            if additions::add(completed, live, &path) {
+                added.push(pointer::of(&path));
+            }
+        }
+        Ignored { manifest, completed: completed.filter(|_| !added.is_empty()), added, pointers }
     }
 
     fn matching(&self, key: &Key) -> impl Iterator<Item = &Rule<'a>> {
@@ -73,13 +105,20 @@ impl<'a> Rules<'a> {
 }
 
 impl<'a> Rule<'a> {
-    fn new(spec: &'a IgnoreRule) -> Result<Self, String> {
-        if let Some(wrong) = spec.json_pointers.iter().find(|pointer| !pointer.starts_with('/')) {
-            return Err(format!("{wrong:?} is not a JSON pointer such as /spec/replicas"));
-        }
-        let glob = |pattern| Glob::new(pattern).map_err(|error| error.message);
-        let queries = spec.jq_path_expressions.iter().map(|text| JqPath::new(text)).collect::<Result<_, _>>()?;
-        Ok(Self { spec, group: glob(&spec.group)?, kind: glob(&spec.kind)?, queries })
+    fn new(spec: &'a IgnoreRule, place: &str) -> Result<Self, Trouble> {
+        let glob = |pattern| Glob::new(pattern).map_err(|error| Trouble::spec(error.message).about(place));
+        let queries = match spec.json_pointers.iter().find(|pointer| !pointer.starts_with('/')) {
+            Some(wrong) => Err(format!("{wrong:?} is not a JSON pointer such as /spec/replicas")),
+            None => spec.jq_path_expressions.iter().map(|text| JqPath::new(text)).collect(),
+        };
+        let fault = queries.as_ref().err().map(|why| format!("{place}: {why}"));
+        Ok(Self {
+            spec,
+            group: glob(&spec.group)?,
+            kind: glob(&spec.kind)?,
+            queries: queries.unwrap_or_default(),
+            fault,
+        })
     }
 
     fn paths(&self, object: &Value, live: &Value) -> Vec<Path> {
@@ -95,6 +134,13 @@ impl Ignored {
     pub fn covers(&self, changed: &str) -> bool {
         self.pointers.iter().any(|ignored| pointer::is_within(changed, ignored))
     }
+}
+
+/// JSON pointers to the fields that these managers own.
+pub fn owned_by(is_chosen: impl Fn(&str) -> bool, live: &Value) -> Vec<String> {
+    let names = items(&live["metadata"]["managedFields"]).filter_map(|entry| entry["manager"].as_str());
+    let chosen: Vec<_> = names.filter(|name| is_chosen(name)).map(String::from).collect();
+    managers::paths(&chosen, live, live).iter().map(|path| pointer::of(path)).collect()
 }
 
 fn names_the_object(path: &[String]) -> bool {

@@ -1,52 +1,76 @@
-//! The other Applications, for a Namespace that several of them use.
+//! The other Applications of the same destination cluster.
 
 use std::collections::BTreeSet;
 
 use argo_settings::names::API_VERSION;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 use wasmop_sdk::{Error, ErrorKind};
 
+use crate::api::Source;
 use crate::app::App;
-use crate::resource::{Key, Resource};
+use crate::resource::{Key, Resource, items};
 use crate::trouble::Trouble;
 
-/// Only what tells where an Application's objects are: there may be thousands to read.
+/// Only what tells where an Application's objects are and come from: there may be thousands to read.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Neighbour {
-    metadata: Key,
+pub struct Neighbour {
+    pub metadata: Value,
     spec: Spec,
-    status: Status,
+    pub status: Status,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
     destination: Value,
+    source: Value,
+    sources: Value,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Status {
-    resources: Option<Vec<Key>>,
+pub struct Status {
+    pub sync: Value,
+    pub resources: Value,
+    pub conditions: Value,
+}
+
+impl Neighbour {
+    pub fn name(&self) -> &str {
+        self.metadata.text("/name")
+    }
+
+    pub fn sources(&self) -> Vec<Source> {
+        let Spec { source, sources, .. } = &self.spec;
+        let given = if sources[0].is_null() { vec![source] } else { items(sources).collect() };
+        given.into_iter().map(|source| Source::deserialize(source).unwrap_or_default()).collect()
+    }
+
+    fn uses(&self, namespace: &str) -> bool {
+        // One that has not listed its objects yet may be about to make them.
+        if self.status.resources.is_null() {
+            return self.spec.destination["namespace"] == namespace;
+        }
+        let mut keys = items(&self.status.resources).filter_map(|entry| Key::deserialize(entry).ok());
+        keys.any(|key| key.namespace == namespace || key.is_namespace() && key.name == namespace)
+    }
 }
 
 impl App<'_> {
     /// Why a Namespace must stay for another Application, if it must.
     pub fn neighbour_in(&self, namespace: &str) -> Result<Option<String>, Trouble> {
-        let listed: Vec<Neighbour> = match self.applications() {
+        let listed = match self.neighbours() {
             Err(error) if error.kind == ErrorKind::Unavailable => return Err(error.into()),
             Err(error) => return Ok(Some(format!("other Applications may have objects in it ({})", error.message))),
             Ok(listed) => listed,
         };
-        let users = listed.iter().filter(|other| self.shares(namespace, other));
-        Ok(users.map(|other| &other.metadata.name).min().map(|name| format!("the Application {name} uses it")))
+        let users = listed.iter().filter(|other| other.uses(namespace));
+        Ok(users.map(Neighbour::name).min().map(|name| format!("the Application {name} uses it")))
     }
 
-    /// All that are served, this one among them.
-    pub fn applications<T: DeserializeOwned>(&self) -> Result<Vec<T>, Error> {
+    pub fn neighbours(&self) -> Result<Vec<Neighbour>, Error> {
         let served = self.config.served();
         let is_glob = |pattern: &&str| pattern.contains(['*', '?', '[', '{', '/']);
         let places: BTreeSet<_> = if served.patterns().iter().any(is_glob) {
@@ -58,6 +82,7 @@ impl App<'_> {
         for place in places {
             listed.extend(self.context.cluster().namespace(place).list_kind(API_VERSION, "Application", "")?);
         }
+        listed.retain(|other| self.is_beside(other));
         Ok(listed)
     }
 
@@ -70,15 +95,10 @@ impl App<'_> {
         )
     }
 
-    fn shares(&self, namespace: &str, other: &Neighbour) -> bool {
+    fn is_beside(&self, other: &Neighbour) -> bool {
         let (own, destination) = (self.object.key(), &other.spec.destination);
         let cluster = self.settings.destination(destination.text("/server"), destination.text("/name"));
-        let uses = |key: &Key| key.namespace == namespace || key.is_namespace() && key.name == namespace;
-        // One that has not listed its objects yet may be about to make them.
-        let is_there =
-            other.status.resources.as_ref().map_or(destination["namespace"] == namespace, |keys| keys.iter().any(uses));
-        (&other.metadata.namespace, &other.metadata.name) != (&own.namespace, &own.name)
+        (other.metadata.text("/namespace"), other.name()) != (&own.namespace, &own.name)
             && cluster.is_ok_and(|cluster| cluster.server == self.cluster.server)
-            && is_there
     }
 }

@@ -4,12 +4,13 @@ mod dropped;
 
 use std::collections::BTreeSet;
 
+use argo_settings::pointer;
 use serde_json::Value;
 use wasmop_sdk::{ErrorKind, Fate, Mode, Object};
 
 use crate::api::{ConditionType, ResourceStatus, SourceType, Target};
 use crate::app::App;
-use crate::ignore::Rules;
+use crate::ignore::{self, Rules};
 use crate::live::{Live, Lookup};
 use crate::options::SyncOptions;
 use crate::render::{Manifest, Rendered};
@@ -47,6 +48,8 @@ pub struct Item<'a> {
     pub verdict: Verdict,
     /// The manifest with the live values of ignored fields, if they differ.
     pub respectful: Option<Value>,
+    /// The same with the ignored fields that only the live object has, if there are any.
+    pub completed: Option<Value>,
     /// Whether it lacks our marks and nothing else, so that it may be applied without a sync.
     pub lacks_only_marks: bool,
     /// Whether it is a Namespace that another Application looks after.
@@ -155,6 +158,7 @@ impl<'a> Item<'a> {
             live: Lookup::Absent,
             verdict: Verdict::Differs,
             respectful: None,
+            completed: None,
             lacks_only_marks: false,
             is_shared: false,
         };
@@ -162,11 +166,16 @@ impl<'a> Item<'a> {
         if let Some(why) = app.forbids(key) {
             return Ok(Self { verdict: Verdict::Forbidden(why), ..item });
         }
+        rules.check(key)?;
         item.live = app.look_up(api_version, key)?;
         let Some(live) = item.live.found() else { return Ok(item) };
         let with_managers = if rules.needs_managed_fields(key) { app.read(api_version, key, true)? } else { None };
         let mut ignored = rules.apply(key, &item.manifest.body, with_managers.as_ref().unwrap_or(&live.object));
         item.respectful = ignored.manifest.take();
+        item.completed = ignored.completed.take();
+        if item.completed.is_some() && item.is_respected(app) && item.would_remove(app, live, &ignored.added)? {
+            item.respectful.clone_from(&item.completed);
+        }
         let mut compared = item.object(app, true);
         // The host may name only the first sort of difference that it finds, so this one must not hide another.
         let mut lacks_note = false;
@@ -198,6 +207,25 @@ impl<'a> Item<'a> {
             Err(error) => return Err(error.into()),
         }
         Ok(item)
+    }
+
+    /// Whether the spec or the object itself asks for ignored fields to keep their live values.
+    pub fn is_respected(&self, app: &App) -> bool {
+        app.options().of(&self.manifest.body).on("RespectIgnoreDifferences")
+    }
+
+    /// Whether applying it takes away one of these fields, as it does those that an earlier sync wrote.
+    /// Any other is best left out of the manifest, or it would become ours to remove.
+    fn would_remove(&self, app: &App, live: &Live, fields: &[String]) -> Result<bool, Trouble> {
+        let last = live.object.pointer(LAST_APPLIED).and_then(Value::as_str).unwrap_or_default();
+        let last: Value = serde_json::from_str(last).unwrap_or_default();
+        if fields.iter().any(|field| last.pointer(field).is_some()) {
+            return Ok(true);
+        }
+        let whole = app.read(live.object.text("/apiVersion"), &self.manifest.key, true)?.unwrap_or_default();
+        let owned = ignore::owned_by(|manager| manager.starts_with("wasmop/") || ARGO_CD.contains(&manager), &whole);
+        let overlap = |a: &str, b: &str| pointer::is_within(a, b) || pointer::is_within(b, a);
+        Ok(owned.iter().any(|path| fields.iter().any(|field| overlap(path, field))))
     }
 
     /// What to apply. With `respect`, ignored fields keep their live values.

@@ -176,9 +176,7 @@ fn step(
     };
     result.managed_namespace_metadata.clone_from(&app.spec.sync_policy.managed_namespace_metadata);
     let mut tasks = plan::plan(app, request, survey, state.started_at)?;
-    if current.is_ok_and(|current| current.target == result.target) {
-        turns::note_waits(app, &result.target, &mut tasks)?;
-    }
+    turns::note_waits(app, &result.target, &mut tasks)?;
     if result.resources.is_empty() {
         if checks_selection {
             check_selection(request, survey)?;

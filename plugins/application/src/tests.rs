@@ -3,6 +3,7 @@ mod bad_input;
 mod deletion;
 mod differences;
 mod failures;
+mod handover;
 mod health;
 mod hooks;
 mod operations;

@@ -172,6 +172,22 @@ def test_replace_takes_off_a_key_that_was_added_by_hand_in_the_next_sync(argo, a
     assert (after["metadata"]["uid"], after["data"]) == (before["metadata"]["uid"], {"key": "1"})
 
 
+@pytest.mark.parametrize("option", ["Replace=true", "ServerSideApply=true", "Validate=true"])
+def test_ignored_keys_stay_when_the_manifest_has_none(argo, api, namespace, option):
+    def secret(step, **fields):
+        return manifest("v1", "Secret", "keys", metadata={"labels": {"step": step}}, **fields)
+
+    policy = AUTOMATED | {"syncOptions": [option, "RespectIgnoreDifferences=true"]}
+    rules = [{"kind": "Secret", "jsonPointers": ["/data"]}]
+    first = secret("1", data={"placeholder": "MQ=="})
+    app = argo.app(namespace, first, ignoreDifferences=rules, syncPolicy=policy).create()
+    app.wait()
+    before = api.patch(app.live(first), {"stringData": {"tls.key": "generated"}})
+    for step in secret("2", data=first["data"]), secret("3"), secret("4"):
+        sync(app, step)
+        assert app.live(step)["data"] == before["data"]
+
+
 @BOTH_WAYS
 def test_a_port_that_was_renumbered_by_hand_is_repaired(argo, api, namespace, options):
     spec = {"type": "NodePort", "ports": [{"name": "http", "port": 80}]}
@@ -191,7 +207,7 @@ def test_one_commit_moves_a_claim_to_another_application(argo, api, namespace, f
     receiver = copy.copy(giver)
     receiver.name, receiver.subject = unique("app"), copy.deepcopy(giver.subject)
     receiver.subject["metadata"]["name"] = receiver.name
-    receiver.subject["spec"]["source"]["path"] = "other"
+    receiver.subject["spec"]["source"] |= {"path": "other", "targetRevision": "main"}
     giver.repository.commit({"other/b.yaml": json.dumps(config_map("b"))})
     apps = [giver, receiver]
     for app in apps:

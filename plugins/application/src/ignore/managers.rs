@@ -7,23 +7,35 @@ use crate::resource::{Resource, items};
 
 /// The paths in `object` that the managers own in `live`.
 pub fn paths(managers: &[String], live: &Value, object: &Value) -> Vec<Path> {
+    collect(managers, live, object, false)
+}
+
+/// The same in `live` itself, with each item that they have added to a list ahead of its fields.
+pub fn paths_and_items(managers: &[String], live: &Value) -> Vec<Path> {
+    collect(managers, live, live, true)
+}
+
+fn collect(managers: &[String], live: &Value, object: &Value, with_items: bool) -> Vec<Path> {
     let mut found = Vec::new();
     for entry in items(&live["metadata"]["managedFields"]) {
         if managers.iter().any(|manager| manager == entry.text("/manager")) {
-            walk(&entry["fieldsV1"], object, &[], &mut found);
+            walk(&entry["fieldsV1"], object, &[], with_items, &mut found);
         }
     }
     found
 }
 
-fn walk(owned: &Value, object: &Value, path: &[String], found: &mut Vec<Path>) {
+fn walk(owned: &Value, object: &Value, path: &[String], with_items: bool, found: &mut Vec<Path>) {
     for (member, below) in owned.as_object().into_iter().flatten() {
         let Some((segment, value)) = select(member, object) else { continue };
         let path = [path, &[segment]].concat();
         if below.as_object().is_none_or(Map::is_empty) {
             found.push(path);
         } else {
-            walk(below, value, &path, found);
+            if with_items && object.is_array() && below.get(".").is_some() {
+                found.push(path.clone());
+            }
+            walk(below, value, &path, with_items, found);
         }
     }
 }

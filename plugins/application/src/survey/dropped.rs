@@ -39,7 +39,7 @@ impl<'a> Dropped<'a> {
         found.sort_by_key(|live| live.object.key().is_namespace());
         let mut staying: Vec<Key> = keys.into_iter().cloned().collect();
         let (mut dropped, mut going) = (Self::default(), Vec::new());
-        let peers = if found.is_empty() { Peers::default() } else { Peers::of(app)? };
+        let peers = if found.is_empty() { Peers::none(app) } else { Peers::of(app)? };
         for live in found {
             let key = live.object.key();
             if let Some(apis) = rendered.uncertain.get(&key) {

@@ -49,7 +49,8 @@ pub fn plan<'a>(
 fn apply<'a>(app: &App<'a>, request: &SyncRequest, item: &Item<'a>) -> Task<'a> {
     let options = SyncOptions::new(&request.sync_options).of(&item.manifest.body);
     let skip_same = options.on("ApplyOutOfSyncOnly") && item.verdict == Verdict::Same;
-    let respect = options.on("RespectIgnoreDifferences") || skip_same;
+    let asks_respect = options.on("RespectIgnoreDifferences") || item.is_respected(app);
+    let respect = asks_respect || skip_same;
     let (body, live) = (&item.manifest.body, item.live.found());
     let is_generated = item.manifest.stores_generated_values();
     let holds_data =
@@ -69,6 +70,13 @@ fn apply<'a>(app: &App<'a>, request: &SyncRequest, item: &Item<'a>) -> Task<'a> 
         && !item.lacks_only_marks
         && (respect || !live.is_some_and(|live| live.awaits_adoption(app)));
     let mut object = item.object(app, respect).apply_as(apply_as);
+    // The survey has worked out only what an apply with the spec's options would remove.
+    if let Some(completed) = &item.completed
+        && asks_respect
+        && (replaces || force || !item.is_respected(app))
+    {
+        object.manifest.clone_from(completed);
+    }
     object.options.recreate = force;
     let work = if item.is_shared { Work::Share } else { Work::Apply { unchanged } };
     Task { afresh, ..Task::new(work, object, item.live.clone(), SyncPhase::Sync) }

@@ -82,3 +82,62 @@ fn a_broken_rule_is_named() {
         assert!(world.objects.is_empty());
     }
 }
+
+const REPLACING: [&str; 2] = ["Replace=true", "RespectIgnoreDifferences=true"];
+
+#[test]
+fn ignored_fields_that_only_the_live_object_has_outlast_a_replacement() {
+    let fields = json!({"f:data": {".": {}, "f:key": {}}, "f:status": {"f:ready": {}}});
+    let filled = json!({
+        "data": {"key": "MQ=="}, "status": {"ready": true},
+        "metadata": {"managedFields": [{"manager": "filler", "fieldsV1": fields}]},
+    });
+    for rule in [
+        json!({"jsonPointers": ["/data"]}),
+        json!({"jsonPointers": ["/data/key", "/data/absent"]}),
+        json!({"jqPathExpressions": [".data[]"]}),
+        json!({"managedFieldsManagers": ["filler"]}),
+    ] {
+        // A plain apply leaves the key alone, and must not come to own it.
+        for (options, data) in [(&REPLACING[..], json!({"key": "MQ=="})), (&REPLACING[1..], Value::Null)] {
+            let rules = [with(json!({"kind": "Secret"}), rule.clone())];
+            let spec = json!({"ignoreDifferences": rules, "syncPolicy": {"automated": {}, "syncOptions": options}});
+            let secret = |note| object("Secret", "s", json!({"a.test/note": note}));
+            let mut world = World::settled(spec, &[secret("1")]);
+            world.edit("s", filled.clone()).commit(&[secret("2")]).settle();
+            let written = &world.applied["s"].manifest;
+            assert_eq!((&written["data"], &written["status"]), (&data, &Value::Null), "{rule}");
+        }
+    }
+}
+
+#[test]
+fn a_replacement_keeps_an_ignored_item_but_not_one_with_an_ignored_field() {
+    let owned = json!({r#"k:{"name":"proxy"}"#: {".": {}, "f:name": {}, "f:image": {}}});
+    let fields = json!({"f:spec": {"f:template": {"f:spec": {"f:containers": owned}}}});
+    for (rule, names) in [
+        (json!({"jqPathExpressions": [r#".spec.template.spec.containers[] | select(.name == "proxy")"#]}), "proxy web"),
+        (json!({"managedFieldsManagers": ["injector"]}), "proxy web"),
+        (json!({"jqPathExpressions": [".spec.template.spec.containers[].tty"]}), "web"),
+    ] {
+        let mut world = ignoring(rule, &REPLACING);
+        let containers = json!([{"name": "proxy", "image": "proxy", "tty": true}, {"name": "web", "image": "v1"}]);
+        world.edit("web", json!({"spec": {"template": {"spec": {"containers": containers}}}}));
+        world.edit("web", json!({"metadata": {"managedFields": [{"manager": "injector", "fieldsV1": fields}]}}));
+        world.commit(&[deployment("v2")]).settle();
+        let written = world.applied["web"].manifest["spec"]["template"]["spec"]["containers"].as_array().unwrap();
+        assert_eq!(written.iter().map(|item| item["name"].as_str().unwrap()).collect::<Vec<_>>().join(" "), names);
+    }
+}
+
+#[test]
+fn a_broken_rule_of_argocd_cm_stops_only_an_application_with_such_an_object() {
+    let key = "resource.customizations.ignoreDifferences.apps_Deployment";
+    for rule in ["jsonPointers: [spec/x]", "jqPathExpressions: ['.spec[']"] {
+        let mut world = World::new(json!({"syncPolicy": {"automated": {}}}), &[object("Secret", "s", json!({}))]);
+        world.strangers.push(super::settings::settings("argocd-cm", json!({key: rule})));
+        assert_eq!(world.settle(), ["apply s"]);
+        assert_eq!(world.commit(&[deployment("v1")]).settle(), NOTHING);
+        assert_has(world.condition("InvalidSpecError"), &[key, "Deployment web/web", "such as"]);
+    }
+}
