@@ -61,10 +61,13 @@ def test_a_reconciler_with_no_tool_and_no_grant_for_argocd_cm_syncs_and_warns(te
     testbed.wasmop("test", "--update", tmp_path)
     [found] = [each["expect"] for each in load(tmp_path / "cases/case.yaml")]
     assert len(found["objects"]) == len(expected["objects"]) == 1
-    [warning] = found["status"]["conditions"]
-    assert warning["type"] == "HealthScriptWarning"
-    assert "argocd-cm" in warning["message"]
-    assert "permissions.read" in warning["message"]
+    warnings = found["status"]["conditions"]
+    assert {each["type"] for each in warnings} == {
+        "HealthScriptWarning",
+        "UnsupportedSettingWarning",
+    }
+    assert all("argocd-cm" in each["message"] for each in warnings)
+    assert all("permissions.read" in each["message"] for each in warnings)
 
 
 def test_hooks_with_one_generated_name_fail_and_the_fix_is_deployed(argo, namespace):

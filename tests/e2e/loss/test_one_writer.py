@@ -47,6 +47,7 @@ def test_a_second_host_stands_by_names_the_first_and_takes_over_when_it_stops(
     fleet.apply()
     fleet.wait("Serving")
     fleet.populate(1)
+    eventually(lambda: fleet.status()["parents"]["ready"] == 1, "the first host's last write")
     since = cluster.audit.mark()
     others = [rival(testbed, fleet), fleet.replica()]
     for host in others:
