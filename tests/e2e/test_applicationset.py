@@ -298,6 +298,7 @@ def test_cluster_secrets_that_cannot_be_listed_change_nothing(
     api.apply(cluster_secret("second", namespace, cluster.operator, fleet="all"))
     account = cluster.account(namespace)
     kinds = [rule("argoproj.io", "*"), rule("apiextensions.k8s.io", "*"), rule("", "events")]
+    kinds.append(rule("", "configmaps"))
     cluster.grant(account, [kind | {"verbs": ["*"]} for kind in kinds])
     testbed.host(mapping, access=account)
     argo.wait_for_error(appset, "ApplicationGenerationFromParamsError", "ecret")
