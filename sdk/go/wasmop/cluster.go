@@ -16,6 +16,7 @@ type Reader struct {
 	options   struct {
 		Cluster       *Cluster `json:"cluster,omitzero"`
 		ManagedFields bool     `json:"managedFields,omitzero"`
+		Optional      bool     `json:"optional,omitzero"`
 		Partial       bool     `json:"partial,omitzero"`
 	}
 }
@@ -90,6 +91,13 @@ func (r Reader) Get(apiVersion, kind, name string, into any) (found bool, err er
 		return false, err
 	}
 	return true, decodeObject(kind, JSON(*object), into)
+}
+
+// GetIfGranted is [Reader.Get] for an object that the plugin can do without. It is denied only if
+// no read grant covers it, and the host then holds no deletion back.
+func (r Reader) GetIfGranted(apiVersion, kind, name string, into any) (found bool, err error) {
+	r.options.Optional = true
+	return r.Get(apiVersion, kind, name, into)
 }
 
 // List decodes the objects that match a label selector, such as "app=web", into a pointer to a
