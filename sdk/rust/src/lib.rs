@@ -66,7 +66,7 @@ pub use failure::{Failure, Result};
 pub use http::{HttpRequest, HttpResponse};
 #[cfg(feature = "k8s-openapi")]
 pub use k8s_openapi;
-pub use object::{ApplyAs, Fate, Object, ObjectOptions, Propagation};
+pub use object::{ApplyAs, Fate, Object, ObjectOptions, Propagation, Subresource};
 pub use parent::{Metadata, Parent};
 pub use plugin::{Description, Plugin, Rule};
 pub use references::{Cluster, SecretName, SecretValue};

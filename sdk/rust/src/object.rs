@@ -50,6 +50,25 @@ pub struct ObjectOptions {
     pub propagation: Option<Propagation>,
     #[serde(skip_serializing_if = "is_default")]
     pub apply_as: ApplyAs,
+    #[serde(skip_serializing_if = "is_default")]
+    pub patch: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subresource: Option<Subresource>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub optional: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_when: Option<String>,
+}
+
+/// What a patch is sent through, in place of the object itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Subresource {
+    /// The manifest sets fields of `status`.
+    Status,
+    /// The manifest sets `spec.replicas`.
+    Scale,
 }
 
 /// Which kubectl command's result an update gives.
@@ -107,6 +126,14 @@ impl Object {
     /// Created once and never updated. If it is lost, that is reported.
     pub fn create(manifest: impl Serialize) -> Self {
         Self::new(Mode::Create, manifest)
+    }
+
+    /// Some fields of an object that someone else owns, under a `patch` grant. The object is never created or deleted,
+    /// and the fields are withdrawn when they are no longer returned.
+    pub fn patch(manifest: impl Serialize) -> Self {
+        let mut object = Self::apply(manifest);
+        object.options.patch = true;
+        object
     }
 
     /// An existing child, left as it is. The manifest need only name it.
@@ -193,6 +220,24 @@ impl Object {
     /// How it is updated. The default is as by a server-side apply.
     pub fn apply_as(mut self, apply_as: ApplyAs) -> Self {
         self.options.apply_as = apply_as;
+        self
+    }
+
+    /// Sends a patch through a subresource.
+    pub fn subresource(mut self, subresource: Subresource) -> Self {
+        self.options.subresource = Some(subresource);
+        self
+    }
+
+    /// Whether later waves and pruning go ahead if it is refused. The refusal is still reported.
+    pub fn optional(mut self, optional: bool) -> Self {
+        self.options.optional = optional;
+        self
+    }
+
+    /// It is healthy when this CEL expression is true of the live object, `self`.
+    pub fn ready_when(mut self, expression: impl Into<String>) -> Self {
+        self.options.ready_when = Some(expression.into());
         self
     }
 

@@ -16,6 +16,7 @@ pub struct Plugin {
     kind: &'static str,
     crd: Option<Crd>,
     manage: Vec<Rule>,
+    patch: Vec<Rule>,
     read: Vec<Rule>,
     actions: Vec<DeclaredAction>,
     status_writer: StatusWriter,
@@ -124,6 +125,7 @@ impl Plugin {
             kind,
             crd: None,
             manage: Vec::new(),
+            patch: Vec::new(),
             read: Vec::new(),
             actions: Vec::new(),
             status_writer: StatusWriter::Nobody,
@@ -146,6 +148,17 @@ impl Plugin {
     /// Asks to return what this rule covers.
     pub fn manages_rule(mut self, rule: Rule) -> Self {
         self.manage.push(rule);
+        self
+    }
+
+    /// Asks to set fields of other people's objects of this resource in the parent's namespace.
+    pub fn patches(self, group: &'static str, resource: &'static str) -> Self {
+        self.patches_rule(Rule::new(group, resource))
+    }
+
+    /// Asks to set fields of what this rule covers.
+    pub fn patches_rule(mut self, rule: Rule) -> Self {
+        self.patch.push(rule);
         self
     }
 
@@ -218,6 +231,9 @@ impl Plugin {
             status_writer: self.status_writer,
             options: json!({"for": {"apiVersion": api_version, "kind": kind}}),
         };
+        if !self.patch.is_empty() {
+            description.permissions["patch"] = json!(self.patch);
+        }
         if !self.actions.is_empty() {
             description.options["actions"] = json!(self.actions);
         }

@@ -237,6 +237,10 @@ fn written(options: ObjectOptions) -> Value {
         fingerprint,
         propagation,
         apply_as,
+        patch,
+        subresource,
+        optional,
+        ready_when,
     } = options;
     let [when_dropped, when_parent_deleted] =
         [when_dropped, when_parent_deleted].map(|fate| fate.map(|fate| format!("{fate:?}").to_lowercase()));
@@ -244,6 +248,7 @@ fn written(options: ObjectOptions) -> Value {
         "cluster": cluster, "wave": wave, "adopt": adopt, "replaces": replaces, "recreate": recreate, "hold": hold,
         "whenDropped": when_dropped, "whenParentDeleted": when_parent_deleted, "keepLive": keep_live,
         "remove": remove, "fingerprint": fingerprint, "propagation": propagation, "applyAs": apply_as,
+        "patch": patch, "subresource": subresource, "optional": optional, "readyWhen": ready_when,
     })
 }
 

@@ -27,7 +27,7 @@ pub async fn newly_needed(candidate: &Candidate) -> Permissions {
 fn beyond(asked: &Permissions, given: &Permissions) -> Permissions {
     let (asked, mut lacking) = (json!(asked), json!({}));
     let manage: fn(&Permissions, Access) -> Result<(), String> = Permissions::check_manage;
-    for (verb, check) in [("manage", manage), ("read", Permissions::check_read)] {
+    for (verb, check) in [("manage", manage), ("patch", Permissions::check_patch), ("read", Permissions::check_read)] {
         let rules = json::items(&asked[verb]).iter().flat_map(one_for_each_resource);
         lacking[verb] = rules.filter(|rule| !covers(rule, |access| check(given, access).is_ok())).collect();
     }

@@ -187,6 +187,21 @@ pub struct ObjectOptions {
     pub propagation: Propagation,
     /// Which kubectl command's result an update gives.
     pub apply_as: ApplyAs,
+    /// Set only these fields of an object that someone else owns. It is never created or deleted.
+    pub patch: bool,
+    /// With `patch`: the subresource through which the fields are set.
+    pub subresource: Option<Subresource>,
+    /// Its refusal is reported, and holds up no wave and no pruning.
+    pub optional: bool,
+    /// A CEL expression over the live object, `self`. The object is healthy when it is true.
+    pub ready_when: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Subresource {
+    Status,
+    Scale,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

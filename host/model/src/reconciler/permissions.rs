@@ -16,6 +16,9 @@ pub struct Permissions {
     /// What it may return.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub manage: Vec<Rule>,
+    /// What it may set fields of, with the option `patch`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patch: Vec<Rule>,
     /// What it may look up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read: Vec<Rule>,
@@ -115,11 +118,15 @@ impl Permissions {
             resource_names: Vec::new(),
             cluster_scoped: true,
         };
-        Self { manage: vec![rule.clone()], read: vec![rule], ..Self::default() }
+        Self { manage: vec![rule.clone()], patch: vec![rule.clone()], read: vec![rule], ..Self::default() }
     }
 
     pub fn check_manage(&self, access: Access) -> Result<(), String> {
         check("manage", &self.manage, access)
+    }
+
+    pub fn check_patch(&self, access: Access) -> Result<(), String> {
+        check("patch", &self.patch, access)
     }
 
     pub fn check_read(&self, access: Access) -> Result<(), String> {
