@@ -68,7 +68,7 @@ pub use http::{HttpRequest, HttpResponse};
 pub use k8s_openapi;
 pub use object::{ApplyAs, Fate, Object, ObjectOptions, Propagation, Subresource};
 pub use parent::{Metadata, Parent};
-pub use plugin::{Description, Plugin, Rule};
+pub use plugin::{Description, Plugin, Rule, Target};
 pub use references::{Cluster, SecretName, SecretValue};
 pub use response::{Finalization, Response};
 pub use sources::{Mount, Source, SourceCredentials, SourceOptions, Tree};

@@ -6,7 +6,10 @@ use crate::failure::typed;
 use crate::{Context, Crd, DeclaredAction, Finalization, Parent, Response, Result, StatusWriter};
 
 type Function<Output> = Box<dyn Fn(&Context) -> Result<Output>>;
-type Amendment = Box<dyn Fn(&mut Description, &Value) -> Result<()>>;
+type Amendment = Box<dyn Fn(&mut Description, Target, &Value) -> Result<()>>;
+
+/// The `apiVersion` and `kind` that a Reconciler maps a plugin to. None asks for the plugin's own.
+pub type Target<'a> = Option<(&'a str, &'a str)>;
 
 /// A plugin's functions and what it says of itself. Export it with [`plugin!`](crate::plugin!).
 pub struct Plugin {
@@ -43,6 +46,8 @@ pub struct Description {
     pub status_writer: StatusWriter,
     /// `DescriptionOptions` of `wit/options.schema.json`. `for` is the kind being served.
     pub options: Value,
+    /// Logged when the plugin is loaded, and printed by `wasmop build` when it packs files.
+    pub warnings: Vec<String>,
 }
 
 /// A resource that a plugin asks to manage or read, in the parent's namespace unless widened.
@@ -210,7 +215,18 @@ impl Plugin {
         mut self,
         amend: fn(&mut Description, Config) -> Result<()>,
     ) -> Self {
-        self.amendments.push(Box::new(move |description, config| amend(description, typed("config", config)?)));
+        self.amendments.push(Box::new(move |description, _, config| amend(description, typed("config", config)?)));
+        self
+    }
+
+    /// As [`amend`](Self::amend), for a plugin that learns its kinds at run time, such as from
+    /// [`Tree::packed`](crate::Tree::packed). It sets the options `for` and `serves` itself.
+    pub fn amend_for<Config: DeserializeOwned + 'static>(
+        mut self,
+        amend: fn(&mut Description, Target, Config) -> Result<()>,
+    ) -> Self {
+        self.amendments
+            .push(Box::new(move |description, target, config| amend(description, target, typed("config", config)?)));
         self
     }
 
@@ -220,7 +236,7 @@ impl Plugin {
     }
 
     /// What the plugin says when mapped to this `apiVersion` and `kind`, or with None to its own.
-    pub fn describe(&self, target: Option<(&str, &str)>, config: &Value) -> Result<Description> {
+    pub fn describe(&self, target: Target, config: &Value) -> Result<Description> {
         let (api_version, kind) = target.unwrap_or((self.api_version, self.kind));
         let mut description = Description {
             name: self.name.into(),
@@ -230,6 +246,7 @@ impl Plugin {
             finalizes: self.finalize.is_some(),
             status_writer: self.status_writer,
             options: json!({"for": {"apiVersion": api_version, "kind": kind}}),
+            warnings: Vec::new(),
         };
         if !self.patch.is_empty() {
             description.permissions["patch"] = json!(self.patch);
@@ -237,7 +254,7 @@ impl Plugin {
         if !self.actions.is_empty() {
             description.options["actions"] = json!(self.actions);
         }
-        self.amendments.iter().try_for_each(|amend| amend(&mut description, config))?;
+        self.amendments.iter().try_for_each(|amend| amend(&mut description, target, config))?;
         Ok(description)
     }
 

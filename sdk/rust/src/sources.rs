@@ -8,6 +8,8 @@ use crate::host::Host;
 use crate::object::is_default;
 use crate::{Context, Entry, Error, SecretName, SecretValue, SourceKind, ToolError};
 
+pub(crate) const PACKED: &str = "packed";
+
 /// Where files come from. Its URL needs a `sources` grant.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -71,7 +73,7 @@ pub struct SourceCredentials {
     pub client_key: Option<SecretValue>,
 }
 
-/// An opened commit, chart or artifact.
+/// An opened commit, chart or artifact, or the files that are packed with the plugin.
 #[derive(Clone)]
 pub struct Tree {
     host: Rc<dyn Host>,
@@ -120,6 +122,16 @@ impl SourceCredentials {
 }
 
 impl Tree {
+    /// The files that `wasmop build` packed with the plugin. They need no grant, and can be read while the plugin
+    /// describes itself. A native test gives them with [`testing::pack`](crate::testing::pack).
+    pub fn packed() -> Self {
+        #[cfg(target_arch = "wasm32")]
+        let host = Rc::new(crate::wit::Imports);
+        #[cfg(not(target_arch = "wasm32"))]
+        let host = crate::testing::packed_files();
+        Self { host, handle: PACKED.into() }
+    }
+
     /// What a folder holds, sorted by path. `""` is the root.
     pub fn entries(&self, folder: &str, recursive: bool) -> Result<Vec<Entry>, Error> {
         self.host.entries(&self.handle, folder, recursive)

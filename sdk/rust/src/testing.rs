@@ -4,6 +4,7 @@ mod objects;
 mod selector;
 mod world;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::SystemTime;
@@ -18,6 +19,21 @@ use crate::{
 };
 use objects::{Stored, cluster_name};
 use world::{FakeWorld, Revision};
+
+thread_local! {
+    static PACKED: RefCell<Rc<FakeWorld>> = RefCell::default();
+}
+
+/// Sets the paths and contents that [`Tree::packed`](crate::Tree::packed) holds from now on, in this thread.
+pub fn pack(files: &[(&str, &str)]) {
+    let packed = files.iter().map(|&(path, text)| (path.to_owned(), text.to_owned())).collect();
+    PACKED.set(Rc::new(FakeWorld { packed, ..FakeWorld::default() }));
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) fn packed_files() -> Rc<dyn crate::host::Host> {
+    PACKED.with_borrow(Rc::clone)
+}
 
 /// One call of a plugin. Reads are answered as the host answers them, but grants are not checked.
 pub struct Call {

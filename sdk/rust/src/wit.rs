@@ -19,3 +19,5 @@ mod imported;
 
 #[cfg(target_arch = "wasm32")]
 pub use exported::Definition;
+#[cfg(target_arch = "wasm32")]
+pub(crate) use imported::Imports;

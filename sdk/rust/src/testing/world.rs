@@ -19,6 +19,7 @@ pub(super) struct FakeWorld {
     pub discovery: Discovery,
     pub pod_logs: BTreeMap<String, String>,
     pub revisions: Vec<Revision>,
+    pub packed: BTreeMap<String, String>,
     pub tools: BTreeMap<String, Tool>,
     pub server: Option<Server>,
     pub now_millis: u64,
@@ -42,6 +43,9 @@ fn invalid(message: String) -> Error {
 
 impl FakeWorld {
     fn files(&self, tree: &str) -> Result<&BTreeMap<String, String>, Error> {
+        if tree == crate::sources::PACKED {
+            return Ok(&self.packed);
+        }
         let revision = tree.parse().ok().and_then(|index: usize| self.revisions.get(index));
         revision.map(|revision| &revision.files).ok_or_else(|| missing("the tree"))
     }

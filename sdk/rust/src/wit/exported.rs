@@ -20,7 +20,11 @@ impl<T: Definition> wit::Guest for T {
         report_panics();
         let config = parse(&config).map_err(|failure| failure.message)?;
         let target = target.as_ref().map(|kind| (&*kind.api_version, &*kind.kind));
-        T::plugin().describe(target, &config).map(Into::into).map_err(|failure| failure.message)
+        let description = T::plugin().describe(target, &config).map_err(|failure| failure.message)?;
+        for warning in &description.warnings {
+            log::write(log::Level::Warn, warning, &[]);
+        }
+        Ok(description.into())
     }
 
     fn reconcile(request: wit::Request) -> Result<wit::Response, wit::Failure> {

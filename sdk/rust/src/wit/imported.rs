@@ -8,7 +8,7 @@ use crate::{
     Comparison, Discovery, Entry, Error, HttpRequest, HttpResponse, Level, Mount, Object, ServedKind, Source, ToolError,
 };
 
-pub(super) struct Imports;
+pub(crate) struct Imports;
 
 impl Query<'_> {
     fn wit_kind(&self) -> types::Kind {
