@@ -54,7 +54,22 @@ pub struct Action {
 }
 
 impl Context {
-    /// The whole parent.
+    /// A webhook has no children, and its object stands for the parent.
+    pub(crate) fn of_webhook(object: Value, config: Value, host: Rc<dyn Host>) -> Self {
+        Self {
+            parent: object,
+            config,
+            children: Children::default(),
+            last_pass: None,
+            action: None,
+            unobserved: None,
+            orphaning: false,
+            previewing: false,
+            host,
+        }
+    }
+
+    /// The whole parent, or in a webhook the whole object.
     pub fn parent_json(&self) -> &Value {
         &self.parent
     }

@@ -9,7 +9,7 @@ use crate::schema::structural;
 pub struct Crd {
     // Functions, so that only `describe` pays for making a schema.
     spec: fn() -> Value,
-    status: fn() -> Value,
+    pub(crate) status: fn() -> Value,
     plural: Option<&'static str>,
     short_names: Vec<&'static str>,
     cluster_scoped: bool,
@@ -63,6 +63,20 @@ impl Crd {
     pub fn manifest(&self, api_version: &str, kind: &str, status_writer: StatusWriter) -> Value {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let plural = self.plural.map_or_else(|| plural_of(kind), Into::into);
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1",
+            "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.{group}")},
+            "spec": {
+                "group": group,
+                "names": {"kind": kind, "plural": plural, "singular": kind.to_lowercase(), "shortNames": self.short_names},
+                "scope": if self.cluster_scoped { "Cluster" } else { "Namespaced" },
+                "versions": [self.version(version, status_writer)],
+            },
+        })
+    }
+
+    pub(crate) fn version(&self, name: &str, status_writer: StatusWriter) -> Value {
         let mut columns = self.columns.clone();
         if status_writer == StatusWriter::Host {
             columns.push(["Status", "string", r#".status.conditions[?(@.type=="Ready")].reason"#]);
@@ -76,22 +90,12 @@ impl Crd {
                 json!({"specReplicasPath": wanted, "statusReplicasPath": actual, "labelSelectorPath": selector});
         }
         json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{group}")},
-            "spec": {
-                "group": group,
-                "names": {"kind": kind, "plural": plural, "singular": kind.to_lowercase(), "shortNames": self.short_names},
-                "scope": if self.cluster_scoped { "Cluster" } else { "Namespaced" },
-                "versions": [{
-                    "name": version,
-                    "served": true,
-                    "storage": true,
-                    "subresources": subresources,
-                    "additionalPrinterColumns": columns,
-                    "schema": {"openAPIV3Schema": self.schema(status_writer)},
-                }],
-            },
+            "name": name,
+            "served": true,
+            "storage": true,
+            "subresources": subresources,
+            "additionalPrinterColumns": columns,
+            "schema": {"openAPIV3Schema": self.schema(status_writer)},
         })
     }
 

@@ -37,11 +37,13 @@
 #![deny(missing_docs)]
 
 mod action;
+mod admission;
 mod allocator;
 mod children;
 mod cluster;
 mod context;
 mod crd;
+mod edits;
 mod failure;
 mod host;
 mod http;
@@ -53,10 +55,12 @@ mod response;
 mod schema;
 mod sources;
 pub mod testing;
+mod version;
 #[doc(hidden)]
 pub mod wit;
 
 pub use action::{DeclaredAction, DeclaredArgument};
+pub use admission::{Operation, Review, User, Verdict, Webhook};
 pub use allocator::Arena;
 pub use children::Child;
 pub use cluster::{Comparison, Discovery, PodLogOptions, Reader, ServedKind};
@@ -72,6 +76,7 @@ pub use plugin::{Description, Plugin, Rule, Target};
 pub use references::{Cluster, SecretName, SecretValue};
 pub use response::{Finalization, Response};
 pub use sources::{Mount, Source, SourceCredentials, SourceOptions, Tree};
+pub use version::Version;
 pub use wit::exports::wasmop::plugin::reconciler::{Effect, Event, StatusWriter};
 pub use wit::wasmop::plugin::log::Level;
 pub use wit::wasmop::plugin::sources::SourceKind;

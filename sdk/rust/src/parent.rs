@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::{DeserializeOwned, Error};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use crate::Result;
 use crate::failure::typed;
 
 /// The object being reconciled. [`Context::parent_json`](crate::Context::parent_json) has all of it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Parent<Spec = Value, Status = Value> {
     /// Its name, labels and so on.
@@ -19,7 +20,7 @@ pub struct Parent<Spec = Value, Status = Value> {
 }
 
 /// A parent's `metadata`. Times are in RFC 3339.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 #[allow(missing_docs)]
@@ -50,6 +51,12 @@ impl<Spec, Status> Parent<Spec, Status> {
     /// The value of one of its annotations.
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+}
+
+impl<'de, Spec: DeserializeOwned, Status: DeserializeOwned> Deserialize<'de> for Parent<Spec, Status> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::parse(&Value::deserialize(deserializer)?).map_err(Error::custom)
     }
 }
 

@@ -4,8 +4,10 @@ use serde_json::{Value, json};
 
 use crate::failure::typed;
 use crate::{Context, Crd, DeclaredAction, Finalization, Parent, Response, Result, StatusWriter};
+use crate::{Review, Verdict, Version, Webhook, admission, version};
 
 type Function<Output> = Box<dyn Fn(&Context) -> Result<Output>>;
+type Conversion = fn(Value, &str, &Context) -> Result<Value>;
 type Amendment = Box<dyn Fn(&mut Description, Target, &Value) -> Result<()>>;
 
 /// The `apiVersion` and `kind` that a Reconciler maps a plugin to. None asks for the plugin's own.
@@ -26,6 +28,10 @@ pub struct Plugin {
     reconcile: Function<Response>,
     finalize: Option<Function<Finalization>>,
     amendments: Vec<Amendment>,
+    admit: Vec<Rule>,
+    webhooks: Vec<Webhook>,
+    versions: Vec<Version>,
+    convert: Option<Conversion>,
 }
 
 /// What the host learns when it loads a plugin.
@@ -137,6 +143,10 @@ impl Plugin {
             reconcile: Box::new(move |context| Ok(reconcile(&Parent::parse(&context.parent)?, context)?.erase())),
             finalize: None,
             amendments: Vec::new(),
+            admit: Vec::new(),
+            webhooks: Vec::new(),
+            versions: Vec::new(),
+            convert: None,
         }
     }
 
@@ -205,6 +215,45 @@ impl Plugin {
         Self { finalize: Some(Box::new(erased)), ..self }
     }
 
+    /// Fills in defaults when an object of its kind is created or updated. See [`Webhook::mutate`].
+    pub fn mutate<T: Serialize + DeserializeOwned + 'static>(
+        self,
+        mutate: fn(&mut Review<T>, &Context) -> Result<Verdict>,
+    ) -> Self {
+        self.webhook(Webhook::mutate(mutate))
+    }
+
+    /// May refuse the creation or update of an object of its kind.
+    pub fn validate<T: DeserializeOwned + 'static>(
+        self,
+        validate: fn(&Review<T>, &Context) -> Result<Verdict>,
+    ) -> Self {
+        self.webhook(Webhook::validate(validate))
+    }
+
+    /// Adds a webhook, which may be for another kind or for deletions. Those that match a request run in order.
+    pub fn webhook(mut self, webhook: Webhook) -> Self {
+        self.webhooks.push(webhook);
+        self
+    }
+
+    /// Asks to see requests for what this rule covers, which a webhook for another kind needs.
+    pub fn admits(mut self, rule: Rule) -> Self {
+        self.admit.push(rule);
+        self
+    }
+
+    /// Serves another version of its kind.
+    pub fn version(mut self, version: Version) -> Self {
+        self.versions.push(version);
+        self
+    }
+
+    /// Converts whole objects to the given `apiVersion`, for a CRD whose versions come from [`amend`](Self::amend).
+    pub fn convert(self, convert: fn(Value, &str, &Context) -> Result<Value>) -> Self {
+        Self { convert: Some(convert), ..self }
+    }
+
     /// Refuses, when the plugin is loaded, a `config` that does not fit this type.
     pub fn config<Config: DeserializeOwned + 'static>(self) -> Self {
         self.amend(|_, _: Config| Ok(()))
@@ -254,8 +303,38 @@ impl Plugin {
         if !self.actions.is_empty() {
             description.options["actions"] = json!(self.actions);
         }
+        self.describe_webhooks(&mut description, (api_version, kind))?;
         self.amendments.iter().try_for_each(|amend| amend(&mut description, target, config))?;
         Ok(description)
+    }
+
+    fn describe_webhooks(&self, description: &mut Description, served: (&str, &str)) -> Result<()> {
+        if !self.admit.is_empty() {
+            description.permissions["admit"] = json!(self.admit);
+        }
+        if !self.webhooks.is_empty() {
+            description.options["admission"] = admission::declaration(&self.webhooks, served);
+        }
+        if !self.versions.is_empty() || self.convert.is_some() {
+            description.options["converts"] = json!(true);
+        }
+        if let (Some(own), Some(manifest)) = (&self.crd, description.crds.first_mut()) {
+            for version in &self.versions {
+                version.add_to(manifest, own, self.status_writer)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn call_admission(&self, mutating: bool, review: Review, context: &Context) -> Result<Verdict> {
+        admission::answer(&self.webhooks, (self.api_version, self.kind), mutating, review, context)
+    }
+
+    pub(crate) fn call_convert(&self, api_version: &str, context: &Context) -> Result<Value> {
+        match self.convert {
+            Some(convert) => convert(context.parent.clone(), api_version, context),
+            None => version::convert(&self.versions, context.parent.clone(), api_version),
+        }
     }
 
     pub(crate) fn call_reconcile(&self, context: &Context) -> Result<Response> {

@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 use crate::children::{ChildOptions, Children};
 use crate::{
-    Action, Child, Context, Discovery, Finalization, HttpRequest, HttpResponse, Mount, Outcome, Plugin, Response,
-    Result, ToolError,
+    Action, Child, Context, Discovery, Finalization, HttpRequest, HttpResponse, Mount, Operation, Outcome, Plugin,
+    Response, Result, Review, ToolError, User, Verdict,
 };
 use objects::{Stored, cluster_name};
 use world::{FakeWorld, Revision};
@@ -46,6 +46,7 @@ pub struct Call {
     unobserved: Option<String>,
     orphaning: bool,
     previewing: bool,
+    review: Review,
     world: FakeWorld,
 }
 
@@ -57,6 +58,13 @@ impl Call {
         let mut world = FakeWorld::default();
         world.objects.own_namespace = parent["metadata"][own].as_str().map(Into::into);
         Self {
+            review: Review {
+                operation: Operation::Create,
+                object: parent.clone(),
+                old: None,
+                user: User::default(),
+                dry_run: false,
+            },
             plugin,
             parent,
             config: json!({}),
@@ -179,11 +187,57 @@ impl Call {
         self.run(Plugin::call_finalize)
     }
 
+    /// Makes the request of `mutate` or `validate` an update of this object. Otherwise it is a creation.
+    pub fn updating(mut self, old: impl Serialize) -> Self {
+        (self.review.operation, self.review.old) = (Operation::Update, Some(json!(old)));
+        self
+    }
+
+    /// Makes the request a deletion.
+    pub fn deleting(mut self) -> Self {
+        (self.review.operation, self.review.old) = (Operation::Delete, None);
+        self
+    }
+
+    /// Says who makes the request.
+    pub fn user(mut self, username: &str, groups: &[&str]) -> Self {
+        self.review.user.username = username.into();
+        self.review.user.groups = groups.iter().map(|&group| group.into()).collect();
+        self
+    }
+
+    /// Makes the request a dry run.
+    pub fn dry_run(mut self) -> Self {
+        self.review.dry_run = true;
+        self
+    }
+
+    /// Calls the mutating webhooks, with the parent as the request's object.
+    pub fn mutate(self) -> Result<Verdict> {
+        self.admit(true)
+    }
+
+    /// Calls the validating webhooks, with the parent as the request's object.
+    pub fn validate(self) -> Result<Verdict> {
+        self.admit(false)
+    }
+
+    /// Converts the parent to this `apiVersion`.
+    pub fn convert(self, api_version: &str) -> Result<Value> {
+        self.plugin.call_convert(api_version, &Context::of_webhook(self.parent, self.config, Rc::new(self.world)))
+    }
+
+    fn admit(self, mutating: bool) -> Result<Verdict> {
+        let context = Context::of_webhook(self.parent, self.config, Rc::new(self.world));
+        self.plugin.call_admission(mutating, self.review, &context)
+    }
+
     fn run<T>(mut self, function: fn(&Plugin, &Context) -> T) -> T {
         let parent = Stored { object: self.parent.clone(), cluster: Some(cluster_name(None)), health: None };
         self.world.objects.stored.push(parent);
-        let Self { plugin, parent, config, children, last_pass, action, unobserved, orphaning, previewing, world } =
-            self;
+        let Self {
+            plugin, parent, config, children, last_pass, action, unobserved, orphaning, previewing, world, ..
+        } = self;
         function(
             &plugin,
             &Context {

@@ -4,7 +4,13 @@
 
 wit_bindgen::generate!({
     path: "wit",
-    world: "plugin",
+    inline: "package wasmop:rust; world guest {
+        include wasmop:plugin/plugin@1.0.0;
+        include wasmop:webhooks/admitting@1.0.0;
+        include wasmop:webhooks/converting@1.0.0;
+    }",
+    world: "wasmop:rust/guest",
+    generate_all,
     pub_export_macro: true,
     export_macro_name: "export",
     additional_derives: [PartialEq],
@@ -16,6 +22,8 @@ mod exported;
 mod http;
 #[cfg(target_arch = "wasm32")]
 mod imported;
+#[cfg(target_arch = "wasm32")]
+mod webhooks;
 
 #[cfg(target_arch = "wasm32")]
 pub use exported::Definition;

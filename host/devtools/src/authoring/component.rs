@@ -7,7 +7,7 @@ use wasi_preview1_component_adapter_provider::{
 };
 use wasmparser::{Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding};
-use wit_parser::{Resolve, SourceMap};
+use wit_parser::{PackageId, Resolve, SourceMap};
 
 use super::{Error, embedded};
 
@@ -17,7 +17,7 @@ pub struct World<'a> {
     pub name: &'a str,
 }
 
-/// With no `world`, and none inside the module, it is of the binary's own `plugin` or `tool`.
+/// With no `world`, and none inside the module, its exports choose among the binary's own worlds.
 pub fn wrap(path: &Path, world: Option<World>) -> Result<Vec<u8>, Error> {
     let wasm = std::fs::read(path).map_err(Error::at(path))?;
     if Parser::is_component(&wasm) {
@@ -33,28 +33,29 @@ pub fn wrap(path: &Path, world: Option<World>) -> Result<Vec<u8>, Error> {
 }
 
 fn encode(mut module: Vec<u8>, world: Option<World>) -> anyhow::Result<Vec<u8>> {
-    let (mut carries_world, mut role) = (false, None);
+    let (mut carries_world, mut names) = (false, Vec::new());
     for payload in Parser::new(0).parse_all(&module) {
         match payload? {
             Payload::CustomSection(section) => carries_world |= section.name().starts_with("component-type"),
             Payload::ExportSection(exports) => {
                 for export in exports {
-                    role = role.or(role_of(export?.name));
+                    names.push(export?.name);
                 }
             }
             _ => {}
         }
     }
-    let Some(role) = role else {
+    let worlds = worlds_of(&names);
+    if !worlds.iter().any(|world| world.starts_with("wasmop:plugin/")) {
         anyhow::bail!(
             "it exports neither wasmop:plugin/reconciler nor wasmop:plugin/transform; in Rust, call `wasmop_sdk::plugin!`"
         );
-    };
+    }
     if world.is_some() || !carries_world {
         let mut resolve = Resolve::default();
         let (package, name) = match world {
             Some(world) => (resolve.push_dir(world.folder)?.0, world.name),
-            None => (push_own_wit(&mut resolve)?, role),
+            None => (push_own_wit(&mut resolve, &worlds)?, "guest"),
         };
         let world = resolve.select_world(&[package], Some(name))?;
         wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
@@ -67,15 +68,27 @@ fn encode(mut module: Vec<u8>, world: Option<World>) -> anyhow::Result<Vec<u8>> 
         .encode()
 }
 
-fn role_of(export: &str) -> Option<&'static str> {
-    let roles = [("wasmop:plugin/reconciler", "plugin"), ("wasmop:plugin/transform", "tool")];
-    roles.into_iter().find_map(|(interface, world)| export.contains(interface).then_some(world))
+fn worlds_of(exports: &[&str]) -> Vec<&'static str> {
+    let worlds = [
+        ("wasmop:plugin/reconciler", "wasmop:plugin/plugin"),
+        ("wasmop:plugin/transform", "wasmop:plugin/tool"),
+        ("wasmop:webhooks/admission", "wasmop:webhooks/admitting"),
+        ("wasmop:webhooks/conversion", "wasmop:webhooks/converting"),
+    ];
+    let is_exported = |interface| exports.iter().any(|export| export.contains(interface));
+    worlds.into_iter().filter_map(|(interface, world)| is_exported(interface).then_some(world)).collect()
 }
 
-fn push_own_wit(resolve: &mut Resolve) -> anyhow::Result<wit_parser::PackageId> {
-    let mut sources = SourceMap::new();
+/// Gives a package whose world `guest` includes `worlds`.
+fn push_own_wit(resolve: &mut Resolve, worlds: &[&str]) -> anyhow::Result<PackageId> {
+    let (mut plugin, mut webhooks) = (SourceMap::new(), SourceMap::new());
     for (path, content) in embedded::under("wit").filter(|(path, _)| path.ends_with(".wit")) {
-        sources.push(Path::new(path), String::from_utf8_lossy(content));
+        let package = if path.ends_with("webhooks.wit") { &mut webhooks } else { &mut plugin };
+        package.push(Path::new(path), String::from_utf8_lossy(content));
     }
-    Ok(resolve.push_group(sources.parse().map_err(|(_, error)| error)?)?)
+    for package in [plugin, webhooks] {
+        resolve.push_group(package.parse().map_err(|(_, error)| error)?)?;
+    }
+    let includes: String = worlds.iter().map(|world| format!("include {world}@1.0.0;")).collect();
+    resolve.push_str("guest.wit", &format!("package wasmop:build; world guest {{ {includes} }}"))
 }

@@ -35,6 +35,34 @@ pub struct DescriptionOptions {
     /// Where a viewer finds the parent's state.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub view: Option<View>,
+    /// The requests that the plugin sees before they are stored. It must export `wasmop:webhooks/admission`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub admission: Option<Admission>,
+    /// Its CRD has several versions, and `for` is the one that it reconciles. It must export `wasmop:webhooks/conversion`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub converts: bool,
+}
+
+/// Which of a plugin's admission functions are called, and for what.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Admission {
+    pub mutate: bool,
+    pub validate: bool,
+    /// By default the kind of `for`. Any other needs the grant `permissions.admit`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<Kind>,
+    /// By default `CREATE` and `UPDATE`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<Operation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Operation {
+    Create,
+    Update,
+    Delete,
 }
 
 /// Something that a user can ask of a parent.

@@ -57,16 +57,16 @@ struct ResponseOptions {
 }
 
 /// The host puts the last error line into the message of a trap.
-fn report_panics() {
+pub(super) fn report_panics() {
     std::panic::set_hook(Box::new(|panic| log::write(log::Level::Error, &panic.to_string(), &[])));
 }
 
-fn parse<T: DeserializeOwned>(text: &str) -> crate::Result<T> {
+pub(super) fn parse<T: DeserializeOwned>(text: &str) -> crate::Result<T> {
     Ok(serde_json::from_str(if text.is_empty() { "{}" } else { text })?)
 }
 
 /// Faster than a `Value`'s own `to_string`, which goes through `fmt`.
-fn text(value: &impl Serialize) -> String {
+pub(super) fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("JSON values and the SDK's options are valid JSON")
 }
 

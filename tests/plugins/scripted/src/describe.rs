@@ -1,7 +1,7 @@
 use wasmop_sdk::prelude::*;
 use wasmop_sdk::{Crd, Description, StatusWriter};
 
-use crate::{items, text};
+use crate::{items, text, webhooks};
 
 pub fn from_config(description: &mut Description, config: Value) -> Result<()> {
     if let Some(message) = config["describeError"].as_str() {
@@ -17,6 +17,7 @@ pub fn from_config(description: &mut Description, config: Value) -> Result<()> {
         description.crds = items(&config["crds"]).to_vec();
     } else if config["crd"] != false {
         description.crds = vec![lenient_crd(description, &config)];
+        webhooks::add_versions(&mut description.crds[0], &config);
     }
     if let Some(permissions) = config.get("permissions") {
         description.permissions = permissions.clone();

@@ -4,11 +4,12 @@
 mod describe;
 mod misbehave;
 mod read;
+mod webhooks;
 
 use std::time::Duration;
 
 use wasmop_sdk::prelude::*;
-use wasmop_sdk::{Effect, Event, HealthState, Level, Mode};
+use wasmop_sdk::{Effect, Event, HealthState, Level, Mode, Operation, Webhook};
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -134,8 +135,8 @@ fn announce(script: &Value, context: &Context) {
     }
 }
 
-fn play(mut script: Value, context: &Context) -> Result<Response> {
-    announce(&script, context);
+/// Does the script's reads, puts their answers in it, and writes its log lines.
+fn answers(script: &mut Value, context: &Context) -> Result<Vec<Value>> {
     let mut answers = Vec::new();
     for read in items(&script["reads"]) {
         answers.push(match read::perform(read, context)? {
@@ -145,10 +146,15 @@ fn play(mut script: Value, context: &Context) -> Result<Response> {
         });
     }
     for (index, answer) in answers.iter().enumerate().rev() {
-        substitute(&mut script, &format!("$READ{index}"), &answer["ok"].to_string());
+        substitute(script, &format!("$READ{index}"), &answer["ok"].to_string());
     }
     items(&script["log"]).iter().for_each(|line| context.log(Level::Info, text(line), &[]));
+    Ok(answers)
+}
 
+fn play(mut script: Value, context: &Context) -> Result<Response> {
+    announce(&script, context);
+    let answers = answers(&mut script, context)?;
     let objects = objects(&script, &answers, context)?;
     let mut status = script["status"].clone();
     if !answers.is_empty() && script["quietReads"] != true {
@@ -196,6 +202,14 @@ fn finalize(parent: &Parent, context: &Context) -> Result<Finalization> {
 #[global_allocator]
 static ALLOCATOR: std::alloc::System = std::alloc::System;
 
+const OPERATIONS: &[Operation] = &[Operation::Create, Operation::Update, Operation::Delete];
+
 wasmop_sdk::plugin!(
-    Plugin::for_existing("test.wasmop.dev/v1", "Scripted", reconcile).finalize(finalize).amend(describe::from_config)
+    Plugin::for_existing("test.wasmop.dev/v1", "Scripted", reconcile)
+        .finalize(finalize)
+        .webhook(Webhook::mutate(webhooks::mutate).operations(OPERATIONS))
+        .webhook(Webhook::validate(webhooks::validate).operations(OPERATIONS))
+        .convert(webhooks::convert)
+        .amend(webhooks::describe)
+        .amend(describe::from_config)
 );
