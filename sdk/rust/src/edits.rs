@@ -32,12 +32,14 @@ pub(crate) fn carry_over(original: &Value, before: &Value, after: &Value) -> Val
     }
 }
 
-/// For each item of `after`, the item of `before` that it was. Items may have been added, removed or moved.
+/// For each item of `after`, the item of `before` that it was. Items may have moved, and one of another name is new.
 fn origins(before: &[Value], after: &[Value]) -> Vec<Option<usize>> {
-    let tests: [&dyn Fn(&Value, &Value) -> bool; 3] =
-        [&|old, new| old == new, &|old, new| !old["name"].is_null() && old["name"] == new["name"], &|old, new| {
-            before.len() == after.len() || (old["name"].is_null() && shares_a_field(old, new))
-        }];
+    let tests: [&dyn Fn(&Value, &Value) -> bool; 4] = [
+        &|old, new| old == new,
+        &|old, new| !old["name"].is_null() && old["name"] == new["name"],
+        &|old, new| old["name"].is_null() && shares_a_field(old, new),
+        &|old, _| old["name"].is_null() && before.len() == after.len(),
+    ];
     let (mut origins, mut taken) = (vec![None; after.len()], vec![false; before.len()]);
     for is_same in tests {
         for (new, origin) in after.iter().zip(&mut origins).filter(|(_, origin)| origin.is_none()) {

@@ -227,7 +227,11 @@ impl Call {
         self.plugin.call_convert(api_version, &Context::of_webhook(self.parent, self.config, Rc::new(self.world)))
     }
 
-    fn admit(self, mutating: bool) -> Result<Verdict> {
+    fn admit(mut self, mutating: bool) -> Result<Verdict> {
+        let deleted = (self.review.operation == Operation::Delete).then(|| self.parent.clone());
+        if let Some(object) = deleted.or(self.review.old.clone()) {
+            self.world.objects.stored.push(Stored { object, cluster: Some(cluster_name(None)), health: None });
+        }
         let context = Context::of_webhook(self.parent, self.config, Rc::new(self.world));
         self.plugin.call_admission(mutating, self.review, &context)
     }
