@@ -2,6 +2,7 @@
 
 import pytest
 
+from applications import serve
 from sandbox.service import Service
 from testbed.distribution import Distribution, Front
 
@@ -28,3 +29,10 @@ def distribution(testbed):
 def front(distribution):
     with Front(distribution.address) as front:
         yield front
+
+
+@pytest.fixture(scope="module")
+def argo(testbed):
+    """A host that serves Applications."""
+    with serve(testbed) as argo:
+        yield argo

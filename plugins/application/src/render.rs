@@ -3,6 +3,7 @@
 mod directory;
 mod documents;
 mod helm;
+mod inflation;
 mod kustomize;
 mod lookup;
 mod normalize;
@@ -62,6 +63,10 @@ struct Checkout<'a> {
 }
 
 impl Manifest {
+    fn new(body: Value) -> Self {
+        Self { key: Key::default(), body, has_generated_values: false, string_data: Vec::new() }
+    }
+
     /// A body of this manifest with its `stringData` back, so that the last-applied annotation has it as kubectl would.
     pub fn with_string_data(&self, mut body: Value) -> Value {
         for key in &self.string_data {
@@ -86,12 +91,7 @@ impl Rendered {
     }
 
     fn extend(&mut self, bodies: Vec<Value>) {
-        self.manifests.extend(bodies.into_iter().map(|body| Manifest {
-            key: Key::default(),
-            body,
-            has_generated_values: false,
-            string_data: Vec::new(),
-        }));
+        self.manifests.extend(bodies.into_iter().map(Manifest::new));
     }
 }
 

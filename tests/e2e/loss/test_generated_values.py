@@ -7,7 +7,7 @@ import time
 import pytest
 import yaml
 
-from applications import ARGO, AUTOMATED, TRACKING, config_map, serve
+from applications import ARGO, AUTOMATED, TRACKING, config_map, deployment
 from testbed import eventually, manifest, unique
 from testbed.tools import write_tree
 
@@ -75,12 +75,6 @@ FILES = {
 }
 
 
-@pytest.fixture(scope="module")
-def argo(testbed):
-    with serve(testbed) as argo:
-        yield argo
-
-
 def secrets(api, namespace):
     def plain(secret):
         return {key: base64.b64decode(value).decode() for key, value in secret["data"].items()}
@@ -120,6 +114,32 @@ def test_generated_values_stay_until_the_user_sets_them(argo, api, testbed, name
     now = secrets(api, namespace)
     assert now["plain"] == {"password": "chosen", "url": "postgres://app:chosen@db/shop"}
     assert "once" not in now
+
+
+def test_a_chart_in_a_kustomization_keeps_its_values_too(argo, api, namespace):
+    argo.configure("argocd-cm", {"kustomize.buildOptions": "--enable-helm"})
+    patch = [{"op": "copy", "from": "/stringData/password", "path": "/stringData/copy"}]
+    kustomization = {
+        "namePrefix": "x-",
+        "helmCharts": [{"name": "shop", "releaseName": "shop"}],
+        "patches": [{"target": {"name": "plain"}, "patch": json.dumps(patch)}],
+    }
+    chart = {path.replace("app/", "app/charts/shop/"): text for path, text in FILES.items()}
+    app = argo.app(namespace, syncPolicy=AUTOMATED)
+    app.repository.commit({**chart, "app/kustomization.yaml": json.dumps(kustomization)})
+    app.create().wait()
+    first, pods = secrets(api, namespace), app.live(deployment("x-web"))
+    assert set(first) == {"x-plain", "x-looking", "x-once", "x-tls"}
+    assert "inflated" not in json.dumps(pods)
+
+    app.wait(revision=app.push(files={"README.md": "Only words."}))
+    assert secrets(api, namespace) == first
+    assert app.live(deployment("x-web"))["spec"] == pods["spec"]
+
+    moved = {"app/charts/shop/values.yaml": "host: elsewhere\nonce: true"}
+    app.wait(revision=app.push(files=moved))
+    url = f"postgres://app:{first['x-plain']['password']}@elsewhere/shop"
+    assert secrets(api, namespace) == first | {"x-plain": first["x-plain"] | {"url": url}}
 
 
 def test_the_values_that_argo_cd_generated_stay(argo, api, testbed, namespace, tmp_path):

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::lookup::{Question, Reference};
 use super::tool::{self, Run};
 use super::{Checkout, Manifest, Rendered};
-use crate::resource::{Key, Resource};
+use crate::resource::Resource;
 use crate::trouble::Trouble;
 
 /// Each lookup that depends on the answer to another takes one more run of the tool.
@@ -15,32 +15,43 @@ const MOST_ROUNDS: usize = 10;
 /// docs/tools.md explains the fields.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Output {
+pub struct Output {
     questions: Vec<Question>,
     drawn: Value,
-    objects: Vec<Value>,
-    generated: Vec<Reference>,
+    pub objects: Vec<Value>,
+    pub generated: Vec<Reference>,
     omitted: Vec<Reference>,
     uncertain: Vec<Reference>,
 }
 
 pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Trouble> {
-    let (app, mut run) = (checkout.app, prepare(checkout)?);
+    let unknown = tool::unknown_apis(checkout)?;
+    let answer = |question: Question| question.answer(checkout, &mut rendered.warnings);
+    let output = over_cluster(checkout, prepare(checkout)?, &unknown, answer)?;
+    collect(checkout, output, &unknown, rendered)
+}
+
+/// Runs the tool until it has no question left.
+pub fn over_cluster(
+    checkout: &Checkout,
+    mut run: Run,
+    unknown_apis: &[&str],
+    mut answer: impl FnMut(Question) -> Result<Value, Trouble>,
+) -> Result<Output, Trouble> {
     // The host caches the tool's runs, random values and all. No sync may get those of an earlier one.
     let sync = checkout.started.map_or(0, |started| started.as_second());
-    let release = format!("{} {} {sync}", app.object.text("/metadata/uid"), app.cluster.server);
-    let unknown = tool::unknown_apis(checkout)?;
+    let release = format!("{} {} {sync}", checkout.app.object.text("/metadata/uid"), checkout.app.cluster.server);
     let (mut answers, mut drawn) = (Vec::new(), Value::Null);
     for _ in 0..MOST_ROUNDS {
-        let cluster = json!({"release": release, "unknownApis": unknown, "answers": answers, "drawn": drawn});
+        let cluster = json!({"release": release, "unknownApis": unknown_apis, "answers": answers, "drawn": drawn});
         run.arguments.insert("cluster".into(), cluster);
         let output: Output = run.output(checkout).map_err(explain_old_tool)?;
         if output.questions.is_empty() {
-            return collect(checkout, output, &unknown, rendered);
+            return Ok(output);
         }
         drawn = output.drawn;
         for question in output.questions {
-            answers.push(question.answer(checkout, &mut rendered.warnings)?);
+            answers.push(answer(question)?);
         }
     }
     Err(Trouble::content(format!("helm: the chart's lookups depend on each other more than {MOST_ROUNDS} deep")))
@@ -49,7 +60,7 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
 fn collect(checkout: &Checkout, output: Output, unknown: &[&str], rendered: &mut Rendered) -> Result<(), Trouble> {
     for body in output.objects {
         let has_generated_values = output.generated.iter().any(|reference| reference.names(&body));
-        rendered.manifests.push(Manifest { key: Key::default(), body, has_generated_values, string_data: Vec::new() });
+        rendered.manifests.push(Manifest { has_generated_values, ..Manifest::new(body) });
     }
     for reference in output.omitted {
         rendered.omitted.insert(reference.key(checkout)?);

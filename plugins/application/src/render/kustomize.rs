@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::tool::{self, Run};
-use super::{Checkout, Rendered};
+use super::{Checkout, Rendered, inflation};
 use crate::trouble::Trouble;
 
 pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Trouble> {
@@ -16,8 +16,7 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
         // These reach only `helmCharts`.
         run.arguments.retain(|name, _| name != "kubeVersion" && name != "apiVersions");
     }
-    rendered.extend(run.output(checkout)?);
-    Ok(())
+    inflation::render(checkout, run, rendered)
 }
 
 /// The flags of `kustomize build`, as the tool's arguments.

@@ -10,8 +10,10 @@ use crate::app::App;
 use crate::resource::{Key, Resource, group_of};
 use crate::trouble::Trouble;
 
+const FIELDS: [&str; 4] = ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name"];
+
 /// An object as a chart names it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reference {
     api_version: String,
@@ -23,16 +25,20 @@ pub struct Reference {
 #[derive(Serialize, Deserialize)]
 pub struct Question {
     #[serde(flatten)]
-    about: Reference,
+    pub about: Reference,
     /// Whether it is about an object of the chart. Otherwise it is the chart's `lookup`.
-    rendered: bool,
+    pub rendered: bool,
 }
 
 impl Reference {
+    pub fn of(body: &Value) -> Self {
+        let [api_version, kind, namespace, name] = FIELDS.map(|field| body.text(field).into());
+        Self { api_version, kind, namespace, name }
+    }
+
     pub fn names(&self, body: &Value) -> bool {
         let Self { api_version, kind, namespace, name } = self;
-        let fields = ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name"];
-        fields.map(|field| body.text(field)) == [api_version, kind, namespace, name]
+        FIELDS.map(|field| body.text(field)) == [api_version, kind, namespace, name]
     }
 
     /// Where a manifest of this name goes.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::tool::{self, Run};
-use super::{Checkout, Rendered};
+use super::{Checkout, Rendered, inflation};
 use crate::resource::{Resource, items};
 use crate::trouble::Trouble;
 
@@ -18,6 +18,5 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
         }
         run.arguments.insert("variables".into(), variables);
     }
-    rendered.extend(run.output(checkout)?);
-    Ok(())
+    inflation::render(checkout, run, rendered)
 }

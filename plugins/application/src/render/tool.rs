@@ -11,10 +11,13 @@ use crate::trouble::Trouble;
 /// Each level of remote sources takes one more run of the tool.
 const MOST_LEVELS: usize = 10;
 
+#[derive(Clone)]
 pub struct Run {
     pub tool: String,
     pub arguments: Map<String, Value>,
     pub mounts: Vec<Mount>,
+    /// The `helmCharts` that were rendered for it, each with the path at which its objects are mounted.
+    pub charts: Vec<(String, Run)>,
 }
 
 /// The arguments that are not the user's to give.
@@ -54,7 +57,7 @@ impl Run {
 
     pub fn with_arguments(tool: &str, checkout: &Checkout, mut arguments: Map<String, Value>) -> Self {
         arguments.insert("path".into(), format!("/src/{}", checkout.path("")).trim_end_matches('/').into());
-        Self { tool: tool.into(), arguments, mounts: vec![checkout.tree.at("/src")] }
+        Self { tool: tool.into(), arguments, mounts: vec![checkout.tree.at("/src")], charts: Vec::new() }
     }
 
     pub fn output<T: DeserializeOwned>(&mut self, checkout: &Checkout) -> Result<T, Trouble> {
@@ -86,7 +89,9 @@ impl Run {
     }
 
     fn inflate(&mut self, checkout: &Checkout, need: Need) -> Result<(), Trouble> {
-        let mut helm = Self { tool: "helm".into(), arguments: need.template.arguments, mounts: self.mounts.clone() };
+        let mut mounts = self.mounts.clone();
+        mounts.retain(|mount| !self.charts.iter().any(|(path, _)| is_file_at(mount, path)));
+        let mut helm = Self { tool: "helm".into(), arguments: need.template.arguments, mounts, charts: Vec::new() };
         let mut files = Vec::new();
         for (index, content) in need.template.values.into_iter().enumerate() {
             helm.mounts.push(Mount::File { path: format!("/values/{index}.yaml"), content: content.into() });
@@ -98,8 +103,16 @@ impl Run {
         helm.arguments.insert("refs".into(), json!({"values": "/values"}));
         helm.arguments.insert("valueFiles".into(), files.into());
         helm.arguments.insert("output".into(), "yaml".into());
-        self.mounts.push(Mount::File { path: need.mount, content: helm.bytes(checkout)? });
+        self.mount_file(&need.mount, helm.bytes(checkout)?);
+        helm.arguments.remove("output");
+        self.charts.push((need.mount, helm));
         Ok(())
+    }
+
+    /// In place of any file that is there.
+    pub fn mount_file(&mut self, path: &str, content: Vec<u8>) {
+        self.mounts.retain(|mount| !is_file_at(mount, path));
+        self.mounts.push(Mount::File { path: path.into(), content });
     }
 
     fn fetch(&mut self, checkout: &Checkout, need: &Need) -> Result<(), Trouble> {
@@ -119,6 +132,10 @@ impl Run {
         self.mounts.push(app.context.open(&remote, &resolved)?.at(&need.mount));
         Ok(())
     }
+}
+
+fn is_file_at(mount: &Mount, place: &str) -> bool {
+    matches!(mount, Mount::File { path, .. } if path == place)
 }
 
 /// Both `apps/v1` and `apps/v1/Deployment`, sorted.

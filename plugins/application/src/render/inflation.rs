@@ -1,0 +1,130 @@
+//! Keeps the values that a kustomization's `helmCharts` generate, as for a chart that is the source itself.
+//!
+//! Kustomize may rename and move a chart's objects. So each is tagged, and a first build shows which live object
+//! has its values. The chart is then rendered over those, and the kustomization is built again.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::lookup::{Question, Reference};
+use super::tool::Run;
+use super::{Checkout, Manifest, Rendered, helm};
+use crate::resource::Resource;
+use crate::trouble::Trouble;
+
+const TAG: &str = "helm.wasmop.dev/inflated";
+
+/// A chart with generated values.
+struct Chart {
+    mount: String,
+    helm: Run,
+    /// As `helm template` gives them.
+    objects: Vec<Value>,
+    generated: Vec<Reference>,
+}
+
+/// Adds the objects that a tool prints.
+pub fn render(checkout: &Checkout, mut run: Run, rendered: &mut Rendered) -> Result<(), Trouble> {
+    let built = run.output(checkout)?;
+    let mut charts = Vec::new();
+    for (mount, mut helm) in run.charts.clone() {
+        let generated = helm::over_cluster(checkout, helm.clone(), &[], |question| Ok(nothing(&question)))?.generated;
+        if !generated.is_empty() {
+            let chart = Chart { mount, objects: helm.output(checkout)?, helm, generated };
+            run.mount_file(&chart.mount, chart.stream(chart.objects.clone()));
+            charts.push(chart);
+        }
+    }
+    if charts.is_empty() {
+        rendered.extend(built);
+        return Ok(());
+    }
+
+    let mut places = BTreeMap::<String, Vec<Reference>>::new();
+    for mut body in run.output::<Vec<Value>>(checkout)? {
+        places.entry(take_tag(&mut body)).or_default().push(Reference::of(&body));
+    }
+    let mut generated = Vec::new();
+    for chart in &charts {
+        let answer = |question| chart.answer(checkout, question, &places);
+        let output = helm::over_cluster(checkout, chart.helm.clone(), &[], answer)?;
+        generated.extend(chart.generated.iter().chain(&output.generated).map(|reference| chart.tag(reference)));
+        run.mount_file(&chart.mount, chart.stream(output.objects));
+    }
+    for mut body in run.output::<Vec<Value>>(checkout)? {
+        let has_generated_values = generated.contains(&take_tag(&mut body));
+        rendered.manifests.push(Manifest { has_generated_values, ..Manifest::new(body) });
+    }
+    Ok(())
+}
+
+impl Chart {
+    fn tag(&self, reference: &Reference) -> String {
+        json!([self.mount, reference]).to_string()
+    }
+
+    /// As in Argo CD, the chart's own `lookup` finds nothing.
+    fn answer(
+        &self,
+        checkout: &Checkout,
+        question: Question,
+        places: &BTreeMap<String, Vec<Reference>>,
+    ) -> Result<Value, Trouble> {
+        if !question.rendered {
+            return Ok(nothing(&question));
+        }
+        let about = match places.get(&self.tag(&question.about)).map(Vec::as_slice).unwrap_or_default() {
+            [] => question.about.clone(),
+            [place] => place.clone(),
+            [first, ..] => {
+                return Err(Trouble::content(format!(
+                    "helmCharts: {} is one of several copies of an object with generated values, and they would all \
+                     get the same; set those values, or build each copy in an Application of its own",
+                    first.key(checkout)?
+                )));
+            }
+        };
+        let mut answer = Question { about, rendered: true }.answer(checkout, &mut Vec::new())?;
+        answer["question"] = json!(question);
+        Ok(answer)
+    }
+
+    /// YAML documents for Kustomize.
+    fn stream(&self, objects: Vec<Value>) -> Vec<u8> {
+        let mut stream = String::new();
+        for mut body in objects {
+            let reference = Reference::of(&body);
+            if let Some(plain) = self.objects.iter().find(|plain| reference.names(plain)) {
+                restore_string_data(&mut body, plain);
+            }
+            crate::merge_patch::apply(&mut body, &json!({"metadata": {"annotations": {TAG: self.tag(&reference)}}}));
+            stream += &format!("---\n{body}\n");
+        }
+        stream.into()
+    }
+}
+
+fn nothing(question: &Question) -> Value {
+    json!({"question": question, "own": [], "others": []})
+}
+
+/// Over a cluster the tool gives only `data`, but a patch names the keys where the chart has them.
+fn restore_string_data(body: &mut Value, plain: &Value) {
+    for key in plain["stringData"].as_object().into_iter().flat_map(|texts| texts.keys()) {
+        let bytes = body["data"][key].as_str().and_then(|value| BASE64_STANDARD.decode(value).ok());
+        if let Some(text) = bytes.and_then(|bytes| String::from_utf8(bytes).ok()) {
+            crate::merge_patch::apply(body, &json!({"data": {key: null}, "stringData": {key: text}}));
+        }
+    }
+}
+
+/// Empty for an object that has none.
+fn take_tag(body: &mut Value) -> String {
+    let tag = body.annotation(TAG).to_owned();
+    if !tag.is_empty() {
+        crate::merge_patch::apply(body, &json!({"metadata": {"annotations": {TAG: null}}}));
+    }
+    tag
+}
