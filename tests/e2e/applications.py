@@ -24,6 +24,11 @@ class Argo:
     git: HttpGitServer
     control_plane: str
 
+    def configure(self, name: str, data: Json) -> None:
+        """Sets one of Argo CD's ConfigMaps."""
+        settings = manifest("v1", "ConfigMap", name, self.control_plane, data=data)
+        self.testbed.cluster.api.apply(settings)
+
     def app(self, namespace: str, *objects: Json, **spec) -> "App":
         """An Application, not yet created, for a new repository that holds `objects`."""
         name = unique("app")

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from applications import AUTOMATED, config_map, serve
 from testbed import consistently, manifest, unique
@@ -23,16 +24,6 @@ data:
 """
 CHART = "apiVersion: v2\nname: web\nversion: 1.0.0\n"
 WEB = config_map("web")
-
-
-@pytest.fixture(scope="module")
-def argo(testbed):
-    with serve(testbed) as argo:
-        yield argo
-
-
-def setting(argo, name, data):
-    argo.testbed.cluster.api.apply(manifest("v1", "ConfigMap", name, argo.control_plane, data=data))
 
 
 def test_polling_follows_a_range_of_tags(testbed, namespace):
@@ -73,7 +64,7 @@ def test_ssh_needs_a_known_host_and_a_key(argo, api, namespace, tmp_path):
         api.apply(argo_secret("repository", unique("ssh"), argo.control_plane, **login))
         app = argo.app(namespace, source={"repoURL": private.url}, syncPolicy=AUTOMATED).create()
         app.wait_condition("ComparisonError", "host key")
-        setting(argo, "argocd-ssh-known-hosts-cm", {"ssh_known_hosts": server.known_hosts})
+        argo.configure("argocd-ssh-known-hosts-cm", {"ssh_known_hosts": server.known_hosts})
         app.wait()
         api.delete(app.subject)
 
@@ -213,7 +204,7 @@ def test_a_chart_in_a_private_registry_brings_its_crds(argo, testbed, namespace,
         login = {"username": USER, "password": registry.password}
         flags = [f"--ca-file={registry.ca}", *(f"--{key}={value}" for key, value in login.items())]
         testbed.workspace.run("helm", "push", *flags, archive, f"oci://{place}")
-        setting(argo, "argocd-tls-certs-cm", {"127.0.0.1": registry.ca.read_text()})
+        argo.configure("argocd-tls-certs-cm", {"127.0.0.1": registry.ca.read_text()})
         login |= {"url": place, "type": "helm", "enableOCI": "true"}
         testbed.cluster.api.apply(
             argo_secret("repository", unique("oci"), argo.control_plane, **login)
@@ -242,3 +233,13 @@ def test_a_chart_with_random_values_settles_and_stays_so_after_a_restart(argo, a
     api.patch(app.deployed(WEB), {"data": {"key": "by hand"}})
     api.wait(app.deployed(WEB), lambda live: live["data"]["key"].endswith("-new"))
     assert len(app.wait()["history"]) == 2
+
+
+def test_render_gives_a_cluster_scoped_object_no_namespace(argo, testbed):
+    role = manifest("rbac.authorization.k8s.io/v1", "ClusterRole", "reader")
+    app = argo.app("web", role, syncPolicy=AUTOMATED)
+    app.subject["operation"] = {"sync": {}}
+    command = ["render", "--config", argo.host.config, "-f", "-"]
+    shown = testbed.wasmop(*command, stdin=json.dumps(app.subject))
+    assert "some objects are not valid" not in shown.stderr
+    assert yaml.safe_load(shown.stdout)["metadata"].get("namespace") is None

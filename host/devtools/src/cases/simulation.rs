@@ -57,7 +57,7 @@ impl Simulation {
             None => plugin.name.clone(),
         };
         let now = case.seal.as_ref().map_or_else(Timestamp::now, |seal| seal.time);
-        let clusters = Clusters::new(now, !case.steps.is_empty());
+        let clusters = Clusters::new(now, case.seal.is_none() || !case.steps.is_empty());
         let (store, connection) = (&clusters.home.store, &clusters.home.connection);
 
         scene::add_crds(case, &plugin, store);
