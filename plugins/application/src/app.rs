@@ -66,15 +66,18 @@ impl<'a> App<'a> {
         if let Some(why) = context.unobserved() {
             return Err(Unusable::Broken(Trouble { transient: true, ..Trouble::content(why) }));
         }
-        let project = settings.project(spec.project()).map_err(|error| match error.kind {
-            ErrorKind::NotFound | ErrorKind::Invalid => invalid(error),
-            ErrorKind::Denied | ErrorKind::Unavailable => error.into(),
+        let project = settings.project_under(spec.project(), &config.inherited.global_projects).map_err(|error| {
+            match error.kind {
+                ErrorKind::NotFound | ErrorKind::Invalid => invalid(error),
+                ErrorKind::Denied | ErrorKind::Unavailable => error.into(),
+            }
         });
         let tracking = Tracking {
             method: config.tracking_method,
             label: config.instance_label_key.clone(),
             instance: if namespace == config.control_plane_namespace { name } else { format!("{namespace}_{name}") },
             namespace: spec.destination.namespace.clone(),
+            installation: config.inherited.installation_id.clone(),
         };
         let (here, strays): (Vec<_>, _) = context
             .children()

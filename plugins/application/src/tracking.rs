@@ -7,6 +7,7 @@ use serde_json::Value;
 use crate::resource::{Key, Resource};
 
 const ANNOTATION: &str = "argocd.argoproj.io/tracking-id";
+const INSTALLATION: &str = "argocd.argoproj.io/installation-id";
 const LONGEST_LABEL: usize = 63;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -27,6 +28,8 @@ pub struct Tracking {
     pub instance: String,
     /// The destination's, which is also what the mark of a cluster-scoped object holds.
     pub namespace: String,
+    /// Tells the Applications of several Argo CDs apart, where they share a cluster and a name.
+    pub installation: Option<String>,
 }
 
 impl Tracking {
@@ -41,6 +44,9 @@ impl Tracking {
             let namespace = if namespace.is_empty() { &self.namespace } else { namespace };
             let id = format!("{}:{group}/{kind}:{namespace}/{name}", self.instance);
             manifest["metadata"]["annotations"][ANNOTATION] = id.into();
+            if let Some(installation) = &self.installation {
+                manifest["metadata"]["annotations"][INSTALLATION] = installation.as_str().into();
+            }
         }
         if self.method != Method::Annotation {
             manifest["metadata"]["labels"][&self.label] = self.label_value().into();
@@ -49,13 +55,14 @@ impl Tracking {
 
     /// Whether a JSON pointer leads to the mark.
     pub fn is_at(&self, pointer: &str) -> bool {
-        pointer == below("/metadata/annotations", ANNOTATION)
+        [ANNOTATION, INSTALLATION].iter().any(|name| pointer == below("/metadata/annotations", name))
             || self.method != Method::Annotation && pointer == below("/metadata/labels", &self.label)
     }
 
     pub fn is_ours(&self, live: &Value) -> bool {
         let ours = if self.method == Method::Label { self.label_value() } else { &self.instance };
-        self.owner(live) == Some(ours)
+        let is_foreign = self.installation().is_some_and(|ours| ours != live.annotation(INSTALLATION));
+        self.owner(live) == Some(ours) && !is_foreign
     }
 
     /// The other Application that an object is marked for.
@@ -68,12 +75,19 @@ impl Tracking {
         if self.method == Method::Label {
             return live["metadata"]["labels"][&self.label].as_str();
         }
+        if self.installation().is_some() && live.annotation(INSTALLATION).is_empty() {
+            return None;
+        }
         let (instance, rest) = live.annotation(ANNOTATION).split_once(':')?;
         let (kind, object) = rest.split_once(':')?;
         let (namespace, name) = object.split_once('/')?;
         let key = live.key();
         let same_place = key.namespace.is_empty() || key.namespace == namespace;
         (kind.split_once('/') == Some((&key.group, &key.kind)) && same_place && name == key.name).then_some(instance)
+    }
+
+    fn installation(&self) -> Option<&str> {
+        self.installation.as_deref().filter(|_| self.method != Method::Label)
     }
 
     fn label_value(&self) -> &str {

@@ -9,7 +9,7 @@ mod paths;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use argo_settings::Settings;
+use argo_settings::{Selector, Settings};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use wasmop_sdk::Context;
@@ -17,7 +17,6 @@ use wasmop_sdk::Context;
 use crate::hold::Yields;
 use crate::parameters::{Parameters, flatten};
 use crate::problem::Problem;
-use crate::selector::Selector;
 use crate::spec::Spec;
 use crate::template::Templates;
 
@@ -76,7 +75,7 @@ impl Generator {
         if parts.is_empty() || (depth > 0 && parts.len() > 1) {
             return Err(Problem::generation(format!("{place}: give one of {SUPPORTED}")));
         }
-        self.selector.check(&format!("{place}.selector"))?;
+        self.selector.check(&format!("{place}.selector")).map_err(Problem::generation)?;
         parts.iter().try_for_each(|(place, part)| part.check(place, depth))
     }
 

@@ -12,7 +12,6 @@ mod parameters;
 mod plan;
 mod problem;
 mod render;
-mod selector;
 mod spec;
 mod status;
 mod template;
@@ -70,8 +69,12 @@ impl Config {
 fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>> {
     let config: Config = context.config()?;
     let mut existing = Existing::of(set, context);
-    let plan = match plan(set, &config, &mut existing, context) {
-        Ok(plan) => plan,
+    let settings = Settings::new(context, config.control_plane());
+    let planned = Controller::read(&settings).and_then(|controller| {
+        Ok((plan(set, &config, &settings, &controller, &mut existing, context)?, controller.warning))
+    });
+    let (plan, warning) = match planned {
+        Ok(planned) => planned,
         Err(problem) => return Err(problem.failure().status(Status::failed(set, &existing, &problem, context))),
     };
     let (status, unconfirmed) = Status::planned(set, &existing, &plan, context);
@@ -80,6 +83,7 @@ fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>
         .events
         .extend(plan.skipped.iter().map(|message| Event::warning(Reason::Validation.name(), message)).take(1));
     response.events.extend(plan.held.iter().map(|message| Event::warning(Reason::Held.name(), message)));
+    response.events.extend(warning.map(|message| Event::warning("SettingsNotFollowed", message)));
     response.objects = plan.objects;
     response.prune = plan.prune;
     response.requeue_after = unconfirmed.then_some(std::time::Duration::from_secs(1));
@@ -91,17 +95,22 @@ fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>
     Ok(response)
 }
 
-fn plan(set: &ApplicationSet, config: &Config, existing: &mut Existing, context: &Context) -> Result<Plan, Problem> {
-    let settings = Settings::new(context, config.control_plane());
-    let controller = Controller::read(&settings)?;
-    config.check_served(set.namespace(), &controller)?;
+fn plan(
+    set: &ApplicationSet,
+    config: &Config,
+    settings: &Settings,
+    controller: &Controller,
+    existing: &mut Existing,
+    context: &Context,
+) -> Result<Plan, Problem> {
+    config.check_served(set.namespace(), controller)?;
     controller.check()?;
     let mut spec = Spec::parse(&set.spec)?;
     spec.set_policy(controller.policy(spec.own_policy())?);
     spec.preserve(controller.preserved("labels"), controller.preserved("annotations"));
-    let mut generators = generate::Generators::new(&spec, set.namespace(), wants_refresh(set), &settings, context);
+    let mut generators = generate::Generators::new(&spec, set.namespace(), wants_refresh(set), settings, context);
     let applications = render::applications(&spec, &mut generators)?;
-    let validated = validate::validate(applications, &settings)?;
+    let validated = validate::validate(applications, settings)?;
     existing.find_inherited()?;
     Plan::new(set, &spec, validated, generators.yields, existing)
 }

@@ -17,6 +17,7 @@ pub mod pointer;
 mod project;
 mod repositories;
 mod secret;
+mod selector;
 mod served;
 mod typed;
 
@@ -28,8 +29,9 @@ pub use argocd_cm::{ARGOCD_CM, ArgoCdCm, CMD_PARAMS_CM};
 pub use clusters::{Cluster, IN_CLUSTER};
 pub use glob::Glob;
 pub use jq::JqPath;
-pub use project::Project;
+pub use project::{GlobalProject, Project};
 pub use repositories::CONFIG_MAPS;
+pub use selector::Selector;
 pub use served::Served;
 pub use typed::typed;
 

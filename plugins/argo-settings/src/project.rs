@@ -4,13 +4,17 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
+use wasmop_sdk::k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use wasmop_sdk::{Error, ErrorKind};
 
 use crate::repositories::normalize;
-use crate::{Cluster, Glob, Settings, invalid};
+use crate::{Cluster, Glob, Selector, Settings, invalid};
 
 /// They restrict nothing: `roles` only grants access to Argo CD's own API server.
 const WITHOUT_EFFECT: [&str; 2] = ["description", "roles"];
+
+/// A global project passes these on too.
+const INHERITED_UNREAD: [&str; 2] = ["syncWindows", "destinationServiceAccounts"];
 
 /// An AppProject, widened by the repositories and clusters that are scoped to it.
 #[derive(Clone, Debug)]
@@ -20,8 +24,18 @@ pub struct Project {
     spec: Spec,
 }
 
+/// An entry of `globalProjects` in `argocd-cm`: a project whose rules are added to those that it selects.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GlobalProject {
+    project_name: String,
+    #[serde(default)]
+    label_selector: Selector,
+}
+
 #[derive(Deserialize)]
 struct AppProject {
+    metadata: ObjectMeta,
     #[serde(default)]
     spec: Spec,
 }
@@ -80,14 +94,17 @@ enum Verdict {
 impl Settings<'_> {
     /// The project of this name. An empty name means `default`, which permits all when absent.
     pub fn project(&self, name: &str) -> Result<Project, Error> {
+        self.project_under(name, &[])
+    }
+
+    /// The same, with the rules of the global projects that select it.
+    pub fn project_under(&self, name: &str, globals: &[GlobalProject]) -> Result<Project, Error> {
         let name = if name.is_empty() { "default" } else { name };
-        let found = match self.reader.get_kind::<AppProject>(crate::names::API_VERSION, "AppProject", name) {
-            // The CRD is not installed, so there is no project.
-            Err(error) if error.kind == ErrorKind::NotFound => None,
-            found => found?,
-        };
-        let spec = match found {
-            Some(project) => self.widen(project.spec, name)?,
+        let spec = match self.app_project(name)? {
+            Some(mut project) => {
+                self.inherit(&mut project, name, globals)?;
+                self.widen(project.spec, name)?
+            }
             None if name == "default" => Spec::permitting_all(),
             None => {
                 let message = format!("project: there is no AppProject {name:?} in {}; create it", self.namespace);
@@ -95,6 +112,29 @@ impl Settings<'_> {
             }
         };
         Ok(Project { name: name.into(), namespace: self.namespace.into(), spec })
+    }
+
+    fn app_project(&self, name: &str) -> Result<Option<AppProject>, Error> {
+        match self.reader.get_kind(crate::names::API_VERSION, "AppProject", name) {
+            // The CRD is not installed, so there is no project.
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
+            found => found,
+        }
+    }
+
+    fn inherit(&self, project: &mut AppProject, name: &str, globals: &[GlobalProject]) -> Result<(), Error> {
+        let labels = project.metadata.labels.take().unwrap_or_default();
+        for (index, GlobalProject { project_name, label_selector }) in globals.iter().enumerate() {
+            let place = format!("{}: globalProjects[{index}]", crate::ARGOCD_CM);
+            label_selector.check(&format!("{place}.labelSelector")).map_err(invalid)?;
+            if project_name == name || !label_selector.matches(|key| labels.get(key).map(String::as_str)) {
+                continue;
+            }
+            // Argo CD goes on without it, but it may be the one with the deny rules.
+            let missing = || invalid(format!("{place}: there is no AppProject {project_name:?}; create it"));
+            project.spec.add(self.app_project(project_name)?.ok_or_else(missing)?.spec);
+        }
+        Ok(())
     }
 
     fn widen(&self, mut spec: Spec, name: &str) -> Result<Spec, Error> {
@@ -119,6 +159,19 @@ impl Spec {
             cluster_resource_whitelist: vec![KindRule { group: all(), kind: all(), ..Default::default() }],
             ..Self::default()
         }
+    }
+
+    fn add(&mut self, global: Self) {
+        self.source_repos.extend(global.source_repos);
+        self.destinations.extend(global.destinations);
+        self.cluster_resource_whitelist.extend(global.cluster_resource_whitelist);
+        self.cluster_resource_blacklist.extend(global.cluster_resource_blacklist);
+        self.namespace_resource_blacklist.extend(global.namespace_resource_blacklist);
+        for rule in global.namespace_resource_whitelist.into_iter().flatten() {
+            self.namespace_resource_whitelist.get_or_insert_default().push(rule);
+        }
+        let unenforced = |(field, value): &(String, Value)| INHERITED_UNREAD.contains(&&**field) && is_set(value);
+        self.others.extend(global.others.into_iter().filter(unenforced));
     }
 
     /// The fields that no check reads, with their paths. A misspelt one may be a deny rule.
@@ -146,7 +199,6 @@ impl Spec {
 impl Project {
     /// Fails, naming the field, if the project asks for something that would not be enforced.
     pub fn check_supported(&self) -> Result<(), Error> {
-        let is_set = |value: &Value| !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty());
         match self.spec.unread().into_iter().find(|(_, value)| is_set(value)) {
             Some((field, _)) => Err(invalid(format!(
                 "AppProject {}: spec.{field} is not supported; check its spelling, or remove it",
@@ -259,4 +311,8 @@ impl Project {
         let message = format!("the project {} does not permit {}; see its spec.{field}", self.name, what());
         Err(Error { kind: ErrorKind::Denied, message })
     }
+}
+
+fn is_set(value: &Value) -> bool {
+    !value.is_null() && value.as_array().is_none_or(|items| !items.is_empty())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use argo_settings::{ARGOCD_CM, ArgoCdCm, CMD_PARAMS_CM};
+use argo_settings::{ARGOCD_CM, ArgoCdCm, CMD_PARAMS_CM, GlobalProject};
 use jiff::SignedDuration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -12,12 +12,16 @@ use super::exclusions::Exclusions;
 use crate::api::IgnoreRule;
 use crate::tracking::Method;
 
+const POLL: &str = "timeout.reconciliation";
+
 /// The settings that `config` has no key for.
 #[derive(Default)]
 pub struct Inherited {
     /// Each with the key that it came from.
     pub ignore_differences: Vec<(String, IgnoreRule)>,
     pub exclusions: Exclusions,
+    pub global_projects: Vec<GlobalProject>,
+    pub installation_id: Option<String>,
     /// Why no Application is synced.
     pub refusal: Option<String>,
     pub warnings: Vec<String>,
@@ -53,16 +57,16 @@ pub fn fill(
     parameters: &ArgoCdCm,
     home: &str,
 ) -> Result<(), String> {
-    let unset = |name: &str, key: &str| general.get(key).filter(|_| !config.contains_key(name));
     let mut found = Map::new();
-    if let Some(method) = unset("trackingMethod", "application.resourceTrackingMethod") {
+    if let Some(method) = general.get("application.resourceTrackingMethod")
+        && !config.contains_key("trackingMethod")
+    {
         let place = format!("{ARGOCD_CM}: application.resourceTrackingMethod");
         argo_settings::typed::<Method>(&place, method.into())?;
         found.insert("trackingMethod".into(), method.into());
     }
-    if let Some(interval) = unset("pollSeconds", "timeout.reconciliation") {
-        let wrong = || format!("{ARGOCD_CM}: timeout.reconciliation: {interval:?} is not a duration such as 180s");
-        found.insert("pollSeconds".into(), seconds(interval).ok_or_else(wrong)?.into());
+    if let Some(interval) = general.get(POLL).and_then(seconds) {
+        found.insert("pollSeconds".into(), interval.into());
     }
     for (name, key) in
         [("instanceLabelKey", "application.instanceLabelKey"), ("kustomizeBuildOptions", "kustomize.buildOptions")]
@@ -99,15 +103,14 @@ impl Inherited {
         inherited.compare_options(general)?;
 
         let impersonation = "application.sync.impersonation.enabled";
-        let projects: Vec<Value> = yaml("globalProjects", general.get("globalProjects").unwrap_or_default())?;
-        for (key, is_set) in [
-            ("installationID", general.get("installationID").is_some()),
-            ("globalProjects", !projects.is_empty()),
-            (impersonation, general.flag(impersonation) == Some(true)),
-        ] {
-            if is_set {
-                inherited.refusal = Some(format!("{ARGOCD_CM}: {}", crate::api::unsupported(key)));
-            }
+        if general.flag(impersonation) == Some(true) {
+            inherited.refusal = Some(format!("{ARGOCD_CM}: {}", crate::api::unsupported(impersonation)));
+        }
+        inherited.global_projects = yaml("globalProjects", general.get("globalProjects").unwrap_or_default())?;
+        inherited.installation_id = general.get("installationID").map(Into::into);
+        if let Some(interval) = general.get(POLL).filter(|interval| seconds(interval).is_none()) {
+            let warning = format!("{ARGOCD_CM}: {POLL}: {interval:?} is not a duration such as 180s, and is ignored");
+            inherited.warnings.push(warning);
         }
         let timeout = "controller.sync.timeout.seconds";
         if parameters.get(timeout).is_some_and(|seconds| seconds != "0") {
@@ -170,6 +173,9 @@ fn yaml<T: DeserializeOwned + Default>(key: &str, text: &str) -> Result<T, Strin
 fn seconds(duration: &str) -> Option<u32> {
     if duration == "0" {
         return Some(0);
+    }
+    if let Some(days) = duration.trim().strip_suffix('d') {
+        return days.parse::<u32>().ok()?.checked_mul(24 * 60 * 60);
     }
     duration.trim().parse::<SignedDuration>().ok()?.as_secs().try_into().ok()
 }

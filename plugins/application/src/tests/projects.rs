@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use super::settings::settings;
 use super::world::{NOTHING, URL, World, assert_has, automated, map, object, with};
 
 fn in_project(restriction: Value, objects: &[Value]) -> World {
@@ -70,4 +71,36 @@ fn what_a_project_forbids_during_a_sync_is_not_written() {
     world.strangers[0]["spec"]["namespaceResourceBlacklist"] = json!([{"group": "", "kind": "Secret"}]);
     assert_eq!(world.set_health("db", wasmop_sdk::HealthState::Healthy).settle(), NOTHING);
     assert_has(world.condition("SyncError"), &["namespaceResourceBlacklist"]);
+}
+
+#[test]
+fn a_global_project_adds_its_rules_to_the_projects_that_it_selects() {
+    let (namespace, secret) = (object("Namespace", "x", json!({})), object("Secret", "x", json!({})));
+    let rules = json!({
+        "clusterResourceWhitelist": [{"group": "", "kind": "Namespace"}],
+        "namespaceResourceBlacklist": [{"group": "", "kind": "Secret"}],
+    });
+    for (tier, global, manifest, refusal) in [
+        ("prod", rules.clone(), &namespace, None),
+        ("prod", rules.clone(), &secret, Some(("SyncError", "namespaceResourceBlacklist"))),
+        ("dev", rules.clone(), &namespace, Some(("SyncError", "clusterResourceWhitelist"))),
+        ("dev", Value::Null, &secret, None),
+        ("prod", Value::Null, &secret, Some(("InvalidSpecError", "no AppProject \"all\""))),
+        ("prod", json!({"syncWindows": [{"kind": "deny"}]}), &secret, Some(("InvalidSpecError", "syncWindows"))),
+    ] {
+        let mut world = in_project(json!({}), std::slice::from_ref(manifest));
+        world.strangers[0]["metadata"]["labels"] = json!({"tier": tier});
+        if !global.is_null() {
+            let metadata = json!({"name": "all", "namespace": "argocd"});
+            world.strangers.push(
+                json!({"apiVersion": crate::API_VERSION, "kind": "AppProject", "metadata": metadata, "spec": global}),
+            );
+        }
+        let entries = "[{projectName: all, labelSelector: {matchLabels: {tier: prod}}}]";
+        world.strangers.push(settings("argocd-cm", json!({"globalProjects": entries})));
+        assert_eq!(world.settle().is_empty(), refusal.is_some(), "{tier} {manifest}");
+        if let Some((condition, text)) = refusal {
+            assert_has(world.condition(condition), &[text]);
+        }
+    }
 }

@@ -70,12 +70,11 @@ fn an_excluded_kind_is_neither_applied_nor_pruned_nor_deleted() {
 #[test]
 fn a_setting_that_is_wrong_or_not_supported_is_named() {
     for (key, value, condition) in [
-        ("installationID", "one", "InvalidSpecError"),
-        ("globalProjects", "[{projectName: all}]", "InvalidSpecError"),
+        ("globalProjects", "[{name: all}]", "InvalidSpecError"),
         ("application.sync.impersonation.enabled", "true", "InvalidSpecError"),
         ("cluster.inClusterEnabled", "false", "InvalidSpecError"),
         ("application.resourceTrackingMethod", "labels", "InvalidSpecError"),
-        ("timeout.reconciliation", "soon", "InvalidSpecError"),
+        ("timeout.reconciliation", "soon", "UnsupportedSettingWarning"),
         ("resource.exclusions", "kinds: 1", "InvalidSpecError"),
         ("resource.customizations.ignoreDifferences.all", "jsonPointers: [spec]", "InvalidSpecError"),
         ("resource.compareoptions", "ignoreResourceStatusField: none", "UnsupportedSettingWarning"),
@@ -86,6 +85,27 @@ fn a_setting_that_is_wrong_or_not_supported_is_named() {
     }
     let harmless = json!({"url": "https://a", "timeout.reconciliation": "1m30s", "kustomize.buildOptions": "--x"});
     assert_eq!(healing(harmless, &[map("a", "1")]).state()[0], "Synced");
+}
+
+#[test]
+fn the_poll_interval_may_be_in_days() {
+    let world = healing(json!({"timeout.reconciliation": "1d"}), &[map("a", "1")]);
+    assert_eq!((world.state()[0], world.condition("UnsupportedSettingWarning")), ("Synced", ""));
+}
+
+#[test]
+fn an_object_of_another_installation_is_not_pruned() {
+    let mark = "argocd.argoproj.io/installation-id";
+    let of = |id, name| marked("shop", with(map(name, "1"), json!({"metadata": {"annotations": {mark: id}}})));
+    let mut world = World::new(automated(json!({"prune": true})), &[map("a", "1")]);
+    world.strangers =
+        vec![settings("argocd-cm", json!({"installationID": "one"})), of("one", "old"), of("two", "theirs")];
+    let listed =
+        ["old", "theirs"].map(|name| json!({"version": "v1", "kind": "ConfigMap", "namespace": "web", "name": name}));
+    world.patch(json!({"status": {"resources": listed}}));
+    let log = world.settle();
+    assert!(log.contains(&"delete old".into()) && !log.iter().any(|line| line.contains("theirs")), "{log:?}");
+    assert_eq!(world.live("a")["metadata"]["annotations"][mark], "one");
 }
 
 #[test]

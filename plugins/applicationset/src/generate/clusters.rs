@@ -1,13 +1,12 @@
 use std::collections::BTreeMap;
 
-use argo_settings::Cluster;
+use argo_settings::{Cluster, Selector};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Generate, Generators, Template};
 use crate::parameters::{Parameters, normalize};
 use crate::problem::Problem;
-use crate::selector::Selector;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
@@ -20,7 +19,7 @@ pub struct Clusters {
 
 impl Generate for Clusters {
     fn check(&self, place: &str, _: usize) -> Result<(), Problem> {
-        self.selector.check(&format!("{place}.selector"))
+        self.selector.check(&format!("{place}.selector")).map_err(Problem::generation)
     }
 
     fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {

@@ -2,8 +2,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::problem::Problem;
-
 /// A label selector whose values may be any text, such as a URL.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
@@ -30,23 +28,25 @@ enum Operator {
 }
 
 impl Selector {
+    /// Whether it selects everything.
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
     }
 
     /// Forgotten values must not pass for "select nothing", which would delete every Application.
-    pub fn check(&self, place: &str) -> Result<(), Problem> {
+    pub fn check(&self, place: &str) -> Result<(), String> {
         for (index, Requirement { operator, values, .. }) in self.match_expressions.iter().enumerate() {
             let remedy = match (operator, values.is_empty()) {
                 (Operator::In | Operator::NotIn, true) => "needs values",
                 (Operator::Exists | Operator::DoesNotExist, false) => "takes no values",
                 _ => continue,
             };
-            return Err(Problem::generation(format!("{place}.matchExpressions[{index}]: {operator:?} {remedy}")));
+            return Err(format!("{place}.matchExpressions[{index}]: {operator:?} {remedy}"));
         }
         Ok(())
     }
 
+    /// `label` gives the value of a key.
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         let holds = |Requirement { key, operator, values }: &Requirement| {
             let listed = label(key).is_some_and(|found| values.iter().any(|value| value == found));
