@@ -20,12 +20,6 @@ from testbed.argo import cluster_secret
 from testbed.git import files_in
 
 
-@pytest.fixture(scope="module")
-def argo(testbed):
-    with serve(testbed) as argo:
-        yield argo
-
-
 def test_the_example_syncs_follows_a_commit_heals_prunes_and_rolls_back(argo, api, cluster):
     namespace = unique("dev-shop")
     [example] = load(EXAMPLES / "application.yaml")

@@ -2,7 +2,6 @@
 
 import json
 
-import pytest
 import yaml
 
 from applications import ARGO, AUTOMATED, CASCADE, config_map, deployment, serve, synced_by_argo_cd
@@ -24,22 +23,12 @@ data:
 """
 
 
-@pytest.fixture(scope="module")
-def argo(testbed):
-    with serve(testbed) as argo:
-        yield argo
-
-
-def setting(argo, name, data):
-    argo.testbed.cluster.api.apply(manifest("v1", "ConfigMap", name, argo.control_plane, data=data))
-
-
 def test_the_move_is_previewed_and_leaves_argo_cd_stopped(testbed, api, namespace):
     with serve(testbed) as argo:
         [reconciler] = load(argo.host.config)
         argo.host.stop()
         ignored = "resource.customizations.ignoreDifferences.apps_Deployment"
-        setting(argo, "argocd-cm", {ignored: "jsonPointers: [/spec/replicas]"})
+        argo.configure("argocd-cm", {ignored: "jsonPointers: [/spec/replicas]"})
         web, controller = deployment("web"), deployment("argocd-applicationset-controller")
         scaled = argo.app(namespace, web, syncPolicy=AUTOMATED).create()
         scaled_web = api.patch(synced_by_argo_cd(scaled, web), {"spec": {"replicas": 20}})
@@ -60,7 +49,7 @@ def test_the_move_is_previewed_and_leaves_argo_cd_stopped(testbed, api, namespac
         changed.wait()
         scaled.wait(health=None, phase=None)
         assert api.refresh(scaled_web)["spec"]["replicas"] == 20
-        setting(argo, "argocd-cm", {})
+        argo.configure("argocd-cm", {})
         api.wait(scaled_web, lambda live: live["spec"]["replicas"] == 1)
         itself.push(deployment(controller["metadata"]["name"], "web:2"))
         live = api.wait(stopped, lambda live: "web:2" in json.dumps(live["spec"]))
@@ -70,7 +59,7 @@ def test_the_move_is_previewed_and_leaves_argo_cd_stopped(testbed, api, namespac
 def test_kustomize_renders_charts_and_files_by_url_as_the_program_does(
     argo, testbed, namespace, tmp_path
 ):
-    setting(argo, "argocd-cm", {"kustomize.buildOptions": "--enable-helm"})
+    argo.configure("argocd-cm", {"kustomize.buildOptions": "--enable-helm"})
     with ChartRepository() as server:
         defaults = "a: default\nb: default\nc: default\n"
         server.add("web", "1.0.0", {"templates/a.yaml": TEMPLATE, "values.yaml": defaults})
@@ -143,7 +132,7 @@ def test_a_chart_is_rendered_from_its_own_oci_url(argo, testbed, api, namespace,
         login = {"username": USER, "password": registry.password}
         flags = [f"--ca-file={registry.ca}", *(f"--{key}={value}" for key, value in login.items())]
         testbed.workspace.run("helm", "push", *flags, archive, place)
-        setting(argo, "argocd-tls-certs-cm", {"127.0.0.1": registry.ca.read_text()})
+        argo.configure("argocd-tls-certs-cm", {"127.0.0.1": registry.ca.read_text()})
         api.apply(argo_secret("repository", unique("oci"), argo.control_plane, url=place, **login))
         source = {"repoURL": f"{place}/web", "path": ".", "targetRevision": "1.2.3"}
         app = argo.app(namespace, source=source, syncPolicy=AUTOMATED).create()

@@ -2,16 +2,10 @@
 
 import pytest
 
-from applications import AUTOMATED, TRACKING, config_map, deployment, job, serve
+from applications import AUTOMATED, TRACKING, config_map, deployment, job
 from testbed import consistently, dig, manifest
 
 OUTCOME = "testbed.wasmop.dev/outcome"
-
-
-@pytest.fixture(scope="module")
-def argo(testbed):
-    with serve(testbed) as argo:
-        yield argo
 
 
 def set_pods(api, namespace, outcome):

@@ -2,19 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import pytest
 
+from application_sets import Argo
+from applications import ARGO
 from testbed import (
     EXAMPLES,
     ROOT,
-    Api,
-    Host,
     Json,
-    condition,
     consistently,
-    dig,
     eventually,
     load,
     manifest,
@@ -23,76 +20,11 @@ from testbed import (
 )
 from testbed.argo import argo_secret, cluster_secret
 from testbed.certificates import Authority
-from testbed.git import HttpGitServer, Repository, files_in
+from testbed.git import HttpGitServer, files_in
 from testbed.host import READY_TIMEOUT
-from testbed.waiting import TIMEOUT
 
-ARGO = "argoproj.io/v1alpha1"
 RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
 REFRESH = {"metadata": {"annotations": {"argocd.argoproj.io/application-set-refresh": "true"}}}
-
-
-@dataclass
-class Argo:
-    """A control-plane namespace, a host that serves it, and the example's repository."""
-
-    api: Api
-    namespace: str
-    unserved: str
-    deploy: Repository
-    host: Host
-
-    def new_set(self, *generators: Json, name: str = "{{name}}", **spec) -> Json:
-        """A set whose Applications are named after it and `name`, and are never synced."""
-        own = unique("set")
-        application = {
-            "project": "default",
-            "source": {"repoURL": self.deploy.url, "path": "plain"},
-            "destination": {"name": "in-cluster", "namespace": own},
-        }
-        template = {"metadata": {"name": f"{own}-{name}"}, "spec": application}
-        spec = {"generators": list(generators), "template": template, **spec}
-        return manifest(ARGO, "ApplicationSet", own, self.namespace, spec=spec)
-
-    def applications(self, appset: Json) -> dict[str, Json]:
-        """By the part of the name that follows the set's."""
-        prefix = appset["metadata"]["name"] + "-"
-        found = self.api.list(ARGO, "Application", appset["metadata"]["namespace"])
-        names = {each["metadata"]["name"]: each for each in found}
-        return {key.removeprefix(prefix): names[key] for key in names if key.startswith(prefix)}
-
-    def wait_for(self, appset: Json, *names: str) -> dict[str, Json]:
-        """Waits until the set is up to date with exactly these Applications."""
-
-        def settled(live: Json) -> bool:
-            return (
-                condition(live, "ResourcesUpToDate")["status"] == "True"
-                and live["status"]["resourcesCount"] == len(names)
-                and set(self.applications(appset)) == set(names)
-            )
-
-        # The first Go template waits for the tool to be compiled.
-        timeout = READY_TIMEOUT if appset["spec"].get("goTemplate") else TIMEOUT
-        self.api.wait(appset, settled, timeout)
-        return self.applications(appset)
-
-    def wait_for_error(self, appset: Json, reason: str, text: str) -> None:
-        def reported(live: Json) -> bool:
-            error = condition(live, "ErrorOccurred")
-            return error["reason"] == reason and text in error["message"]
-
-        self.api.wait(appset, reported)
-
-    def identities(self, appset: Json) -> dict[str, tuple]:
-        """What changes if an Application is made again, updated or deleted."""
-        return {
-            name: (
-                each["metadata"]["uid"],
-                each["spec"],
-                dig(each, "metadata", "deletionTimestamp"),
-            )
-            for name, each in self.applications(appset).items()
-        }
 
 
 def listing(*names: str) -> Json:
@@ -502,3 +434,4 @@ def test_a_set_prunes_with_no_grant_for_the_controllers_flags(
     narrow.wait_for(appset, "a", "b")
     api.patch(appset, {"spec": {"generators": [listing("a")]}})
     narrow.wait_for(appset, "a")
+    eventually(lambda: "SettingsNotFollowed" in [each["reason"] for each in api.events(appset)])

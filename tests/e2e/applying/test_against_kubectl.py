@@ -11,7 +11,7 @@ from random import Random
 
 import pytest
 
-from applications import TRACKING, serve
+from applications import TRACKING
 from applying import generate
 from engine.manifests import crd, version
 from testbed import ApiError, unique
@@ -31,12 +31,6 @@ BOOKKEEPING = (
     "kubectl.kubernetes.io/",
     "deployment.kubernetes.io/",
 )
-
-
-@pytest.fixture(scope="module")
-def argo(testbed):
-    with serve(testbed) as argo:
-        yield argo
 
 
 @pytest.fixture(scope="module")

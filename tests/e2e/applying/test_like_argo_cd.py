@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from applications import AUTOMATED, TRACKING, config_map, deployment, serve
+from applications import AUTOMATED, TRACKING, config_map, deployment
 from engine.manifests import claim, encoded
 from testbed import manifest, unique
 
@@ -13,12 +13,6 @@ LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 BOTH_WAYS = pytest.mark.parametrize(
     "options", [[], ["ServerSideApply=true"]], ids=["client", "server"]
 )
-
-
-@pytest.fixture(scope="module")
-def argo(testbed):
-    with serve(testbed) as argo:
-        yield argo
 
 
 def automated(argo, namespace, *objects, options=()):
@@ -234,6 +228,22 @@ def test_argo_cd_can_remove_a_field_that_was_added_under_wasmop(argo, cluster, a
     api.delete(app.subject)
     api.wait_gone(app.subject)
     as_argo_cd(cluster, app, config_map("a"))
+    assert app.live(config_map("a"))["data"] == {"key": "1"}
+
+
+def test_the_documented_command_gives_server_side_fields_back(argo, cluster, api, namespace):
+    app = automated(argo, namespace, config_map("a"), options=["ServerSideApply=true"])
+    as_argo_cd(cluster, app, config_map("a"), "--server-side")
+    app.create().wait(phase=None)
+    sync(app, config_map("a") | {"data": {"key": "1", "more": "1"}})
+    api.delete(app.subject)
+    api.wait_gone(app.subject)
+    name = app.live(config_map("a"))["metadata"]["labels"]["wasmop.dev/reconciler"]
+    selected = ["-n", namespace, "-l", f"wasmop.dev/reconciler={name}"]
+    shown = cluster.kubectl("get", "configmaps", *selected, "--show-managed-fields", "-o", "json")
+    renamed = shown.stdout.replace(f'"wasmop/{name}"', '"argocd-controller"')
+    cluster.kubectl("replace", "-f", "-", stdin=renamed)
+    as_argo_cd(cluster, app, config_map("a"), "--server-side")
     assert app.live(config_map("a"))["data"] == {"key": "1"}
 
 

@@ -12,19 +12,12 @@ from applications import (
     TRACKING,
     config_map,
     deployment,
-    serve,
     synced_by_argo_cd,
 )
 from testbed import eventually, manifest, unique
 
 CHART = "apiVersion: v2\nname: shop\nversion: 1.0.0\n"
 HELD = "HeldDeletionWarning"
-
-
-@pytest.fixture(scope="module")
-def argo(testbed):
-    with serve(testbed) as argo:
-        yield argo
 
 
 def claim(name, **annotations):
