@@ -4,10 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use futures::TryStreamExt;
+use kube::runtime::watcher;
 use parking_lot::Mutex;
 use serde_json::Value;
 use wasmop_model::interface::Event;
-use wasmop_model::{Kind, Resource, Write};
+use wasmop_model::{Kind, Object, Packer, Resource, Write};
 
 use crate::cluster::{Address, Cluster, Filter, Request, Written};
 use crate::discovery::Discovery;
@@ -114,6 +116,20 @@ impl Connection {
     /// Asks the server for the few objects with these labels. With no namespace, in all of them.
     pub async fn list(&self, resource: &Resource, namespace: &str, labels: &str) -> Result<Vec<Value>, ApiError> {
         self.cluster.list(Address::new(resource, namespace, ""), labels).await
+    }
+
+    /// What a watch would start with, from the server and under the same rights. Nothing stays open.
+    pub async fn snapshot(&self, resource: &Resource, filter: &Filter) -> Result<Vec<Arc<Object>>, ApiError> {
+        let (mut events, packer, mut found) = (self.cluster.watch(resource, filter), Packer::default(), Vec::new());
+        loop {
+            match events.try_next().await? {
+                Some(watcher::Event::Init) => found.clear(),
+                Some(watcher::Event::InitApply(object)) => {
+                    found.push(Arc::new(Object::read(&resource.kind, &object, filter.managed_fields, &packer).0));
+                }
+                _ => return Ok(found),
+            }
+        }
     }
 
     /// The metadata of the objects of many kinds that have some labels. A kind that may not be listed is passed over.

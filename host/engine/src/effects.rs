@@ -84,6 +84,8 @@ type OtherClusters = Box<dyn Fn(&str) -> Arc<Connection> + Send + Sync>;
 struct CallState {
     family: Option<Arc<Family>>,
     read_only: bool,
+    /// Each read asks the server, and starts no watch.
+    uncached: bool,
     trees: HashMap<String, sources::OpenTree>,
     http_refusal: Option<String>,
     /// The Secrets and ConfigMaps that it has read in the parents' cluster, by namespace, kind and name.
@@ -159,6 +161,14 @@ impl World {
         }
         *self.call.lock() = CallState { family: Some(family), read_only, ..CallState::default() };
         self.has_called.store(true, Ordering::Relaxed);
+    }
+
+    /// A review must see what was written a moment ago, and nothing is called again when that changes.
+    pub(crate) fn prepare_webhook_call(&self) {
+        if let Some(stand_ins) = &self.stand_ins {
+            stand_ins.begin_call();
+        }
+        *self.call.lock() = CallState { read_only: true, uncached: true, ..CallState::default() };
     }
 
     pub fn has_called(&self) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! This crate is part of the `wasmop` command, and has no stable API.
 
+mod admission;
 mod controller;
 pub mod effects;
 pub mod loader;
@@ -18,6 +19,7 @@ mod summary;
 mod turns;
 mod worker;
 
+pub use admission::WebhookPlugin;
 pub use controller::{Controller, watch_parents};
 pub use pass::{CallResult, Memory, Withheld, result_of_error, watch_children};
 pub use replay::RecordedCall;

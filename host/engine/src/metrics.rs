@@ -23,7 +23,9 @@ struct Metrics {
     errors: IntCounterVec,
     requests: IntCounterVec,
     pulls: IntCounterVec,
+    webhook_requests: IntCounterVec,
     duration: HistogramVec,
+    webhook_duration: HistogramVec,
     plugin_cpu: HistogramVec,
     plugin_memory: HistogramVec,
     ready: GaugeVec,
@@ -66,6 +68,12 @@ impl Metrics {
             errors: counter("reconcile_errors_total", "Passes that failed.", &[RECONCILER, "reason"])?,
             requests: listed(&registry, REQUESTS.clone())?,
             pulls: counter("pulls_total", "Pulls of a plugin or tool.", &[RECONCILER, "outcome"])?,
+            webhook_requests: counter(
+                "webhook_requests_total",
+                "Requests of the API server's to a webhook.",
+                &[RECONCILER, "webhook", "outcome"],
+            )?,
+            webhook_duration: histogram("webhook_duration_seconds", "How long a webhook took to answer.", &SECONDS)?,
             duration: histogram("reconcile_duration_seconds", "How long a pass took.", &SECONDS)?,
             plugin_cpu: histogram("plugin_cpu_seconds", "The plugin's own time in a call.", &SECONDS)?,
             plugin_memory: histogram("plugin_memory_bytes", "The plugin's peak memory in a call.", &bytes)?,
@@ -94,6 +102,11 @@ pub fn count_pass(reconciler: &str, took: Duration, failure: Option<&Reason>) {
 pub fn count_call(reconciler: &str, cpu: Duration, memory: usize) {
     METRICS.plugin_cpu.with_label_values(&[reconciler]).observe(cpu.as_secs_f64());
     METRICS.plugin_memory.with_label_values(&[reconciler]).observe(memory as f64);
+}
+
+pub fn count_webhook(reconciler: &str, webhook: &'static str, outcome: &'static str, took: Duration) {
+    METRICS.webhook_requests.with_label_values(&[reconciler, webhook, outcome]).inc();
+    METRICS.webhook_duration.with_label_values(&[reconciler]).observe(took.as_secs_f64());
 }
 
 pub fn count_pull(outcome: &'static str) {
@@ -131,10 +144,10 @@ pub fn forget(reconciler: &str) {
     }
     let all = &*METRICS;
     all.stats.lock().remove(reconciler);
-    for series in [&all.reconciles, &all.errors, &all.requests, &all.pulls] {
+    for series in [&all.reconciles, &all.errors, &all.requests, &all.pulls, &all.webhook_requests] {
         remove(series, reconciler);
     }
-    for series in [&all.duration, &all.plugin_cpu, &all.plugin_memory] {
+    for series in [&all.duration, &all.webhook_duration, &all.plugin_cpu, &all.plugin_memory] {
         remove(series, reconciler);
     }
     for series in [&all.ready, &all.parents, &all.queue_depth, &all.deletion, &all.wave_wait] {

@@ -74,14 +74,8 @@ impl Runtime {
             )));
         }
 
-        let connection = self.connect(spec)?;
-        let capabilities = Capabilities {
-            services: self.services.clone(),
-            permissions: spec.permissions.clone(),
-            limits: spec.limits(),
-            tools: Toolbox::new(&spec.tools, &self.loader, tools),
-            home: connection.clone(),
-        };
+        let capabilities = self.capabilities(spec, tools)?;
+        let connection = capabilities.home.clone();
         let mut setup = Setup {
             name: name.into(),
             spec: spec.clone(),
@@ -99,6 +93,16 @@ impl Runtime {
         };
         setup.managed_kinds = watch_managed_kinds(&setup).await?;
         Ok(Arc::new(setup))
+    }
+
+    pub(crate) fn capabilities(&self, spec: &Spec, tools: Option<&Toolbox>) -> Result<Capabilities, SetupError> {
+        Ok(Capabilities {
+            services: self.services.clone(),
+            permissions: spec.permissions.clone(),
+            limits: spec.limits(),
+            tools: Toolbox::new(&spec.tools, &self.loader, tools),
+            home: self.connect(spec)?,
+        })
     }
 
     async fn read_crd(&self, resource: &Resource) -> Result<Option<(CrdWatch, Value)>, ApiError> {

@@ -137,12 +137,20 @@ impl Described {
         limits: Limits,
     ) -> Result<Self, String> {
         let description = loaded.component.describe(target.map(Into::into), config, limits).await?;
-        Ok(Self {
-            declaration: Declaration::parse(description)?,
-            loaded,
-            own_kind: String::new(),
-            crd_lacks: Vec::new(),
-        })
+        let (declaration, component) = (Declaration::parse(description)?, &loaded.component);
+        let admits =
+            declaration.options.admission.as_ref().is_some_and(|declared| declared.mutate || declared.validate);
+        for (interface, is_lacking) in [
+            ("admission", admits && !component.exports_admission()),
+            ("conversion", declaration.options.converts && !component.exports_conversion()),
+        ] {
+            if is_lacking {
+                return Err(format!(
+                    "the plugin declares {interface}, but does not export wasmop:webhooks/{interface}@1.0.0; add that to its world"
+                ));
+            }
+        }
+        Ok(Self { declaration, loaded, own_kind: String::new(), crd_lacks: Vec::new() })
     }
 
     /// As it describes itself for a Reconciler's kind and config.

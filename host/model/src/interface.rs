@@ -45,6 +45,11 @@ records! {
     Discovery { version: String, kinds: Vec<ServedKind> }
     Source { kind: SourceKind, url: String, options: String }
     Mount { path: String, content: Content }
+    Review {
+        operation: String, object: Option<String>, old_object: Option<String>, user: String, dry_run: bool,
+        config: String, options: String
+    }
+    Verdict { object: Option<String>, refusal: Option<String>, warnings: Vec<String>, options: String }
 }
 
 enums! {

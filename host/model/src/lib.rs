@@ -3,6 +3,7 @@
 //! This crate is part of the `wasmop` command, and has no stable API.
 
 pub mod action;
+pub mod admission;
 mod catalog;
 pub mod children;
 pub mod conditions;

@@ -6,6 +6,7 @@ pub use plugin_world::{Plugin, PluginPre};
 pub use tool_world::wasmop::plugin::files;
 pub use tool_world::{Tool, ToolPre};
 use wasmop_model::interface as ours;
+pub use webhooks_world::exports::wasmop::webhooks::{admission, conversion};
 
 mod plugin_world {
     wasmtime::component::bindgen!({
@@ -17,6 +18,21 @@ mod plugin_world {
             "wasmop:plugin/tools": async | trappable,
             default: trappable,
         },
+        exports: { default: async },
+    });
+}
+
+/// A plugin may lack either interface, so each is looked up by itself.
+mod webhooks_world {
+    wasmtime::component::bindgen!({
+        path: "wit",
+        inline: "
+            package wasmop:host;
+            world webhooks {
+                export wasmop:webhooks/admission@1.0.0;
+                export wasmop:webhooks/conversion@1.0.0;
+            }",
+        world: "wasmop:host/webhooks",
         exports: { default: async },
     });
 }
@@ -100,6 +116,8 @@ both_ways! {
     sources::Source { kind url options }
     sources::SourceKind [ Git Chart Oci ]
     tools::Mount { path content }
+    admission::Review { operation object old_object user dry_run config options }
+    admission::Verdict { object refusal warnings options }
 }
 
 variants! {

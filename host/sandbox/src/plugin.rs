@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use wasmop_model::interface::{Description, Failure, Kind, Request, Response};
+use futures::future::BoxFuture;
+use wasmop_model::admission::Phase;
+use wasmop_model::interface::{Description, Failure, Kind, Request, Response, Review, Verdict};
 use wasmop_model::reconciler::Limits;
+use wasmtime::Store;
 use wasmtime::component::Component;
 
-use crate::bindings::{Convert, PluginPre};
+use crate::bindings::{Convert, PluginPre, admission, conversion};
 use crate::guest::{Guest, supervise};
 use crate::{Environment, Sandbox, Stopped, Transcript, Usage};
 
@@ -18,10 +21,9 @@ pub struct Plugin {
     pub(crate) _compiled: Arc<Component>,
 }
 
-/// The end of a `reconcile` or `finalize`.
-pub struct Called {
-    /// With the response, whether finalizing is done.
-    pub result: Result<Result<(Response, bool), Failure>, Stopped>,
+/// The end of a call. That of `reconcile` or `finalize` has the response, with whether finalizing is done.
+pub struct Called<T = Result<(Response, bool), Failure>> {
+    pub result: Result<T, Stopped>,
     /// To be flushed once the result's secrets are known.
     pub transcript: Transcript,
     pub usage: Usage,
@@ -52,15 +54,9 @@ impl Plugin {
     }
 
     pub async fn call(&self, environment: Environment, request: Request, finalize: bool) -> Called {
-        let limits = environment.limits;
-        let transcript = Transcript::new(limits.log_size);
-        let (plugin, log, cancel) = (self.clone(), transcript.clone(), environment.cancel.clone());
-        let call = async move {
-            let mut started = None;
-            let run = async {
-                let store =
-                    started.insert(Guest::store(&plugin.sandbox.0.engine, limits, Some(environment), log.clone())?);
-                let instance = plugin.linked.instantiate_async(&mut *store).await?;
+        self.run(environment, move |linked, store| {
+            Box::pin(async move {
+                let instance = linked.instantiate_async(&mut *store).await?;
                 let request = request.convert();
                 let exports = instance.wasmop_plugin_reconciler();
                 Ok(match finalize {
@@ -70,6 +66,71 @@ impl Plugin {
                     false => exports.call_reconcile(store, &request).await?.map(|response| (response.convert(), false)),
                 }
                 .map_err(Convert::convert))
+            })
+        })
+        .await
+    }
+
+    pub fn exports_admission(&self) -> bool {
+        admission::GuestIndices::new(self.linked.instance_pre()).is_ok()
+    }
+
+    pub fn exports_conversion(&self) -> bool {
+        conversion::GuestIndices::new(self.linked.instance_pre()).is_ok()
+    }
+
+    pub async fn review(
+        &self,
+        environment: Environment,
+        phase: Phase,
+        review: Review,
+    ) -> Called<Result<Verdict, String>> {
+        self.run(environment, move |linked, store| {
+            Box::pin(async move {
+                let instance = linked.instance_pre().instantiate_async(&mut *store).await?;
+                let exports = admission::GuestIndices::new(linked.instance_pre())?.load(&mut *store, &instance)?;
+                let review = review.convert();
+                let verdict = match phase {
+                    Phase::Mutate => exports.call_mutate(store, &review).await?,
+                    Phase::Validate => exports.call_validate(store, &review).await?,
+                };
+                Ok(verdict.convert())
+            })
+        })
+        .await
+    }
+
+    pub async fn convert(
+        &self,
+        environment: Environment,
+        object: String,
+        api_version: String,
+        config: String,
+    ) -> Called<Result<String, String>> {
+        self.run(environment, move |linked, store| {
+            Box::pin(async move {
+                let instance = linked.instance_pre().instantiate_async(&mut *store).await?;
+                let exports = conversion::GuestIndices::new(linked.instance_pre())?.load(&mut *store, &instance)?;
+                exports.call_convert(store, &object, &api_version, &config).await
+            })
+        })
+        .await
+    }
+
+    async fn run<T: Send + 'static, Export>(&self, environment: Environment, export: Export) -> Called<T>
+    where
+        Export: for<'a> FnOnce(&'a PluginPre<Guest>, &'a mut Store<Guest>) -> BoxFuture<'a, wasmtime::Result<T>>,
+        Export: Send + 'static,
+    {
+        let limits = environment.limits;
+        let transcript = Transcript::new(limits.log_size);
+        let (plugin, log, cancel) = (self.clone(), transcript.clone(), environment.cancel.clone());
+        let call = async move {
+            let mut started = None;
+            let run = async {
+                let store =
+                    started.insert(Guest::store(&plugin.sandbox.0.engine, limits, Some(environment), log.clone())?);
+                export(&plugin.linked, store).await
             };
             let result = cancel.run_until_cancelled(supervise(limits, Some(&log), run)).await;
             let result = result.unwrap_or(Err(Stopped::Cancelled));

@@ -31,6 +31,12 @@ fn beyond(asked: &Permissions, given: &Permissions) -> Permissions {
         let rules = json::items(&asked[verb]).iter().flat_map(one_for_each_resource);
         lacking[verb] = rules.filter(|rule| !covers(rule, |access| check(given, access).is_ok())).collect();
     }
+    let is_admitted = |access: Access| {
+        let resource = Resource { namespaced: !access.namespace.is_empty(), ..access.resource.clone() };
+        given.rules_to_admit(&resource).is_ok()
+    };
+    let rules = json::items(&asked["admit"]).iter().flat_map(one_for_each_resource);
+    lacking["admit"] = rules.filter(|rule| !covers(rule, is_admitted)).collect();
     let listed = json!(given);
     for (field, purpose) in [("sources", UrlUse::Sources), ("http", UrlUse::Http), ("clusters", UrlUse::Clusters)] {
         let is_given = |glob: &Value| {

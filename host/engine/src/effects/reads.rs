@@ -115,6 +115,9 @@ impl World {
         if !resource.watchable {
             return Err(Error::invalid(format!("{} cannot be watched, so a plugin cannot read it", resource.kind)));
         }
+        if self.call.lock().uncached {
+            return Ok(connection.snapshot(resource, &filter).await?);
+        }
         let watch = connection.watch(resource, filter);
         self.dependencies.hold(watch.clone());
         watch.synced(Some(&self.dependencies.listener)).await?;
@@ -150,7 +153,7 @@ impl World {
         resource: &Arc<Resource>,
         filter: &Filter,
     ) -> Option<Vec<Arc<Object>>> {
-        let name = filter.name.as_ref()?;
+        let name = filter.name.as_ref().filter(|_| !self.call.lock().uncached)?;
         let whole = Filter { name: None, ..filter.clone() };
         let key = (connection.server.clone(), resource.kind.clone(), whole.clone());
         let count = {

@@ -22,6 +22,9 @@ pub struct Permissions {
     /// What it may look up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub read: Vec<Rule>,
+    /// The other kinds that it may default and validate. A rule holds in its `namespaces`, or else in those of `for`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub admit: Vec<Rule>,
     /// URL globs for git, chart and OCI sources.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     sources: Vec<UrlPattern>,
@@ -118,7 +121,13 @@ impl Permissions {
             resource_names: Vec::new(),
             cluster_scoped: true,
         };
-        Self { manage: vec![rule.clone()], patch: vec![rule.clone()], read: vec![rule], ..Self::default() }
+        Self {
+            manage: vec![rule.clone()],
+            patch: vec![rule.clone()],
+            admit: vec![rule.clone()],
+            read: vec![rule],
+            ..Self::default()
+        }
     }
 
     pub fn check_manage(&self, access: Access) -> Result<(), String> {
@@ -131,6 +140,22 @@ impl Permissions {
 
     pub fn check_read(&self, access: Access) -> Result<(), String> {
         check("read", &self.read, access)
+    }
+
+    /// The rules of `admit` that are about a kind. There is at least one.
+    pub fn rules_to_admit(&self, resource: &Resource) -> Result<Vec<&Rule>, String> {
+        let namespace = if resource.namespaced { "any" } else { "" };
+        let access = Access { resource, namespace, name: None, own_namespace: Some("any") };
+        let rules: Vec<_> = self.admit.iter().filter(|rule| rule.reaches(access)).collect();
+        if !rules.is_empty() {
+            return Ok(rules);
+        }
+        let (group, plural) = (resource.kind.group(), &resource.plural);
+        let scope = if resource.namespaced { "" } else { ", clusterScoped: true" };
+        Err(format!(
+            "the plugin may not admit {plural}; to allow it, add to the Reconciler's spec.permissions.admit: \
+             {{apiGroups: [{group:?}], resources: [{plural}]{scope}}}"
+        ))
     }
 
     /// Whether children of some name could be there.

@@ -92,6 +92,11 @@ impl Target {
         terms.collect::<Vec<_>>().join(",")
     }
 
+    /// Names or globs. None stands for all.
+    pub fn namespaces(&self) -> &[String] {
+        &self.namespaces
+    }
+
     /// The namespaces, if it names them all outright, so that each can be watched by itself.
     pub fn exact_namespaces(&self) -> Option<&[String]> {
         let exact = !self.namespaces.is_empty() && !self.namespaces.iter().any(|name| name.contains(['*', '?']));
