@@ -30,6 +30,7 @@ mod test;
 mod tree;
 mod ui;
 mod view_flags;
+mod webhook_flags;
 
 use std::process::ExitCode;
 

@@ -14,6 +14,7 @@ use crate::cluster_flags::ClusterFlags;
 use crate::exec_flags::ExecFlags;
 use crate::host_flags::HostFlags;
 use crate::process;
+use crate::webhook_flags::WebhookFlags;
 
 /// Run the operator
 #[derive(clap::Args)]
@@ -42,6 +43,8 @@ pub struct Arguments {
     /// Where to serve /metrics, such as :8080
     #[arg(long, value_name = "ADDRESS")]
     metrics_addr: Option<ListenAddress>,
+    #[command(flatten)]
+    webhooks: WebhookFlags,
     /// Refuse every plugin and tool that has no `verify`
     #[arg(long)]
     require_signatures: bool,
@@ -83,12 +86,17 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let services = arguments.host.services(arguments.exec.policy(), watch_timeout)?;
     let runtime = Runtime { shard: arguments.shard.unwrap_or_default(), ..Runtime::new(connection, loader, services) };
     let reconcilers = arguments.reconcilers.unwrap_or_default();
-    let host = Host { runtime, reconcilers, readiness, shutdown, lease_lost: CancellationToken::new() };
+    let lease_lost = CancellationToken::new();
+    let mut host = Host { runtime, reconcilers, readiness, webhooks: None, shutdown, lease_lost };
+    let webhooks = arguments.webhooks.start(&mut host, &source, &arguments.lease).await?;
     let identity = arguments.host.identity()?;
     tracing::info!(identity = identity.name, "started");
     match election {
         Some(lease) => operator::serve_when_elected(host, source, &identity, lease).await,
         None => operator::serve(&host, &mut source, &identity, None).await,
+    }
+    if let Some(webhooks) = webhooks {
+        webhooks.stop().await;
     }
     Ok(())
 }

@@ -27,7 +27,7 @@ impl FromStr for ListenAddress {
 }
 
 impl ListenAddress {
-    async fn serve(&self, flag: &str, routes: Router) -> anyhow::Result<Task> {
+    pub(crate) async fn bind(&self, flag: &str) -> anyhow::Result<TcpListener> {
         let listener = match self.0.strip_prefix(':').and_then(|port| port.parse().ok()) {
             // The first takes IPv4 too, but a node may have IPv6 switched off.
             Some(port) => {
@@ -38,6 +38,11 @@ impl ListenAddress {
         };
         let listener = listener.with_context(|| format!("{flag} {}", self.0))?;
         tracing::info!(flag, address = %listener.local_addr()?, "listening");
+        Ok(listener)
+    }
+
+    async fn serve(&self, flag: &str, routes: Router) -> anyhow::Result<Task> {
+        let listener = self.bind(flag).await?;
         Ok(Task::spawn(async { axum::serve(listener, routes).await.unwrap_or_default() }))
     }
 }

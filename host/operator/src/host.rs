@@ -1,10 +1,13 @@
 //! What the supervisors of one process share.
 
+use std::sync::Arc;
+
 use tokio_util::sync::CancellationToken;
 use wasmop_engine::Runtime;
 use wasmop_model::Selector;
 
 use crate::readiness::Readiness;
+use crate::webhook_endpoint::WebhookEndpoint;
 
 #[derive(Clone)]
 pub struct Host {
@@ -12,6 +15,8 @@ pub struct Host {
     /// Which Reconcilers are this installation's.
     pub reconcilers: Selector,
     pub readiness: Readiness,
+    /// None if it serves no webhooks.
+    pub webhooks: Option<Arc<WebhookEndpoint>>,
     /// Serving ends, and the passes under way may finish.
     pub shutdown: CancellationToken,
     /// The passes under way end before their next write.

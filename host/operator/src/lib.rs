@@ -27,9 +27,13 @@ mod standby;
 mod status;
 mod status_store;
 mod supervisor;
+mod webhook_endpoint;
+mod webhooks;
 
 pub use host::Host;
 pub use identity::Identity;
 pub use readiness::Readiness;
 pub use serve::{serve, serve_when_elected};
 pub use source::Source;
+pub use webhook_endpoint::{WebhookEndpoint, WebhookUrl};
+pub use webhooks::WebhookServer;

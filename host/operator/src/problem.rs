@@ -21,6 +21,9 @@ pub enum Problem {
     ServedElsewhere {
         holder: String,
     },
+    /// The plugin has webhooks, and the host no server for them.
+    WebhooksNotServed,
+    AdmissionIncomplete(String),
 }
 
 impl Problem {
@@ -32,6 +35,8 @@ impl Problem {
             Self::StatusConflict { .. } => "StatusConflict",
             Self::RolloutBlocked(_) => "RolloutBlocked",
             Self::ServedElsewhere { .. } => "ServedElsewhere",
+            Self::WebhooksNotServed => "WebhooksNotServed",
+            Self::AdmissionIncomplete(_) => "AdmissionIncomplete",
         }
     }
 }
@@ -51,6 +56,11 @@ impl fmt::Display for Problem {
                 "the previous digest cannot be had: {cause}; remove spec.rollout to move all parents to the new one at once"
             ),
             Self::ServedElsewhere { holder } => write!(out, "{holder}; stop that host to have this one take over"),
+            Self::WebhooksNotServed => out.write_str(
+                "the plugin has webhooks, which this host does not serve; print the installation with \
+                 `wasmop install --webhooks`, or give `wasmop run` --webhook-addr and --webhook-url",
+            ),
+            Self::AdmissionIncomplete(cause) => cause.fmt(out),
         }
     }
 }

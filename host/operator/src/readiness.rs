@@ -13,11 +13,29 @@ struct State {
     has_loaded: bool,
     /// The Reconcilers that have been served, and whose plugin or tool this process cannot get. None until it has tried.
     lacking: Option<BTreeSet<String>>,
+    /// Neither of these waits for a webhook or a Lease, so a Pod can become ready while its Service has no other.
+    is_loading_webhooks: bool,
+    lacks_certificate: Option<String>,
 }
 
 impl Readiness {
     pub fn mark_loaded(&self) {
         self.0.send_modify(|state| state.has_loaded = true);
+    }
+
+    pub fn expect_webhooks(&self) {
+        self.0.send_modify(|state| state.is_loading_webhooks = true);
+        self.note_certificate(Some("getting the webhooks' certificate".into()));
+    }
+
+    /// For good: a Reconciler that comes later must not take every Pod out of the Service.
+    pub fn mark_webhooks_loaded(&self) {
+        self.0.send_if_modified(|state| std::mem::take(&mut state.is_loading_webhooks));
+    }
+
+    pub fn note_certificate(&self, lack: Option<String>) {
+        self.0
+            .send_if_modified(|state| std::mem::replace(&mut state.lacks_certificate, lack) != state.lacks_certificate);
     }
 
     pub fn set_lacking(&self, reconcilers: BTreeSet<String>) {
@@ -56,6 +74,11 @@ impl Readiness {
                 lacking.join(", ")
             ));
         }
-        state.has_loaded.then_some(()).ok_or_else(|| "connecting, or loading plugins".into())
+        if let Some(cause) = &state.lacks_certificate {
+            return Err(cause.clone());
+        }
+        (state.has_loaded && !state.is_loading_webhooks)
+            .then_some(())
+            .ok_or_else(|| "connecting, or loading plugins".into())
     }
 }

@@ -81,13 +81,33 @@ impl Source {
         }
         let resource = connection.discovery.await_resource(&kind).await?;
         let resource = resource.context("the cluster does not serve the Reconciler CRD")?;
-        let (watch, changed) = (connection.watch(&resource, Filter::default()), Arc::new(Notify::new()));
+        let watch = connection.watch(&resource, Filter::default());
+        watch.synced(None).await.context("cannot watch Reconcilers")?;
+        Ok(Self::watching(watch))
+    }
+
+    fn watching(watch: Arc<Watch>) -> Self {
+        let changed = Arc::new(Notify::new());
         let notify = changed.clone();
         let listener: Listener = Arc::new(move |_| notify.notify_one());
         watch.listen(&listener);
-        watch.synced(None).await.context("cannot watch Reconcilers")?;
         changed.notify_one();
-        Ok(Self::Cluster { watch, changed, _listener: listener })
+        Self::Cluster { watch, changed, _listener: listener }
+    }
+
+    /// The same Reconcilers, for another task to follow.
+    pub fn fork(&self) -> Self {
+        match self {
+            Self::Cluster { watch, .. } => Self::watching(watch.clone()),
+            Self::Files { path, id, read_at, known, last_good, .. } => Self::Files {
+                path: path.clone(),
+                id: id.clone(),
+                read_at: read_at.clone(),
+                known: known.clone(),
+                last_good: last_good.clone(),
+                is_due: true,
+            },
+        }
     }
 
     /// The watch of Reconcilers, if they are in the cluster.

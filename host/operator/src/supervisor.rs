@@ -30,6 +30,7 @@ use crate::rights::RightsCheck;
 use crate::source::Entry;
 use crate::status::Observed;
 use crate::status_store::StatusStore;
+use crate::webhooks::Registration;
 
 /// The least time between two status writes or two reloads, unless the spec changes. Events in it are taken together.
 const MIN_INTERVAL: Duration = Duration::from_millis(500);
@@ -54,6 +55,7 @@ pub struct Supervisor {
     load_failure: Option<LoadFailure>,
     analysis: Analysis,
     rights: RightsCheck,
+    webhooks: Registration,
 }
 
 /// What ends any step at once.
@@ -73,6 +75,7 @@ impl Supervisor {
     ) -> Self {
         let name = entries.borrow().reconciler.name.clone();
         Self {
+            webhooks: Registration::new(&host, &name),
             name,
             host,
             entries,
@@ -118,6 +121,7 @@ impl Supervisor {
             self.guards.clear();
             self.loaded = None;
             metrics::forget(&self.name);
+            unless(self.interrupt(), self.webhooks.remove()).await?;
             return Err(self.interrupt().await);
         }
         self.reserve(entry).await?;
@@ -151,6 +155,7 @@ impl Supervisor {
         tokio::select! {
             () = self.store.changed() => {}
             () = self.claims.changed() => {}
+            () = self.webhooks.changed() => {}
             // A pass has ended, a watch has failed or recovered, or the parents' CRD has changed.
             Some(()) = OptionFuture::from(serving.map(|serving| serving.controller.changed())) => {}
             Some(()) = OptionFuture::from(serving.map(|serving| serving.plugins.stable.capabilities.tools.changed())) => {}
@@ -173,7 +178,8 @@ impl Supervisor {
 
     async fn update_status(&mut self, entry: &Entry) {
         let spec = entry.reconciler.spec.as_ref().ok();
-        let failure = self.watch_failure().await.or_else(|| self.refused_tool(spec?));
+        let admission = self.webhooks.keep(entry, self.serving.as_ref().map(|serving| &*serving.plugins.stable)).await;
+        let failure = self.watch_failure().await.or_else(|| self.refused_tool(spec?)).or(admission);
         let stored = self.store.read().await.ok();
         if let Some(stored) = &stored {
             self.checkpoint = self.store.checkpoint_in(stored);

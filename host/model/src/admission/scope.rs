@@ -5,7 +5,6 @@ use wildmatch::WildMatch;
 
 use super::{GROUP, Request};
 use crate::interface::options::Admission;
-use crate::rbac::{CRD_GROUP, RBAC};
 use crate::reconciler::{Spec, Target};
 use crate::{Kind, Resource, json};
 
@@ -13,13 +12,14 @@ use crate::{Kind, Resource, json};
 const VITAL_GROUPS: [&str; 8] = [
     "wasmop.dev",
     GROUP,
-    CRD_GROUP,
+    "apiextensions.k8s.io",
     "apiregistration.k8s.io",
     "authentication.k8s.io",
     "authorization.k8s.io",
     "coordination.k8s.io",
     "flowcontrol.apiserver.k8s.io",
 ];
+const RBAC: &str = "rbac.authorization.k8s.io";
 const VITAL_KINDS: [(&str, &str); 3] = [("", "Node"), (RBAC, "ClusterRole"), (RBAC, "ClusterRoleBinding")];
 
 #[derive(Debug)]

@@ -13,6 +13,7 @@ impl Supervisor {
     pub(super) async fn remove(mut self, entry: &Entry) {
         let shutdown = self.host.shutdown.clone();
         let removal = async {
+            self.webhooks.remove().await;
             let is_released = match self.spec_in_force().or(entry.reconciler.spec.clone().ok()) {
                 Some(spec) => self.may_release(&spec).await && self.release_parents(&spec).await,
                 None => false,

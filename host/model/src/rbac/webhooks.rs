@@ -1,0 +1,27 @@
+//! The rights that serving webhooks takes.
+
+use super::needs::CLUSTER;
+use super::rights::Rights;
+use crate::admission::{Phase, configuration_name};
+
+/// Of the Service and of the certificate's Secret.
+pub fn webhooks_name(installation: &str) -> String {
+    format!("{installation}-webhooks")
+}
+
+impl Rights {
+    /// `namespace` is the host's.
+    pub fn grant_certificate(&mut self, namespace: &str, installation: &str) {
+        let verbs = ["get", "list", "watch", "create", "patch"];
+        self.grant(&[Some(namespace.into())], "", "secrets", &[webhooks_name(installation)], &verbs);
+    }
+
+    /// A create is limited by name too, because it is made by an apply.
+    pub fn grant_webhook_configurations(&mut self, namespace: &str, reconciler: &str) {
+        let (name, verbs) =
+            ([configuration_name(namespace, reconciler)], ["get", "list", "watch", "create", "patch", "delete"]);
+        for resource in Phase::ALL.map(Phase::configurations) {
+            self.grant(CLUSTER, resource.kind.group(), &resource.plural, &name, &verbs);
+        }
+    }
+}
