@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use anyhow::{Context, anyhow, ensure};
 use clap::Parser;
 use serde_json::Value;
-use wasmop_devtools::install::{self, Definitions, Installation, Workload};
+use wasmop_devtools::install::{self, Definitions, Given, Installation, Workload};
 use wasmop_model::rbac::{Choices, Needs};
 use wasmop_model::reconciler::{KIND, Size};
 use wasmop_model::{Selector, json};
@@ -42,6 +42,9 @@ pub struct Arguments {
     /// Serve only the Reconcilers with these labels, such as "rights=wide"
     #[arg(long, value_name = "SELECTOR")]
     reconcilers: Option<String>,
+    /// Serve the webhooks of plugins that admit or convert: a Service, a port, and the rights to register them
+    #[arg(long)]
+    webhooks: bool,
     /// How to print them
     #[arg(short, long, value_enum, default_value = "yaml", value_name = "FORMAT")]
     output: Format,
@@ -105,7 +108,10 @@ fn image(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let installation = Installation { name: arguments.name.clone(), namespace: arguments.namespace.clone() };
+    let given = arguments.config.as_deref().map(install::read_reconcilers).transpose()?.unwrap_or_default();
+    let serves_webhooks = arguments.webhooks || given.iter().any(|given| !given.spec.permissions.admit.is_empty());
+    let installation =
+        Installation { name: arguments.name.clone(), namespace: arguments.namespace.clone(), serves_webhooks };
     ensure!(
         installation.name.len() <= LONGEST_NAME && installation.id().len() <= 63,
         "--name may have {LONGEST_NAME} characters, and 62 together with --namespace; shorten one"
@@ -116,7 +122,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<()> {
     if !arguments.only_reconcilers {
         objects.extend(host(&arguments, &installation, &mut warnings)?);
     }
-    objects.extend(reconcilers(&arguments, &installation, &mut warnings)?);
+    objects.extend(reconcilers(&arguments, given, &installation, &mut warnings)?);
     for metadata in objects.iter().filter(|object| object["kind"] == KIND).map(|object| &object["metadata"]) {
         ensure!(
             selector.matches(&metadata["labels"]),
@@ -154,6 +160,14 @@ fn host(arguments: &Arguments, installation: &Installation, warnings: &mut Vec<S
         selector: arguments.reconcilers.clone(),
         flags: pods.flags.clone(),
     };
+    ensure!(
+        !installation.serves_webhooks || installation.name.starts_with(char::is_alphabetic),
+        "--name must start with a letter, since the webhooks' Service takes it"
+    );
+    ensure!(
+        installation.serves_webhooks || !pods.flags.iter().any(|flag| flag.starts_with("--webhook-addr")),
+        "--webhook-addr after `--` would lack its Service and rights; give --webhooks instead"
+    );
     check_flags(&workload.arguments(installation, 0))?;
     if pods.image.is_none() {
         warnings
@@ -185,20 +199,25 @@ fn check_flags(arguments: &[String]) -> anyhow::Result<()> {
 
 fn reconcilers(
     arguments: &Arguments,
+    reconcilers: Vec<Given>,
     installation: &Installation,
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<Vec<Value>> {
-    let Some(config) = &arguments.config else { return Ok(Vec::new()) };
     let RightsFlags { crds, grant_accounts, allow_escalation } = &arguments.rights;
     let definitions = crds.as_deref().map(Definitions::read).transpose()?.unwrap_or_default();
     let choices = Choices { crds: definitions.names(), escalation: *allow_escalation };
     let mut objects = Vec::new();
-    for given in install::read_reconcilers(config)? {
+    for given in reconcilers {
         installation.check_claim(&given.manifest).map_err(|cause| anyhow!("{}: {cause}", given.place))?;
         let parents = definitions.resource(&given.spec.target.kind());
-        let needs = Needs::of(&given.name, &given.spec, &parents, &installation.namespace, &choices)
+        let mut needs = Needs::of(&given.name, &given.spec, &parents, &installation.namespace, &choices)
             .context(given.place.clone())?;
         let mut about = install::warnings(&needs, *grant_accounts);
+        if installation.serves_webhooks {
+            needs.host.grant_webhook_configurations(&installation.namespace, &given.name);
+            about
+                .push("the host may write its webhook configurations, which RBAC cannot limit to certain kinds".into());
+        }
         let account = given.spec.service_account.as_ref();
         about.extend(account.filter(|_| !grant_accounts).map(|account| {
             let (namespace, name) = (&account.namespace, &account.name);

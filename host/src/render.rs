@@ -57,8 +57,14 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     case.namespace = arguments.namespace;
 
     let outcome = first_call(subject, &case).await?;
+    let id = ObjectId::of(&case.parent);
+    for warning in &outcome.warnings {
+        tracing::warn!("{id}: {warning}");
+    }
+    if let Some(refusal) = outcome.refusal {
+        bail!("{id} is refused: {refusal}");
+    }
     if let Some(failure) = outcome.failure {
-        let id = ObjectId::of(&case.parent);
         bail!("{id}: {}", failure.message);
     }
     for event in outcome.events.iter().filter(|event| event.severity == Severity::Warning) {

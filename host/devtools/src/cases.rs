@@ -1,5 +1,6 @@
 //! `render` and `test`: the operator's own passes, on a cluster in memory that a case fills.
 
+mod admission;
 mod case;
 mod changes;
 mod clusters;

@@ -6,7 +6,7 @@ mod installation;
 mod warnings;
 mod workload;
 
-pub use inputs::{Definitions, read_reconcilers};
+pub use inputs::{Definitions, Given, read_reconcilers};
 pub use installation::Installation;
 pub use warnings::warnings;
 pub use workload::Workload;

@@ -1,5 +1,6 @@
 //! What a plugin would do to a live cluster, found by a dry run of the operator's own pass.
 
+mod admission;
 mod candidate;
 mod change;
 mod crds;

@@ -91,7 +91,7 @@ impl WebhookPlugin {
         world.secrets.lock().learn(&request.old);
         let call = self.plugin.loaded.component.review(world.environment(), phase, review);
         let verdict = self.call(&self.reviews, &world, call).await?;
-        Decision::of(verdict, phase, request, &world.secrets.lock())
+        Decision::of(verdict, phase, request, std::mem::take(&mut world.secrets.lock()))
     }
 
     /// The object in another version, as the plugin gives it.

@@ -40,12 +40,14 @@ pub struct Request {
 }
 
 /// A plugin's verdict, checked and with secrets masked. By default it allows the request as it is.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Decision {
     /// The whole object, if the plugin has changed it.
     pub object: Option<Value>,
     pub refusal: Option<String>,
     pub warnings: Vec<String>,
+    /// Those that the call saw, for whoever shows the object.
+    pub secrets: Secrets,
 }
 
 impl Phase {
@@ -126,7 +128,7 @@ impl Request {
 
 impl Decision {
     /// The error says how the plugin is broken.
-    pub fn of(verdict: Verdict, phase: Phase, request: &Request, secrets: &Secrets) -> Result<Self, String> {
+    pub fn of(verdict: Verdict, phase: Phase, request: &Request, secrets: Secrets) -> Result<Self, String> {
         if !matches!(&*verdict.options, "" | "{}") {
             return Err("its verdict has options, and this wasmop knows none; upgrade wasmop".into());
         }
@@ -139,7 +141,8 @@ impl Decision {
             Some(text) => Some(changed_object(text, &request.object)?).filter(|object| *object != request.object),
             None => None,
         };
-        Ok(Self { object, refusal: verdict.refusal.as_ref().map(shown), warnings: warnings.collect() })
+        let (refusal, warnings) = (verdict.refusal.as_ref().map(shown), warnings.collect());
+        Ok(Self { object, refusal, warnings, secrets })
     }
 }
 

@@ -1,12 +1,13 @@
 //! The format of a case.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use wasmop_engine::effects::{HttpStandIn, LogStandIn, SourceStandIn, StandIns};
 use wasmop_model::interface::options::Propagation;
@@ -33,6 +34,9 @@ pub struct Case {
     pub config: Option<Map<String, Value>>,
     pub action: Option<AskedAction>,
     pub deleting: bool,
+    /// The parent is in the cluster already, so the plugin does not admit it.
+    pub is_stored: bool,
+    pub user: Option<User>,
     pub last_pass: Option<Vec<PastOutcome>>,
     /// None leaves the call the real clock, randomness and network.
     pub seal: Option<Seal>,
@@ -46,6 +50,7 @@ pub struct Step {
     pub wait: Option<Span>,
     pub stand_ins: StandIns,
     pub restart: bool,
+    pub user: Option<User>,
     pub apply: Vec<Value>,
     pub patch: Vec<(Reference, Value)>,
     /// A merge patch.
@@ -66,6 +71,19 @@ pub struct Reference {
     pub api_version: Option<String>,
     /// The server of another cluster.
     pub cluster: Option<String>,
+}
+
+/// Who writes, as the API server tells a plugin's admission.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a user, such as `{username: ada, groups: [admins]}`")]
+pub struct User {
+    pub username: String,
+    #[serde(default)]
+    pub uid: String,
+    #[serde(default)]
+    pub groups: Vec<String>,
+    #[serde(default)]
+    pub extra: BTreeMap<String, Vec<String>>,
 }
 
 /// What makes a call the same every time.
@@ -130,6 +148,8 @@ struct Written {
     config: Option<Map<String, Value>>,
     action: Option<AskedAction>,
     deleting: Option<bool>,
+    stored: Option<bool>,
+    user: Option<User>,
     last_pass: Option<Vec<PastOutcome>>,
     time: Option<Timestamp>,
     seed: Option<u64>,
@@ -152,6 +172,7 @@ struct WrittenStep {
     http: Option<Vec<HttpStandIn>>,
     logs: Option<Vec<LogStandIn>>,
     restart: Option<bool>,
+    user: Option<User>,
     apply: Option<Vec<Value>>,
     patch: Option<Vec<Map<String, Value>>>,
     parent: Option<Map<String, Value>>,
@@ -177,6 +198,7 @@ impl Step {
             wait: written.wait,
             stand_ins: stand_ins(written.sources, written.http, written.logs, folder)?,
             restart: written.restart.unwrap_or(false),
+            user: written.user,
             apply: each("apply", written.apply, |entry| objects(entry, folder))?,
             patch: each("patch", written.patch, |entry| patch(entry).map(Some))?,
             parent: written.parent.map(Value::Object),
@@ -251,6 +273,8 @@ impl Case {
             objects: each("objects", written.objects, |entry| objects(entry, folder))?,
             config: written.config,
             action: written.action,
+            is_stored: written.stored.unwrap_or(false),
+            user: written.user,
             last_pass: written.last_pass,
             seal: Some(Seal { time, seed: written.seed.unwrap_or(0), stand_ins: Arc::new(stand_ins) }),
             expect: written.expect,

@@ -26,6 +26,7 @@ pub async fn make(step: &Step, number: usize, simulation: &mut Simulation) -> an
     if let Some(known) = &mut simulation.stand_ins {
         *known = Arc::new(step.stand_ins.before(known));
     }
+    simulation.admission.stand_ins = simulation.stand_ins.clone();
     if step.restart {
         simulation.memory = Memory::default();
     }
@@ -38,7 +39,7 @@ pub async fn make(step: &Step, number: usize, simulation: &mut Simulation) -> an
     for (index, (target, change)) in step.patch.iter().enumerate() {
         let patched = async {
             let (member, live) = find(target, simulation)?;
-            patch(&member, &live, change).await
+            patch(&member, &live, &admitted(change, &live, &member, simulation).await?).await
         };
         patched.await.with_context(|| format!("patch[{index}]"))?;
     }
@@ -52,12 +53,12 @@ pub async fn make(step: &Step, number: usize, simulation: &mut Simulation) -> an
     }
     for (index, target) in step.delete.iter().enumerate() {
         let (member, live) = find(target, simulation).with_context(|| format!("delete[{index}]"))?;
-        write(&member, &live, Write::delete(&live, Propagation::Background)).await?;
+        delete(&member, &live, Propagation::Background, simulation).await?;
     }
     if let Some(propagation) = step.delete_parent {
         let live = simulation.live_parent().await;
         ensure!(!live.is_null(), "deleteParent: it has gone already");
-        write(&simulation.clusters.home, &live, Write::delete(&live, propagation)).await?;
+        delete(&simulation.clusters.home, &live, propagation, simulation).await?;
     }
     Ok(())
 }
@@ -67,9 +68,37 @@ async fn write(member: &Member, object: &Value, write: Write) -> anyhow::Result<
     Ok(member.connection.write(Address::new(&resource, &id.namespace, &id.name), MANAGER, &write).await?.value()?)
 }
 
+async fn delete(
+    member: &Member,
+    live: &Value,
+    propagation: Propagation,
+    simulation: &Simulation,
+) -> anyhow::Result<()> {
+    if !member.connection.is_remote() {
+        simulation.admission.review(live, &Value::Null).await?;
+    }
+    write(member, live, Write::delete(live, propagation)).await?;
+    Ok(())
+}
+
+/// The merge patch, with the plugin's defaults.
+async fn admitted(change: &Value, live: &Value, member: &Member, simulation: &Simulation) -> anyhow::Result<Value> {
+    let asked = Write::Merge(change.clone()).applied_to(live);
+    if !member.connection.is_remote()
+        && let Some(defaults) = simulation.admission.review(live, &asked).await?
+    {
+        return Ok(json::merge_patch(live, &Write::Merge(defaults).applied_to(&asked)).unwrap_or(json!({})));
+    }
+    Ok(change.clone())
+}
+
 async fn apply(object: &Value, simulation: &Simulation) -> anyhow::Result<()> {
     let home = &simulation.clusters.home;
     let object = scene::placed(object.clone(), &home.store, &simulation.namespace)?;
+    let live = home.store.objects().into_iter().find(|live| ObjectId::of(live) == ObjectId::of(&object));
+    let live = live.unwrap_or_default();
+    let defaults = simulation.admission.review(&live, &Write::Merge(object.clone()).applied_to(&live)).await?;
+    let object = defaults.map_or(object.clone(), |defaults| Write::Merge(defaults).applied_to(&object));
     let stored = write(home, &object, Write::Apply(object.clone())).await?;
     match object.get("status") {
         Some(status) => patch(home, &stored, &json!({"status": status})).await,
@@ -80,6 +109,7 @@ async fn apply(object: &Value, simulation: &Simulation) -> anyhow::Result<()> {
 async fn patch_parent(change: &Value, simulation: &Simulation) -> anyhow::Result<()> {
     let (home, live) = (&simulation.clusters.home, simulation.live_parent().await);
     ensure!(!live.is_null(), "it has gone already");
+    let change = &admitted(change, &live, home, simulation).await?;
     // The same wording as for the case's own parent.
     home.store.admit(&mut Write::Merge(change.clone()).applied_to(&live))?;
     patch(home, &live, change).await

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use wasmop_cluster::{Connection, InMemory};
+use wasmop_engine::effects::World;
 
 pub struct Clusters {
     pub home: Member,
@@ -44,6 +45,12 @@ impl Clusters {
         }
         others.push(other.clone());
         other
+    }
+
+    /// Has a plugin find these clusters, whichever server it names.
+    pub fn route(self: &Arc<Self>, world: &mut World) {
+        let clusters = self.clone();
+        world.other_clusters = Some(Box::new(move |server| clusters.at(server).connection));
     }
 
     pub fn all(&self) -> Vec<Member> {

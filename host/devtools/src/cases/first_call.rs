@@ -1,6 +1,8 @@
 //! What `render` prints and a case with no steps expects: the plugin's first answer, unless the operator would go on to
 //! refuse it.
 
+use std::sync::Arc;
+
 use anyhow::Context;
 use serde_json::json;
 use wasmop_cluster::InMemory;
@@ -10,6 +12,7 @@ use wasmop_model::message::printable;
 use wasmop_model::pass::{Answer, Desired, Reason, Verdict};
 use wasmop_model::schema;
 
+use super::admission::Refusal;
 use super::case::Case;
 use super::outcome::Outcome;
 use super::simulation::{Pass, Simulation};
@@ -21,7 +24,16 @@ const FURTHER_PASSES: usize = 20;
 
 /// A failure of the plugin's is an outcome. An error is a fault of the case.
 pub async fn first_call(subject: &Subject, case: &Case) -> anyhow::Result<Outcome> {
-    let mut simulation = Simulation::start(subject, case).await?;
+    let warnings = Arc::default();
+    let mut outcome = match Simulation::start(subject, case, Arc::clone(&warnings)).await {
+        Ok(simulation) => first_answer(simulation).await?,
+        Err(error) => Outcome::refused(error.downcast::<Refusal>()?.0),
+    };
+    outcome.warnings = std::mem::take(&mut warnings.lock());
+    Ok(outcome)
+}
+
+async fn first_answer(mut simulation: Simulation) -> anyhow::Result<Outcome> {
     let family = Family::new(&simulation.engine.setup.name, &simulation.live_parent().await);
     let Pass { mut finished, traffic, .. } = simulation.pass(false).await.context("the parent has gone")?;
 

@@ -19,6 +19,11 @@ use crate::difference;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Outcome {
+    /// Of the plugin's admission, as are `warnings`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -129,9 +134,12 @@ impl Outcome {
             prune: answer.options.prune,
             refused_action: answer.options.refuse_action.map(|why| secrets.mask(&why)),
             done: answer.done && family.deleting,
-            requests: Vec::new(),
-            missed: Vec::new(),
+            ..Self::default()
         }
+    }
+
+    pub fn refused(message: String) -> Self {
+        Self { refusal: Some(message), ..Self::default() }
     }
 
     /// A diff for each object or other part that is not as expected. Empty if all are.

@@ -51,7 +51,12 @@ pub fn parent(case: &Case, clusters: &Clusters, plugin: &Described, reconciler: 
     let store = &clusters.home.store;
     let mut parent = placed(case.parent.clone(), store, &case.namespace)?;
     let id = ObjectId::of(&parent).to_string().escape_debug().to_string();
-    for warning in store.admit(&mut parent).with_context(|| format!("{id} is invalid"))? {
+    let warnings = match store.admit(&mut parent) {
+        // Its defaults may make it valid, so it is checked again afterwards.
+        Err(_) if plugin.options.admission.as_ref().is_some_and(|declared| declared.mutate) => Vec::new(),
+        checked => checked.with_context(|| format!("{id} is invalid"))?,
+    };
+    for warning in warnings {
         tracing::warn!("{id}: {warning}");
     }
     store.add_bookkeeping(&mut parent);

@@ -6,14 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Context;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use wasmop_cluster::{Filter, InMemory, Watch};
 use wasmop_engine::effects::{Dependencies, StandIns, Traffic, World};
-use wasmop_engine::{Described, Finished, Memory, Runtime, Standalone};
+use wasmop_engine::{Described, Finished, Memory, Runtime, Standalone, WebhookPlugin};
 use wasmop_model::message::printable;
 use wasmop_model::names::is_label_value;
 use wasmop_model::{Kind, ObjectId, marks};
 
+use super::admission::Admission;
 use super::case::Case;
 use super::clusters::Clusters;
 use super::scene;
@@ -22,6 +24,7 @@ use super::subject::Subject;
 pub struct Simulation {
     pub clusters: Arc<Clusters>,
     pub engine: Standalone,
+    pub admission: Admission,
     pub plugin: Arc<Described>,
     pub parent: ObjectId,
     /// For objects that name none.
@@ -44,7 +47,8 @@ pub struct Pass {
 }
 
 impl Simulation {
-    pub async fn start(subject: &Subject, case: &Case) -> anyhow::Result<Self> {
+    /// `warnings` gets those of the plugin's admission, also if it refuses the parent.
+    pub async fn start(subject: &Subject, case: &Case, warnings: Arc<Mutex<Vec<String>>>) -> anyhow::Result<Self> {
         let spec = Arc::new(subject.spec_for(case)?);
         let mut plugin = Described::for_spec(subject.loaded.clone(), &spec).await?;
         let name = match &subject.reconciler {
@@ -72,14 +76,28 @@ impl Simulation {
         for object in case.objects.iter().rev().filter(|object| !Kind::of(object).is_crd()) {
             store.insert(scene::placed(object.clone(), store, &namespace)?);
         }
-        store.insert(parent.clone());
 
         plugin.declaration.crds.extend(assumed_crd(&spec.target.kind(), store));
         let plugin = Arc::new(plugin);
         let runtime = Runtime::new(connection.clone(), subject.loader.clone(), subject.services.clone());
+        let admission = Admission {
+            plugin: WebhookPlugin::new(&runtime, &name, spec.clone(), plugin.clone(), Some(&subject.toolbox))?,
+            clusters: clusters.clone(),
+            stand_ins: case.seal.as_ref().map(|seal| seal.stand_ins.clone()),
+            seed: case.seal.as_ref().map(|seal| seed_of_pass(seal.seed, u64::MAX)),
+            user: case.user.clone(),
+            warnings,
+        };
+        if plugin.options.admission.is_some() {
+            if !case.is_stored && !case.deleting {
+                admission.create(&mut parent).await.context(case.parent_place.clone())?;
+            }
+            store.admit(&mut parent).with_context(|| format!("{}: {id} is invalid", case.parent_place))?;
+        }
+        store.insert(parent.clone());
         let setup = runtime.setup_with_tools(&name, &spec, Some(plugin.clone()), Some(&subject.toolbox)).await?;
         let mut world = World::new(setup.capabilities.clone(), id.clone(), Dependencies::new(Arc::new(|_| {})));
-        route(&mut world, &clusters);
+        clusters.route(&mut world);
         scene::add_children(case, &mut parent, &name, &clusters, &world).await?;
         store.insert(parent.clone());
         let filter = Filter { namespace: id.namespace.clone(), name: Some(id.name.clone()), ..Filter::default() };
@@ -97,6 +115,7 @@ impl Simulation {
         Ok(Self {
             clusters,
             engine,
+            admission,
             plugin,
             parent: id,
             namespace,
@@ -128,7 +147,7 @@ impl Simulation {
         let is_outdated = Arc::new(AtomicBool::new(false));
         let flag = is_outdated.clone();
         let prepare = |world: &mut World| {
-            route(world, &self.clusters);
+            self.clusters.route(world);
             world.dependencies = Dependencies::new(Arc::new(move |_| flag.store(true, Ordering::Relaxed)));
             world.now = self.clusters.now().into();
             world.seed = self.seed.map(|seed| seed_of_pass(seed, self.passes));
@@ -155,11 +174,6 @@ impl Simulation {
         }
         Some(Pass { finished, traffic, is_outdated: is_outdated.load(Ordering::Relaxed) })
     }
-}
-
-fn route(world: &mut World, clusters: &Arc<Clusters>) {
-    let clusters = clusters.clone();
-    world.other_clusters = Some(Box::new(move |server| clusters.at(server).connection));
 }
 
 /// Each pass has fresh randomness, as under the operator.

@@ -1,5 +1,6 @@
 //! Running a case's steps. After each, passes run until the parent settles.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -10,6 +11,7 @@ use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::Witness;
 use wasmop_model::{ObjectId, json, marks};
 
+use super::admission::Refusal;
 use super::case::Case;
 use super::changes;
 use super::outcome::{Event, Failure};
@@ -23,7 +25,10 @@ const AT_ONCE: Duration = Duration::from_millis(100);
 
 /// The state after each step.
 pub async fn run(subject: &Subject, case: &Case) -> anyhow::Result<Vec<State>> {
-    let mut simulation = Simulation::start(subject, case).await?;
+    let mut simulation = match Simulation::start(subject, case, Arc::default()).await {
+        Err(error) if error.is::<Refusal>() => bail!("{error:#}; for one that was stored earlier, add `stored: true`"),
+        started => started?,
+    };
     let family = Family::new(&simulation.engine.setup.name, &simulation.live_parent().await);
     let mut given = simulation.clusters.home.store.objects();
     given.retain(|object| object["metadata"]["labels"][marks::RECONCILER_LABEL] != *family.reconciler);
@@ -34,8 +39,13 @@ pub async fn run(subject: &Subject, case: &Case) -> anyhow::Result<Vec<State>> {
     let mut states = Vec::new();
     for (index, step) in case.steps.iter().enumerate() {
         let taken = async {
-            changes::make(step, index + 1, &mut simulation).await?;
-            settle(&mut simulation).await
+            simulation.admission.user = step.user.clone().or(case.user.clone());
+            let refusal = match changes::make(step, index + 1, &mut simulation).await {
+                Ok(()) => None,
+                Err(error) => Some(error.downcast::<Refusal>()?.0),
+            };
+            let warnings = std::mem::take(&mut *simulation.admission.warnings.lock());
+            anyhow::Ok(State { refusal, warnings, ..settle(&mut simulation).await? })
         };
         let mut state = taken.await.with_context(|| step.title(index))?;
         state.objects = objects(&simulation, &family, &given);

@@ -69,6 +69,8 @@ struct Comparison<'a> {
     failure: Option<&'a Failure>,
     /// None if there is no `expect`.
     expects_failure: Option<bool>,
+    /// One of the plugin's admission, where the `expect` has none.
+    new_refusal: Option<&'a String>,
     missed: &'a [String],
 }
 
@@ -108,6 +110,10 @@ impl<'a> TestFile<'a> {
                 differences: outcome.differences(case.expect.as_ref().unwrap_or(&Default::default())),
                 failure: outcome.failure.as_ref(),
                 expects_failure: case.expect.as_ref().map(|expect| expect.failure.is_some()),
+                new_refusal: outcome
+                    .refusal
+                    .as_ref()
+                    .filter(|_| case.expect.as_ref().is_some_and(|expect| expect.refusal.is_none())),
                 missed: &outcome.missed,
             };
             reports.extend(comparison.report("case", update)?);
@@ -120,6 +126,10 @@ impl<'a> TestFile<'a> {
                     differences: state.differences(step.expect.as_ref().unwrap_or(&Default::default())),
                     failure: state.failure.as_ref(),
                     expects_failure: step.expect.as_ref().map(|expect| expect.failure.is_some()),
+                    new_refusal: state
+                        .refusal
+                        .as_ref()
+                        .filter(|_| step.expect.as_ref().is_some_and(|expect| expect.refusal.is_none())),
                     missed: &state.missed,
                 };
                 let Some(report) = comparison.report("step", update).with_context(|| step.title(index))? else {
@@ -146,10 +156,9 @@ impl Comparison<'_> {
     /// None if all is as expected. An update does not accept a failure in place of a success.
     fn report(self, noun: &str, update: bool) -> anyhow::Result<Option<String>> {
         let surprise = self.failure.filter(|_| self.expects_failure == Some(false));
-        let mut report = match surprise {
-            Some(failure) => printable(&format!("the plugin failed: {}: {}\n", failure.reason, failure.message)),
-            None => self.differences,
-        };
+        let surprise = surprise.map(|failure| format!("the plugin failed: {}: {}\n", failure.reason, failure.message));
+        let surprise = surprise.or(self.new_refusal.map(|refusal| format!("the plugin refused it: {refusal}\n")));
+        let mut report = surprise.as_deref().map_or(self.differences, printable);
         match self.expects_failure {
             Some(_) if report.is_empty() => return Ok(None),
             None if !update => report += &format!("note: the {noun} has no `expect`; --update writes it\n"),

@@ -13,6 +13,7 @@ const RIGHTS_LABEL: &str = "wasmop.dev/rights-for";
 pub struct Installation {
     pub name: String,
     pub namespace: String,
+    pub serves_webhooks: bool,
 }
 
 impl Installation {
@@ -52,6 +53,9 @@ impl Installation {
         );
         // To find a host in another namespace that serves the same Reconciler.
         rights.grant(CLUSTER, "coordination.k8s.io", "leases", &[], &["list"]);
+        if self.serves_webhooks {
+            rights.grant_certificate(&self.namespace, &self.name);
+        }
         let metadata = json!({"name": self.name, "namespace": self.namespace, "labels": self.labels()});
         let mut objects = vec![crd, json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})];
         objects.extend(roles(&self.role_name(), &self.labels(), &rights, &self.account()));

@@ -1,6 +1,7 @@
 //! The host's own Pods: a Deployment and a disruption budget for each shard.
 
 use serde_json::{Value, json};
+use wasmop_model::rbac::webhooks_name;
 use wasmop_model::reconciler::Size;
 
 use super::Installation;
@@ -11,6 +12,7 @@ const SHARD_LABEL: &str = "wasmop.dev/shard";
 const SHARDS_LABEL: &str = "wasmop.dev/shards";
 const HEALTH_PORT: u16 = 8081;
 const METRICS_PORT: u16 = 8080;
+const WEBHOOK_PORT: u16 = 9443;
 const REQUESTED_MEMORY: u64 = 512 << 20;
 
 pub struct Workload {
@@ -26,7 +28,8 @@ pub struct Workload {
 
 impl Workload {
     pub fn objects(&self, installation: &Installation) -> Vec<Value> {
-        (0..self.shards).flat_map(|shard| self.shard(installation, shard)).collect()
+        let service = installation.serves_webhooks.then(|| service(installation));
+        service.into_iter().chain((0..self.shards).flat_map(|shard| self.shard(installation, shard))).collect()
     }
 
     /// The host's command line, from `run` on.
@@ -35,6 +38,7 @@ impl Workload {
         arguments.extend((self.shards > 1).then(|| format!("--shard={shard}/{}", self.shards)));
         arguments.extend(self.selector.iter().map(|selector| format!("--reconcilers={selector}")));
         arguments.extend([format!("--health-addr=:{HEALTH_PORT}"), format!("--metrics-addr=:{METRICS_PORT}")]);
+        arguments.extend(installation.serves_webhooks.then(|| format!("--webhook-addr=:{WEBHOOK_PORT}")));
         // A volume's root belongs to root, and the host takes only a folder of its own.
         arguments.push("--cache-dir=/var/cache/wasmop".into());
         arguments.extend(self.flags.iter().cloned());
@@ -94,11 +98,13 @@ impl Workload {
             json!({"httpGet": get, "periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures})
         };
         let requested = Size(REQUESTED_MEMORY.min(self.memory.0));
+        let mut ports = vec![("metrics", METRICS_PORT), ("health", HEALTH_PORT)];
+        ports.extend(installation.serves_webhooks.then_some(("webhooks", WEBHOOK_PORT)));
         json!({
             "name": "wasmop",
             "image": self.image,
             "args": self.arguments(installation, shard),
-            "ports": [{"name": "metrics", "containerPort": METRICS_PORT}, {"name": "health", "containerPort": HEALTH_PORT}],
+            "ports": Value::from_iter(ports.iter().map(|(name, port)| json!({"name": name, "containerPort": port}))),
             "startupProbe": probe("/healthz", 2, 60),
             "livenessProbe": probe("/healthz", 10, 6),
             "readinessProbe": probe("/readyz", 5, 3),
@@ -116,4 +122,13 @@ impl Workload {
             "volumeMounts": [{"name": "cache", "mountPath": "/var/cache"}, {"name": "tmp", "mountPath": "/tmp"}],
         })
     }
+}
+
+/// Of the Pods of every shard, since each answers for all.
+fn service(installation: &Installation) -> Value {
+    let Installation { name, namespace, .. } = installation;
+    let metadata = json!({"name": webhooks_name(name), "namespace": namespace, "labels": installation.labels()});
+    let port = json!({"name": "https", "port": 443, "targetPort": "webhooks"});
+    let spec = json!({"selector": {LABEL: installation.id()}, "ports": [port]});
+    json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
 }

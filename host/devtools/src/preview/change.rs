@@ -16,11 +16,15 @@ pub enum Action {
     Delete,
     Recreate,
     Fail,
+    /// The plugin's admission would refuse the parent as it is.
+    Refuse,
     Unknown,
     Degrade,
     Release,
     Adopt,
     Update,
+    /// The plugin's admission would change the parent.
+    Default,
     Create,
     /// No difference by itself: a status follows from the rest, and from the time.
     Status,

@@ -7,13 +7,13 @@ use futures::{StreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use wasmop_cluster::Watch;
-use wasmop_engine::{Standalone, watch_parents};
+use wasmop_engine::{Standalone, WebhookPlugin, watch_parents};
 use wasmop_model::reconciler::Permissions;
 use wasmop_model::{Object, ObjectId, marks};
 
 use super::change::{self, Action, Change};
 use super::groups::{Group, Grouping};
-use super::{Candidate, crds, permissions};
+use super::{Candidate, admission, crds, permissions};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -107,13 +107,18 @@ async fn preview_parents(candidate: &Candidate, concurrency: usize, counts: &mut
     let bar = ProgressBar::new(parents.len() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     bar.tick();
     let engine = Arc::new(Standalone::new(setup.clone()));
+    let (spec, tools) = (setup.spec.clone(), Some(&setup.capabilities.tools));
+    let webhooks =
+        Arc::new(WebhookPlugin::new(&candidate.runtime, &setup.name, spec, candidate.plugin.clone(), tools)?);
     let start = |(watch, parent): (Arc<Watch>, Arc<Object>)| {
         let (engine, plugin, connection) =
             (engine.clone(), candidate.plugin.clone(), candidate.runtime.connection.clone());
+        let webhooks = webhooks.clone();
         tokio::spawn(async move {
             let (finished, memory) = engine.preview(&connection, &watch, &parent, |world| world.quiet = true).await;
             let value = parent.value();
-            let changes = change::of_parent(&value, &plugin, &finished, &memory.history)?;
+            let mut changes = change::of_parent(&value, &plugin, &finished, &memory.history)?;
+            changes.extend(admission::changes(&webhooks, watch.resource(), &value).await);
             anyhow::Ok((ObjectId::of(&value), parent.uid.clone(), changes, finished.world))
         })
     };
@@ -128,7 +133,7 @@ async fn preview_parents(candidate: &Candidate, concurrency: usize, counts: &mut
         *match changes.iter().all(|change| change.action == Action::Status) {
             true => &mut counts.unchanged,
             false if has(Action::Unknown) => &mut counts.unknown,
-            false if has(Action::Fail) => &mut counts.failed,
+            false if has(Action::Fail) || has(Action::Refuse) => &mut counts.failed,
             false => &mut counts.changed,
         } += 1;
         grouping.add(parent, &uid, changes);

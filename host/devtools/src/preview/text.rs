@@ -37,8 +37,10 @@ fn lines(before: &Value, after: &Value) -> String {
 
 fn write_change(out: &mut impl Write, change: &Change, whose: &str) -> fmt::Result {
     let style = match change.action {
-        Action::Delete | Action::Recreate | Action::Fail | Action::Unknown | Action::Degrade => Style::new().red(),
-        Action::Release | Action::Adopt | Action::Update => Style::new().yellow(),
+        Action::Delete | Action::Recreate | Action::Fail | Action::Refuse | Action::Unknown | Action::Degrade => {
+            Style::new().red()
+        }
+        Action::Release | Action::Adopt | Action::Update | Action::Default => Style::new().yellow(),
         Action::Create => Style::new().green(),
         Action::Status => Style::new().dim(),
     };

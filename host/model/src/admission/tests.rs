@@ -23,7 +23,7 @@ fn spec(changes: Value) -> Spec {
 
 fn decide(phase: Phase, returned: Value) -> Result<Decision, String> {
     let verdict = Verdict { object: Some(returned.to_string()), refusal: None, warnings: vec![], options: "".into() };
-    Decision::of(verdict, phase, &request(Value::Null, object(json!({}))), &Secrets::default())
+    Decision::of(verdict, phase, &request(Value::Null, object(json!({}))), Secrets::default())
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_plugin_may_change_neither_which_object_it_is_nor_the_hosts_marks() {
         (object(json!({"metadata": {"finalizers": ["a.test/one"]}})), "wasmop's own"),
         (object(json!({"metadata": {"annotations": {marks::APPROVE_DELETIONS: "x"}}})), "wasmop's own"),
     ] {
-        assert!(decide(Phase::Mutate, returned).unwrap_err().contains(cause), "{cause}");
+        assert!(decide(Phase::Mutate, returned).is_err_and(|error| error.contains(cause)), "{cause}");
     }
     assert!(decide(Phase::Validate, object(json!({}))).is_err());
 }

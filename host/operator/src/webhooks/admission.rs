@@ -70,7 +70,7 @@ fn parse(body: &[u8]) -> Result<(Value, Request), String> {
 }
 
 /// With the outcome, for the metrics.
-fn decided(Decision { object, refusal, warnings }: Decision, request: &Request) -> (&'static str, Value) {
+fn decided(Decision { object, refusal, warnings, .. }: Decision, request: &Request) -> (&'static str, Value) {
     match (refusal, object) {
         (Some(message), _) => {
             let status = json!({"code": 403, "reason": "Forbidden", "message": message});
