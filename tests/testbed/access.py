@@ -2,7 +2,7 @@
 
 import base64
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,6 +16,11 @@ class Access:
     ca: Path
     user: str
     token: str
+    namespace: str = "default"
+
+    def within(self, namespace: str) -> "Access":
+        """The same user, whose kubeconfig makes this the namespace of a host."""
+        return replace(self, namespace=namespace)
 
     @cached_property
     def api(self) -> Api:
@@ -26,12 +31,13 @@ class Access:
         """A file that refers to no other, so its text also works in a Secret."""
         ca = base64.b64encode(self.ca.read_bytes()).decode()
         cluster = {"server": self.server, "certificate-authority-data": ca}
+        context = {"cluster": "testbed", "user": self.user, "namespace": self.namespace}
         content = {
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "testbed", "cluster": cluster}],
             "users": [{"name": self.user, "user": {"token": self.token}}],
-            "contexts": [{"name": "testbed", "context": {"cluster": "testbed", "user": self.user}}],
+            "contexts": [{"name": "testbed", "context": context}],
             "current-context": "testbed",
         }
         path = self.ca.with_name(unique("kubeconfig"))

@@ -3,8 +3,6 @@
 import json
 from dataclasses import replace
 
-import yaml
-
 from testbed.access import Access
 from testbed.bed import Testbed
 from testbed.cluster import Cluster
@@ -64,12 +62,13 @@ class Installation:
             arguments = [each.replace(old, new) for each in arguments]
         return arguments, ports
 
-    def host(self) -> Host:
-        """A host with the Pod's account, namespace and flags, and the testbed's cache."""
-        access = self.access()
-        kubeconfig = yaml.safe_load(access.kubeconfig.read_text())
-        kubeconfig["contexts"][0]["context"]["namespace"] = self.namespace
-        access.kubeconfig.write_text(json.dumps(kubeconfig))
+    def host(self, *overrides: str) -> Host:
+        """A host with the Pod's account, namespace and flags, and the testbed's cache.
+
+        Each of `overrides` is `--FLAG=VALUE`.
+        """
+        replaced = {"--cache-dir", *(flag.partition("=")[0] for flag in overrides)}
         (_, *flags), _ = self.arguments()
-        flags = [flag for flag in flags if not flag.startswith("--cache-dir")]
-        return self._testbed.host(access=access, flags=flags)
+        flags = [flag for flag in flags if flag.partition("=")[0] not in replaced]
+        access = self.access().within(self.namespace)
+        return self._testbed.host(access=access, flags=[*flags, *overrides])
