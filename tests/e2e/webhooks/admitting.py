@@ -38,7 +38,7 @@ def configurations(api, reconciler):
 
 
 def attempt(api, subject):
-    """A dry run of a creation. Gives the status code, and the warnings with the answer as one text."""
+    """A dry run of a creation. Gives the code, and a line for each warning before the body."""
     path = api.path(
         subject["apiVersion"], subject["kind"], None, subject["metadata"].get("namespace")
     )
