@@ -12,7 +12,7 @@ from engine.manifests import get
 from previews import config_file, leaks, record, secret
 from testbed import condition, consistently, eventually, manifest, plugin, rule, unique
 from testbed.api import ApiError
-from testbed.fleet import Fleet, fetch
+from testbed.fleet import Fleet, fetch, version
 from testbed.installation import Installation
 from testbed.scripted import CONFIG_MAPS, Scripted, config_map, script
 from webhooks.admitting import (
@@ -60,7 +60,7 @@ def test_a_standby_admits_under_the_printed_rights_and_the_reconciler_takes_its_
     assert attempt(api, unwelcome(thing(things, "a", elsewhere)))[0] == 201
 
     # The plugin's patch of its parent is a pass's write that comes back through the webhook.
-    parent = things.converge(namespace, parentPatch={"metadata": {"labels": {"seen": "yes"}}})
+    parent = things.converge(namespace, patch={"metadata": {"labels": {"seen": "yes"}}})
     assert parent["spec"]["colour"] == "red" and parent["metadata"]["labels"] == {"seen": "yes"}
     edit = told(parent, validate={"echo": True}) | {"spec": {"size": 2}}
     del edit["metadata"]["resourceVersion"]
@@ -116,9 +116,12 @@ def test_a_standby_admits_under_the_printed_rights_and_the_reconciler_takes_its_
     assert cluster.audit.writes(since, group="admissionregistration.k8s.io") == []
     assert cluster.audit.writes(since, resource="secrets") == []
 
+    # Not even a finalizer that the host has yet to take off keeps them.
     standby.kill()
-    api.delete(things.reconciler)
+    api.patch(things.reconciler, {"metadata": {"finalizers": ["wasmop.dev/release-parents"]}})
+    api.delete(things.reconciler, propagation="Foreground")
     eventually(lambda: not configurations(api, name), "the garbage collector removing them")
+    api.patch(things.reconciler, {"metadata": {"finalizers": None}})
 
 
 def test_a_dead_host_or_a_broken_plugin_blocks_only_real_changes_of_the_served_kind(
@@ -226,7 +229,7 @@ def test_only_an_active_reconciler_admits_and_only_with_its_last_good_plugin(
     testbed, api, group, name, namespace
 ):
     def saying(word):
-        return {"admission": {"validate": {"warn": [f"from {word}"]}}}
+        return version("1") | {"admission": {"validate": {"warn": [f"from {word}"]}}}
 
     fleet = Fleet(testbed, group, name, namespace, config=saying("first"))
     one, port = thing(fleet.things, "a", namespace), testbed.workspace.port()

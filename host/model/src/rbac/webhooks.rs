@@ -23,5 +23,7 @@ impl Rights {
         for resource in Phase::ALL.map(Phase::configurations) {
             self.grant(CLUSTER, resource.kind.group(), &resource.plural, &name, &verbs);
         }
+        // OwnerReferencesPermissionEnforcement asks for it of whoever sets blockOwnerDeletion.
+        self.grant(CLUSTER, "wasmop.dev", "reconcilers/finalizers", &[reconciler.into()], &["update"]);
     }
 }

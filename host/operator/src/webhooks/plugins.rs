@@ -9,6 +9,7 @@ use futures::future::OptionFuture;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use wasmop_cluster::Task;
+use wasmop_engine::effects::Toolbox;
 use wasmop_engine::loader::Loaded;
 use wasmop_engine::{Described, SetupError, WebhookPlugin, metrics};
 use wasmop_model::reconciler::{Artifact, Checkpoint, LastGood, ReconcilerMode, Spec};
@@ -148,7 +149,12 @@ impl Follower {
     async fn until_moved(&mut self) {
         loop {
             let poll = self.loaded.as_ref().map(|(artifact, loaded)| loaded.origin.poll_due(artifact));
+            let tools = self.revisions.as_ref().map(|held| &held.stable.capabilities.tools);
             let is_due = tokio::select! {
+                Some(()) = OptionFuture::from(tools.map(Toolbox::changed)) => {
+                    OptionFuture::from(tools.map(Toolbox::reload_moved)).await;
+                    false
+                }
                 () = self.store.changed() => false,
                 Some(()) = OptionFuture::from(poll) => true,
             };

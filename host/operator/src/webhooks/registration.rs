@@ -184,9 +184,14 @@ impl Registration {
         manifest["webhooks"] = webhooks.into();
         // So that the garbage collector removes them if no host is there to.
         if !entry.uid.is_empty() {
-            manifest["metadata"]["ownerReferences"] = json!([
-                {"apiVersion": reconciler::API_VERSION, "kind": reconciler::KIND, "name": self.reconciler, "uid": entry.uid}
-            ]);
+            manifest["metadata"]["ownerReferences"] = json!([{
+                "apiVersion": reconciler::API_VERSION,
+                "kind": reconciler::KIND,
+                "name": self.reconciler,
+                "uid": entry.uid,
+                // Or a deletion in the foreground could pass them by, while a finalizer holds the Reconciler.
+                "blockOwnerDeletion": true,
+            }]);
         }
         manifest
     }
