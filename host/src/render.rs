@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
+use wasmop_devtools::authoring::bundled;
 use wasmop_devtools::cases::{Case, Severity, Subject, first_call, suite};
 use wasmop_model::message::printable;
 use wasmop_model::{Kind, ObjectId, json};
@@ -41,7 +42,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     let found = nearest_reconciler(&arguments.filename).filter(|_| arguments.subject.plugin.is_none());
     let loader = arguments.host.users_loader()?;
-    let mut subjects = Subjects::new(&arguments.subject, found.as_deref(), &arguments.host, &loader)?;
+    let mut subjects = Subjects::new(&arguments.subject, found.as_deref(), nearest_project(&arguments.filename), &arguments.host, &loader)?;
     let case_index = objects.iter().position(|(_, object)| Case::is_one(object));
     let subject = subjects.get(case_index.and_then(|index| objects[index].1["reconciler"].as_str())).await?;
     let mut case = match case_index {
@@ -86,6 +87,12 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
 fn nearest_reconciler(files: &[PathBuf]) -> Option<PathBuf> {
     let here = Some(PathBuf::from(suite::RECONCILER)).filter(|file| file.exists());
     here.or_else(|| suite::reconciler_near(files.first().filter(|file| file.is_file())?.parent()?))
+}
+
+/// The current folder, or else the one that the first file is in, at any depth, as `config/samples/` is.
+fn nearest_project(files: &[PathBuf]) -> Option<PathBuf> {
+    let file = files.first().and_then(|file| file.canonicalize().ok()).unwrap_or_default();
+    [Path::new(".")].into_iter().chain(file.ancestors()).find(|folder| bundled::is_yaml_project(folder)).map(Into::into)
 }
 
 /// A case of the first object that is of the plugin's kind.

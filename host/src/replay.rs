@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -6,12 +7,14 @@ use anyhow::Context;
 use wasmop_cluster::ExecPolicy;
 use wasmop_devtools::difference;
 use wasmop_devtools::recording::Recording;
+use wasmop_engine::effects::Toolbox;
 use wasmop_model::ObjectId;
 use wasmop_model::reconciler::Artifact;
 
 use crate::host_flags::HostFlags;
 use crate::output;
 use crate::output::Format;
+use crate::tool_flags::{ToolFlags, declared_tools};
 
 /// Run a plugin on a recording, with no cluster or network, and compare its result
 #[derive(clap::Args)]
@@ -28,14 +31,19 @@ pub struct Arguments {
     #[arg(short, long, value_enum, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
+    tools: ToolFlags,
+    #[command(flatten)]
     host: HostFlags,
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let recording = Recording::read(&arguments.recording)?;
-    let plugin = arguments.host.users_loader()?.plugin(&Artifact::from_argument(&arguments.plugin)).await?;
+    let loader = arguments.host.users_loader()?;
+    let plugin = loader.plugin(&Artifact::from_argument(&arguments.plugin)).await?;
+    let declared = declared_tools(&plugin, recording.request.config.to_string()).await;
+    let tools = Toolbox::new(&arguments.tools.choose(BTreeMap::new(), &declared), &loader, None);
     let services = arguments.host.services(ExecPolicy::default(), Duration::MAX)?;
-    let replayed = recording.replay(&plugin.component, services).await;
+    let replayed = recording.replay(&plugin.component, services, &tools).await;
     let result = replayed.with_context(|| arguments.recording.display().to_string())?;
     output::even_if_unread(match arguments.output {
         Some(format) => format.print(&result),

@@ -38,13 +38,13 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let say = |text: String| drop(print(&text));
     for (path, suite) in paths.iter().zip(suites) {
         ensure!(
-            suite.reconciler.is_some() || flags.config.is_some() || flags.plugin.is_some(),
+            suite.reconciler.is_some() || suite.project.is_some() || flags.config.is_some() || flags.plugin.is_some(),
             "{}: there is no reconciler.yaml beside the cases or one folder up; give --config or --plugin",
             path.display()
         );
         let cannot_test = || format!("cannot test {}", path.display());
         let mut subjects =
-            Subjects::new(&flags, suite.reconciler.as_deref(), &host, &loader).with_context(cannot_test)?;
+            Subjects::new(&flags, suite.reconciler.as_deref(), suite.project, &host, &loader).with_context(cannot_test)?;
         // What is wrong with the only plugin is said once, and not for each case.
         if subjects.reconcilers.len() <= 1 {
             subjects.get(None).await.with_context(cannot_test)?;

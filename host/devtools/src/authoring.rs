@@ -1,24 +1,28 @@
-//! Starting a plugin's project, and building it with its language's own toolchain.
+//! Starting a plugin's project, and building it: with its language's own toolchain, or by packing its files.
 
 mod build;
+pub mod bundled;
 mod component;
 mod embedded;
 mod freshness;
 mod go;
 mod language;
 mod names;
+mod pack;
 mod program;
 mod project;
 mod rust;
 mod scaffold;
 mod script;
+mod selection;
 
 use std::path::{Path, PathBuf};
 
-pub use build::build;
+pub use build::{build, output_of, write};
 pub use freshness::warn_if_stale;
 pub use language::Language;
 pub use names::Names;
+pub use pack::Packing;
 pub use scaffold::create;
 
 #[derive(Debug, thiserror::Error)]
@@ -29,7 +33,7 @@ pub enum Error {
     Name { what: &'static str, value: String, rule: &'static str },
     #[error("{} exists already, so nothing was written; choose another folder", .0.display())]
     Exists(PathBuf),
-    #[error("{} holds no Cargo.toml, go.mod, pyproject.toml or package.json; start a plugin with `wasmop new`", .0.display())]
+    #[error("{} holds no Cargo.toml, go.mod, pyproject.toml or package.json, and no watches.yaml; start a plugin with `wasmop new`", .0.display())]
     NoProject(PathBuf),
     #[error("{missing} is not installed; {remedy}")]
     NotInstalled { missing: String, remedy: String },

@@ -17,6 +17,8 @@ pub struct RecordedCall<'a> {
     pub reconciler: &'a str,
     pub request: &'a Asked,
     pub effects: &'a [Exchange],
+    /// Run only on packed files, where the recording has no answer.
+    pub tools: &'a Toolbox,
     pub limits: Limits,
     pub now: SystemTime,
     pub seed: [u8; 32],
@@ -30,7 +32,7 @@ impl RecordedCall<'_> {
             services,
             permissions: Permissions::default(),
             limits: self.limits,
-            tools: Toolbox::default(),
+            tools: self.tools.clone(),
             home: Connection::new(cluster, String::new(), String::new()),
         };
         let family = Family { deleting: self.request.finalize, ..Family::new(self.reconciler, &self.request.parent) };

@@ -159,8 +159,9 @@ impl Described {
         let invalid = |cause| SetupError::PluginInvalid(format!("{}: {cause}", spec.plugin.source));
         let described = describe(Some(spec.target.kind())).await.map_err(invalid)?;
         // The SDKs answer with whatever kind they are told of.
-        let own = describe(None).await.ok().and_then(|untold| untold.declaration.options.target);
-        Ok(Self { own_kind: own.map(|own| own.kind).unwrap_or_default(), ..described })
+        let own = describe(None).await.map(|untold| untold.declaration.options).unwrap_or_default();
+        let served = own.serves.into_iter().map(|served| served.kind).find(|kind| *kind == spec.target.kind().kind);
+        Ok(Self { own_kind: served.or(own.target.map(|own| own.kind)).unwrap_or_default(), ..described })
     }
 
     /// A plugin for another kind would take every parent for empty, and want none of its children.

@@ -11,6 +11,7 @@ mod declaration;
 pub mod guard;
 pub mod interface;
 pub mod json;
+mod label_selector;
 pub mod manifests;
 pub mod marks;
 pub mod masking;

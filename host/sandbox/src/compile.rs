@@ -46,7 +46,7 @@ impl CompileError {
     }
 }
 
-fn failed(cause: impl ToString) -> CompileError {
+pub(crate) fn failed(cause: impl ToString) -> CompileError {
     CompileError::Failed(cause.to_string())
 }
 

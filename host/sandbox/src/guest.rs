@@ -7,6 +7,7 @@ use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::SeedableRng;
 use ring::rand::{SecureRandom, SystemRandom};
 use wasmop_model::reconciler::Limits;
+use wasmop_sources::Tree;
 use wasmtime::component::{HasSelf, Linker, ResourceTable};
 use wasmtime::{Engine, Store, UpdateDeadline};
 use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
@@ -26,6 +27,8 @@ pub(crate) const MAX_RANDOM_BYTES: u32 = 1 << 20;
 pub(crate) struct Guest {
     /// None for a tool, and during `describe`.
     pub outside: Option<Arc<dyn Outside>>,
+    /// None for a tool.
+    pub packed: Option<Arc<Tree>>,
     /// Empty for a plugin.
     pub mounts: Mounts,
     pub meter: Meter,
@@ -68,6 +71,7 @@ impl Guest {
         engine: &Engine,
         limits: Limits,
         environment: Option<Environment>,
+        packed: Option<Arc<Tree>>,
         transcript: Transcript,
     ) -> wasmtime::Result<Store<Self>> {
         let seed = environment.as_ref().and_then(|environment| environment.seed).map_or_else(fresh_seed, Ok)?;
@@ -102,6 +106,7 @@ impl Guest {
                 None => Stopwatch::Real(tokio::time::Instant::now()),
             },
             outside,
+            packed,
             mounts: Mounts::default(),
             meter: Meter::new(limits),
             transcript,

@@ -2,7 +2,8 @@
 
 use futures::future::BoxFuture;
 use rand_chacha::rand_core::Rng;
-use wasmop_model::interface::Error;
+use wasmop_model::interface::{self, Error};
+use wasmop_sources::Tree;
 use wasmtime::Result;
 
 use crate::bindings::types::{Entry, Kind, Object, ObjectName, ToolError};
@@ -10,6 +11,7 @@ use crate::bindings::{Convert, clock, cluster, log, random, sources, tools, type
 use crate::guest::{Guest, MAX_RANDOM_BYTES};
 use crate::meter::thread_cpu;
 use crate::outside::Outside;
+use crate::packed;
 
 type Answer<T> = Result<Result<T, types::Error>>;
 
@@ -27,6 +29,18 @@ impl Guest {
         let answer = import(&*outside).await;
         self.meter.excuse(entered);
         Ok(answer.convert())
+    }
+
+    /// Packed files are part of the plugin: reading them is its own time, and no call to the outside.
+    fn own_tree(&self, name: &str) -> Option<&Tree> {
+        self.packed.as_deref().filter(|_| name == packed::TREE)
+    }
+}
+
+fn packed_error(error: wasmop_sources::Error) -> Error {
+    match error {
+        wasmop_sources::Error::NoPath { path } => Error::not_found(format!("{path:?} is not among the packed files")),
+        other => other.into(),
     }
 }
 
@@ -70,10 +84,19 @@ impl sources::Host for Guest {
     }
 
     async fn entries(&mut self, tree: String, folder: String, recursive: bool) -> Answer<Vec<Entry>> {
+        if let Some(own) = self.own_tree(&tree) {
+            let entries = own.entries(&folder, recursive).map_err(packed_error);
+            return Ok(entries
+                .map(|entries| Vec::from_iter(entries.into_iter().map(interface::Entry::from)))
+                .convert());
+        }
         self.ask(|outside| outside.entries(tree, folder, recursive)).await
     }
 
     async fn read(&mut self, tree: String, path: String) -> Answer<Vec<u8>> {
+        if let Some(own) = self.own_tree(&tree) {
+            return Ok(own.read(&path).map_err(packed_error).convert());
+        }
         self.ask(|outside| outside.read(tree, path)).await
     }
 }
@@ -85,7 +108,8 @@ impl tools::Host for Guest {
         mounts: Vec<tools::Mount>,
         arguments: String,
     ) -> Answer<Result<Vec<u8>, ToolError>> {
-        self.ask(|outside| outside.run(name, mounts.convert(), arguments)).await
+        let packed = self.packed.clone();
+        self.ask(|outside| outside.run(name, mounts.convert(), packed, arguments)).await
     }
 }
 

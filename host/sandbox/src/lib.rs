@@ -10,6 +10,7 @@ mod log_rate;
 mod meter;
 mod mounts;
 mod outside;
+pub mod packed;
 mod plugin;
 mod shape;
 mod stopwatch;
@@ -70,10 +71,18 @@ impl Sandbox {
     }
 
     pub async fn plugin(&self, wasm: Vec<u8>) -> Result<Plugin, CompileError> {
-        let compiled = self.0.compiler.compile(wasm, Role::Plugin).await?;
+        let split = tokio::task::spawn_blocking(|| packed::split(wasm)).await.map_err(compile::failed)?;
+        let (code, files) = split.map_err(CompileError::Shape)?;
+        let compiled = self.0.compiler.compile(code, Role::Plugin).await?;
         let linked =
             self.0.linker.instantiate_pre(&compiled).and_then(PluginPre::new).map_err(CompileError::mismatch)?;
-        Ok(Plugin { sandbox: self.clone(), linked, _compiled: compiled })
+        Ok(Plugin {
+            sandbox: self.clone(),
+            linked,
+            files: Arc::new(files),
+            logged: Arc::default(),
+            _compiled: compiled,
+        })
     }
 
     pub async fn tool(&self, wasm: Vec<u8>) -> Result<Tool, CompileError> {

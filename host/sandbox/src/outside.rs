@@ -11,6 +11,7 @@ use wasmop_model::interface::{
     Comparison, Discovery, Entry, Error, Kind, Mount, Object, ObjectName, Source, ToolError,
 };
 use wasmop_model::reconciler::Limits;
+use wasmop_sources::Tree;
 
 /// Answers the imports of `wit/` that reach outside, each by the method of its name.
 #[async_trait]
@@ -30,10 +31,12 @@ pub trait Outside: Send + Sync {
     async fn open(&self, source: Source, resolved: String) -> Result<String, Error>;
     async fn entries(&self, tree: String, folder: String, recursive: bool) -> Result<Vec<Entry>, Error>;
     async fn read(&self, tree: String, path: String) -> Result<Vec<u8>, Error>;
+    /// `packed` is what a mount of the tree of that name shows.
     async fn run(
         &self,
         tool: String,
         mounts: Vec<Mount>,
+        packed: Option<Arc<Tree>>,
         arguments: String,
     ) -> Result<Result<Vec<u8>, ToolError>, Error>;
     async fn http(&self, request: http::Request<Bytes>) -> Result<http::Response<Bytes>, HttpError>;

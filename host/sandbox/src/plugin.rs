@@ -1,11 +1,14 @@
 //! Calling a plugin's exports, each time in a fresh instance.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use wasmop_model::admission::Phase;
 use wasmop_model::interface::{Description, Failure, Kind, Request, Response, Review, Verdict};
 use wasmop_model::reconciler::Limits;
+use wasmop_sources::Tree;
 use wasmtime::Store;
 use wasmtime::component::Component;
 
@@ -17,6 +20,10 @@ use crate::{Environment, Sandbox, Stopped, Transcript, Usage};
 pub struct Plugin {
     pub(crate) sandbox: Sandbox,
     pub(crate) linked: PluginPre<Guest>,
+    /// Its packed files, of which there may be none.
+    pub files: Arc<Tree>,
+    /// What `describe` has logged. It is called many times, and would say the same each time.
+    pub(crate) logged: Arc<Mutex<HashSet<String>>>,
     /// Keeps it known to the compiler, so that another Reconciler shares it.
     pub(crate) _compiled: Arc<Component>,
 }
@@ -30,11 +37,20 @@ pub struct Called<T = Result<(Response, bool), Failure>> {
 }
 
 impl Plugin {
+    pub(crate) fn store(
+        &self,
+        limits: Limits,
+        environment: Option<Environment>,
+        transcript: Transcript,
+    ) -> wasmtime::Result<Store<Guest>> {
+        Guest::store(&self.sandbox.0.engine, limits, environment, Some(self.files.clone()), transcript)
+    }
+
     pub async fn describe(&self, target: Option<Kind>, config: String, limits: Limits) -> Result<Description, String> {
         let (plugin, transcript) = (self.clone(), Transcript::new(limits.log_size));
         let call = async move {
             let describe = async {
-                let mut store = Guest::store(&plugin.sandbox.0.engine, limits, None, transcript.clone())?;
+                let mut store = plugin.store(limits, None, transcript.clone())?;
                 let instance = plugin.linked.instantiate_async(&mut store).await?;
                 instance
                     .wasmop_plugin_reconciler()
@@ -43,6 +59,7 @@ impl Plugin {
                     .map(Convert::convert)
             };
             let described = supervise(limits, Some(&transcript), describe).await;
+            transcript.drop_repeats(&mut plugin.logged.lock());
             transcript.flush(None, None, None, str::to_owned);
             described
         };
@@ -129,7 +146,7 @@ impl Plugin {
             let mut started = None;
             let run = async {
                 let store =
-                    started.insert(Guest::store(&plugin.sandbox.0.engine, limits, Some(environment), log.clone())?);
+                    started.insert(plugin.store(limits, Some(environment), log.clone())?);
                 export(&plugin.linked, store).await
             };
             let result = cancel.run_until_cancelled(supervise(limits, Some(&log), run)).await;

@@ -71,7 +71,7 @@ impl Tool {
     }
 
     async fn instantiate(&self, limits: Limits, transcript: Transcript) -> wasmtime::Result<WarmTool> {
-        let mut store = Guest::store(&self.sandbox.0.engine, limits, None, transcript)?;
+        let mut store = Guest::store(&self.sandbox.0.engine, limits, None, None, transcript)?;
         let instance = self.linked.instantiate_async(&mut store).await?;
         Ok(WarmTool { store, instance, started: Instant::now() })
     }

@@ -1,5 +1,6 @@
 //! What a call logs. It is held until the call ends, when all of its secrets are known.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -84,6 +85,11 @@ impl Transcript {
     pub(crate) fn discard(&self) {
         let mut buffer = self.0.lock();
         *buffer = Buffer::new(buffer.limit);
+    }
+
+    /// Drops the lines that are among `seen`, and adds the others to it.
+    pub(crate) fn drop_repeats(&self, seen: &mut HashSet<String>) {
+        self.0.lock().lines.retain(|line| seen.insert(format!("{} {:?}", line.message, line.fields)));
     }
 
     /// Sends the lines to the host's log.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 use wasmop_registry::Cache;
 
-use crate::tree::snapshot;
+use crate::tree::{Content, snapshot};
 use crate::{Error, Tree};
 
 const SCRATCH_PREFIX: &str = "scratch-";
@@ -34,8 +34,9 @@ impl Store {
 
     /// A tree that does not fit is still served, from its nameless file.
     pub fn put(&self, key: &str, tree: &mut Tree) {
+        let Content::File(file) = &tree.content else { return };
         let stored = self.cache().and_then(|cache| {
-            let path = cache.put_file(key, &tree.file)?;
+            let path = cache.put_file(key, file)?;
             File::open(path).map_err(Error::cache)
         });
         match stored.map(snapshot::read) {

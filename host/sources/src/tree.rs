@@ -4,20 +4,27 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use crate::error::excerpt;
 use crate::{Error, limits};
 
 pub(crate) mod archive;
 mod directory;
 pub(crate) mod snapshot;
 
-use snapshot::{Index, Node};
+use snapshot::{Index, Node, Writer};
 
 /// The files of a commit, chart or artifact. Paths are relative to the root and cannot leave it.
 ///
 /// It holds its file open, so it stays readable after the cache evicts it.
 pub struct Tree {
-    pub(crate) file: File,
+    pub(crate) content: Content,
     pub(crate) index: Index,
+}
+
+/// The files' bytes, one after another.
+pub(crate) enum Content {
+    File(File),
+    Memory(Vec<u8>),
 }
 
 /// A file or folder in a [`Tree`].
@@ -48,6 +55,24 @@ impl Tree {
     /// A copy of a local directory as it is now, without `.git`.
     pub fn from_directory(root: &Path) -> Result<Self, Error> {
         directory::copy(root)
+    }
+
+    /// These paths and contents, in memory. `origin` names them in errors.
+    pub fn from_files(origin: &str, files: &[(&str, &[u8])]) -> Result<Self, Error> {
+        let mut writer = Writer::in_memory(origin.into(), files.iter().map(|(_, content)| content.len()).sum());
+        for &(path, content) in files {
+            if path.split('/').any(|segment| matches!(segment, "" | "." | "..")) {
+                return Err(Error::OutsidePath { path: excerpt(path) });
+            }
+            let node = writer.store(content)?;
+            writer.add(path, node)?;
+        }
+        Ok(writer.finish())
+    }
+
+    /// The size of the files together.
+    pub fn size(&self) -> u64 {
+        self.index.bytes
     }
 
     /// The same for two trees exactly when their readable content is the same.
@@ -97,11 +122,14 @@ impl Tree {
     /// A file's content.
     pub fn read(&self, path: &str) -> Result<Vec<u8>, Error> {
         match self.locate(path)?.1 {
-            Node::File { offset, length } => {
-                let mut content = vec![0; *length as usize];
-                self.file.read_exact_at(&mut content, *offset).map_err(Error::cache)?;
-                Ok(content)
-            }
+            &Node::File { offset, length } => match &self.content {
+                Content::File(file) => {
+                    let mut content = vec![0; length as usize];
+                    file.read_exact_at(&mut content, offset).map_err(Error::cache)?;
+                    Ok(content)
+                }
+                Content::Memory(all) => Ok(all[offset as usize..][..length as usize].to_vec()),
+            },
             Node::Oversized => Err(Error::FileTooLarge { path: path.into() }),
             _ => Err(Error::NotAFile { path: path.into() }),
         }

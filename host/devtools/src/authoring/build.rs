@@ -5,18 +5,25 @@ use wasmop_files::disk::{self, Readers};
 use super::project::Project;
 use super::{Error, Language, component, go, rust, script};
 
-/// Builds a project, or wraps a core module. Returns the component's path and size.
-pub fn build(input: &Path, output: Option<&Path>) -> Result<(PathBuf, usize), Error> {
+/// Compiles a project, or wraps a core module.
+pub fn build(input: &Path) -> Result<Vec<u8>, Error> {
+    if input.is_dir() { compile(input) } else { component::wrap(input, None) }
+}
+
+/// Where the component goes.
+pub fn output_of(input: &Path, given: Option<PathBuf>) -> Result<PathBuf, Error> {
     let is_project = input.metadata().map_err(Error::at(input))?.is_dir();
     let beside = if is_project { input.join("plugin.wasm") } else { input.with_file_name("plugin.wasm") };
-    let output = output.map_or(beside, Path::to_owned);
+    let output = given.unwrap_or(beside);
     if output.is_dir() {
         return Err(Error::unfit(&output, "it is a folder; give -o the name of a file"));
     }
-    let component = if is_project { compile(input)? } else { component::wrap(input, None)? };
+    Ok(output)
+}
+
+pub fn write(output: &Path, component: &[u8]) -> Result<(), Error> {
     let folder = output.parent().map_or(Ok(()), std::fs::create_dir_all);
-    folder.and_then(|()| disk::replace(&output, &component, Readers::Anyone)).map_err(Error::at(&output))?;
-    Ok((output, component.len()))
+    folder.and_then(|()| disk::replace(output, component, Readers::Anyone)).map_err(Error::at(output))
 }
 
 fn compile(folder: &Path) -> Result<Vec<u8>, Error> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Language;
+use super::{Language, Packing, bundled};
 
 const BUILD_FOLDERS: [&str; 3] = ["target", "node_modules", "__pycache__"];
 const MAX_DEPTH: usize = 6;
@@ -14,9 +14,12 @@ pub fn warn_if_stale(plugin: &Path) {
     }
 }
 
-/// A source file that is newer than the plugin, if the plugin is in a project's folder.
+/// What is newer than the plugin, if the plugin is in a project's folder.
 fn edited_since_build(plugin: &Path) -> Option<PathBuf> {
     let project = plugin.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    if bundled::is_yaml_project(project) {
+        return Packing::read(project, Some(plugin)).ok()?.differs_from(std::fs::read(plugin).ok()?).then(|| project.into());
+    }
     let built = plugin.metadata().ok()?.modified().ok()?;
     newer_source(project, Language::of(project)?, built, MAX_DEPTH)
 }

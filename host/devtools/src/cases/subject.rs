@@ -27,15 +27,16 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub async fn load(
+    pub fn new(
         artifact: Artifact,
+        loaded: Loaded<Plugin>,
         reconciler: Option<(String, Arc<Spec>)>,
         tools: BTreeMap<String, Artifact>,
         loader: Arc<Loader>,
         services: Arc<Services>,
-    ) -> anyhow::Result<Self> {
+    ) -> Self {
         let toolbox = Toolbox::new(&tools, &loader, None);
-        Ok(Self { loaded: loader.plugin(&artifact).await?, artifact, reconciler, tools, loader, services, toolbox })
+        Self { loaded, artifact, reconciler, tools, loader, services, toolbox }
     }
 
     pub fn target(&self) -> Option<Kind> {

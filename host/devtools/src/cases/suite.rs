@@ -13,6 +13,7 @@ use super::first_call::first_call;
 use super::outcome::Failure;
 use super::subject::Subject;
 use super::{rewrite, steps};
+use crate::authoring::bundled;
 use crate::recording;
 use crate::recording::Recording;
 
@@ -24,6 +25,8 @@ pub struct Suite {
     pub files: Vec<PathBuf>,
     /// The Reconciler that is beside them, or one folder up.
     pub reconciler: Option<PathBuf>,
+    /// The project in YAML that they are in.
+    pub project: Option<PathBuf>,
 }
 
 impl Suite {
@@ -33,7 +36,7 @@ impl Suite {
         let mut files = reconcilers::list(&place)?;
         files.retain(|file| !file.ends_with(RECONCILER));
         files.iter_mut().for_each(|file| *file = file.strip_prefix(".").unwrap_or(file).into());
-        let is_project = place == path && path.join(RECONCILER).exists();
+        let is_project = place == path && (path.join(RECONCILER).exists() || bundled::is_yaml_project(path));
         let holds_a_case = |file: &PathBuf| {
             wasmop_files::read_objects(file)
                 .is_ok_and(|read| read.iter().any(|one| Case::is_one(one) || Recording::is_one(one)))
@@ -46,14 +49,25 @@ impl Suite {
         );
 
         let folder = if place.is_dir() { &place } else { place.parent().unwrap_or(&place) };
-        Ok(Self { files, reconciler: reconciler_near(folder) })
+        Ok(Self { files, reconciler: reconciler_near(folder), project: project_near(folder) })
     }
 }
 
 /// The Reconciler in a folder, or one folder up.
 pub fn reconciler_near(folder: &Path) -> Option<PathBuf> {
+    near(folder).into_iter().map(|folder| folder.join(RECONCILER)).find(|file| file.exists())
+}
+
+/// The folder, or the one above it, if that is a project in YAML.
+fn project_near(folder: &Path) -> Option<PathBuf> {
+    near(folder).into_iter().find(|folder| bundled::is_yaml_project(folder)).map(|folder| {
+        if folder.as_os_str().is_empty() { ".".into() } else { folder }
+    })
+}
+
+fn near(folder: &Path) -> [PathBuf; 2] {
     let above = folder.file_name().and(folder.parent()).map_or_else(|| folder.join(".."), Into::into);
-    [folder, &above].map(|folder| folder.join(RECONCILER)).into_iter().find(|file| file.exists())
+    [folder.into(), above]
 }
 
 /// A file with one case or recording.
@@ -100,7 +114,14 @@ impl<'a> TestFile<'a> {
     pub async fn check(self, subject: &Subject, update: bool) -> anyhow::Result<Option<String>> {
         let Self { path, mut text, document } = self;
         if Recording::is_one(&document) {
-            return recording::check(path, &subject.loaded.component, subject.services.clone(), update).await;
+            return recording::check(
+                path,
+                &subject.loaded.component,
+                subject.services.clone(),
+                &subject.toolbox,
+                update,
+            )
+            .await;
         }
         let case = Case::parse(document, path)?;
         let mut reports = Vec::new();

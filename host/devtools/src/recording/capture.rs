@@ -70,9 +70,10 @@ pub async fn capture(
         })
     };
     let (component, services) = (&plugin.loaded.component, &world.capabilities.services);
+    let tools = &world.capabilities.tools;
     let replacing = known.redactor(Way::Replace);
     let mut recording = redacted(&replacing)?;
-    let mut again = recording.play(component, services.clone(), Matching::Loose).await?;
+    let mut again = recording.play(component, services.clone(), tools, Matching::Loose).await?;
     let differences = differences(&live, &again, &replacing, &known.redactor(Way::Restore));
 
     // An earlier pass has left the same in the children. What the user wrote is not the plugin's making.
@@ -82,7 +83,7 @@ pub async fn capture(
     if !derived.is_empty() {
         derived.iter().for_each(|(value, stand_in)| known.learn_derived(value, stand_in));
         recording = redacted(&known.redactor(Way::Replace))?;
-        again = recording.play(component, services.clone(), Matching::Loose).await?;
+        again = recording.play(component, services.clone(), tools, Matching::Loose).await?;
     }
 
     // A plugin may also know a value by itself, or make one up.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::anyhow;
 use serde_json::Value;
 use wasmop_engine::RecordedCall;
-use wasmop_engine::effects::Services;
 use wasmop_engine::effects::tape::{Matching, Take, wildcard};
+use wasmop_engine::effects::{Services, Toolbox};
 use wasmop_model::json;
 use wasmop_model::masking::{Secrets, Way};
 use wasmop_model::reconciler::{Limits, LimitsSpec};
@@ -21,6 +21,7 @@ impl Recording {
         &self,
         plugin: &Plugin,
         services: Arc<Services>,
+        tools: &Toolbox,
         matching: Matching,
     ) -> anyhow::Result<Take> {
         let damaged = |cause: String| anyhow!("the recording is damaged: {cause}");
@@ -28,7 +29,7 @@ impl Recording {
         hex::decode_to_slice(&self.seed, &mut seed).map_err(|_| damaged("seed: must be 64 hex digits".into()))?;
         let limits = json::typed::<LimitsSpec>("limits", &self.limits).map_err(damaged)?.or(Limits::PLUGIN);
         let Self { reconciler, request, effects, .. } = self;
-        let call = RecordedCall { reconciler, request, effects, limits, now: self.time.into(), seed };
+        let call = RecordedCall { reconciler, request, effects, tools, limits, now: self.time.into(), seed };
         let mut take = call.replay(plugin, services, matching).await;
 
         let mut known = Secrets::default();
@@ -44,8 +45,8 @@ impl Recording {
     }
 
     /// The plugin's result, spelled as the recorded one wherever it means the same.
-    pub async fn replay(&self, plugin: &Plugin, services: Arc<Services>) -> anyhow::Result<Value> {
-        Ok(self.play(plugin, services, Matching::Strict).await?.result)
+    pub async fn replay(&self, plugin: &Plugin, services: Arc<Services>, tools: &Toolbox) -> anyhow::Result<Value> {
+        Ok(self.play(plugin, services, tools, Matching::Strict).await?.result)
     }
 }
 
@@ -54,10 +55,11 @@ pub async fn check(
     path: &Path,
     plugin: &Plugin,
     services: Arc<Services>,
+    tools: &Toolbox,
     update: bool,
 ) -> anyhow::Result<Option<String>> {
     let mut recording = Recording::read(path)?;
-    let result = recording.replay(plugin, services).await?;
+    let result = recording.replay(plugin, services, tools).await?;
     let difference = (result != recording.result).then(|| difference::of_values(&recording.result, &result));
     if update && difference.is_some() {
         recording.result = result;

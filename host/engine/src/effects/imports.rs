@@ -1,5 +1,7 @@
 //! The plugin's imports. Each passes the tape, if there is one, and a read that fails is noted.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use serde::Serialize;
@@ -10,6 +12,7 @@ use wasmop_model::interface::{
     Comparison, Discovery, Entry, Error, ErrorKind, Kind, Mount, Object, ObjectName, Source, ToolError, options,
 };
 use wasmop_sandbox::{HttpError, Outside};
+use wasmop_sources::Tree;
 
 use super::World;
 use super::tape::Question;
@@ -113,10 +116,16 @@ impl Outside for World {
     async fn run(
         &self,
         tool: String,
-        mounts: Vec<Mount>,
+        mut mounts: Vec<Mount>,
+        packed: Option<Arc<Tree>>,
         arguments: String,
     ) -> Result<Result<Vec<u8>, ToolError>, Error> {
-        let question = self.question("run", || forms::tool_run(&tool, &mounts, &arguments));
+        let shows_packed = packed.is_some_and(|files| self.open_packed(files, &mut mounts));
+        let mut question = self.question("run", || forms::tool_run(&tool, &mounts, &arguments));
+        // What a tool made of other files is no answer. It reaches nothing outside, so a replay can run it.
+        if shows_packed && let Some(tape) = &self.tape {
+            question = question.filter(|question| !tape.lacks(question));
+        }
         let ran = self.answer(question, async { Ok(self.run_tool(&tool, mounts, arguments).await?.map(Data)) });
         Ok(ran.await?.map(|output| output.0))
     }

@@ -9,8 +9,9 @@ use tokio::sync::oneshot;
 use wasmop_cluster::Change;
 use wasmop_model::interface;
 use wasmop_model::interface::options::{SourceCredentials, SourceOptions};
-use wasmop_model::interface::{Entry, Error, SourceKind, options};
+use wasmop_model::interface::{Content, Entry, Error, Mount, SourceKind, options};
 use wasmop_model::reconciler::UrlUse;
+use wasmop_sandbox::packed;
 use wasmop_sources::{Credentials, Source, Tree};
 
 use super::{Secret, World};
@@ -63,6 +64,21 @@ impl World {
         let handle = tree.id().to_owned();
         self.call.lock().trees.insert(handle.clone(), OpenTree { tree, url: source.url.clone() });
         Ok(handle)
+    }
+
+    /// Names the packed files by their digest in each mount that shows them. False if none does.
+    pub(super) fn open_packed(&self, tree: Arc<Tree>, mounts: &mut [Mount]) -> bool {
+        let (handle, mut is_shown) = (format!("{}@{}", packed::TREE, tree.id()), false);
+        for mount in mounts {
+            if let Content::Tree(name) = &mut mount.content
+                && name == packed::TREE
+            {
+                name.clone_from(&handle);
+                is_shown = true;
+            }
+        }
+        self.call.lock().trees.insert(handle, OpenTree { tree, url: packed::TREE.into() });
+        is_shown
     }
 
     pub fn entries(&self, tree: &str, folder: &str, recursive: bool) -> Result<Vec<Entry>, Error> {

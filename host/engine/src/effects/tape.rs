@@ -97,6 +97,12 @@ impl Tape {
         self.playback.as_ref().is_some_and(|playback| playback.matching == Matching::Loose)
     }
 
+    /// Whether this is a strict replay, and the recording has no answer.
+    pub fn lacks(&self, question: &Question) -> bool {
+        let is_same = |effect: &Exchange| effect.call == question.call && wildcard::fits(&effect.with, &question.with);
+        !self.is_loose() && self.playback.as_ref().is_some_and(|playback| !playback.effects.iter().any(is_same))
+    }
+
     pub fn note_tool_made(&self, words: impl Iterator<Item = String>) {
         self.take.lock().tool_made.extend(words);
     }

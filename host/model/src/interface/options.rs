@@ -1,11 +1,14 @@
 //! The `options` fields of the interface. `wit/options.schema.json` is made from these types.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::json::is_default;
+use crate::label_selector::LabelSelector;
 use crate::{Kind, json};
 
 /// Reads options that a plugin sent.
@@ -23,6 +26,12 @@ pub struct DescriptionOptions {
     /// The kind that the plugin is meant for.
     #[serde(rename = "for", skip_serializing_if = "Option::is_none")]
     pub target: Option<Kind>,
+    /// Every kind that the plugin can serve, if there are several or one has a selector. Each takes a Reconciler.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub serves: Vec<Served>,
+    /// The names of the tools that it runs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
     /// The finalizer that the host adds if the plugin finalizes, in place of `finalize.wasmop.dev/RECONCILER`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizer: Option<String>,
@@ -63,6 +72,20 @@ pub enum Operation {
     Create,
     Update,
     Delete,
+}
+
+/// A kind that a plugin can serve, as in a Reconciler's `for`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Served {
+    pub api_version: String,
+    pub kind: String,
+    /// Only parents with these labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<LabelSelector>,
+    /// Only parents with these annotations. The values are globs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
 }
 
 /// Something that a user can ask of a parent.

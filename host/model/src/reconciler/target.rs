@@ -8,6 +8,7 @@ use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::Kind;
+use crate::label_selector::{LabelSelector, Operator, Requirement};
 
 /// The parents to serve.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,46 +21,13 @@ pub struct Target {
     namespaces: Vec<String>,
     /// Only parents with these labels.
     #[serde(default)]
-    selector: Selector,
+    selector: LabelSelector,
+    /// Only parents that have each of these annotations, with a value that matches the glob.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    annotations: BTreeMap<String, String>,
     /// Delete the children of a parent that stops matching. By default they stay.
     #[serde(default)]
     pub prune_unselected: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-struct Selector {
-    match_labels: BTreeMap<String, String>,
-    match_expressions: Vec<Requirement>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Requirement {
-    key: String,
-    operator: Operator,
-    #[serde(default)]
-    values: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-enum Operator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
-}
-
-impl Requirement {
-    fn admits(&self, value: Option<&str>) -> bool {
-        let listed = value.is_some_and(|value| self.values.iter().any(|listed| listed == value));
-        match self.operator {
-            Operator::In => listed,
-            Operator::NotIn => !listed,
-            Operator::Exists => value.is_some(),
-            Operator::DoesNotExist => value.is_none(),
-        }
-    }
 }
 
 impl Target {
@@ -72,18 +40,9 @@ impl Target {
         format!("{}.{}", self.kind, self.kind().group())
     }
 
-    fn requirements(&self) -> impl Iterator<Item = Requirement> {
-        let equal = |(key, value): (&String, &String)| Requirement {
-            key: key.clone(),
-            operator: Operator::In,
-            values: vec![value.clone()],
-        };
-        self.selector.match_labels.iter().map(equal).chain(self.selector.match_expressions.iter().cloned())
-    }
-
     /// The selector as the API server takes it.
     pub fn label_selector(&self) -> String {
-        let terms = self.requirements().map(|Requirement { key, operator, values }| match operator {
+        let terms = self.selector.requirements().map(|Requirement { key, operator, values }| match operator {
             Operator::In => format!("{key} in ({})", values.join(",")),
             Operator::NotIn => format!("{key} notin ({})", values.join(",")),
             Operator::Exists => key,
@@ -105,7 +64,7 @@ impl Target {
 
     /// Whether some parents of the kind are left out.
     pub fn is_filtered(&self) -> bool {
-        !self.namespaces.is_empty() || self.requirements().next().is_some()
+        !self.namespaces.is_empty() || !self.annotations.is_empty() || self.selector.requirements().next().is_some()
     }
 
     fn covers(&self, namespace: &str) -> bool {
@@ -116,20 +75,31 @@ impl Target {
         let metadata = &parent["metadata"];
         let own_namespace =
             metadata["namespace"].as_str().or(metadata["name"].as_str().filter(|_| self.kind().is_namespace()));
-        own_namespace.is_none_or(|namespace| self.covers(namespace)) && self.matches_labels(parent)
+        let is_annotated = |(key, glob): (&String, &String)| {
+            metadata["annotations"][key].as_str().is_some_and(|value| WildMatch::new(glob).matches(value))
+        };
+        own_namespace.is_none_or(|namespace| self.covers(namespace))
+            && self.matches_labels(parent)
+            && self.annotations.iter().all(is_annotated)
     }
 
     pub fn matches_labels(&self, parent: &Value) -> bool {
-        self.requirements()
+        self.selector
+            .requirements()
             .all(|requirement| requirement.admits(parent["metadata"]["labels"][&requirement.key].as_str()))
     }
 
     /// Whether one parent could match both. Two sets of globs are assumed to meet.
     pub fn overlaps(&self, other: &Self) -> bool {
         let apart = |one: &Self, other: &Self| {
+            let is_excluded = |(key, value): (&String, &String)| {
+                !value.contains(['*', '?'])
+                    && other.annotations.get(key).is_some_and(|glob| !WildMatch::new(glob).matches(value))
+            };
             one.exact_namespaces().is_some_and(|names| !names.iter().any(|name| other.covers(name)))
+                || one.annotations.iter().any(is_excluded)
         };
-        let both: Vec<_> = self.requirements().chain(other.requirements()).collect();
+        let both: Vec<_> = self.selector.requirements().chain(other.selector.requirements()).collect();
         let satisfiable = |key: &str| {
             let listed = both.iter().flat_map(|requirement| &requirement.values).map(|value| Some(value.as_str()));
             let mut candidates = listed.chain([None, Some("any other value")]);
@@ -153,6 +123,23 @@ mod tests {
     fn target(mut fields: Value) -> Target {
         json_patch::merge(&mut fields, &json!({"apiVersion": "a.test/v1", "kind": "A"}));
         serde_json::from_value(fields).unwrap()
+    }
+
+    #[test]
+    fn a_parent_needs_every_annotation_with_a_matching_value() {
+        let target = target(json!({"annotations": {"a.test/on": "*", "tier": "gold-?"}}));
+        let selects = |annotations: Value| target.selects(&json!({"metadata": {"annotations": annotations}}));
+        assert!(selects(json!({"a.test/on": "", "tier": "gold-1", "other": "x"})));
+        assert!(!selects(json!({"tier": "gold-1"})) && !selects(json!({"a.test/on": "", "tier": "gold-10"})));
+        assert!(!selects(Value::Null));
+    }
+
+    #[test]
+    fn annotations_keep_targets_apart_only_where_no_value_matches_both() {
+        let tier = |glob: &str| target(json!({"annotations": {"tier": glob}}));
+        assert!(!tier("a").overlaps(&tier("b")) && !tier("b*").overlaps(&tier("a")));
+        assert!(tier("a*").overlaps(&tier("ab")) && tier("a*").overlaps(&tier("*b")));
+        assert!(tier("a").overlaps(&target(json!({"annotations": {"other": "b"}}))));
     }
 
     #[test]

@@ -10,6 +10,7 @@ use std::os::unix::fs::FileExt;
 use ring::digest::{Context, Digest, SHA256, digest};
 use serde::{Deserialize, Serialize};
 
+use super::Content;
 use crate::{Error, Tree, limits};
 
 const MARK: &[u8; 16] = b"\nwasmop-tree v1\n";
@@ -36,10 +37,10 @@ pub enum Node {
 }
 
 /// Builds a snapshot, within the limits on size and count.
-pub struct Writer {
+pub struct Writer<Output = BufWriter<File>> {
     /// Names the source in errors.
     pub origin: String,
-    file: BufWriter<File>,
+    file: Output,
     nodes: BTreeMap<String, Node>,
     /// The digest of the content at each offset and length.
     digests: BTreeMap<(u64, u32), Digest>,
@@ -50,8 +51,38 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(file: File, origin: String) -> Self {
+        Self::to(BufWriter::new(file), origin)
+    }
+
+    pub fn finish(mut self, revision: String, visited: Vec<String>) -> Result<Tree, Error> {
+        let id = self.id();
+        let index = Index { id, revision, visited, bytes: self.bytes, nodes: self.nodes };
+        let write = || -> io::Result<File> {
+            serde_json::to_writer(&mut self.file, &index)?;
+            self.file.write_all(&index.bytes.to_le_bytes())?;
+            self.file.write_all(MARK)?;
+            Ok(self.file.into_inner()?)
+        };
+        Ok(Tree { content: Content::File(write().map_err(Error::cache)?), index })
+    }
+}
+
+impl Writer<Vec<u8>> {
+    pub fn in_memory(origin: String, size: usize) -> Self {
+        Self::to(Vec::with_capacity(size), origin)
+    }
+
+    pub fn finish(self) -> Tree {
+        let (id, (revision, visited)) = (self.id(), Default::default());
+        let index = Index { id, revision, visited, bytes: self.bytes, nodes: self.nodes };
+        Tree { content: Content::Memory(self.file), index }
+    }
+}
+
+impl<Output: Write> Writer<Output> {
+    fn to(file: Output, origin: String) -> Self {
         let (nodes, digests) = Default::default();
-        Self { origin, file: BufWriter::new(file), nodes, digests, bytes: 0, added: 0, names_bytes: 0 }
+        Self { origin, file, nodes, digests, bytes: 0, added: 0, names_bytes: 0 }
     }
 
     /// Stores content, and gives the node to `add` at each path that has it.
@@ -84,18 +115,6 @@ impl Writer {
             }
         }
         Ok(())
-    }
-
-    pub fn finish(mut self, revision: String, visited: Vec<String>) -> Result<Tree, Error> {
-        let id = self.id();
-        let index = Index { id, revision, visited, bytes: self.bytes, nodes: self.nodes };
-        let write = || -> io::Result<File> {
-            serde_json::to_writer(&mut self.file, &index)?;
-            self.file.write_all(&index.bytes.to_le_bytes())?;
-            self.file.write_all(MARK)?;
-            Ok(self.file.into_inner()?)
-        };
-        Ok(Tree { file: write().map_err(Error::cache)?, index })
     }
 
     fn insert(&mut self, path: &str, node: Node) -> Result<(), Error> {
@@ -151,7 +170,7 @@ pub fn read(file: File) -> Option<Tree> {
     let start = u64::from_le_bytes(trailer.strip_suffix(MARK)?.try_into().ok()?);
     let mut index = vec![0; usize::try_from(end.checked_sub(start)?).ok()?];
     file.read_exact_at(&mut index, start).ok()?;
-    Some(Tree { file, index: serde_json::from_slice(&index).ok()? })
+    Some(Tree { content: Content::File(file), index: serde_json::from_slice(&index).ok()? })
 }
 
 #[cfg(test)]
@@ -167,7 +186,7 @@ mod tests {
         let mut writer = writer();
         let node = writer.store(b"text").unwrap();
         writer.add("a/b", node).unwrap();
-        let file = writer.finish(String::new(), Vec::new()).unwrap().file;
+        let Content::File(file) = writer.finish(String::new(), Vec::new()).unwrap().content else { panic!() };
         assert_eq!(read(file.try_clone().unwrap()).unwrap().read("a/b").unwrap(), b"text");
         for length in (0..file.metadata().unwrap().len()).rev() {
             file.set_len(length).unwrap();
