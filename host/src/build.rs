@@ -3,7 +3,6 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 use indicatif::HumanBytes;
 use wasmop_devtools::authoring::{self, bundled};
-use wasmop_devtools::cases::suite::RECONCILER;
 
 use crate::host_flags::HostFlags;
 use crate::packing;
@@ -40,9 +39,6 @@ pub async fn run(Arguments { input, output, plugin, host }: Arguments) -> anyhow
 
 async fn pack(folder: &Path, plugin: Option<&str>, output: &Path, host: &HostFlags) -> anyhow::Result<Vec<u8>> {
     ensure!(folder.is_dir(), "{}: it is no folder; with --plugin, give the folder to pack", folder.display());
-    let (component, described) = packing::pack(folder, plugin, Some(output), &*host.users_loader()?).await?;
-    if folder.join(RECONCILER).is_file() {
-        bundled::link_tools(folder, &described.options.tools)?;
-    }
+    let (component, _) = packing::pack(folder, plugin, Some(output), &*host.users_loader()?).await?;
     Ok(component)
 }

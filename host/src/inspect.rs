@@ -6,8 +6,8 @@ use wasmop_engine::Described;
 use wasmop_engine::loader::Loaded;
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::interface::options::Served;
-use wasmop_model::{Kind, json, reconciler};
 use wasmop_model::reconciler::{Artifact, Limits, Location};
+use wasmop_model::{Kind, json, reconciler};
 use wasmop_sandbox::{Role, Shape};
 use wasmop_sources::EntryKind;
 
@@ -141,7 +141,8 @@ fn summary(plugin: &Described, shape: &Shape, size: usize) -> Value {
     });
     let files = &plugin.loaded.component.files;
     let entries = files.entries("", true).unwrap_or_default();
-    let paths: Vec<_> = entries.into_iter().filter(|entry| entry.kind == EntryKind::File).map(|entry| entry.path).collect();
+    let paths: Vec<_> =
+        entries.into_iter().filter(|entry| entry.kind == EntryKind::File).map(|entry| entry.path).collect();
     if !paths.is_empty() {
         summary["packed"] = json!({"digest": format!("sha256:{}", files.id()), "size": files.size(), "files": paths});
     }

@@ -28,5 +28,7 @@ pub async fn pack(
     let component = loader.sandbox.plugin(wasm.clone()).await.map_err(|cause| anyhow!("{plugin}: {cause}"))?;
     let loaded = Loaded { component, digest: wasmop_model::oci::sha256(&wasm), origin: code.origin };
     let described = Described::new(loaded, None, "{}".into(), Limits::PLUGIN).await;
-    Ok((wasm, described.map_err(|cause| anyhow!("{}: {cause}", folder.display()))?))
+    let described = described.map_err(|cause| anyhow!("{}: {cause}", folder.display()))?;
+    bundled::link_tools(folder, &described.options.tools)?;
+    Ok((wasm, described))
 }

@@ -42,7 +42,13 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     }
     let found = nearest_reconciler(&arguments.filename).filter(|_| arguments.subject.plugin.is_none());
     let loader = arguments.host.users_loader()?;
-    let mut subjects = Subjects::new(&arguments.subject, found.as_deref(), nearest_project(&arguments.filename), &arguments.host, &loader)?;
+    let mut subjects = Subjects::new(
+        &arguments.subject,
+        found.as_deref(),
+        nearest_project(&arguments.filename),
+        &arguments.host,
+        &loader,
+    )?;
     let case_index = objects.iter().position(|(_, object)| Case::is_one(object));
     let subject = subjects.get(case_index.and_then(|index| objects[index].1["reconciler"].as_str())).await?;
     let mut case = match case_index {

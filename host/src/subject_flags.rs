@@ -74,9 +74,6 @@ impl<'a> Subjects<'a> {
         let (artifact, loaded) = match (self.project_to_pack(artifact.as_ref()), artifact) {
             (Some(project), _) => {
                 let (_, described) = packing::pack(&project, None, None, self.loader).await?;
-                if self.file.is_some() {
-                    bundled::link_tools(&project, &described.options.tools)?;
-                }
                 (Artifact { source: project.display().to_string(), ..Artifact::default() }, described.loaded)
             }
             (None, Some(artifact)) => {
@@ -86,10 +83,13 @@ impl<'a> Subjects<'a> {
             }
             (None, None) => bail!("there is no plugin to call, and no reconciler.yaml; give --plugin or --config"),
         };
-        let (own, config) = spec.map_or((BTreeMap::new(), "{}".into()), |spec| (spec.tools.clone(), spec.config_json()));
+        let (own, config) =
+            spec.map_or((BTreeMap::new(), "{}".into()), |spec| (spec.tools.clone(), spec.config_json()));
         let declared = declared_tools(&loaded, config).await;
         for name in declared.iter().filter(|name| spec.is_some() && !own.contains_key(*name)) {
-            tracing::warn!("the plugin runs the tool {name:.80}, which `wasmop run` finds only in the Reconciler's spec.tools");
+            tracing::warn!(
+                "the plugin runs the tool {name:.80}, which `wasmop run` finds only in the Reconciler's spec.tools"
+            );
         }
         let tools = self.flags.tools.choose(own, &declared);
         let services = self.host.services(ExecPolicy::default(), Duration::MAX)?;

@@ -43,8 +43,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             path.display()
         );
         let cannot_test = || format!("cannot test {}", path.display());
-        let mut subjects =
-            Subjects::new(&flags, suite.reconciler.as_deref(), suite.project, &host, &loader).with_context(cannot_test)?;
+        let mut subjects = Subjects::new(&flags, suite.reconciler.as_deref(), suite.project, &host, &loader)
+            .with_context(cannot_test)?;
         // What is wrong with the only plugin is said once, and not for each case.
         if subjects.reconcilers.len() <= 1 {
             subjects.get(None).await.with_context(cannot_test)?;

@@ -11,6 +11,8 @@ from testbed.paths import SEARCH_PATH
 
 # A first build compiles the SDK's dependencies.
 BUILD_TIMEOUT = 550
+# What `npm install` does, less what needs a network.
+LINK_SDK = "mkdir -p node_modules/@wasmop && ln -s ../../.wasmop/sdk node_modules/@wasmop/sdk"
 
 
 @cache
@@ -33,6 +35,8 @@ class Author:
     def __init__(self, testbed):
         self.testbed = testbed
         self.wasmop = Path(shutil.copy(DIST / "wasmop", testbed.workspace.directory("bin")))
+        for bundled in ["plugins", "tools"]:
+            self.wasmop.with_name(bundled).symlink_to(DIST / bundled)
         self.environment = {
             **toolchains(),
             "PATH": f"{self.wasmop.parent}{os.pathsep}{SEARCH_PATH}",

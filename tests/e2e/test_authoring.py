@@ -6,11 +6,9 @@ import subprocess
 import pytest
 import yaml
 
-from projects import Author
+from projects import LINK_SDK, Author
 from testbed import ROOT, plugin
 
-# What `npm install` does, less what needs a network.
-LINK_SDK = "mkdir -p node_modules/@wasmop && ln -s ../../.wasmop/sdk node_modules/@wasmop/sdk"
 # Each language's source file, the program that builds it, and its native test.
 # Rust's runs with the SDK's tests, where its dependencies are compiled already.
 LANGUAGES = {

@@ -1,4 +1,4 @@
-"""docs/tutorial.md, followed block by block.
+"""The tutorials in docs/, followed block by block.
 
 An `sh` block is run line by line, a `text` block is part of what the last line printed, and a
 `diff` block is an edit of the file that it names.
@@ -6,6 +6,8 @@ An `sh` block is run line by line, a `text` block is part of what the last line 
 
 import re
 from functools import partial
+
+import pytest
 
 from projects import Author
 from testbed import ROOT, eventually
@@ -52,8 +54,9 @@ class Reader:
         path.write_text(path.read_text().replace(before, after))
 
 
-def test_the_tutorial_works_and_a_rebuild_takes_effect_by_itself(testbed, registry, tmp_path):
-    page = (ROOT / "docs" / "tutorial.md").read_text()
+@pytest.mark.parametrize("file", ["tutorial.md", "tutorial-yaml.md"])
+def test_the_tutorial_works_and_a_rebuild_takes_effect_by_itself(testbed, registry, tmp_path, file):
+    page = (ROOT / "docs" / file).read_text()
     page = page.replace("registry.example.com", registry.address)
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
     reader = Reader(testbed, tmp_path)

@@ -28,7 +28,7 @@ pub use connections::Connections;
 pub use discovery::Discovery;
 pub use error::ApiError;
 pub use listeners::{Change, Listener};
-pub use memory::{InMemory, Invalid, Revision};
+pub use memory::{InMemory, Invalid, Revision, built_in_kinds};
 pub use remote::{ExecPolicy, RemoteLogin};
 pub use task::Task;
 pub use watch::Watch;

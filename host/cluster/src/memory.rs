@@ -20,6 +20,7 @@ use bytes::Bytes;
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
+pub use kinds::built_in as built_in_kinds;
 use kube::runtime::watcher;
 use parking_lot::Mutex;
 use serde_json::{Value, json};

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use wasmop_model::children::Hold;
 use wasmop_model::pass::{Notice, pending};
-use wasmop_model::reconciler::{HeldDeletions, ParentCounts};
+use wasmop_model::reconciler::{FailedParent, Failures, HeldDeletions, ParentCounts};
 
 use crate::metrics::ParentStats;
 use crate::queue::ParentKey;
@@ -17,6 +17,8 @@ use crate::rollout::{ParentHealth, RolloutHealth, rank};
 pub struct Summary {
     pub ready: bool,
     pub failed: bool,
+    /// Why, if the parent has no status to say it in.
+    pub failure: Option<Box<FailedParent>>,
     pub health: RolloutHealth,
     /// In `observe` mode, the writes that it would make.
     pub pending: Vec<String>,
@@ -40,6 +42,7 @@ pub struct TrialSummary {
 #[derive(Clone, Default)]
 pub struct Tally {
     pub counts: ParentCounts,
+    pub failures: Option<Failures>,
     /// The most harmful of them, and how many others there are.
     pub pending: (Vec<String>, u32),
     pub held: Option<HeldDeletions>,
@@ -119,6 +122,10 @@ impl Tally {
                 ready: count(|summary| summary.ready),
                 failed: count(|summary| summary.failed),
             },
+            failures: Failures::of(
+                count(|summary| summary.failure.is_some()),
+                summaries.values().filter_map(|summary| summary.failure.as_deref()),
+            ),
             pending: pending::worst(summaries.values().flat_map(|summary| &summary.pending)),
             held: held_deletions(summaries),
             reviewed: reviewed.cloned().flatten(),

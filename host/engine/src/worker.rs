@@ -4,8 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wasmop_model::children::Hold;
+use wasmop_model::interface::StatusWriter;
 use wasmop_model::message::shortened;
 use wasmop_model::pass::{Clearance, History, Next, Parent, Policy, Report, State, Task, Trigger, Verdict, pending};
+use wasmop_model::reconciler::FailedParent;
 use wasmop_model::{Object, json, marks};
 
 use crate::effects::World;
@@ -143,7 +145,15 @@ fn summarize(context: &Context, ended: &mut Ended, history: &mut History) -> Sum
     let has_no_suspects =
         history.review.as_ref().is_some_and(|(reviewed, suspects)| reviewed == revision && suspects.is_empty());
     let deleting_since = json::text(&parent.value["metadata"]["deletionTimestamp"]).parse().ok();
+    let is_silent = policy.status_writer() == StatusWriter::Nobody && !policy.preview;
+    let failure = verdict.filter(|verdict| is_silent && verdict.is_failure()).map(|failure| FailedParent {
+        namespace: parent.id.namespace.clone(),
+        name: parent.id.name.clone(),
+        reason: failure.reason.name().into(),
+        message: shortened(&failure.message, ACCOUNT_BYTES),
+    });
     Summary {
+        failure: failure.map(Box::new),
         ready: verdict.is_some_and(|verdict| verdict.state == State::Ready),
         failed: verdict.is_some_and(Verdict::is_failure),
         health: RolloutHealth::of(report, history, policy.clearance.on_trial),

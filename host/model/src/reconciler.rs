@@ -18,8 +18,8 @@ pub use permissions::{Access, Permissions, Rule, UrlUse, without_secrets};
 pub use rollout::{AnalysisResult, Excused, OnFailure, Phase, Rollout, RolloutStatus};
 pub use spec::{API_VERSION, KIND, Reconciler, ReconcilerMode, Spec};
 pub use status::{
-    Accepted, Checkpoint, HeldDeletions, LastGood, ParentCounts, PluginSummary, REPORT_KEY, REPORT_LABEL, ShardStatus,
-    Status,
+    Accepted, Checkpoint, FailedParent, Failures, HeldDeletions, LastGood, ParentCounts, PluginSummary, REPORT_KEY,
+    REPORT_LABEL, ShardStatus, Status,
 };
 pub use target::Target;
 pub use units::{Size, Span};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wasmop_model::Shard;
 use wasmop_model::pass::pending;
-use wasmop_model::reconciler::{HeldDeletions, ParentCounts, ShardStatus};
+use wasmop_model::reconciler::{Failures, HeldDeletions, ParentCounts, ShardStatus};
 
 pub type Shards = BTreeMap<String, ShardStatus>;
 
@@ -35,6 +35,9 @@ pub fn sum(shards: &Shards) -> ShardStatus {
         ready: sum.ready.saturating_add(part.ready),
         failed: sum.failed.saturating_add(part.failed),
     });
+    let failures = || reported().filter_map(|(_, status)| status.failures.as_ref());
+    let failed = failures().map(|failures| failures.count).fold(0, u32::saturating_add);
+    whole.failures = Failures::of(failed, failures().flat_map(|failures| &failures.first));
     whole.held = reported().filter_map(|(_, status)| status.held.clone()).reduce(|sum, part| HeldDeletions {
         children: sum.children.saturating_add(part.children),
         awaiting_approval: sum.awaiting_approval.saturating_add(part.awaiting_approval),

@@ -6,7 +6,8 @@ use wasmop_model::conditions::DELETION_HELD;
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::pending;
 use wasmop_model::reconciler::{
-    AnalysisResult, Checkpoint, HeldDeletions, Phase, PluginSummary, ReconcilerMode, ShardStatus, Status,
+    AnalysisResult, Checkpoint, FailedParent, Failures, HeldDeletions, Phase, PluginSummary, ReconcilerMode,
+    ShardStatus, Status,
 };
 use wasmop_model::{conditions, json};
 
@@ -17,6 +18,7 @@ use crate::source::Entry;
 use crate::{rollout, shards};
 
 const MESSAGE_CHARACTERS: usize = 4000;
+const PARENTS_RECONCILED: &str = "ParentsReconciled";
 const CRD_COMPLETE: &str = "CrdComplete";
 pub const RIGHTS_COMPLETE: &str = "RightsComplete";
 
@@ -89,9 +91,24 @@ impl Observed<'_> {
             ready,
             message,
             digest,
+            failures: self.failures(),
             accepted: accepted.or_else(|| Some(self.checkpoint.accepted_by(self.host.runtime.shard))),
             ..ShardStatus::default()
         }
+    }
+
+    /// Until every parent has had a pass, those from before a restart stand.
+    fn failures(&self) -> Option<Failures> {
+        match self.serving?.controller.tally() {
+            Some(tally) => tally.failures,
+            None => json::typed("", &self.earlier()["failures"]).ok(),
+        }
+    }
+
+    /// What this shard last stored.
+    fn earlier(&self) -> &Value {
+        let (shard, stored) = (self.host.runtime.shard, &self.stored["status"]);
+        if shard.is_whole() { stored } else { &stored["shards"][shard.to_string()] }
     }
 
     fn asking_approval(&self, cause: &str, digest: &str) -> String {
@@ -153,12 +170,20 @@ impl Observed<'_> {
             let message = format!("{children} children are not deleted, as their parents say; for example {first}");
             conditions.push(condition(DELETION_HELD, true, reason, &message));
         }
-        let mut withdrawn = &[DELETION_HELD][..];
+        if let Some(Failures { count, first }) = &whole.failures
+            && let Some(FailedParent { namespace, name, reason, message }) = first.first()
+        {
+            let (total, parent) =
+                (if *count == 1 { "parent fails" } else { "parents fail" }, format!("{namespace}/{name}"));
+            let message = format!("{count} {total}; for example {}: {message}", parent.trim_start_matches('/'));
+            conditions.push(condition(PARENTS_RECONCILED, false, reason, &message));
+        }
+        let mut withdrawn = &[DELETION_HELD, PARENTS_RECONCILED][..];
         if shard.is_first() {
             for warning in self.warnings() {
                 conditions.push(condition(warning.condition, false, warning.reason, &warning.message));
             }
-            withdrawn = &[DELETION_HELD, CRD_COMPLETE, RIGHTS_COMPLETE];
+            withdrawn = &[DELETION_HELD, PARENTS_RECONCILED, CRD_COMPLETE, RIGHTS_COMPLETE];
             if let Some(serving) = self.serving {
                 rollout::decide(&mut checkpoint, serving, shard);
             }
@@ -173,6 +198,7 @@ impl Observed<'_> {
             digest: own.digest,
             plugin: self.plugin_summary(),
             parents: whole.parents,
+            failures: whole.failures.clone(),
             pending: whole.pending.clone().map(|lines| lines.into_iter().chain(omission).collect()),
             pending_omitted: whole.pending_omitted,
             conditions: Some(conditions::merge_conditions(&stored["conditions"], conditions, withdrawn)),
@@ -189,8 +215,7 @@ impl Observed<'_> {
     /// Until every parent has been counted, the counts from before a restart are the better ones.
     pub fn add_counts(&self, own: &mut ShardStatus) {
         let Some(serving) = self.serving else { return };
-        let (shard, stored) = (self.host.runtime.shard, &self.stored["status"]);
-        let earlier = if shard.is_whole() { stored } else { &stored["shards"][shard.to_string()] };
+        let earlier = self.earlier();
         let Some(Tally { counts, pending: (pending, omitted), held, .. }) = serving.controller.tally() else {
             own.parents = json::typed("", &earlier["parents"]).ok();
             own.pending = json::typed("", &earlier["pending"]).ok();

@@ -90,7 +90,7 @@ impl Reader {
 impl Overview {
     /// All that a parent's summary depends on, besides the parent.
     fn rules(&self) -> impl Iterator<Item = impl PartialEq> {
-        self.reconcilers.iter().map(|served| (&served.name, &served.report, &served.declared))
+        self.reconcilers.iter().map(|served| (&served.name, &served.report, &served.declared, &served.failures))
     }
 
     /// Worst first.

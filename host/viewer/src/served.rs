@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use wasmop_cluster::Filter;
 use wasmop_model::interface::options::{DeclaredAction, View};
-use wasmop_model::reconciler::{API_VERSION, KIND, Permissions, REPORT_KEY, REPORT_LABEL, Target};
+use wasmop_model::reconciler::{API_VERSION, FailedParent, KIND, Permissions, REPORT_KEY, REPORT_LABEL, Target};
 use wasmop_model::{Kind, json};
 
 use crate::{Gap, Reader};
@@ -28,6 +28,9 @@ pub struct Served {
     pub rollout: Option<String>,
     #[serde(skip)]
     pub declared: Declared,
+    /// Some of the parents that fail and cannot say so themselves.
+    #[serde(skip)]
+    pub failures: Vec<FailedParent>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +75,7 @@ impl Served {
             plugin: format!("{name} {version}").trim().into(),
             digest: json::text(&status["digest"]).into(),
             rollout: rollout.map(Into::into),
+            failures: part(&status["failures"]["first"]).unwrap_or_default(),
             declared: Declared {
                 name: name.into(),
                 version: version.into(),

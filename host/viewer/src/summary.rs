@@ -53,7 +53,10 @@ impl Summary {
         let awaits_status = is_custom(&id.group)
             && object["status"].is_null()
             && serving.iter().any(|served| served.declared.writes_status);
+        let mut failures = serving.iter().flat_map(|served| &served.failures);
+        let failure = failures.find(|failed| failed.namespace == id.namespace && failed.name == id.name);
         let (health, message) = match view {
+            _ if let Some(failed) = failure => (Some(Degraded), format!("{}: {}", failed.reason, failed.message)),
             Some(_) if awaits_status => (Some(Unknown), "no host has written its status yet".into()),
             Some(view) => of_parent(object, view, is_custom(&id.group)),
             None => by_the_rules(object),

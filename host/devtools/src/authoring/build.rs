@@ -28,11 +28,12 @@ pub fn write(output: &Path, component: &[u8]) -> Result<(), Error> {
 
 fn compile(folder: &Path) -> Result<Vec<u8>, Error> {
     let language = Language::of(folder).ok_or_else(|| Error::NoProject(folder.into()))?;
-    let project = Project::prepare(folder, language)?;
+    let project = || Project::prepare(folder, language);
     match language {
-        Language::Rust => rust::compile(&project),
-        Language::Go => go::compile(&project),
-        Language::Python => script::PYTHON.compile(&project),
-        Language::TypeScript => script::TYPESCRIPT.compile(&project),
+        Language::Rust => rust::compile(&project()?),
+        Language::Go => go::compile(&project()?),
+        Language::Python => script::PYTHON.compile(&project()?),
+        Language::TypeScript => script::TYPESCRIPT.compile(&project()?),
+        Language::Helm | Language::Ansible => Err(Error::unfit(folder, "a project in YAML is packed, not compiled")),
     }
 }

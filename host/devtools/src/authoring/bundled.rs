@@ -33,11 +33,13 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     Some(beside_binary("tools", name)).filter(|path| is_plain && path.is_file())
 }
 
-/// Links the tools into the project's `.wasmop/`, so that its Reconciler names nothing of one machine's.
+/// Links each tool that the project's Reconciler expects in `.wasmop/`, so that it names no path of one machine's.
 pub fn link_tools(project: &Path, names: &[String]) -> Result<(), Error> {
+    let reconciler = std::fs::read_to_string(project.join("reconciler.yaml")).unwrap_or_default();
     for (name, tool) in names.iter().filter_map(|name| Some((name, tool(name)?))) {
-        let link = project.join(format!(".wasmop/{name}.wasm"));
-        if link.read_link().is_ok_and(|found| found == tool) {
+        let path = format!(".wasmop/{name}.wasm");
+        let link = project.join(&path);
+        if !reconciler.contains(&path) || link.read_link().is_ok_and(|found| found == tool) {
             continue;
         }
         super::embedded::write(&project.join(".wasmop/.gitignore"), b"*\n")?;

@@ -18,7 +18,10 @@ pub fn warn_if_stale(plugin: &Path) {
 fn edited_since_build(plugin: &Path) -> Option<PathBuf> {
     let project = plugin.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     if bundled::is_yaml_project(project) {
-        return Packing::read(project, Some(plugin)).ok()?.differs_from(std::fs::read(plugin).ok()?).then(|| project.into());
+        return Packing::read(project, Some(plugin))
+            .ok()?
+            .differs_from(std::fs::read(plugin).ok()?)
+            .then(|| project.into());
     }
     let built = plugin.metadata().ok()?.modified().ok()?;
     newer_source(project, Language::of(project)?, built, MAX_DEPTH)

@@ -46,7 +46,13 @@ impl Packing {
     }
 
     /// `above` holds the real paths of this folder and those that led to it.
-    fn add_folder(&mut self, folder: &Path, prefix: &str, place: &Place, above: &mut Vec<PathBuf>) -> Result<(), Error> {
+    fn add_folder(
+        &mut self,
+        folder: &Path,
+        prefix: &str,
+        place: &Place,
+        above: &mut Vec<PathBuf>,
+    ) -> Result<(), Error> {
         self.folders += 1;
         if above.len() > MAX_DEPTH || self.folders > MAX_FILES {
             let problem = format!("it is past the limit of {MAX_FILES} folders, or {MAX_DEPTH} deep; move it out");
@@ -162,7 +168,8 @@ mod tests {
         let (root, outside) = (folder(&[("a/b", "")]), folder(&[("c", "")]));
         symlink("a", root.path().join("same")).unwrap();
         assert_eq!(packed(&root), ["a/b", "same/b"]);
-        for (target, cause) in [(outside.path(), "leaves"), (Path::new(".."), "holds it"), (Path::new("x"), "nowhere")] {
+        for (target, cause) in [(outside.path(), "leaves"), (Path::new(".."), "holds it"), (Path::new("x"), "nowhere")]
+        {
             let link = root.path().join("a/link");
             symlink(target, &link).unwrap();
             let error = Packing::read(root.path(), None).err().unwrap().to_string();

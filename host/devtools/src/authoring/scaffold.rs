@@ -1,13 +1,27 @@
 use std::io::Write;
 use std::path::Path;
 
+use serde_json::json;
+use wasmop_model::{Kind, manifests};
+
 use super::project::Project;
 use super::{Error, Language, Names, embedded};
 
 /// Writes a working plugin, or nothing if one of its files exists. Returns their paths in the folder.
 pub fn create(folder: &Path, language: Language, names: &Names) -> Result<Vec<&'static str>, Error> {
-    let filled = language.template().map(|(path, content)| (path, names.fill(&String::from_utf8_lossy(content))));
-    let mut files: Vec<_> = filled.collect();
+    if let Some(built_in) = names.built_in().filter(|_| !language.is_compiled()) {
+        let rule =
+            "a kind of your own for a chart or a role: give --group, and name a built-in kind in watches.yaml later";
+        return Err(Error::Name { what: "--kind", value: built_in.kind.clone(), rule });
+    }
+    let mut files = Vec::new();
+    for (path, content) in language.template(names.built_in().is_some()) {
+        let mut text = names.fill(&String::from_utf8_lossy(content));
+        if path == "sample.yaml" {
+            text.extend(names.built_in().and_then(sample_spec));
+        }
+        files.push((path, text));
+    }
     files.push((".gitignore", language.gitignore()));
     // A repository often starts with these two.
     files.retain(|(path, _)| !(["README.md", ".gitignore"].contains(path) && is_taken(&folder.join(path))));
@@ -19,9 +33,17 @@ pub fn create(folder: &Path, language: Language, names: &Names) -> Result<Vec<&'
     files.sort();
     files.iter().try_for_each(|(path, text)| embedded::write(&folder.join(path), text.as_bytes()))?;
     ignore_builds(&folder.join(".gitignore"), language)?;
-    // So that an editor finds the SDK before the first build.
-    Project::prepare(folder, language)?;
+    if language.is_compiled() {
+        // So that an editor finds the SDK before the first build.
+        Project::prepare(folder, language)?;
+    }
     Ok(files.into_iter().map(|(path, _)| path).collect())
+}
+
+fn sample_spec(kind: &Kind) -> Option<String> {
+    let (_, specs) = embedded::under("decorator").find(|(path, _)| *path == "specs.yaml")?;
+    let specs = manifests::documents(&String::from_utf8_lossy(specs)).ok()?;
+    manifests::to_yaml(&json!({"spec": specs.first()?.get(&kind.kind)?})).ok()
 }
 
 /// Adds to a repository's own file the lines that it lacks. A link is left alone, since git follows none.

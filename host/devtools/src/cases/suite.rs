@@ -60,9 +60,10 @@ pub fn reconciler_near(folder: &Path) -> Option<PathBuf> {
 
 /// The folder, or the one above it, if that is a project in YAML.
 fn project_near(folder: &Path) -> Option<PathBuf> {
-    near(folder).into_iter().find(|folder| bundled::is_yaml_project(folder)).map(|folder| {
-        if folder.as_os_str().is_empty() { ".".into() } else { folder }
-    })
+    near(folder)
+        .into_iter()
+        .find(|folder| bundled::is_yaml_project(folder))
+        .map(|folder| if folder.as_os_str().is_empty() { ".".into() } else { folder })
 }
 
 fn near(folder: &Path) -> [PathBuf; 2] {

@@ -22,6 +22,7 @@ pub struct Status {
     pub digest: Option<String>,
     pub plugin: Option<PluginSummary>,
     pub parents: Option<ParentCounts>,
+    pub failures: Option<Failures>,
     /// In `observe` mode, the most harmful of the writes that it would make.
     pub pending: Option<Vec<String>>,
     /// How many more there are.
@@ -73,6 +74,7 @@ pub struct ShardStatus {
     pub message: String,
     pub digest: Option<String>,
     pub parents: Option<ParentCounts>,
+    pub failures: Option<Failures>,
     pub pending: Option<Vec<String>>,
     pub pending_omitted: Option<u32>,
     pub held: Option<HeldDeletions>,
@@ -101,6 +103,24 @@ pub struct HeldDeletions {
     pub first: String,
 }
 
+/// The parents that fail, where the plugin writes no status that could say so.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Failures {
+    pub count: u32,
+    /// The first 20, by namespace and name.
+    pub first: Vec<FailedParent>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FailedParent {
+    pub namespace: String,
+    pub name: String,
+    pub reason: String,
+    pub message: String,
+}
+
 /// What the plugin declares, for viewers, which load no plugins.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -118,6 +138,16 @@ pub struct ParentCounts {
     pub total: u32,
     pub ready: u32,
     pub failed: u32,
+}
+
+impl Failures {
+    /// None if there are none. `count` includes those that are not `named`.
+    pub fn of<'a>(count: u32, named: impl Iterator<Item = &'a FailedParent>) -> Option<Self> {
+        const LISTED: usize = 20;
+        let mut first: Vec<_> = named.collect();
+        first.sort_unstable();
+        (count > 0).then(|| Self { count, first: first.into_iter().take(LISTED).cloned().collect() })
+    }
 }
 
 impl Checkpoint {

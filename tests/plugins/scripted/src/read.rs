@@ -67,6 +67,9 @@ fn source(query: &Value) -> Result<Source> {
 }
 
 fn open(query: &Value, context: &Context) -> Result<Result<Tree, Error>> {
+    if query["kind"] == "packed" {
+        return Ok(Ok(Tree::packed()));
+    }
     let source = source(query)?;
     Ok(context.resolve(&source, text(&query["revision"])).and_then(|resolved| context.open(&source, &resolved)))
 }

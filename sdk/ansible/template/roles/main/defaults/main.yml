@@ -1,0 +1,3 @@
+# The spec of a Greeting overrides these.
+message: Hello
+replicas: 1

@@ -1,0 +1,10 @@
+# `wasmop test` checks this, and `wasmop test --update` rewrites `expect`.
+apiVersion: wasmop.dev/v1alpha1
+kind: Case
+parent: ../sample.yaml
+expect:
+  objects:
+    - apiVersion: v1
+      kind: ConfigMap
+      metadata: {name: sample-message, namespace: default}
+      data: {message: Hello}
