@@ -145,8 +145,7 @@ impl Plugin {
         let call = async move {
             let mut started = None;
             let run = async {
-                let store =
-                    started.insert(plugin.store(limits, Some(environment), log.clone())?);
+                let store = started.insert(plugin.store(limits, Some(environment), log.clone())?);
                 export(&plugin.linked, store).await
             };
             let result = cancel.run_until_cancelled(supervise(limits, Some(&log), run)).await;
