@@ -16,26 +16,29 @@ var possibleKind = regexp.MustCompile(`[/"]([A-Z][A-Za-z0-9]*)"`)
 
 // over renders the chart for a cluster that may have it already.
 func (i *installation) over(cluster *upgrade.Cluster) ([]byte, error) {
-	result, err := upgrade.Render(func(functions gotemplate.FuncMap, suppose bool) (objects []upgrade.Object, err error) {
+	result, err := upgrade.Render(func(functions gotemplate.FuncMap, suppose bool) ([]upgrade.Object, upgrade.Texts, error) {
 		var moreAPIs []string
 		if suppose {
 			moreAPIs = i.possibleKinds(cluster.UnknownAPIs)
 		}
 		manifest, err := i.render(functions, moreAPIs)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		text, err := manifest.asJSON()
-		if err != nil {
-			return nil, err
-		}
-		err = json.Unmarshal(text, &objects)
-		return objects, err
+		objects, err := manifest.asObjects(i.arguments.Operator != nil)
+		return objects, manifest.notes, err
 	}, cluster)
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(result)
+	if i.arguments.Operator == nil || len(result.Questions) > 0 {
+		return json.Marshal(result)
+	}
+	described, err := i.describe(result)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(described)
 }
 
 // possibleKinds gives each API with each kind that the chart or its values may name.

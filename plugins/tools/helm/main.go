@@ -6,10 +6,8 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"runtime/debug"
 	"slices"
-	"strings"
 	_ "time/tzdata" // For dateInZone.
 
 	"helm.sh/helm/v4/pkg/chart/common"
@@ -33,6 +31,7 @@ type arguments struct {
 	SkipTests            bool             `json:"skipTests"`
 	SkipSchemaValidation bool             `json:"skipSchemaValidation"`
 	Cluster              *upgrade.Cluster `json:"cluster"`
+	Operator             *operator        `json:"operator"`
 	valueSources
 }
 
@@ -55,7 +54,7 @@ func template(arguments *arguments) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, err := arguments.merge(root)
+	values, err := arguments.values(root)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +70,13 @@ func template(arguments *arguments) ([]byte, error) {
 	}
 	output, err := arguments.install(loaded, values)
 	return output, withoutValues(err, loaded, values)
+}
+
+func (a *arguments) values(root string) (map[string]any, error) {
+	if a.Operator != nil {
+		return a.Operator.values(a.Variables)
+	}
+	return a.merge(root)
 }
 
 func (a *arguments) install(loaded *chart.Chart, values map[string]any) ([]byte, error) {
@@ -108,6 +114,11 @@ func (a *arguments) prepare(loaded *chart.Chart, values map[string]any) (*instal
 		Revision:  1,
 		IsInstall: true,
 	}
+	if a.Operator != nil {
+		options.Revision = max(a.Operator.Revision, 1)
+		options.IsInstall, options.IsUpgrade = options.Revision == 1, options.Revision > 1
+		addStatusFile(loaded)
+	}
 	if err := chartutil.ValidateReleaseName(options.Name); err != nil {
 		return nil, fmt.Errorf("releaseName %q: %w", options.Name, err)
 	}
@@ -138,13 +149,16 @@ func (i *installation) render(functions map[string]any, moreAPIs []string) (*man
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
 	return i.arguments.arrange(i.chart, files)
 }
 
 func (a *arguments) capabilities() (*common.Capabilities, error) {
 	capabilities := common.DefaultCapabilities.Copy()
 	capabilities.APIVersions = slices.Concat(capabilities.APIVersions, a.APIVersions)
+	if a.Operator != nil {
+		// An installation has only what the cluster serves, and none of the removed APIs that Helm knows.
+		capabilities.APIVersions = a.APIVersions
+	}
 	if a.KubeVersion != "" {
 		version, err := common.ParseKubeVersion(a.KubeVersion)
 		if err != nil {

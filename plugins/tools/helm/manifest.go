@@ -17,20 +17,31 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"wasmop.dev/tools/guest"
+	"wasmop.dev/tools/helm/upgrade"
 )
 
 // manifest is a rendered chart, in the order that `helm template` prints it.
-type manifest struct{ objects, hooks []section }
+type manifest struct {
+	objects, hooks []section
+	// The NOTES.txt files by name, which it does not print.
+	notes map[string]string
+}
 
 // section is YAML from one template or CRD file.
 type section struct{ source, text string }
 
 func (a *arguments) arrange(loaded *chart.Chart, files map[string]string) (*manifest, error) {
+	m := manifest{notes: map[string]string{}}
+	for name, text := range files {
+		if strings.HasSuffix(name, "NOTES.txt") {
+			m.notes[name] = text
+			delete(files, name)
+		}
+	}
 	hooks, objects, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)
 	if err != nil {
 		return nil, err
 	}
-	var m manifest
 	if !a.SkipCRDs {
 		for _, crd := range loaded.CRDObjects() {
 			m.objects = append(m.objects, section{crd.Filename, string(crd.File.Data)})
@@ -66,6 +77,27 @@ func (m *manifest) asJSON() ([]byte, error) {
 		}
 	}
 	return guest.Array(objects), nil
+}
+
+// asObjects can note on each object which file it is from.
+func (m *manifest) asObjects(withSources bool) (objects []upgrade.Object, err error) {
+	for _, section := range slices.Concat(m.objects, m.hooks) {
+		documents, err := appendDocuments(nil, section.text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", section.source, err)
+		}
+		for _, document := range documents {
+			var object upgrade.Object
+			if err := json.Unmarshal(document, &object); err != nil {
+				return nil, err
+			}
+			if withSources {
+				object.Annotate(sourceAnnotation, section.source)
+			}
+			objects = append(objects, object)
+		}
+	}
+	return objects, nil
 }
 
 func appendDocuments(objects [][]byte, text string) ([][]byte, error) {

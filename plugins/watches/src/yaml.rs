@@ -10,14 +10,18 @@ const MOST_NODES: usize = 2_000_000;
 
 /// The documents of a file that are not empty; none if it is absent. An error names the file and the line.
 pub fn documents(files: &dyn Files, path: &str) -> Result<Vec<Value>, String> {
-    let content = files.read(path).unwrap_or_default();
+    parse(path, &files.read(path).unwrap_or_default())
+}
+
+/// The same, of a file's content.
+pub fn parse(path: &str, content: &[u8]) -> Result<Vec<Value>, String> {
     let mut budget = Budget::default();
     (budget.max_nodes, budget.max_events, budget.enforce_alias_anchor_ratio) = (MOST_NODES, 2 * MOST_NODES, false);
     let mut options = Options::default();
     (options.budget, options.duplicate_keys) = (Some(budget), DuplicateKeyPolicy::LastWins);
     (options.legacy_octal_numbers, options.with_snippet) = (true, false);
-    let mut documents: Vec<Value> = serde_saphyr::from_slice_multiple_with_options(&content, options)
-        .map_err(|error| format!("{path}: {error}"))?;
+    let mut documents: Vec<Value> =
+        serde_saphyr::from_slice_multiple_with_options(content, options).map_err(|error| format!("{path}: {error}"))?;
     documents.retain(|document| !document.is_null());
     Ok(documents)
 }

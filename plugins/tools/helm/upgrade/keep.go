@@ -25,9 +25,9 @@ type keeper struct {
 }
 
 // keep gives the objects with their live values, and the fields that are generated.
-func (u *upgrade) keep(fresh *rendering, checksums []field) ([]Object, []field, error) {
+func (u *upgrade) keep(fresh *rendering, checksums []field) (*rendering, []field, error) {
 	if len(fresh.draws) == 0 {
-		return fresh.objects, nil, nil
+		return fresh, nil, nil
 	}
 	other, err := u.decoyOf(fresh, func(part) bool { return true })
 	if err != nil {
@@ -42,7 +42,7 @@ func (u *upgrade) keep(fresh *rendering, checksums []field) ([]Object, []field, 
 	}
 	fields := differingFields(fresh.objects, other.objects, u.cluster.live)
 	if len(u.cluster.open) > 0 {
-		return fresh.objects, fields, nil
+		return fresh, fields, nil
 	}
 
 	k := keeper{pool: u.pool, draws: fresh.draws, decoys: other.draws}
@@ -65,7 +65,7 @@ func (u *upgrade) keep(fresh *rendering, checksums []field) ([]Object, []field, 
 			derived = differingFields(kept.objects, other.objects, u.cluster.live)
 		}
 	}
-	return kept.objects, fields, u.keepDerived(kept.objects, derived, checksums, isUnshown)
+	return kept, fields, u.keepDerived(kept.objects, derived, checksums, isUnshown)
 }
 
 func isTime(d draw) bool { return d.function == "now" }

@@ -59,6 +59,9 @@ func (o Object) set(text string, path ...string) {
 	fields[path[last]] = text
 }
 
+// Annotate sets an annotation.
+func (o Object) Annotate(name, text string) { o.set(text, "metadata", "annotations", name) }
+
 func (o Object) isHook() bool {
 	helm := o.text("metadata", "annotations", "helm.sh/hook")
 	return !slices.Contains([]string{"", "crd-install"}, helm) || o.text("metadata", "annotations", "argocd.argoproj.io/hook") != ""

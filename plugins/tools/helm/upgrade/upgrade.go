@@ -15,7 +15,10 @@ import (
 
 // Renderer renders the chart with these functions in place of Helm's. With suppose, the APIs that
 // do not answer have every kind that the chart may ask about.
-type Renderer func(functions template.FuncMap, suppose bool) ([]Object, error)
+type Renderer func(functions template.FuncMap, suppose bool) ([]Object, Texts, error)
+
+// Texts is what a chart renders besides objects, by file. It has no say in which values are kept.
+type Texts map[string]string
 
 // Result has either Questions and Drawn, or the rest.
 type Result struct {
@@ -23,6 +26,7 @@ type Result struct {
 	Drawn     *Drawn     `json:"drawn,omitempty"`
 
 	Objects []Object `json:"objects,omitempty"`
+	Texts   Texts    `json:"-"`
 	// The objects that hold generated values.
 	Generated []Reference `json:"generated,omitempty"`
 	// Those that are left out only because `lookup` found the release's own objects.
@@ -40,6 +44,7 @@ type upgrade struct {
 // rendering is the objects of one render, and the random values that went into them.
 type rendering struct {
 	objects []Object
+	texts   Texts
 	draws   []draw
 }
 
@@ -75,15 +80,16 @@ func (u *upgrade) result() (*Result, error) {
 	generated := u.generatedFields(installed)
 	checksums := checksumsAmong(generated)
 
-	objects, kept, err := u.keep(fresh, checksums)
+	final, kept, err := u.keep(fresh, checksums)
 	if err != nil {
 		return nil, err
 	}
+	objects := final.objects
 	if err := u.annotate(objects, slices.Concat(generated, kept)); err != nil {
 		return nil, err
 	}
 	u.settleChecksums(objects, checksums, generated)
-	result.Objects = objects
+	result.Objects, result.Texts = objects, final.texts
 	for _, field := range slices.Concat(generated, kept) {
 		if !slices.Contains(result.Generated, field.object) {
 			result.Generated = append(result.Generated, field.object)
@@ -98,11 +104,11 @@ func (u *upgrade) render(lookup lookupFunc, choose chooser, suppose bool) (*rend
 	functions["lookup"] = lookup
 	// Sprig gives these in a map's order, which would differ from run to run.
 	functions["keys"], functions["values"] = sortedKeys, valuesByKey
-	objects, err := u.renderer(functions, suppose)
+	objects, texts, err := u.renderer(functions, suppose)
 	for _, object := range objects {
 		object.encodeStringData()
 	}
-	return &rendering{objects, drawer.draws}, err
+	return &rendering{objects, texts, drawer.draws}, err
 }
 
 // generatedFields gives what is random in a first installation. Each field's other text is the same

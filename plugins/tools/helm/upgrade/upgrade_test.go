@@ -25,7 +25,7 @@ type site struct {
 func newSite(t *testing.T) site { return site{t, map[string]Object{}} }
 
 func renderer(chart string, given values) Renderer {
-	return func(functions template.FuncMap, suppose bool) (objects []Object, err error) {
+	return func(functions template.FuncMap, suppose bool) (objects []Object, _ Texts, err error) {
 		root := template.New("chart").Funcs(sprig.TxtFuncMap()).Funcs(functions)
 		include := func(name string, data any) (string, error) {
 			var text strings.Builder
@@ -41,7 +41,7 @@ func renderer(chart string, given values) Renderer {
 				objects = append(objects, object)
 			}
 		}
-		return objects, err
+		return objects, nil, err
 	}
 }
 

@@ -1,0 +1,92 @@
+//! How a plugin has the `helm` tool render a chart over a cluster. docs/tools.md explains the fields.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use wasmop_sdk::Discovery;
+
+/// Each lookup that depends on the answer to another takes one more run of the tool.
+const MOST_ROUNDS: usize = 10;
+pub const TOO_DEEP: &str = "helm: the chart's lookups depend on each other more than 10 deep";
+
+/// An object as a chart names it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reference {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Question {
+    #[serde(flatten)]
+    pub about: Reference,
+    /// Whether it is about an object of the chart. Otherwise it is the chart's `lookup`.
+    pub rendered: bool,
+}
+
+/// The objects found, apart by whether they belong to the release.
+pub struct Answer {
+    pub own: Vec<Value>,
+    pub others: Vec<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Output {
+    questions: Vec<Question>,
+    drawn: Value,
+    pub objects: Vec<Value>,
+    pub generated: Vec<Reference>,
+    pub omitted: Vec<Reference>,
+    pub uncertain: Vec<Reference>,
+    /// This and the rest are given only with the argument `operator`.
+    pub values: Value,
+    pub inputs: String,
+    pub notes: String,
+    pub status: Option<Map<String, Value>>,
+}
+
+/// Runs the tool, given its argument `cluster`, until it has no question left. None if that takes [too long](TOO_DEEP).
+///
+/// The host caches the tool's runs, random values and all, so `release` must be unique to the installation.
+pub fn render<Error>(
+    release: &str,
+    discovery: &Discovery,
+    mut run: impl FnMut(Value) -> Result<Output, Error>,
+    mut answer: impl FnMut(&Question) -> Result<Answer, Error>,
+) -> Result<Option<Output>, Error> {
+    let (unknown, mut answers, mut drawn) = (unknown_apis(discovery), Vec::new(), Value::Null);
+    for _ in 0..MOST_ROUNDS {
+        let output = run(json!({"release": release, "unknownApis": unknown, "answers": answers, "drawn": drawn}))?;
+        if output.questions.is_empty() {
+            return Ok(Some(output));
+        }
+        drawn = output.drawn;
+        for question in output.questions {
+            let Answer { own, others } = answer(&question)?;
+            answers.push(json!({"question": question, "own": own, "others": others}));
+        }
+    }
+    Ok(None)
+}
+
+/// Both `apps/v1` and `apps/v1/Deployment`, sorted.
+pub fn api_versions(discovery: &Discovery) -> Vec<String> {
+    let kinds = discovery.kinds.iter();
+    let both = kinds.flat_map(|kind| [kind.api_version.clone(), format!("{}/{}", kind.api_version, kind.kind)]);
+    both.filter(|name| !name.ends_with('/')).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// The APIs that are registered, but whose kinds have never been seen.
+pub fn unknown_apis(discovery: &Discovery) -> Vec<&str> {
+    discovery.kinds.iter().filter(|kind| kind.kind.is_empty()).map(|kind| &*kind.api_version).collect()
+}
+
+/// Without a vendor's suffix, which would fail a chart's `kubeVersion: ">=1.25.0"` as a pre-release.
+pub fn kube_version(discovery: &Discovery) -> &str {
+    discovery.version.split(['-', '+']).next().unwrap_or_default()
+}
