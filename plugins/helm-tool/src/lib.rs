@@ -11,7 +11,7 @@ const MOST_ROUNDS: usize = 10;
 pub const TOO_DEEP: &str = "helm: the chart's lookups depend on each other more than 10 deep";
 
 /// An object as a chart names it.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reference {
     pub api_version: String,
@@ -28,7 +28,24 @@ pub struct Question {
     pub rendered: bool,
 }
 
+impl Reference {
+    pub fn of(body: &Value) -> Self {
+        let [api_version, kind, namespace, name] = fields(body).map(Into::into);
+        Self { api_version, kind, namespace, name }
+    }
+
+    pub fn names(&self, body: &Value) -> bool {
+        fields(body) == [&self.api_version, &self.kind, &self.namespace, &self.name]
+    }
+}
+
+fn fields(body: &Value) -> [&str; 4] {
+    let pointers = ["/apiVersion", "/kind", "/metadata/namespace", "/metadata/name"];
+    pointers.map(|pointer| body.pointer(pointer).and_then(Value::as_str).unwrap_or_default())
+}
+
 /// The objects found, apart by whether they belong to the release.
+#[derive(Default)]
 pub struct Answer {
     pub own: Vec<Value>,
     pub others: Vec<Value>,
@@ -55,13 +72,13 @@ pub struct Output {
 /// The host caches the tool's runs, random values and all, so `release` must be unique to the installation.
 pub fn render<Error>(
     release: &str,
-    discovery: &Discovery,
+    unknown_apis: &[&str],
     mut run: impl FnMut(Value) -> Result<Output, Error>,
     mut answer: impl FnMut(&Question) -> Result<Answer, Error>,
 ) -> Result<Option<Output>, Error> {
-    let (unknown, mut answers, mut drawn) = (unknown_apis(discovery), Vec::new(), Value::Null);
+    let (mut answers, mut drawn) = (Vec::new(), Value::Null);
     for _ in 0..MOST_ROUNDS {
-        let output = run(json!({"release": release, "unknownApis": unknown, "answers": answers, "drawn": drawn}))?;
+        let output = run(json!({"release": release, "unknownApis": unknown_apis, "answers": answers, "drawn": drawn}))?;
         if output.questions.is_empty() {
             return Ok(Some(output));
         }

@@ -77,7 +77,8 @@ pub fn render(release: &Release, revision: u32) -> Result<Rendered> {
         looked_up.extend((!question.rendered).then(|| release.key_of(&question.about)));
         answer(release, question)
     };
-    let output = helm_tool::render(&format!("{} {revision}", release.uid()), discovery, run, answer)?;
+    let unknown_apis = helm_tool::unknown_apis(discovery);
+    let output = helm_tool::render(&format!("{} {revision}", release.uid()), &unknown_apis, run, answer)?;
     collect(release, output.ok_or_else(|| Failure::permanent(helm_tool::TOO_DEEP))?, looked_up)
 }
 

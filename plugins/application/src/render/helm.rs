@@ -1,32 +1,17 @@
 //! A chart, rendered by the `helm` tool over what the destination already has.
 
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use helm_tool::{Answer, Output, Question};
+use serde_json::{Map, json};
 
-use super::lookup::{Question, Reference};
-use super::tool::{self, Run};
+use super::lookup;
+use super::tool::Run;
 use super::{Checkout, Manifest, Rendered};
 use crate::resource::Resource;
 use crate::trouble::Trouble;
 
-/// Each lookup that depends on the answer to another takes one more run of the tool.
-const MOST_ROUNDS: usize = 10;
-
-/// docs/tools.md explains the fields.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Output {
-    questions: Vec<Question>,
-    drawn: Value,
-    pub objects: Vec<Value>,
-    pub generated: Vec<Reference>,
-    omitted: Vec<Reference>,
-    uncertain: Vec<Reference>,
-}
-
 pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Trouble> {
-    let unknown = tool::unknown_apis(checkout)?;
-    let answer = |question: Question| question.answer(checkout, &mut rendered.warnings);
+    let unknown = helm_tool::unknown_apis(checkout.discovery()?);
+    let answer = |question: &Question| lookup::answer(question, checkout, &mut rendered.warnings);
     let output = over_cluster(checkout, prepare(checkout)?, &unknown, answer)?;
     collect(checkout, output, &unknown, rendered)
 }
@@ -36,25 +21,16 @@ pub fn over_cluster(
     checkout: &Checkout,
     mut run: Run,
     unknown_apis: &[&str],
-    mut answer: impl FnMut(Question) -> Result<Value, Trouble>,
+    answer: impl FnMut(&Question) -> Result<Answer, Trouble>,
 ) -> Result<Output, Trouble> {
     // The host caches the tool's runs, random values and all. No sync may get those of an earlier one.
     let sync = checkout.started.map_or(0, |started| started.as_second());
     let release = format!("{} {} {sync}", checkout.app.object.text("/metadata/uid"), checkout.app.cluster.server);
-    let (mut answers, mut drawn) = (Vec::new(), Value::Null);
-    for _ in 0..MOST_ROUNDS {
-        let cluster = json!({"release": release, "unknownApis": unknown_apis, "answers": answers, "drawn": drawn});
+    let run = |cluster| {
         run.arguments.insert("cluster".into(), cluster);
-        let output: Output = run.output(checkout).map_err(explain_old_tool)?;
-        if output.questions.is_empty() {
-            return Ok(output);
-        }
-        drawn = output.drawn;
-        for question in output.questions {
-            answers.push(answer(question)?);
-        }
-    }
-    Err(Trouble::content(format!("helm: the chart's lookups depend on each other more than {MOST_ROUNDS} deep")))
+        run.output(checkout).map_err(explain_old_tool)
+    };
+    helm_tool::render(&release, unknown_apis, run, answer)?.ok_or_else(|| Trouble::content(helm_tool::TOO_DEEP))
 }
 
 fn collect(checkout: &Checkout, output: Output, unknown: &[&str], rendered: &mut Rendered) -> Result<(), Trouble> {
@@ -63,10 +39,10 @@ fn collect(checkout: &Checkout, output: Output, unknown: &[&str], rendered: &mut
         rendered.manifests.push(Manifest { has_generated_values, ..Manifest::new(body) });
     }
     for reference in output.omitted {
-        rendered.omitted.insert(reference.key(checkout)?);
+        rendered.omitted.insert(lookup::key(&reference, checkout)?);
     }
     for reference in output.uncertain {
-        rendered.uncertain.insert(reference.key(checkout)?, unknown.join(", "));
+        rendered.uncertain.insert(lookup::key(&reference, checkout)?, unknown.join(", "));
     }
     Ok(())
 }
@@ -88,8 +64,8 @@ fn prepare(checkout: &Checkout) -> Result<Run, Trouble> {
     let defaults = [
         ("releaseName", json!(app.object.text("/metadata/name"))),
         ("namespace", json!(Some(&app.spec.destination.namespace).filter(|namespace| !namespace.is_empty()))),
-        ("kubeVersion", json!(tool::kube_version(checkout)?)),
-        ("apiVersions", json!(tool::api_versions(checkout)?)),
+        ("kubeVersion", json!(helm_tool::kube_version(checkout.discovery()?))),
+        ("apiVersions", json!(helm_tool::api_versions(checkout.discovery()?))),
     ];
     for (name, default) in defaults {
         run.arguments.entry(name).or_insert(default);

@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use helm_tool::{Answer, Question, Reference};
 use serde_json::{Value, json};
 
-use super::lookup::{Question, Reference};
 use super::tool::Run;
-use super::{Checkout, Manifest, Rendered, helm};
+use super::{Checkout, Manifest, Rendered, helm, lookup};
 use crate::resource::Resource;
 use crate::trouble::Trouble;
 
@@ -30,7 +30,7 @@ pub fn render(checkout: &Checkout, mut run: Run, rendered: &mut Rendered) -> Res
     let built = run.output(checkout)?;
     let mut charts = Vec::new();
     for (mount, mut helm) in run.charts.clone() {
-        let generated = helm::over_cluster(checkout, helm.clone(), &[], |question| Ok(nothing(&question)))?.generated;
+        let generated = helm::over_cluster(checkout, helm.clone(), &[], |_| Ok(Answer::default()))?.generated;
         if !generated.is_empty() {
             let chart = Chart { mount, objects: helm.output(checkout)?, helm, generated };
             run.mount_file(&chart.mount, chart.stream(chart.objects.clone()));
@@ -48,7 +48,7 @@ pub fn render(checkout: &Checkout, mut run: Run, rendered: &mut Rendered) -> Res
     }
     let mut generated = Vec::new();
     for chart in &charts {
-        let answer = |question| chart.answer(checkout, question, &places);
+        let answer = |question: &Question| chart.answer(checkout, question, &places);
         let output = helm::over_cluster(checkout, chart.helm.clone(), &[], answer)?;
         generated.extend(chart.generated.iter().chain(&output.generated).map(|reference| chart.tag(reference)));
         run.mount_file(&chart.mount, chart.stream(output.objects));
@@ -69,11 +69,11 @@ impl Chart {
     fn answer(
         &self,
         checkout: &Checkout,
-        question: Question,
+        question: &Question,
         places: &BTreeMap<String, Vec<Reference>>,
-    ) -> Result<Value, Trouble> {
+    ) -> Result<Answer, Trouble> {
         if !question.rendered {
-            return Ok(nothing(&question));
+            return Ok(Answer::default());
         }
         let about = match places.get(&self.tag(&question.about)).map(Vec::as_slice).unwrap_or_default() {
             [] => question.about.clone(),
@@ -82,13 +82,11 @@ impl Chart {
                 return Err(Trouble::content(format!(
                     "helmCharts: {} is one of several copies of an object with generated values, and they would all \
                      get the same; set those values, or build each copy in an Application of its own",
-                    first.key(checkout)?
+                    lookup::key(first, checkout)?
                 )));
             }
         };
-        let mut answer = Question { about, rendered: true }.answer(checkout, &mut Vec::new())?;
-        answer["question"] = json!(question);
-        Ok(answer)
+        lookup::answer(&Question { about, rendered: true }, checkout, &mut Vec::new())
     }
 
     /// YAML documents for Kustomize.
@@ -104,10 +102,6 @@ impl Chart {
         }
         stream.into()
     }
-}
-
-fn nothing(question: &Question) -> Value {
-    json!({"question": question, "own": [], "others": []})
 }
 
 /// Over a cluster the tool gives only `data`, but a patch names the keys where the chart has them.

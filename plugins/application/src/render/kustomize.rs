@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::tool::{self, Run};
+use super::tool::Run;
 use super::{Checkout, Rendered, inflation};
 use crate::trouble::Trouble;
 
@@ -10,8 +10,8 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
     let mut run = Run::new("kustomize", checkout, &checkout.source.kustomize)?;
     run.arguments.extend(build_options(&checkout.app.config.kustomize_build_options)?);
     if run.arguments.contains_key("enableHelm") {
-        run.arguments.entry("kubeVersion").or_insert(json!(tool::kube_version(checkout)?));
-        run.arguments.entry("apiVersions").or_insert(json!(tool::api_versions(checkout)?));
+        run.arguments.entry("kubeVersion").or_insert(json!(helm_tool::kube_version(checkout.discovery()?)));
+        run.arguments.entry("apiVersions").or_insert(json!(helm_tool::api_versions(checkout.discovery()?)));
     } else {
         // These reach only `helmCharts`.
         run.arguments.retain(|name, _| name != "kubeVersion" && name != "apiVersions");

@@ -138,25 +138,6 @@ fn is_file_at(mount: &Mount, place: &str) -> bool {
     matches!(mount, Mount::File { path, .. } if path == place)
 }
 
-/// Both `apps/v1` and `apps/v1/Deployment`, sorted.
-pub fn api_versions(checkout: &Checkout) -> Result<Vec<String>, Trouble> {
-    let kinds = checkout.discovery()?.kinds.iter();
-    let both = kinds.flat_map(|kind| [kind.api_version.clone(), format!("{}/{}", kind.api_version, kind.kind)]);
-    let named = both.filter(|name| !name.ends_with('/'));
-    Ok(named.collect::<std::collections::BTreeSet<_>>().into_iter().collect())
-}
-
-/// The APIs that are registered, but whose kinds have never been seen.
-pub fn unknown_apis<'a>(checkout: &'a Checkout) -> Result<Vec<&'a str>, Trouble> {
-    let unknown = checkout.discovery()?.kinds.iter().filter(|kind| kind.kind.is_empty());
-    Ok(unknown.map(|kind| &*kind.api_version).collect())
-}
-
-/// Without a vendor's suffix, which would fail a chart's `kubeVersion: ">=1.25.0"` as a pre-release.
-pub fn kube_version<'a>(checkout: &'a Checkout) -> Result<&'a str, Trouble> {
-    Ok(checkout.discovery()?.version.split(['-', '+']).next().unwrap_or_default())
-}
-
 /// The variables hold the revision, and would otherwise spoil the tool's cache for no use.
 pub fn uses_variables(options: &Map<String, Value>) -> bool {
     options.values().any(|option| option.to_string().contains('$'))
@@ -174,7 +155,7 @@ pub fn variables(checkout: &Checkout) -> Result<Value, Trouble> {
         "ARGOCD_APP_SOURCE_PATH": source.path,
         "ARGOCD_APP_SOURCE_REPO_URL": source.repo_url,
         "ARGOCD_APP_SOURCE_TARGET_REVISION": source.target_revision,
-        "KUBE_VERSION": kube_version(checkout)?.trim_start_matches('v'),
-        "KUBE_API_VERSIONS": api_versions(checkout)?.join(","),
+        "KUBE_VERSION": helm_tool::kube_version(checkout.discovery()?).trim_start_matches('v'),
+        "KUBE_API_VERSIONS": helm_tool::api_versions(checkout.discovery()?).join(","),
     }))
 }
