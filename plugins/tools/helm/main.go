@@ -118,6 +118,7 @@ func (a *arguments) prepare(loaded *chart.Chart, values map[string]any) (*instal
 		options.Revision = max(a.Operator.Revision, 1)
 		options.IsInstall, options.IsUpgrade = options.Revision == 1, options.Revision > 1
 		addStatusFile(loaded)
+		visit(loaded, dropRemoteSchemas)
 	}
 	if err := chartutil.ValidateReleaseName(options.Name); err != nil {
 		return nil, fmt.Errorf("releaseName %q: %w", options.Name, err)

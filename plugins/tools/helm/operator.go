@@ -49,7 +49,10 @@ const (
 	statusFile = "templates/wasmop.status/NOTES.txt"
 )
 
-var statusDefinition = regexp.MustCompile(`\{\{-?\s*define\s+"wasmop\.status"`)
+var (
+	statusDefinition = regexp.MustCompile(`\{\{-?\s*define\s+"wasmop\.status"`)
+	remoteReference  = regexp.MustCompile(`"\$ref"(\s*:\s*"https?://)`)
+)
 
 func (o *operator) values(environment guest.Variables) (map[string]any, error) {
 	functions := sprig.TxtFuncMap()
@@ -76,6 +79,13 @@ func (o *operator) values(environment guest.Variables) (map[string]any, error) {
 func addStatusFile(loaded *chart.Chart) {
 	if slices.ContainsFunc(loaded.Templates, func(file *common.File) bool { return statusDefinition.Match(file.Data) }) {
 		loaded.Templates = append(loaded.Templates, &common.File{Name: statusFile, Data: []byte(`{{ include "wasmop.status" . }}`)})
+	}
+}
+
+// dropRemoteSchemas lets any value pass where a schema refers to a URL, which cannot be fetched.
+func dropRemoteSchemas(each *chart.Chart) {
+	if each.Schema != nil {
+		each.Schema = remoteReference.ReplaceAll(each.Schema, []byte(`"x-ref"$1`))
 	}
 }
 

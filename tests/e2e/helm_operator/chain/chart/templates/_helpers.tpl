@@ -1,0 +1,7 @@
+{{- define "endpoint" }}
+{{- lookup "example.test/v1" "Database" .Release.Namespace .Release.Name | dig "status" "endpoint" "" }}
+{{- end }}
+
+{{- define "wasmop.status" }}
+endpoint: {{ include "endpoint" . }}
+{{- end }}

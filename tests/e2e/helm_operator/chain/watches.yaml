@@ -1,0 +1,1 @@
+- {group: example.test, version: v1, kind: Chain, chart: chart}

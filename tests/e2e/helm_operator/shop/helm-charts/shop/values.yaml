@@ -1,0 +1,4 @@
+image: {name: unset, tag: "1"}
+limit: 1
+migration: succeed
+cache: {enabled: true}
