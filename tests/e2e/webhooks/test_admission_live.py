@@ -251,7 +251,7 @@ def test_only_an_active_reconciler_admits_and_only_with_its_last_good_plugin(
     fleet.wait("RollingOut")
     second.wait_log("reconciler ready", reason="RollingOut")
     assert "from first" in attempt(api, one)[1]
-    fleet.apply(rollout={})
+    fleet.apply(rollout={"attempt": 0})
     eventually(lambda: "from second" in attempt(api, one)[1], "the new plugin answering")
 
     for mode in ("suspended", "active", "observe"):
