@@ -113,7 +113,7 @@ impl Pass<'_> {
         let inputs = Inputs { parent, snapshot, policy: context.policy };
         let (steps, evidence) = clean_up.steps(inputs, snapshot, history);
         let children = look_up::decide_all(context, snapshot, steps, &evidence, history).await;
-        let plan = Plan { parent: inputs.edit_record(), children, refusal: None, evidence };
+        let plan = Plan { parent: inputs.edit_record(), children, sequential: false, refusal: None, evidence };
         let outcome = self.executor.execute(plan).await?;
         self.report(snapshot, |reporter| reporter.of_clean_up(clean_up, outcome))
     }
@@ -146,7 +146,7 @@ impl Pass<'_> {
             Ok(steps) => (look_up::decide_all(context, snapshot, steps, &evidence, history).await, None),
             Err(refusal) => (Vec::new(), Some(refusal)),
         };
-        Plan { parent, children, refusal, evidence }
+        Plan { parent, children, sequential: answer.options.sequential, refusal, evidence }
     }
 
     /// A new child's name is not looked up until it turns out to be taken. The planner then says what that means. The

@@ -12,15 +12,17 @@ use crate::host::Host;
 use crate::{Child, Cluster, Effect, Level, Result};
 
 /// What a call was given, and its way to everything outside the sandbox.
+#[derive(Clone)]
 pub struct Context {
     pub(crate) parent: Value,
     pub(crate) config: Value,
-    pub(crate) children: Children,
+    pub(crate) children: Rc<Children>,
     pub(crate) last_pass: Option<Vec<Outcome>>,
     pub(crate) action: Option<Action>,
     pub(crate) unobserved: Option<String>,
     pub(crate) orphaning: bool,
     pub(crate) previewing: bool,
+    pub(crate) memo: Option<String>,
     pub(crate) host: Rc<dyn Host>,
 }
 
@@ -59,12 +61,13 @@ impl Context {
         Self {
             parent: object,
             config,
-            children: Children::default(),
+            children: Rc::default(),
             last_pass: None,
             action: None,
             unobserved: None,
             orphaning: false,
             previewing: false,
+            memo: None,
             host,
         }
     }
@@ -99,6 +102,11 @@ impl Context {
     /// so a plugin that works in steps should return the objects of all its steps.
     pub fn previewing(&self) -> bool {
         self.previewing
+    }
+
+    /// The [`memo`](crate::Response::memo) of the last call. A restart or a change of plugin forgets it.
+    pub fn memo(&self) -> Option<&str> {
+        self.memo.as_deref()
     }
 
     /// The first child of this type and name.

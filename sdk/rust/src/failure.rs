@@ -22,12 +22,14 @@ pub struct Failure {
     pub status: Option<Box<Value>>,
     /// Events besides the failure's own.
     pub events: Vec<Event>,
+    /// As [`Response::memo`](crate::Response::memo).
+    pub memo: Option<Box<str>>,
 }
 
 impl Failure {
     /// A failure that is retried with backoff.
     pub fn transient(message: impl Into<String>) -> Self {
-        Self { message: message.into(), permanent: false, reason: None, status: None, events: Vec::new() }
+        Self { message: message.into(), permanent: false, reason: None, status: None, events: Vec::new(), memo: None }
     }
 
     /// A failure that waits for the parent, or something the call read, to change.

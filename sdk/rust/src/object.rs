@@ -33,6 +33,8 @@ pub struct ObjectOptions {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
+    pub ignore_controller: bool,
+    #[serde(skip_serializing_if = "is_default")]
     pub recreate: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub hold: bool,
@@ -172,6 +174,12 @@ impl Object {
     /// Names a field manager of the tool that adoption replaces. Its fields go unless the manifest has them.
     pub fn replaces(mut self, manager: impl Into<String>) -> Self {
         self.options.replaces.push(manager.into());
+        self
+    }
+
+    /// With `delete` and `adopt`: whether to delete it even if it has a controller, as a Deployment's Pod does.
+    pub fn ignore_controller(mut self, ignore: bool) -> Self {
+        self.options.ignore_controller = ignore;
         self
     }
 

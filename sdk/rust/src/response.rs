@@ -25,6 +25,10 @@ pub struct Response<Status = Value> {
     pub prune: bool,
     /// Why the pending action was not taken.
     pub refuse_action: Option<String>,
+    /// Text for the next call, which the host keeps in memory and shows to nobody else.
+    pub memo: Option<String>,
+    /// Whether an object is written only if all those before it were.
+    pub sequential: bool,
 }
 
 /// A step in a parent's deletion. Children that are not listed stay until it is done.
@@ -48,6 +52,8 @@ impl<Status> Default for Response<Status> {
             parent_patch: None,
             prune: true,
             refuse_action: None,
+            memo: None,
+            sequential: false,
         }
     }
 }
@@ -123,6 +129,8 @@ impl<Status> Response<Status> {
             parent_patch: self.parent_patch,
             prune: self.prune,
             refuse_action: self.refuse_action,
+            memo: self.memo,
+            sequential: self.sequential,
         }
     }
 }

@@ -46,6 +46,7 @@ pub struct Call {
     unobserved: Option<String>,
     orphaning: bool,
     previewing: bool,
+    memo: Option<String>,
     review: Review,
     world: FakeWorld,
 }
@@ -74,6 +75,7 @@ impl Call {
             unobserved: None,
             orphaning: false,
             previewing: false,
+            memo: None,
             world,
         }
     }
@@ -105,6 +107,11 @@ impl Call {
     /// Says that the call is a preview.
     pub fn previewing(self) -> Self {
         Self { previewing: true, ..self }
+    }
+
+    /// Gives it the memo of an earlier call.
+    pub fn memo(self, memo: Option<String>) -> Self {
+        Self { memo, ..self }
     }
 
     /// Adds an object that can be read, on every cluster.
@@ -240,19 +247,31 @@ impl Call {
         let parent = Stored { object: self.parent.clone(), cluster: Some(cluster_name(None)), health: None };
         self.world.objects.stored.push(parent);
         let Self {
-            plugin, parent, config, children, last_pass, action, unobserved, orphaning, previewing, world, ..
+            plugin,
+            parent,
+            config,
+            children,
+            last_pass,
+            action,
+            unobserved,
+            orphaning,
+            previewing,
+            memo,
+            world,
+            ..
         } = self;
         function(
             &plugin,
             &Context {
                 parent,
                 config,
-                children,
+                children: children.into(),
                 last_pass,
                 action,
                 unobserved,
                 orphaning,
                 previewing,
+                memo,
                 host: Rc::new(world),
             },
         )

@@ -236,6 +236,7 @@ fn written(options: ObjectOptions) -> Value {
         wave,
         adopt,
         replaces,
+        ignore_controller,
         recreate,
         hold,
         when_dropped,
@@ -256,6 +257,7 @@ fn written(options: ObjectOptions) -> Value {
         "cluster": cluster, "wave": wave, "adopt": adopt, "replaces": replaces, "recreate": recreate, "hold": hold,
         "whenDropped": when_dropped, "whenParentDeleted": when_parent_deleted, "keepLive": keep_live,
         "remove": remove, "fingerprint": fingerprint, "propagation": propagation, "applyAs": apply_as,
+        "ignoreController": ignore_controller,
         "patch": patch, "subresource": subresource, "optional": optional, "readyWhen": ready_when,
     })
 }

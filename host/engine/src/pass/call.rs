@@ -26,6 +26,7 @@ pub fn request(
     snapshot: &Snapshot,
     history: &History,
     action: Option<Action>,
+    memo: Option<String>,
 ) -> Request {
     let children = snapshot.family.children.iter().map(|(key, child)| (key, child, false));
     let adoptees = snapshot.adoptees.iter().map(|(key, adoptee)| (key, &adoptee.child, true));
@@ -39,6 +40,7 @@ pub fn request(
     });
     let options = RequestOptions {
         action,
+        memo,
         unobserved: snapshot.unobserved.as_ref().map(|cause| cause.message.clone()),
         orphaning: history.cascade == Some(Cascade::Orphan),
         // A recording is to show the call that the operator would make.

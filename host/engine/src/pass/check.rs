@@ -23,8 +23,8 @@ pub async fn call_and_check(
 ) -> Result<(Answer, Result<Desired, Setback>), Stop> {
     let (context, mut calls) = (executor.context, 0);
     loop {
-        let request =
-            call::request(context, &context.setup.config, &executor.parent, snapshot, history, action.clone());
+        let (config, memo) = (&context.setup.config, history.memo(context.policy));
+        let request = call::request(context, config, &executor.parent, snapshot, history, action.clone(), memo);
         let mut answer = call::call(context, plugin, snapshot, request, context.policy.preview).await;
         answer.action = action.as_ref().map(|action| action.id.clone());
         calls += 1;

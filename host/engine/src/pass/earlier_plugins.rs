@@ -34,7 +34,7 @@ pub async fn ask(
         // Code that the Reconciler's keys would no longer accept does not run.
         let is_trusted = policy.spec.with_plugin_of(&setup.spec).is_some();
         let Some(plugin) = setup.plugin.as_ref().filter(|_| is_trusted && !theirs.is_empty()) else { continue };
-        let request = call::request(context, &setup.config, parent, snapshot, &memory.history, None);
+        let request = call::request(context, &setup.config, parent, snapshot, &memory.history, None, None);
         let mut answer = call::call(context, plugin, snapshot, request, true).await;
         let is_in_doubt = answer.failed_read.is_some() || answer.partial_discovery.is_some();
         if answer.failure.is_some() || answer.waits() || is_in_doubt {

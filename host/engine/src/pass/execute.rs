@@ -42,9 +42,18 @@ impl<'a> Executor<'a> {
         let edited = self.edit_parent(plan.parent).await?;
         let mut outcome =
             Outcome { edited, taken: Vec::new(), stop: plan.refusal.map(Stop::Failed), evidence: plan.evidence };
-        for (step, decision) in plan.children {
+        let mut unwritten = None;
+        for (step, mut decision) in plan.children {
+            if let Some(earlier) = unwritten.filter(|_| decision.verb().is_some()) {
+                decision = StepResult::Waiting(format!("{} waits for {earlier}", step.key)).into();
+            }
             match self.take(&step, &decision).await {
-                Ok(executed) => outcome.taken.push((step, decision, executed)),
+                Ok(executed) => {
+                    if plan.sequential && unwritten.is_none() && !executed.result.is_carried_out() {
+                        unwritten = Some(step.key);
+                    }
+                    outcome.taken.push((step, decision, executed));
+                }
                 Err(stop) => return Ok(Outcome { stop: Some(stop), ..outcome }),
             }
         }

@@ -165,6 +165,9 @@ pub struct RequestOptions {
     /// may return the objects of all of them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub previewing: bool,
+    /// The `memo` of the last call. A restart or a change of plugin forgets it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memo: Option<String>,
 }
 
 /// A request for a declared action.
@@ -198,6 +201,10 @@ pub struct ResponseOptions {
     pub prune: Option<bool>,
     /// Why the pending action was not taken.
     pub refuse_action: Option<String>,
+    /// Text for the next call, which the host keeps in memory and shows to nobody else.
+    pub memo: Option<String>,
+    /// An object is written only if all those before it were.
+    pub sequential: bool,
 }
 
 /// Of a `failure`.
@@ -206,6 +213,8 @@ pub struct ResponseOptions {
 pub struct FailureOptions {
     /// The reason of the condition and the Event, in UpperCamelCase. `PluginFailed` by default.
     pub reason: Option<String>,
+    /// As of a response.
+    pub memo: Option<String>,
 }
 
 /// Of an `object`.
@@ -220,6 +229,8 @@ pub struct ObjectOptions {
     pub adopt: bool,
     /// With `adopt`: the field managers of the tool that is replaced. Their fields go unless the manifest has them.
     pub replaces: Vec<String>,
+    /// With `delete` and `adopt`: delete it even if it has a controller, as a Deployment's Pod does.
+    pub ignore_controller: bool,
     /// Delete it and make it again when an immutable field changes. A kind that holds data also needs `whenDropped: delete`.
     pub recreate: bool,
     /// Hold it with a finalizer until one call has seen it being deleted.

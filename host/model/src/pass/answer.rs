@@ -130,6 +130,7 @@ fn failed(failure: Failure) -> Result<Answer, Verdict> {
             Reason::Plugin(reason_or(options.reason.as_deref().unwrap_or_default(), Reason::PLUGIN_FAILED).into()),
             failure.message,
         )),
+        options: ResponseOptions { memo: options.memo, ..ResponseOptions::default() },
         ..Answer::default()
     })
 }

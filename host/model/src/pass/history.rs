@@ -59,6 +59,8 @@ pub struct History {
     /// Children whose write got no answer, and may exist although no cache shows them yet.
     pub uncertain: Vec<ChildKey>,
     pub last_pass: Option<Vec<Outcome>>,
+    /// What the last call left for the next, with the revision of the plugin that may read it.
+    memo: Option<(Arc<str>, Box<str>)>,
     /// Hashes of the last pass's Events.
     events: Vec<u64>,
     runaway: (usize, u32),
@@ -242,6 +244,19 @@ impl History {
         outcomes.shrink_to_fit();
         self.last_pass = Some(outcomes);
         is_news
+    }
+
+    pub fn memo(&self, policy: Policy) -> Option<String> {
+        let (revision, memo) = self.memo.as_ref()?;
+        (*revision == policy.clearance.revision).then(|| memo.to_string())
+    }
+
+    /// A plugin that goes from step to step is not slowed as one that repeats itself is.
+    pub fn note_memo(&mut self, memo: Option<&str>, has_made_progress: bool, policy: Policy) {
+        if has_made_progress && memo.is_some() && self.churn.values().all(|churn| churn.writes <= FREE_WRITES) {
+            self.repeats = 0;
+        }
+        self.memo = memo.map(|memo| (policy.clearance.revision.clone(), memo.into()));
     }
 
     /// Those that the last pass did not also have, as far as the rate allows.

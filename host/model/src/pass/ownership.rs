@@ -28,7 +28,7 @@ pub fn refusal(wanted: &Wanted, live: &Value, other_parent: Option<&str>, family
         (Some(parent), _) => {
             format!("is a child of {parent}; have that one release it, or give one of the two another name")
         }
-        (_, Some(owner)) => format!(
+        (_, Some(owner)) if wanted.makes_a_child() || !wanted.options.ignore_controller => format!(
             "is controlled by {} {}; give it another name",
             json::text(&owner["kind"]),
             json::text(&owner["name"])

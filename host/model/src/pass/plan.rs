@@ -28,6 +28,8 @@ pub struct Plan<'a> {
     pub parent: ParentEdit,
     /// In the order in which they are taken.
     pub children: Vec<(Step<'a>, Decision)>,
+    /// A write is made only if those before it were.
+    pub sequential: bool,
     /// Why no child may be written, if that is so.
     pub refusal: Option<Verdict>,
     /// What its deletions rest on.

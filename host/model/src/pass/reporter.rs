@@ -45,6 +45,9 @@ pub struct Reporter<'a> {
 
 impl Reporter<'_> {
     pub fn of_setback(mut self, setback: Setback, answer: Answer) -> Report {
+        if !matches!(setback, Setback::Unfinished) {
+            self.history.note_memo(answer.options.memo.as_deref(), false, self.inputs.policy);
+        }
         let report = match setback {
             Setback::Failed(failure) => self.of_failure(failure, answer),
             Setback::Refused(refusal) => {
@@ -86,6 +89,8 @@ impl Reporter<'_> {
         let edit = self.edit_after_children(answer, wanted, &done);
         let is_settled = done.iter().all(Done::is_settled) && edit.patch.is_none();
         report.edit = Some(edit);
+        let has_written = done.iter().any(|done| matches!(done.result, StepResult::Applied | StepResult::Deleted));
+        self.history.note_memo(answer.options.memo.as_deref(), has_written, policy);
         report.again |= self.history.note_outcomes(done.into_iter().filter_map(Done::outcome).collect());
         // The call has seen them being deleted.
         report.unhold(family, |child| child.object.deleting);

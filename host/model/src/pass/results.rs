@@ -54,6 +54,12 @@ pub struct Executed {
     pub is_uncertain: bool,
 }
 
+impl StepResult {
+    pub fn is_carried_out(&self) -> bool {
+        matches!(self, Self::Unchanged | Self::Applied | Self::Deleted | Self::Released | Self::Left | Self::Withheld)
+    }
+}
+
 impl From<StepResult> for Executed {
     fn from(result: StepResult) -> Self {
         Self { result, latest: None, has_written: false, is_uncertain: false }

@@ -47,6 +47,7 @@ struct RequestOptions {
     orphaning: bool,
     #[serde(default)]
     previewing: bool,
+    memo: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -54,6 +55,10 @@ struct RequestOptions {
 struct ResponseOptions {
     prune: bool,
     refuse_action: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memo: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    sequential: bool,
 }
 
 /// The host puts the last error line into the message of a trap.
@@ -88,16 +93,17 @@ fn context(request: wit::Request) -> crate::Result<&'static Context> {
         })
     };
     let last_pass = request.last_pass.map(|pass| pass.into_iter().map(outcome).collect::<crate::Result<_>>());
-    let RequestOptions { action, unobserved, orphaning, previewing } = parse(&request.options)?;
+    let RequestOptions { action, unobserved, orphaning, previewing, memo } = parse(&request.options)?;
     Ok(Box::leak(Box::new(Context {
         parent: parse(&request.parent)?,
         config: parse(&request.config)?,
-        children,
+        children: children.into(),
         last_pass: last_pass.transpose()?,
         action,
         unobserved,
         orphaning,
         previewing,
+        memo,
         host: Rc::new(Imports),
     })))
 }
@@ -125,7 +131,12 @@ impl From<Response> for wit::Response {
             events: response.events,
             requeue_after_millis: response.requeue_after.map(|after| after.as_millis().try_into().unwrap_or(u64::MAX)),
             parent_patch: response.parent_patch.as_ref().map(text),
-            options: text(&ResponseOptions { prune: response.prune, refuse_action: response.refuse_action }),
+            options: text(&ResponseOptions {
+                prune: response.prune,
+                refuse_action: response.refuse_action,
+                memo: response.memo,
+                sequential: response.sequential,
+            }),
         }
     }
 }
@@ -138,12 +149,16 @@ impl From<&crate::Object> for types::Object {
 
 impl From<Failure> for wit::Failure {
     fn from(failure: Failure) -> Self {
+        let mut options = json!({"reason": failure.reason});
+        if let Some(memo) = failure.memo {
+            options["memo"] = json!(memo);
+        }
         Self {
             message: failure.message,
             permanent: failure.permanent,
             status: failure.status.as_deref().map(text),
             events: failure.events,
-            options: text(&json!({"reason": failure.reason})),
+            options: text(&options),
         }
     }
 }

@@ -204,7 +204,7 @@ pub fn http_request(request: &http::Request<Bytes>) -> Value {
 
 pub fn result(called: &Called) -> Value {
     let whole = |text: &Option<String>| text.as_deref().map(|text| json::parse(text).unwrap_or_else(|_| text.into()));
-    without_blanks(match &called.result {
+    let mut result = match &called.result {
         Ok(Ok((response, done))) => json!({
             "objects": response.objects.iter().map(object).collect::<Value>(),
             "status": whole(&response.status),
@@ -222,7 +222,10 @@ pub fn result(called: &Called) -> Value {
             "options": options(&failure.options),
         }),
         Err(stopped) => json!({"stopped": stopped.to_string()}),
-    })
+    };
+    // It may hold secrets in any form.
+    json::remove(&mut result, "/options/memo");
+    without_blanks(result)
 }
 
 #[cfg(test)]
