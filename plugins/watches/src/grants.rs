@@ -26,6 +26,7 @@ pub struct Grants {
     role: Vec<(String, String, Vec<Value>)>,
     watch: Watch,
     manage: Rules,
+    patch: Rules,
     read: Rules,
 }
 
@@ -36,7 +37,7 @@ impl Grants {
     /// Nothing yet.
     pub fn new(files: &dyn Files, watch: &Watch) -> Result<Self, String> {
         let (crds, role) = (crds::of_project(files)?, role(files)?);
-        Ok(Self { crds, role, watch: watch.clone(), manage: Rules::new(), read: Rules::new() })
+        Ok(Self { crds, role, watch: watch.clone(), manage: Rules::new(), patch: Rules::new(), read: Rules::new() })
     }
 
     /// Asks to write a kind that the plugin has found in the project.
@@ -49,6 +50,23 @@ impl Grants {
     pub fn read(&mut self, api_version: &str, kind: &str, namespaces: Namespaces) {
         let resource = self.resource(kinds::group_of(api_version), kind);
         add(&mut self.read, resource, namespaces);
+    }
+
+    /// Asks to set fields of objects that are somebody else's.
+    pub fn patch(&mut self, api_version: &str, kind: &str, namespaces: Namespaces) {
+        let resource = self.resource(kinds::group_of(api_version), kind);
+        add(&mut self.patch, resource, namespaces);
+    }
+
+    pub fn read_logs(&mut self, namespaces: Namespaces) {
+        add(&mut self.read, (String::new(), "pods/log".into()), namespaces);
+    }
+
+    /// Asks to patch all that it has asked to manage so far.
+    pub fn patch_what_is_managed(&mut self) {
+        for (resource, namespaces) in &self.manage {
+            self.patch.entry(resource.clone()).or_default().extend(namespaces.clone());
+        }
     }
 
     /// Asks for what the project's RBAC role allows, less what only operator-sdk's manager needs. A scaffolded role
@@ -74,7 +92,11 @@ impl Grants {
 
     /// Shaped like a Reconciler's `permissions`.
     pub fn permissions(&self) -> Value {
-        json!({"manage": self.rules(&self.manage), "read": self.rules(&self.read)})
+        let mut permissions = json!({"manage": self.rules(&self.manage), "read": self.rules(&self.read)});
+        if !self.patch.is_empty() {
+            permissions["patch"] = self.rules(&self.patch).into();
+        }
+        permissions
     }
 
     fn resource(&self, group: &str, kind: &str) -> (String, String) {
