@@ -1,13 +1,16 @@
+mod drafts;
+
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::anyhow;
+use drafts::Draft;
 use serde_json::{Value, json};
 use wasmop_engine::Described;
 use wasmop_engine::loader::Loaded;
+use wasmop_model::Kind;
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::interface::options::Served;
-use wasmop_model::reconciler::{Artifact, Limits, Location};
-use wasmop_model::{Kind, json, reconciler};
+use wasmop_model::reconciler::{Artifact, Limits};
 use wasmop_sandbox::{Role, Shape};
 use wasmop_sources::EntryKind;
 
@@ -67,56 +70,21 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         return arguments.output.print(&summary(&plugin, &shape, size));
     }
 
-    let is_asked_for = |served: &&Served| spec.as_ref().is_none_or(|spec| spec.target.kind().kind == served.kind);
-    let mut kinds = Vec::new();
-    for served in plugin.options.serves.iter().filter(is_asked_for) {
+    let mut drafts = Vec::new();
+    for served in &plugin.options.serves {
         let kind = spec.as_ref().map_or(Kind::new(&served.api_version, &served.kind), |spec| spec.target.kind());
-        let mut target = json!(served);
-        target["apiVersion"] = json!(kind.api_version);
-        if let Some(Value::Object(selector)) = target.get_mut("selector") {
-            selector.retain(|_, part| *part != json!({}) && *part != json!([]));
+        if kind.kind == served.kind {
+            let served = Served { api_version: kind.api_version.clone(), ..served.clone() };
+            drafts.push(Draft { target: json!(served), plugin: describe(Some(kind)).await? });
         }
-        kinds.push((target, describe(Some(kind)).await?));
     }
-    let is_named_by_kind = plugin.options.serves.len() > 1;
-    if kinds.is_empty() {
-        kinds.push((json!(plugin.options.target), plugin));
+    if drafts.is_empty() {
+        drafts.push(Draft { target: json!(plugin.options.target), plugin });
     }
     if arguments.crds {
-        let mut crds: Vec<Value> = Vec::new();
-        for crd in kinds.iter().flat_map(|(_, plugin)| &plugin.crds) {
-            if !crds.iter().any(|known| known["metadata"]["name"] == crd["metadata"]["name"]) {
-                crds.push(crd.clone());
-            }
-        }
-        return arguments.output.print_objects(&crds);
+        return arguments.output.print_objects(&drafts::crds(&drafts));
     }
-
-    let mut reconcilers: Vec<Value> = Vec::new();
-    for (target, plugin) in &kinds {
-        ensure!(!target.is_null(), "the plugin does not say which kind it is for; write its Reconciler by hand");
-        let is_taken = |name: &str| reconcilers.iter().any(|other| other["metadata"]["name"] == name);
-        let name = name_of(plugin, is_named_by_kind.then(|| json::text(&target["kind"])), is_taken);
-        let mut shown = json!({
-            "apiVersion": reconciler::API_VERSION,
-            "kind": reconciler::KIND,
-            "metadata": {"name": name},
-            "spec": {"for": target, "plugin": {"source": source(plugin, &artifact)?}, "permissions": plugin.permissions},
-        });
-        let own_tools = spec.as_ref().map(|spec| spec.tools.clone()).unwrap_or_default();
-        let tools = arguments.tools.choose(own_tools, &plugin.options.tools);
-        for name in &plugin.options.tools {
-            shown["spec"]["tools"][name] = json!({"source": tool_source(name, tools.get(name), &artifact)?});
-        }
-        if let Some(spec) = spec.as_ref().filter(|spec| !spec.config.is_empty()) {
-            shown["spec"]["config"] = json!(spec.config);
-        }
-        if let Some(verify) = &artifact.verify {
-            shown["spec"]["plugin"]["verify"] = json!({"publicKeys": verify.public_keys});
-        }
-        reconcilers.push(shown);
-    }
-    match &reconcilers[..] {
+    match &drafts::reconcilers(&drafts, &artifact, spec.as_deref(), &arguments.tools)?[..] {
         [only] => arguments.output.print(only),
         several => arguments.output.print_objects(several),
     }
@@ -148,36 +116,4 @@ fn summary(plugin: &Described, shape: &Shape, size: usize) -> Value {
     }
     json_patch::merge(&mut summary, &json!(plugin.options));
     summary
-}
-
-fn name_of(plugin: &Described, kind: Option<&str>, is_taken: impl Fn(&str) -> bool) -> String {
-    let name = match kind {
-        Some(kind) if !kind.eq_ignore_ascii_case(&plugin.name) => format!("{:.30}-{kind}", plugin.name),
-        _ => plugin.name.clone(),
-    };
-    let name = name.to_lowercase().replace(|letter: char| !letter.is_ascii_alphanumeric(), "-");
-    let (mut chosen, mut number) = (format!("{name:.63}").trim_matches('-').to_owned(), 1);
-    while is_taken(&chosen) {
-        number += 1;
-        chosen = format!("{:.58}-{number}", name.trim_matches('-'));
-    }
-    chosen
-}
-
-fn source(plugin: &Described, artifact: &Artifact) -> anyhow::Result<String> {
-    Ok(match artifact.location().map_err(anyhow::Error::msg)? {
-        // What was inspected is what runs.
-        Location::Registry(reference) => format!("oci://{}", reference.with_digest(&plugin.loaded.digest)),
-        Location::File(path) => std::path::absolute(path)?.display().to_string(),
-    })
-}
-
-fn tool_source(name: &str, tool: Option<&Artifact>, plugin: &Artifact) -> anyhow::Result<String> {
-    let remedy = format!("give --tool {name:.80}=FILE|REF");
-    let tool = tool.with_context(|| format!("the plugin runs a tool that is not in tools/ beside wasmop; {remedy}"))?;
-    let Location::File(path) = tool.location().map_err(anyhow::Error::msg)? else { return Ok(tool.source.clone()) };
-    if let Ok(Location::Registry(_)) = plugin.location() {
-        tracing::warn!("a host in a cluster cannot load {}; push it, and {remedy}", path.display());
-    }
-    Ok(std::path::absolute(path)?.display().to_string())
 }

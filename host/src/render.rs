@@ -105,7 +105,11 @@ fn nearest_project(files: &[PathBuf]) -> Option<PathBuf> {
 async fn take_parent(objects: &mut Vec<(&Path, Value)>, subject: &Subject, files: &[PathBuf]) -> anyhow::Result<Case> {
     let (target, mapped) = match subject.target() {
         Some(target) => (Some(target), true),
-        None => (subject.own_kind().await?, false),
+        None => {
+            let own = subject.own_kinds().await?;
+            let given = objects.iter().find_map(|(_, object)| own.iter().find(|kind| object["kind"] == kind.kind));
+            (given.or(own.first()).cloned(), false)
+        }
     };
     // With no Reconciler, the plugin's kind may be mapped under any API group.
     let is_parent = |(_, object): &(&Path, Value)| {

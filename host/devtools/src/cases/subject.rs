@@ -43,11 +43,13 @@ impl Subject {
         self.reconciler.as_ref().map(|(_, spec)| spec.target.kind())
     }
 
-    /// The kind that the plugin names when it is told of none.
-    pub async fn own_kind(&self) -> anyhow::Result<Option<Kind>> {
+    /// The kinds that the plugin names when it is told of none.
+    pub async fn own_kinds(&self) -> anyhow::Result<Vec<Kind>> {
         let limits = Limits::PLUGIN;
         let described = Described::new(self.loaded.clone(), None, "{}".into(), limits).await;
-        Ok(described.map_err(|cause| anyhow!("{}: {cause}", self.artifact.source))?.declaration.options.target)
+        let options = described.map_err(|cause| anyhow!("{}: {cause}", self.artifact.source))?.declaration.options;
+        let served = options.serves.iter().map(|served| Kind::new(&served.api_version, &served.kind));
+        Ok(options.target.into_iter().chain(served).collect())
     }
 
     /// The Reconciler's spec as this case and the command line change it.

@@ -1,0 +1,83 @@
+"""`new`, `build`, `test`, `render` and `inspect` on a project with watches.yaml."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from projects import Author
+from testbed import DIST
+
+
+@pytest.fixture(scope="module")
+def author(testbed):
+    return Author(testbed)
+
+
+@pytest.mark.parametrize("language", ["helm", "ansible"])
+def test_a_new_project_is_built_tested_and_pushed_with_no_other_program(
+    author, registry, tmp_path, language
+):
+    def wasmop(line):
+        return author.shell(f"PATH={author.wasmop.parent}; {line}", tmp_path)
+
+    wasmop(f"wasmop new cache --lang {language}")
+    done = wasmop("wasmop build cache -o cache.wasm && wasmop test cache")
+    assert "1 passed" in done.stdout and "WARN" not in done.stderr
+    pushed = wasmop(f"wasmop push cache.wasm oci://{registry.address}/cache:{language}").stdout
+
+    shown = yaml.safe_load(wasmop(f"wasmop inspect {pushed}").stdout)
+    assert shown["crds"] == ["greetings.example.com"]
+    assert {path.split("/")[0] for path in shown["packed"]["files"]} == {
+        "watches.yaml",
+        {"helm": "chart", "ansible": "roles"}[language],
+    }
+
+
+def test_a_project_with_two_kinds_and_no_reconciler(author, tmp_path):
+    author.shell("wasmop new shop --lang helm && rm shop/reconciler.yaml", tmp_path)
+    project = tmp_path / "shop"
+    selector = {"matchLabels": {"tier": "gold"}}
+    second = {"group": "example.com", "version": "v1", "kind": "Farewell", "chart": "chart"}
+    with (project / "watches.yaml").open("a") as watches:
+        watches.write(f"- {json.dumps({**second, 'selector': selector})}\n")
+    sample = project / "config" / "samples" / "farewell.yaml"
+    sample.parent.mkdir(parents=True)
+    sample.write_text("{apiVersion: example.com/v1, kind: Farewell, metadata: {name: bye}}")
+    assert "name: bye-0" in author.shell(f"wasmop render -f {sample}", tmp_path).stdout
+    author.shell("wasmop test shop && wasmop build shop", tmp_path)
+
+    printed = author.shell("wasmop inspect plugin.wasm --reconciler", project).stdout
+    specs = {each["metadata"]["name"]: each["spec"] for each in yaml.safe_load_all(printed)}
+    assert list(specs) == ["greeting", "farewell"]
+    assert specs["farewell"]["for"]["selector"] == selector
+    assert specs["farewell"]["permissions"]["manage"][0]["resources"] == ["configmaps"]
+    (project / "reconciler.yaml").write_text(printed)
+    assert "WARN" not in author.shell("wasmop test --reconciler greeting", project).stderr
+    crds = author.shell("wasmop inspect plugin.wasm --crds", project).stdout
+    assert len(list(yaml.safe_load_all(crds))) == 2
+
+
+@pytest.mark.parametrize(
+    ("watches", "said"),
+    [
+        ("", "it must list each kind"),
+        ("- {chart: a}\n- {role: b}", "both charts and roles"),
+        ("- {group: a.test, version: v1, kind: A, chart: absent}", "absent"),
+    ],
+)
+def test_a_wrong_project_is_refused_and_nothing_is_written(author, tmp_path, watches, said):
+    (tmp_path / "watches.yaml").write_text(watches)
+    done = author.shell("wasmop build", tmp_path, check=False)
+    assert done.returncode == 1 and "watches.yaml" in done.stderr and said in done.stderr
+    assert not (tmp_path / "plugin.wasm").exists()
+
+
+def test_a_binary_by_itself_says_where_the_plugin_belongs_and_takes_it_from_a_flag(
+    author, tmp_path
+):
+    shutil.copy(author.wasmop, tmp_path)
+    done = author.shell("./wasmop new a --lang helm && ./wasmop build a", tmp_path, check=False)
+    assert f"put it at {tmp_path}/plugins/helm.wasm" in done.stderr
+    author.shell(f"./wasmop build a --plugin {DIST}/plugins/helm.wasm", tmp_path)
