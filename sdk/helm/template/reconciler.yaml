@@ -16,3 +16,6 @@ spec:
   permissions:
     manage:
       - {apiGroups: [""], resources: [configmaps]}
+    read:
+      # Helm keeps a release in a Secret. One that is there already is taken over.
+      - {apiGroups: [""], resources: [secrets]}
