@@ -35,6 +35,13 @@ def test_a_new_project_is_built_tested_and_pushed_with_no_other_program(
     }
 
 
+def test_a_case_that_compares_only_objects_still_fails_with_the_plugin(author, tmp_path):
+    author.shell("wasmop new shop --lang helm", tmp_path)
+    (tmp_path / "shop/chart/templates/stop.yaml").write_text('{{ fail "stop here" }}')
+    done = author.shell("wasmop test shop --update", tmp_path, check=False)
+    assert done.returncode == 1 and "stop here" in done.stdout
+
+
 def test_a_project_with_two_kinds_and_no_reconciler(author, tmp_path):
     author.shell("wasmop new shop --lang helm && rm shop/reconciler.yaml", tmp_path)
     project = tmp_path / "shop"

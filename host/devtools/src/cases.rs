@@ -5,6 +5,7 @@ mod case;
 mod changes;
 mod clusters;
 mod first_call;
+mod only;
 mod outcome;
 mod rewrite;
 mod scene;

@@ -14,6 +14,7 @@ use wasmop_model::interface::options::Propagation;
 use wasmop_model::reconciler::{API_VERSION, Span};
 use wasmop_model::{json, manifests};
 
+use super::only::Part;
 use super::outcome::Outcome;
 use super::state::State;
 
@@ -41,6 +42,7 @@ pub struct Case {
     /// None leaves the call the real clock, randomness and network.
     pub seal: Option<Seal>,
     pub expect: Option<Outcome>,
+    pub only: Vec<Part>,
     pub steps: Vec<Step>,
 }
 
@@ -157,6 +159,7 @@ struct Written {
     http: Option<Vec<HttpStandIn>>,
     logs: Option<Vec<LogStandIn>>,
     expect: Option<Outcome>,
+    only: Option<Vec<Part>>,
     /// It is read before the rest, to choose the plugin.
     #[serde(rename = "reconciler")]
     _reconciler: Option<String>,
@@ -278,6 +281,7 @@ impl Case {
             last_pass: written.last_pass,
             seal: Some(Seal { time, seed: written.seed.unwrap_or(0), stand_ins: Arc::new(stand_ins) }),
             expect: written.expect,
+            only: written.only.unwrap_or_default(),
             steps: each("steps", written.steps, |step| Step::new(step, folder).map(Some))?,
         })
     }

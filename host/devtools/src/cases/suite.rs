@@ -12,7 +12,7 @@ use super::case::Case;
 use super::first_call::first_call;
 use super::outcome::Failure;
 use super::subject::Subject;
-use super::{rewrite, steps};
+use super::{only, rewrite, steps};
 use crate::authoring::bundled;
 use crate::recording;
 use crate::recording::Recording;
@@ -127,7 +127,9 @@ impl<'a> TestFile<'a> {
         let case = Case::parse(document, path)?;
         let mut reports = Vec::new();
         if case.steps.is_empty() {
-            let outcome = first_call(subject, &case).await?;
+            let mut outcome = first_call(subject, &case).await?;
+            let missed = std::mem::take(&mut outcome.missed);
+            let outcome = only::narrow(outcome, &case.only)?;
             let comparison = Comparison {
                 differences: outcome.differences(case.expect.as_ref().unwrap_or(&Default::default())),
                 failure: outcome.failure.as_ref(),
@@ -136,14 +138,16 @@ impl<'a> TestFile<'a> {
                     .refusal
                     .as_ref()
                     .filter(|_| case.expect.as_ref().is_some_and(|expect| expect.refusal.is_none())),
-                missed: &outcome.missed,
+                missed: &missed,
             };
             reports.extend(comparison.report("case", update)?);
             if update && !reports.is_empty() {
                 text = rewrite::with_expectation(&text, None, &outcome)?;
             }
         } else {
-            for (index, (step, state)) in case.steps.iter().zip(steps::run(subject, &case).await?).enumerate() {
+            for (index, (step, mut state)) in case.steps.iter().zip(steps::run(subject, &case).await?).enumerate() {
+                let missed = std::mem::take(&mut state.missed);
+                let state = only::narrow(state, &case.only)?;
                 let comparison = Comparison {
                     differences: state.differences(step.expect.as_ref().unwrap_or(&Default::default())),
                     failure: state.failure.as_ref(),
@@ -152,7 +156,7 @@ impl<'a> TestFile<'a> {
                         .refusal
                         .as_ref()
                         .filter(|_| step.expect.as_ref().is_some_and(|expect| expect.refusal.is_none())),
-                    missed: &state.missed,
+                    missed: &missed,
                 };
                 let Some(report) = comparison.report("step", update).with_context(|| step.title(index))? else {
                     continue;

@@ -2,8 +2,11 @@
 apiVersion: wasmop.dev/v1alpha1
 kind: Case
 parent: ../sample.yaml
-expect:
-  objects:
+only: [objects]
+steps:
+- name: created
+  expect:
+    objects:
     - apiVersion: v1
       kind: ConfigMap
       metadata: {name: sample-0, namespace: default}

@@ -2,13 +2,24 @@
 apiVersion: wasmop.dev/v1alpha1
 kind: Case
 parent: ../sample.yaml
-expect:
-  objects:
+only: [objects]
+steps:
+- name: created
+  expect:
+    objects:
     - apiVersion: v1
       kind: ConfigMap
-      metadata: {name: sample-0, namespace: default}
+      metadata:
+        name: sample-0
+        namespace: default
+        annotations: {meta.helm.sh/release-name: sample, meta.helm.sh/release-namespace: default}
+        labels: {app.kubernetes.io/managed-by: Helm, helm.sdk.operatorframework.io/chart: "my-plugin"}
       data: {message: Hello}
     - apiVersion: v1
       kind: ConfigMap
-      metadata: {name: sample-1, namespace: default}
+      metadata:
+        name: sample-1
+        namespace: default
+        annotations: {meta.helm.sh/release-name: sample, meta.helm.sh/release-namespace: default}
+        labels: {app.kubernetes.io/managed-by: Helm, helm.sdk.operatorframework.io/chart: "my-plugin"}
       data: {message: Hello}
