@@ -18,6 +18,7 @@ fn describe_project(description: &mut Description, config: &Config) -> Result<()
     let chart = Chart::read(&files, &project.chart)?;
 
     let mut grants = Grants::new(&files, &project.watch)?;
+    grants.default_namespace = config.namespace().into();
     // An earlier release is stored in a Secret, and so are generated passwords.
     grants.read("v1", "Secret", Namespaces::Own);
     description.warnings = [project.warnings, kinds::grant(&chart, &mut grants)].concat();

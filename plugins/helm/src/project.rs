@@ -12,7 +12,13 @@ pub struct Config {
     /// For `overrideValues`.
     pub env: Environment,
     /// Of the releases of cluster-scoped parents.
-    pub namespace: Option<String>,
+    namespace: Option<String>,
+}
+
+impl Config {
+    pub fn namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("default")
+    }
 }
 
 pub struct Project {

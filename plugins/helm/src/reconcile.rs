@@ -47,7 +47,9 @@ fn respond(release: &Release) -> Result<Response> {
         status.set_deployed(release, &rendered, &record);
     }
     let mut response = step.into_response(release, &record, status);
-    response.requeue_after = response.requeue_after.or(period(release)?);
+    // To the host, no objects with a requeue would mean that the children are to stay.
+    let may_requeue = !response.objects.is_empty() || release.children.is_empty();
+    response.requeue_after = response.requeue_after.or(period(release)?.filter(|_| may_requeue));
     response.refuse_action = refused_action;
     response.parent_patch = finalizer_patch(release, &record);
     if record.phase == Phase::Applying && !release.project.overrides.is_empty() {

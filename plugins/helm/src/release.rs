@@ -35,13 +35,13 @@ impl<'a> Release<'a> {
             .and_then(|all| watches::serving(&all, text(parent, "/apiVersion"), text(parent, "/kind")))
             .and_then(|watch| Project::new(&files, watch, &config))
             .map_err(Failure::permanent)?;
-        let namespace = parent["metadata"]["namespace"].as_str().or(config.namespace.as_deref());
+        let namespace = parent["metadata"]["namespace"].as_str().unwrap_or(config.namespace());
         Ok(Self {
             context,
             parent,
             project,
             name: text(parent, "/metadata/name"),
-            namespace: namespace.unwrap_or("default").into(),
+            namespace: namespace.into(),
             children: context.children().iter().map(|child| (Key::of(&child.object), child)).collect(),
             discovery: context.cluster().discover_partial()?,
             stored: Record::stored(parent)?,

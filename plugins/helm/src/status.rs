@@ -52,7 +52,9 @@ impl Status {
             self.conditions.get("Deployed").filter(|_| !is_news).map(|earlier| text(earlier, "/message").to_owned());
         let notes = earlier.unwrap_or_else(|| rendered.notes.chars().take(LONGEST_NOTES).collect());
         let reason = if record.is_upgrade() { "UpgradeSuccessful" } else { "InstallSuccessful" };
-        self.conditions.set("Deployed", true, reason, &notes);
+        // With the generation, `kubectl wait` does not take it for the outcome of a later spec.
+        self.conditions.set("Deployed", true, reason, &notes)["observedGeneration"] =
+            release.parent["metadata"]["generation"].as_i64().unwrap_or(1).into();
         self.fields.insert("deployedRelease".into(), json!({"name": release.name, "manifest": names(rendered)}));
     }
 
@@ -98,6 +100,10 @@ pub fn reason(record: &Record) -> &'static str {
 pub fn failed(release: &Release, reason: &str, mut failure: Failure) -> Failure {
     let mut status = Status::of(release);
     status.set_failure(Some((reason, &failure.message)));
+    // That is how operator-sdk reports an upgrade that it cannot render.
+    if reason == "UpgradeError" {
+        status.conditions.set("Irreconcilable", true, "ReconcileError", &failure.message);
+    }
     failure.reason.get_or_insert_with(|| reason.into());
     failure.status(status.into_value())
 }

@@ -49,6 +49,14 @@ fn other_namespaces_are_asked_for_only_where_the_chart_cannot_do_without() {
 }
 
 #[test]
+fn a_cluster_scoped_parent_asks_only_for_the_namespace_of_its_releases() {
+    let crd = "{kind: CustomResourceDefinition, metadata: {name: caches.example.com}, spec: {group: example.com, \
+        scope: Cluster, names: {kind: Cache, plural: caches}, versions: [{name: v1}]}}";
+    let permissions = describe(&[("config/crd/cache.yaml", crd)]).unwrap().permissions;
+    assert_eq!(permissions["read"], json!([{"apiGroups": [""], "resources": ["secrets"], "namespaces": ["default"]}]));
+}
+
+#[test]
 fn a_project_that_cannot_work_is_refused_with_its_file() {
     let needs = |repository| format!("{{name: cache, dependencies: [{{name: base, repository: '{repository}'}}]}}");
     let (remote, local) = (needs("https://example.com"), needs("file://../base"));
@@ -158,6 +166,16 @@ fn a_hook_with_a_random_name_runs_once_and_a_change_waits_for_it() {
     (world.rendered, world.parent["spec"]) = (vec![hook("hook-y")], json!({"size": 2}));
     world.settle();
     assert_eq!(world.names(), ["hook-x"]);
+}
+
+#[test]
+fn a_period_does_not_keep_the_children_of_a_chart_that_renders_nothing() {
+    let mut world = World::new(vec![pod("app", json!({}))]);
+    world.parent["metadata"]["annotations"] = json!({"helm.sdk.operatorframework.io/reconcile-period": "1m"});
+    assert_eq!(world.settle().requeue_after.unwrap().as_secs(), 60);
+    (world.rendered, world.parent["spec"]) = (Vec::new(), json!({"enabled": false}));
+    let response = world.settle();
+    assert!(response.prune && response.requeue_after.is_none() && response.health.is_none());
 }
 
 #[test]

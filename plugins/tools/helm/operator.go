@@ -51,7 +51,7 @@ const (
 
 var (
 	statusDefinition = regexp.MustCompile(`\{\{-?\s*define\s+"wasmop\.status"`)
-	remoteReference  = regexp.MustCompile(`"\$ref"(\s*:\s*"https?://)`)
+	remoteReference  = regexp.MustCompile(`"\$ref"(\s*:\s*"(?:https?|file)://)`)
 )
 
 func (o *operator) values(environment guest.Variables) (map[string]any, error) {
@@ -82,7 +82,8 @@ func addStatusFile(loaded *chart.Chart) {
 	}
 }
 
-// dropRemoteSchemas lets any value pass where a schema refers to a URL, which cannot be fetched.
+// dropRemoteSchemas lets any value pass where a schema refers to a URL, be it of a server or of a file
+// in the operator's image.
 func dropRemoteSchemas(each *chart.Chart) {
 	if each.Schema != nil {
 		each.Schema = remoteReference.ReplaceAll(each.Schema, []byte(`"x-ref"$1`))

@@ -31,10 +31,13 @@ pub fn crd(files: &dyn Files, watch: &Watch, spec_schema: Option<&str>) -> Resul
 pub fn of_project(files: &dyn Files) -> Result<Vec<Value>, String> {
     let mut crds = Vec::new();
     for path in FOLDERS.iter().flat_map(|folder| files.list(folder)) {
-        if !path.ends_with(".yaml") && !path.ends_with(".yml") {
+        // Samples lie there too, and nothing has checked that they are YAML.
+        let content = files.read(&path).unwrap_or_default();
+        let is_yaml = path.ends_with(".yaml") || path.ends_with(".yml");
+        if !is_yaml || !String::from_utf8_lossy(&content).contains("CustomResourceDefinition") {
             continue;
         }
-        for document in yaml::documents(files, &path)? {
+        for document in yaml::parse(&path, &content)? {
             // Kustomize's patches of a CRD have no names.
             if document["kind"] == "CustomResourceDefinition" && document["spec"]["names"].is_object() {
                 crds.push(current(&document));

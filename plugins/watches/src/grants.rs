@@ -25,6 +25,8 @@ pub struct Grants {
     /// The group and plural of each resource in the project's role, and its verbs.
     role: Vec<(String, String, Vec<Value>)>,
     watch: Watch,
+    /// Where a cluster-scoped parent's namespaced children go: `*` unless the plugin knows.
+    pub default_namespace: String,
     manage: Rules,
     patch: Rules,
     read: Rules,
@@ -37,7 +39,8 @@ impl Grants {
     /// Nothing yet.
     pub fn new(files: &dyn Files, watch: &Watch) -> Result<Self, String> {
         let (crds, role) = (crds::of_project(files)?, role(files)?);
-        Ok(Self { crds, role, watch: watch.clone(), manage: Rules::new(), patch: Rules::new(), read: Rules::new() })
+        let (manage, patch, read) = Default::default();
+        Ok(Self { crds, role, watch: watch.clone(), default_namespace: "*".into(), manage, patch, read })
     }
 
     /// Asks to write a kind that the plugin has found in the project.
@@ -117,14 +120,16 @@ impl Grants {
     fn rules(&self, rules: &Rules) -> Vec<Value> {
         // A parent that is in no namespace has none of its own to put children in.
         let parents = self.resource(&self.watch.group, &self.watch.kind);
-        let is_everywhere = self.is_cluster_scoped(&parents) && parents.1 != "namespaces";
+        let has_none = self.is_cluster_scoped(&parents) && parents.1 != "namespaces";
         let mut alike: BTreeMap<_, Vec<&str>> = BTreeMap::new();
         for (resource, namespaces) in rules {
             let is_cluster_scoped = self.is_cluster_scoped(resource);
-            let namespaces = match (is_cluster_scoped, is_everywhere || namespaces.contains("*")) {
+            let mut namespaces: BTreeSet<_> = namespaces.iter().map(String::as_str).collect();
+            namespaces.extend(has_none.then_some(self.default_namespace.as_str()));
+            let namespaces = match (is_cluster_scoped, namespaces.contains("*")) {
                 (true, _) => Vec::new(),
                 (false, true) => vec!["*"],
-                (false, false) => namespaces.iter().map(String::as_str).collect(),
+                (false, false) => namespaces.into_iter().collect(),
             };
             alike.entry((&resource.0, is_cluster_scoped, namespaces)).or_default().push(&resource.1);
         }

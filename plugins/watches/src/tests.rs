@@ -82,7 +82,7 @@ fn the_crd_is_the_projects_own_else_follows_the_schema_else_takes_anything() {
     let old = "{apiVersion: apiextensions.k8s.io/v1beta1, kind: CustomResourceDefinition, spec: {group: example.com, \
         version: v1, names: {kind: Cache, plural: caches}, \
         validation: {openAPIV3Schema: {properties: {spec: {properties: {own: {type: string}}}}}}}}";
-    let files = [("values.schema.json", &*values), ("deploy/crds/crd.yaml", old)];
+    let files = [("values.schema.json", &*values), ("deploy/crds/crd.yaml", old), ("deploy/crds/sample.yaml", "[")];
     assert_eq!(schema_of(&files)["spec"]["properties"]["own"]["type"], "string");
     for foreign in ["- {version: v1, kind: Secret}", "- {group: route.openshift.io, version: v1, kind: Route}"] {
         assert_eq!(crd(&files.to_vec(), &first(foreign).unwrap(), None), Ok(None));

@@ -105,7 +105,8 @@ def install_as_operator_sdk(testbed, shop, parent):
     """Helm's own command makes the release, and the rest is what operator-sdk adds to it."""
     api, cluster = testbed.cluster.api, testbed.cluster
     name, namespace = parent["metadata"]["name"], parent["metadata"]["namespace"]
-    flags = ["-n", namespace, "--server-side=false", "--no-hooks", "--set-string=image.name=shop"]
+    flags = ["-n", namespace, "--server-side=false", "--no-hooks", "--skip-schema-validation"]
+    flags += ["--set-string=image.name=shop"]
     environment = {"KUBECONFIG": cluster.admin.kubeconfig}
     testbed.workspace.run("helm", "install", name, shop.chart, *flags, env=environment)
     owner = {key: parent[key] for key in ("apiVersion", "kind")}
