@@ -1,10 +1,10 @@
 //! Finds what cannot work in a template, without evaluating it.
 
-use minijinja::Value;
-
 use crate::error::{Error, Result};
+use crate::filters::short_name;
+use crate::rewrite::{Role, Use, rewrite};
 use crate::source::{Origin, Source, is_template};
-use crate::{condition, lookups, rewrite};
+use crate::{condition, filters, lookups, predicates};
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -41,44 +41,51 @@ pub fn check_lookup(name: &str) -> Result<()> {
 }
 
 fn report(source: Result<Source>) -> Report {
-    let rewritten = match source.and_then(|source| rewrite::rewrite(&source)) {
+    let rewritten = match source.and_then(|source| rewrite(&source)) {
         Ok(rewritten) => rewritten,
         Err(error) => return Report { problems: vec![error], ..Report::default() },
     };
     let mut report = Report::default();
     for used in rewritten.uses {
-        let text = |index: usize| used.positional.get(index).and_then(Option::as_ref).and_then(Value::as_str);
+        if let Err(error) = report.add(&used) {
+            report.problems.push(error.at(used.line));
+        }
+    }
+    report
+}
+
+impl Report {
+    fn add(&mut self, used: &Use) -> Result<()> {
+        let text = |index: usize| used.positional.get(index)?.as_ref()?.as_str().filter(|text| !is_template(text));
         let keyword = |name: &str| used.keywords.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_ref());
-        let found = match (used.role, text(0)) {
-            (rewrite::Role::Filter, _) => crate::filters::find(&used.name).and_then(|_| {
+        match (used.role, text(0)) {
+            (Role::Filter, first) => {
+                filters::find(&used.name)?;
                 // These filters take the name of another filter or of a test.
-                match (crate::filters::short_name(&used.name), text(0), text(1)) {
-                    ("map", Some(name), _) => crate::filters::find(name).map(|_| ()),
+                match (short_name(&used.name), first, text(1)) {
+                    ("map", Some(name), _) => _ = filters::find(name)?,
                     ("select" | "reject", Some(name), _) | ("selectattr" | "rejectattr", _, Some(name)) => {
-                        crate::predicates::find(name).map(|_| ())
-                    }
-                    _ => Ok(()),
-                }
-            }),
-            (rewrite::Role::Test, _) => crate::predicates::find(&used.name).map(|_| ()),
-            (rewrite::Role::Include, name) => {
-                report.templates.extend(name.map(str::to_owned));
-                Ok(())
-            }
-            (rewrite::Role::Lookup, None) => Ok(()),
-            (rewrite::Role::Lookup, Some(name)) => {
-                match (lookups::short_name(name), keyword("api_version"), keyword("kind")) {
-                    ("template", ..) => report.templates.extend(text(1).map(str::to_owned)),
-                    ("k8s", None, Some(Some(kind))) => report.kinds.push(("v1".to_owned(), kind.to_string())),
-                    ("k8s", Some(Some(version)), Some(Some(kind))) => {
-                        report.kinds.push((version.to_string(), kind.to_string()));
+                        predicates::find(name)?;
                     }
                     _ => {}
                 }
-                check_lookup(name)
             }
-        };
-        report.problems.extend(found.err().map(|error| error.at(used.line)));
+            (Role::Test, _) => _ = predicates::find(&used.name)?,
+            (Role::Include, name) => self.templates.extend(name.map(str::to_owned)),
+            (Role::Lookup, None) => {}
+            (Role::Lookup, Some(name)) => {
+                check_lookup(name)?;
+                match (short_name(name), text(1), keyword("api_version"), keyword("kind")) {
+                    ("template", Some(file), ..) => self.templates.push(file.to_owned()),
+                    ("password", Some(term), ..) => lookups::check_password_file(term)?,
+                    ("k8s", _, None, Some(Some(kind))) => self.kinds.push(("v1".to_owned(), kind.to_string())),
+                    ("k8s", _, Some(Some(version)), Some(Some(kind))) => {
+                        self.kinds.push((version.to_string(), kind.to_string()))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
     }
-    report
 }

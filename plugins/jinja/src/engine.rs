@@ -116,6 +116,7 @@ fn environment() -> Environment<'static> {
     environment.add_filter("_iterable", |value: &Value| -> Native<_> { Ok(Value::from(value.items()?)) });
     environment.add_filter("_get", |value: &Value, key: &Value, written: bool| operators::get(value, key, written));
     environment.add_filter("_file", |name: &Value, optional: bool| -> Native<_> { Ok(include(name, optional)?) });
+    environment.add_filter("_template", |text: &str| -> Native<_> { Ok(Templar::active()?.string(text)?) });
     environment.add_filter("_composed", |value: Value| match value.kind() {
         ValueKind::String => Value::from_object(Composed(value)),
         _ => value,

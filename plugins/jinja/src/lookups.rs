@@ -14,6 +14,8 @@ use crate::python::literal;
 use crate::python::types::Python;
 use crate::templar::Templar;
 
+pub(crate) use passwords::check_password_file;
+
 type Lookup = fn(&Templar, Arguments) -> Result<Vec<Value>>;
 
 pub(crate) fn find(name: &str) -> Result<Lookup> {

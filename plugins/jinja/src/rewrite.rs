@@ -35,6 +35,7 @@ pub(crate) struct Rewritten {
     pub uses: Vec<Use>,
     /// Whether the template may change a list or a dict. Only then are they copied into a changeable form.
     pub mutates: bool,
+    in_lookup: bool,
     newlines: usize,
     skipped_lines: usize,
 }
@@ -51,7 +52,7 @@ pub(crate) fn rewrite(source: &Source) -> Result<Rewritten> {
         let expression = out.expression(&parse_expr(&source.text).map_err(located)?);
         out.text = format!("{{{{ {expression} }}}}");
     } else {
-        out.statement(&parse(&source.text, "", source.syntax()?).map_err(located)?);
+        out.statement(&parse(&source.without_colons()?, "", source.syntax()?).map_err(located)?);
     }
     Ok(out)
 }
@@ -99,7 +100,9 @@ impl Rewritten {
             }
             Stmt::EmitExpr(emit) => {
                 let composed = match &emit.expr {
-                    Expr::BinOp(operation) => matches!(operation.op, BinOpKind::Add | BinOpKind::Concat),
+                    Expr::BinOp(operation) => {
+                        matches!(operation.op, BinOpKind::Add | BinOpKind::Concat | BinOpKind::Rem)
+                    }
                     Expr::Call(call) => matches!(call.expr, Expr::Var(_)),
                     _ => false,
                 };
@@ -217,7 +220,15 @@ impl Rewritten {
     fn expression(&mut self, expression: &Expr) -> String {
         match expression {
             Expr::Var(variable) => variable.id.to_owned(),
-            Expr::Const(constant) => constant.value.as_str().map_or_else(|| constant.value.to_string(), double_quoted),
+            Expr::Const(constant) => match constant.value.as_str() {
+                // Ansible templates a lookup's terms again, as in `lookup('file', '{{ name }}.txt')`. Here, only
+                // what is written in the call is.
+                Some(text) if self.in_lookup && text.contains("{{") && text.contains("}}") => {
+                    double_quoted(text) + "|_template"
+                }
+                Some(text) => double_quoted(text),
+                None => constant.value.to_string(),
+            },
             Expr::Slice(slice) => {
                 let bounds = [&slice.start, &slice.stop, &slice.step];
                 let bounds = bounds.map(|bound| bound.as_ref().map(|bound| self.defined(bound)).unwrap_or_default());
@@ -280,12 +291,15 @@ impl Rewritten {
 
     fn call(&mut self, call: &ast::Spanned<ast::Call>) -> String {
         let callee = match &call.expr {
-            Expr::Var(function) => {
-                if matches!(function.id, "lookup" | "query" | "q") {
-                    self.note(Role::Lookup, function.id, function.span(), &call.args);
-                }
-                function.id.to_owned()
+            Expr::Var(function) if matches!(function.id, "lookup" | "query" | "q") => {
+                self.note(Role::Lookup, function.id, function.span(), &call.args);
+                let terms = call.args.iter().take_while(|argument| matches!(argument, CallArg::Pos(_))).count();
+                let outer = std::mem::replace(&mut self.in_lookup, true);
+                let written = self.arguments(&call.args[..terms]);
+                self.in_lookup = outer;
+                return format!("{}({written}{})", function.id, self.arguments(&call.args[terms..]));
             }
+            Expr::Var(function) => function.id.to_owned(),
             Expr::GetAttr(method) => format!("({}).{}", self.expression(&method.expr), method.name),
             other => format!("({})", self.expression(other)),
         };

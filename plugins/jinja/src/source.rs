@@ -1,6 +1,9 @@
 //! A template's text, prepared as Ansible prepares it for Jinja.
 
+use std::borrow::Cow;
+
 use minijinja::Value;
+use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 
 use crate::error::{Error, Result, fail};
@@ -79,6 +82,20 @@ impl Source {
         }
         let [a, b, c, d, e, f] = delimiters;
         Ok(builder.block_delimiters(a, b).variable_delimiters(c, d).comment_delimiters(e, f).build()?)
+    }
+
+    /// Jinja allows Python's colon in `{% if ready: %}`, and minijinja does not.
+    pub fn without_colons(&self) -> Result<Cow<'_, str>> {
+        let mut text = Cow::from(&self.text);
+        if self.text.split(':').skip(1).any(|rest| rest.trim_start_matches([' ', '-', '+']).starts_with("%}")) {
+            let tokens: Vec<_> = tokenize(&self.text, false, self.syntax()?).map_while(|token| token.ok()).collect();
+            for pair in tokens.windows(2) {
+                if let [(Token::Colon, colon), (Token::BlockEnd, _)] = pair {
+                    text.to_mut().replace_range(colon.start_offset as usize..colon.end_offset as usize, " ");
+                }
+            }
+        }
+        Ok(text)
     }
 
     /// Ansible ends a result with at least as many newlines as its template has.

@@ -277,7 +277,9 @@ fn settle(value: &Value, depth: usize) -> Result<Value> {
         fail!("a value is nested more than {MAX_DEPTH} deep");
     }
     match value.kind() {
-        _ if value.downcast_object_ref::<Literal>().is_some() => Ok(value.clone()),
+        _ if value.downcast_object_ref::<Literal>().is_some_and(|literal| !literal.text.contains(OMIT)) => {
+            Ok(value.clone())
+        }
         ValueKind::Seq | ValueKind::Iterable => {
             value.items()?.iter().filter(|item| !is_omit(item)).map(|item| settle(item, depth + 1)).collect()
         }

@@ -7,7 +7,8 @@ use super::Filter;
 use super::lists::{flatten, folded, sorted};
 use crate::arguments::Arguments;
 use crate::error::{Error, Result, fail};
-use crate::json::{from_json, to_json};
+use crate::json::{self, from_json, to_json};
+use crate::python::print::double_quoted;
 use crate::python::types::{Python, entries, tuple};
 use crate::python::{methods, operators};
 use crate::undefined;
@@ -63,18 +64,7 @@ pub(super) fn find(name: &str) -> Option<Filter> {
             }
             Ok(Value::from_pairs(keyed))
         },
-        "json_query" => |value, arguments| {
-            let query = arguments.bind(["expr"])?[0].text()?;
-            // The parser recurses without a limit of its own.
-            if query.len() > 4096 || query.matches(['(', '[', '{', '!', '&']).count() > 200 {
-                fail!("the query is longer than 4096 bytes, or has more than 200 brackets");
-            }
-            let failed = |error: jmespath::JmespathError| {
-                Error::new(format!("the query fails at its character {}", error.offset + 1))
-            };
-            let found = jmespath::compile(&query).map_err(failed)?.search(to_json(value)?).map_err(failed)?;
-            Ok(from_json(&serde_json::to_value(&*found).map_err(|error| Error::new(error.to_string()))?))
-        },
+        "json_query" => json_query,
         _ => return None,
     })
 }
@@ -121,4 +111,27 @@ fn merge(low: &Value, high: &Value, recursive: bool, lists: &str) -> Result<Valu
         merged.insert(key, item);
     }
     Ok(Value::from_pairs(merged))
+}
+
+fn json_query(value: &Value, arguments: Arguments) -> Result<Value> {
+    let query = arguments.bind(["expr"])?[0].text()?;
+    // The parser recurses without a limit of its own.
+    if query.len() > 4096 || query.matches(['(', '[', '{', '!', '&', '|', '.', '*']).count() > 200 {
+        fail!("the query is longer than 4096 bytes, or has more than 200 operators and brackets");
+    }
+    let failed =
+        |error: jmespath::JmespathError| Error::new(format!("the query fails at its character {}", error.offset + 1));
+    let compiled =
+        jmespath::compile(&query).or_else(|error| jmespath::compile(&quote_literals(&query)).map_err(|_| error));
+    let found = compiled.map_err(failed)?.search(to_json(value)?).map_err(failed)?;
+    Ok(from_json(&serde_json::to_value(&*found).map_err(|error| Error::new(error.to_string()))?))
+}
+
+/// Python's JMESPath takes what is between backticks for a string if it is not JSON.
+fn quote_literals(query: &str) -> String {
+    let parts = query.split('`').enumerate().map(|(index, part)| {
+        let is_bare = index % 2 == 1 && json::parse(part).is_err();
+        if is_bare { double_quoted(part.trim_start()) } else { part.to_owned() }
+    });
+    parts.collect::<Vec<_>>().join("`")
 }

@@ -162,12 +162,8 @@ fn comment(value: &Value, arguments: Arguments) -> Result<Value> {
     if !prefix.is_empty() {
         lines.extend(vec![prefix.trim_matches('\n').to_owned(); bounded(prefixes.or(1).whole()?)?]);
     }
-    lines.extend(
-        value
-            .text()?
-            .split('\n')
-            .map(|line| if line.is_empty() { mark.trim_end().to_owned() } else { format!("{mark}{line}") }),
-    );
+    let commented = format!("{mark}{}", value.text()?.replace('\n', &format!("\n{mark}")));
+    lines.push(commented.replace(&format!("{mark}\n"), &format!("{}\n", mark.trim_end())));
     lines.extend(vec![postfix.text_or(mark.trim_end())?; bounded(postfixes.or(1).whole()?)?]);
     lines.extend(Some(end.text_or(closing)?).filter(|line| !line.is_empty()));
     Ok(Value::from(lines.join("\n")))

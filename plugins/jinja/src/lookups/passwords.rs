@@ -19,9 +19,7 @@ pub(super) fn password(_: &Templar, mut arguments: Arguments) -> Result<Vec<Valu
     let terms = std::mem::take(&mut arguments.positional);
     let generate = |term: &Value| {
         let mut arguments = arguments.clone();
-        if split_term(&term.text()?, &mut arguments) != ["/dev/null"] {
-            fail!("a plugin has no file to keep a password in; use /dev/null, and keep the password in a Secret");
-        }
+        check_password_file(&split_term(&term.text()?, &mut arguments).join(" "))?;
         let [length, chars, seed] = arguments.bind(["length", "chars", "seed"])?;
         let (alphabet, mut random) = (alphabet(&chars)?, Random::new(&seed)?);
         (0..bounded(whole(&length.or(20))?)?)
@@ -30,6 +28,14 @@ pub(super) fn password(_: &Templar, mut arguments: Arguments) -> Result<Vec<Valu
             .map(Value::from)
     };
     terms.iter().map(generate).collect()
+}
+
+/// Ansible would give the same password again from the file, so passing over it would change passwords.
+pub(crate) fn check_password_file(term: &str) -> Result<()> {
+    if term.split_whitespace().next() != Some("/dev/null") {
+        fail!("a plugin has no file to keep a password in; use /dev/null, and keep the password in a Secret");
+    }
+    Ok(())
 }
 
 fn alphabet(chars: &Value) -> Result<Vec<char>> {

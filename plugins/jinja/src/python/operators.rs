@@ -112,10 +112,19 @@ fn arithmetic(left: &Value, symbol: &str, right: &Value) -> Result<Value> {
 }
 
 pub(crate) fn percent(text: &str, arguments: &[Value]) -> Result<Value> {
+    let specifiers = text.replace("%%", "");
+    let mut conversions = specifiers.split('%').skip(1).map(|rest| rest.chars().find(char::is_ascii_alphabetic));
+    let mut converted = Vec::new();
     for argument in arguments {
-        repr(argument)?;
+        // This refuses what is undefined, at any depth.
+        let shown = repr(argument)?;
+        converted.push(match conversions.next().flatten() {
+            Some('d' | 'i') if argument.is_number() && !argument.is_integer() => integer(argument.float()? as i128),
+            Some('s') if argument.is_number() => Value::from(shown),
+            _ => argument.clone(),
+        });
     }
-    Ok(Value::from(format(FormatStyle::Printf, text, arguments)?))
+    Ok(Value::from(format(FormatStyle::Printf, text, &converted)?))
 }
 
 fn numbers(left: &Value, symbol: &str, right: &Value) -> Result<Value> {

@@ -172,7 +172,9 @@ pub(crate) fn arithmetic(left: &Value, symbol: &str, right: &Value) -> Option<Va
         ("+", Some(delta)) => time.checked_add(delta.0),
         ("-", Some(delta)) => time.checked_sub(delta.0),
         ("-", None) => {
-            return Some(Value::from_object(Delta(time.duration_since(&right.downcast_object_ref::<DateTime>()?.time))));
+            return Some(Value::from_object(Delta(
+                time.duration_since(&right.downcast_object_ref::<DateTime>()?.time),
+            )));
         }
         _ => return None,
     };

@@ -205,6 +205,7 @@ fn quote_for(text: &str, place: Place, wanted: Option<char>) -> Option<char> {
 }
 
 fn is_timestamp(text: &str) -> bool {
-    let shape: String = text.chars().take(19).map(|c| if c.is_ascii_digit() { '0' } else { c }).collect();
-    matches!(shape.as_str(), "0000-00-00" | "0000-00-00T00:00:00" | "0000-00-00 00:00:00")
+    let shape = text.replace(|c: char| c.is_ascii_digit(), "0").replace(['T', 't'], " ").replace('+', "-");
+    let zone = shape.strip_prefix("0000-00-00 00:00:00").map(|rest| rest.trim_start_matches(['.', '0']).trim_start());
+    shape == "0000-00-00" || matches!(zone, Some("" | "Z" | "-0" | "-00" | "-0:00" | "-00:00"))
 }
