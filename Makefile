@@ -71,6 +71,7 @@ include sdk/typescript/typescript.mk
 include tests/conformance/conformance.mk
 include tests/bench/bench.mk
 include tests/argo_cd/argo_cd.mk
+include tests/ansible/ansible.mk
 include host/viewer/ui.mk
 tools-lint: | toolchain
 

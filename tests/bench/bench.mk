@@ -22,7 +22,7 @@ dist/bench/%: $(wildcard tests/bench/peer/go.* tests/bench/peer/*/*.go) | toolch
 
 # Old rows go first, so that none stands in for one that fails. A failure stops no other script.
 bench: export WASMOP_BENCH_RESULTS := target/bench
-bench: build conformance bench-programs
+bench: build conformance bench-programs dist/ansible/requirements.txt
 	rm -rf target/bench
 	failed=; \
 	for script in $(BENCH_SCRIPTS); do \
