@@ -23,10 +23,12 @@ COMPONENTIZE_PY = "0.25.1"
 SDK = Path(__file__).resolve().parent
 ENTRY = """\
 from wasmop._guest.exports import export
+from wasmop._guest.webhooks import export_webhooks
 
 import plugin
 
 Reconciler = export(getattr(plugin, "plugin", None), {name!r}, {version!r})
+Admission, Conversion = export_webhooks(plugin.plugin)
 """
 
 

@@ -112,7 +112,13 @@ def test_a_panic_in_another_goroutine_keeps_its_message_and_line(render):
 
 
 def test_the_code_in_the_docs_is_from_tested_files():
-    folders = ["sdk/go/template", "sdk/go/examples/dnsrecord", "tests/conformance/go", "sdk/c"]
+    folders = [
+        "sdk/go/template",
+        "sdk/go/examples/dnsrecord",
+        "sdk/go/examples/greeting",
+        "tests/conformance/go",
+        "sdk/c",
+    ]
     files = [path for folder in folders for path in (ROOT / folder).glob("*.*") if path.is_file()]
     sources = [path.read_text().split() for path in files if path.suffix in (".go", ".c")]
     for page in ("go.md", "other-languages.md"):

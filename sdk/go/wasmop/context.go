@@ -15,7 +15,7 @@ import (
 // concurrent use. In tests, package wasmoptest makes it.
 type Context struct {
 	context.Context
-	// Parent is the whole parent.
+	// Parent is the whole parent, or in a webhook the whole object.
 	Parent JSON
 	// Config is the Reconciler's config.
 	Config JSON
@@ -28,6 +28,8 @@ type Context struct {
 	Orphaning bool
 	// Previewing says that the call is for a diff or for observe mode, so nothing will be written.
 	Previewing bool
+	// Memo is that of the last call. A restart or a change of plugin forgets it.
+	Memo string
 	// LastPass is what the last pass did to each object. It is nil in the first call after the
 	// host starts.
 	LastPass []Outcome
@@ -122,6 +124,7 @@ func newContext(host wire.Host, request wire.Request) (*Context, error) {
 		Unobserved string
 		Orphaning  bool
 		Previewing bool
+		Memo       string
 	}
 	err := JSON(request.Options).Decode(&pending)
 	place := func(options wire.JSON) (place struct {
@@ -139,6 +142,7 @@ func newContext(host wire.Host, request wire.Request) (*Context, error) {
 		Unobserved: pending.Unobserved,
 		Orphaning:  pending.Orphaning,
 		Previewing: pending.Previewing,
+		Memo:       pending.Memo,
 		Action:     pending.Action,
 		Log:        slog.New(logHandler{host: host}),
 		Children: each(request.Children, func(child wire.Child) Child {

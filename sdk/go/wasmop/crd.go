@@ -41,21 +41,13 @@ func (c CRD) manifest(apiVersion, kind string, writer StatusWriter, spec, status
 	if !grouped {
 		return nil, errors.New("a CRD needs an APIVersion such as example.com/v1; for a built-in kind, set Existing")
 	}
-	root, err := rootSchema(writer, spec, status)
+	entry, err := c.version(version, writer, spec, status)
 	if err != nil {
 		return nil, err
 	}
 	plural, scope := cmp.Or(c.Plural, pluralOf(kind)), "Namespaced"
 	if c.ClusterScoped {
 		scope = "Cluster"
-	}
-	columns := slices.Clone(c.Columns)
-	if writer == HostWrites {
-		columns = append(columns, Column{"Status", "string", `.status.conditions[?(@.type=="Ready")].reason`})
-	}
-	subresources := Map{"status": Map{}}
-	if c.Scale != (Scale{}) {
-		subresources["scale"] = c.Scale
 	}
 	names := Map{"kind": kind, "plural": plural, "singular": strings.ToLower(kind)}
 	if c.ShortNames != nil {
@@ -65,14 +57,30 @@ func (c CRD) manifest(apiVersion, kind string, writer StatusWriter, spec, status
 		"apiVersion": "apiextensions.k8s.io/v1",
 		"kind":       "CustomResourceDefinition",
 		"metadata":   Map{"name": plural + "." + group},
-		"spec": Map{"group": group, "names": names, "scope": scope, "versions": []Map{{
-			"name":                     version,
-			"served":                   true,
-			"storage":                  true,
-			"subresources":             subresources,
-			"additionalPrinterColumns": append(columns, Column{"Age", "date", ".metadata.creationTimestamp"}),
-			"schema":                   Map{"openAPIV3Schema": root},
-		}}},
+		"spec":       Map{"group": group, "names": names, "scope": scope, "versions": []Map{entry}},
+	}, nil
+}
+
+func (c CRD) version(name string, writer StatusWriter, spec, status reflect.Type) (Map, error) {
+	root, err := rootSchema(writer, spec, status)
+	if err != nil {
+		return nil, err
+	}
+	columns := slices.Clone(c.Columns)
+	if writer == HostWrites {
+		columns = append(columns, Column{"Status", "string", `.status.conditions[?(@.type=="Ready")].reason`})
+	}
+	subresources := Map{"status": Map{}}
+	if c.Scale != (Scale{}) {
+		subresources["scale"] = c.Scale
+	}
+	return Map{
+		"name":                     name,
+		"served":                   true,
+		"storage":                  true,
+		"subresources":             subresources,
+		"additionalPrinterColumns": append(columns, Column{"Age", "date", ".metadata.creationTimestamp"}),
+		"schema":                   Map{"openAPIV3Schema": root},
 	}, nil
 }
 

@@ -2,6 +2,7 @@ package wasmop
 
 import (
 	"cmp"
+	"log/slog"
 
 	"wasmop.dev/sdk/internal/abi"
 	"wasmop.dev/sdk/internal/wire"
@@ -10,16 +11,35 @@ import (
 // Export makes this the plugin that the host calls. Call it from init: main never runs.
 func Export[Spec, Status any](plugin Plugin[Spec, Status]) { abi.Guest = guest[Spec, Status]{plugin} }
 
+func init() {
+	wire.ParseParent = func(object wire.JSON, into any) error {
+		return into.(interface{ parse(JSON) error }).parse(JSON(object))
+	}
+	wire.GuestOf = func(plugin any) wire.Guest { return plugin.(anyPlugin).guest() }
+	wire.Describe = func(plugin any, host wire.Host, config wire.JSON) (any, error) {
+		return plugin.(anyPlugin).describe(host, nil, JSON(config))
+	}
+}
+
+type anyPlugin interface {
+	guest() wire.Guest
+	describe(host wire.Host, target *wire.Kind, config JSON) (*Description, error)
+}
+
+func (p Plugin[Spec, Status]) guest() wire.Guest { return guest[Spec, Status]{p} }
+
 // guest turns the host's calls into calls of a Plugin, and the results back.
 type guest[Spec, Status any] struct{ plugin Plugin[Spec, Status] }
 
 func (g guest[Spec, Status]) Describe(target *wire.Kind, config wire.JSON) wire.Result[wire.Description, string] {
 	p := g.plugin
-	target = cmp.Or(target, &wire.Kind{APIVersion: p.APIVersion, Kind: p.Kind})
-	encoded, err := guarded(func() (wire.Description, error) {
-		description, err := p.Describe(target.APIVersion, target.Kind, JSON(config))
+	return withText(func() (wire.Description, error) {
+		description, err := p.describe(wire.Imports, target, JSON(config))
 		if err != nil {
 			return wire.Description{}, err
+		}
+		for _, warning := range description.Warnings {
+			slog.New(logHandler{host: wire.Imports}).Warn(warning)
 		}
 		var e encoder
 		crds := each(description.CRDs, func(crd Map) wire.JSON { return e.encode("CRDs", crd) })
@@ -33,10 +53,15 @@ func (g guest[Spec, Status]) Describe(target *wire.Kind, config wire.JSON) wire.
 			Options:      description.options(),
 		}, e.err
 	})
+}
+
+// withText is for an export whose error is a string.
+func withText[T any](call func() (T, error)) wire.Result[T, string] {
+	result, err := guarded(call)
 	if err != nil {
-		return wire.Result[wire.Description, string]{Case: wire.Failed, Err: err.Error()}
+		return wire.Result[T, string]{Case: wire.Failed, Err: err.Error()}
 	}
-	return wire.Result[wire.Description, string]{Ok: encoded}
+	return wire.Result[T, string]{Ok: result}
 }
 
 func (d *Description) options() wire.JSON {
@@ -46,7 +71,14 @@ func (d *Description) options() wire.JSON {
 		Finalizer      string           `json:"finalizer,omitzero"`
 		UserFinalizers []string         `json:"userFinalizers,omitzero"`
 		View           View             `json:"view,omitzero"`
-	}{Map{"apiVersion": d.APIVersion, "kind": d.Kind}, d.Actions, d.Finalizer, d.UserFinalizers, d.View})
+		Serves         []Served         `json:"serves,omitzero"`
+		Tools          []string         `json:"tools,omitzero"`
+		Admission      Admission        `json:"admission,omitzero"`
+		Converts       bool             `json:"converts,omitzero"`
+	}{
+		Map{"apiVersion": d.APIVersion, "kind": d.Kind}, d.Actions, d.Finalizer, d.UserFinalizers, d.View,
+		d.Serves, d.Tools, d.Admission, d.Converts,
+	})
 }
 
 func (g guest[Spec, Status]) Reconcile(host wire.Host, request wire.Request) wire.Result[wire.Response, wire.Failure] {

@@ -22,6 +22,8 @@ type Failure struct {
 	Status any
 	// Events are sent besides the failure's own.
 	Events []Event
+	// Memo is as in a [Response].
+	Memo string
 }
 
 func (f *Failure) Error() string { return f.Message }
@@ -93,7 +95,8 @@ func failureOf(err error) wire.Failure {
 		Events:    eventsOf(failure.Events),
 		Options: options(struct {
 			Reason string `json:"reason,omitzero"`
-		}{failure.Reason}),
+			Memo   string `json:"memo,omitzero"`
+		}{failure.Reason, failure.Memo}),
 	}
 }
 

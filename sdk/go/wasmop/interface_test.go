@@ -49,7 +49,7 @@ func TestEveryOptionOfTheInterfaceHasAField(t *testing.T) {
 		"Action": Action{}, "Choices": Choices{}, "Cluster": Cluster{}, "DeclaredAction": DeclaredAction{},
 		"DeclaredArgument": DeclaredArgument{}, "ObjectOptions": Object{}, "ReadOptions": Reader{}.options,
 		"SecretName": SecretName{}, "SecretValue": SecretValue{}, "SourceCredentials": SourceCredentials{},
-		"SourceOptions": Source{}, "View": View{},
+		"SourceOptions": Source{}, "View": View{}, "Admission": Admission{}, "Served": Served{},
 	} {
 		own, err := schema.Of(reflect.TypeOf(value), name)
 		expect(t, err, nil)

@@ -2,6 +2,7 @@ package wasmop
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -66,7 +67,7 @@ func misfit(root string, err error) string {
 		path := strings.Trim(root+"."+wrong.Field, ".")
 		return fmt.Sprintf("%s: expected %s, found %s", path, wrong.Type.Kind(), wrong.Value)
 	}
-	return root + ": " + strings.TrimPrefix(err.Error(), "json: ")
+	return cmp.Or(root, "the object") + ": " + strings.TrimPrefix(err.Error(), "json: ")
 }
 
 // encoder marshals several values and keeps the first error.

@@ -33,7 +33,27 @@ type Object struct {
 	Fingerprint string      `json:"fingerprint,omitzero"`
 	Propagation Propagation `json:"propagation,omitzero"`
 	ApplyAs     ApplyAs     `json:"applyAs,omitzero"`
+	// Patch sets only these fields of an object that someone else owns. It is never created or deleted.
+	Patch bool `json:"patch,omitzero"`
+	// Subresource, with Patch, is what the fields are set through.
+	Subresource Subresource `json:"subresource,omitzero"`
+	// Optional lets later waves and pruning go ahead if it is refused. The refusal is still reported.
+	Optional bool `json:"optional,omitzero"`
+	// ReadyWhen is a CEL expression over the live object, self. It is healthy when that is true.
+	ReadyWhen string `json:"readyWhen,omitzero"`
+	// IgnoreController, with Delete and Adopt, deletes it even if it has a controller.
+	IgnoreController bool `json:"ignoreController,omitzero"`
 }
+
+// Subresource is what a patch is sent through, in place of the object itself.
+type Subresource string
+
+const (
+	// StatusSubresource sets fields of status.
+	StatusSubresource Subresource = "status"
+	// ScaleSubresource sets spec.replicas.
+	ScaleSubresource Subresource = "scale"
+)
 
 // ApplyAs says which kubectl command's result an update gives.
 type ApplyAs string

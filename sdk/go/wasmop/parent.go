@@ -3,8 +3,6 @@ package wasmop
 import (
 	"encoding/json"
 	"time"
-
-	"wasmop.dev/sdk/internal/wire"
 )
 
 // Parent is the object being reconciled. [Context.Parent] has all of it.
@@ -30,11 +28,8 @@ type Metadata struct {
 	DeletionTimestamp time.Time         `json:"deletionTimestamp,omitzero"`
 }
 
-func init() {
-	wire.ParseParent = func(object wire.JSON, into any) error {
-		return into.(interface{ parse(JSON) error }).parse(JSON(object))
-	}
-}
+// parts is what a mutating webhook may change.
+func (p *Parent[Spec, Status]) parts() Map { return Map{"metadata": p.Metadata, "spec": p.Spec} }
 
 // parse fails permanently, and names the field, if the spec does not fit the type.
 func (p *Parent[Spec, Status]) parse(object JSON) error {

@@ -1,9 +1,12 @@
 package wasmop
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 	"slices"
+
+	"wasmop.dev/sdk/internal/wire"
 )
 
 // Plugin is a plugin's functions and what it says of itself. Pass it to [Export].
@@ -21,6 +24,8 @@ type Plugin[Spec, Status any] struct {
 	StatusWriter StatusWriter
 	// Actions is what `wasmop action` may ask for.
 	Actions []DeclaredAction
+	// Tools has the names of the tools that it runs.
+	Tools []string
 	// Config, unless nil, is a value of the type that the Reconciler's config must fit when the
 	// plugin is loaded. Unknown keys are refused.
 	Config any
@@ -30,7 +35,17 @@ type Plugin[Spec, Status any] struct {
 	// Finalize, unless nil, is called instead while the parent is being deleted, and the host holds
 	// the parent until it is done. The response may be nil; unlisted children stay until it is done.
 	Finalize func(ctx *Context, parent *Parent[Spec, Status]) (response *Response[Status], done bool, err error)
-	// Amend, unless nil, changes the description in the light of the config.
+	// Mutate, unless nil, fills in defaults when a parent is created or updated. See [Mutating].
+	Mutate func(ctx *Context, review *Review[Parent[Spec, Status]]) (Verdict, error)
+	// Validate, unless nil, may refuse the creation or update of a parent.
+	Validate func(ctx *Context, review *Review[Parent[Spec, Status]]) (Verdict, error)
+	// Webhooks are for other kinds, and for deletions. Those that match a request run in order.
+	Webhooks []Webhook
+	// Versions are further versions of its kind.
+	Versions []Version[Spec, Status]
+	// Convert, unless nil, converts whole objects, for a CRD whose versions come from Amend.
+	Convert func(ctx *Context, object Map, apiVersion string) (Map, error)
+	// Amend, unless nil, changes the description in the light of the config and the packed files.
 	Amend func(description *Description, config JSON) error
 }
 
@@ -39,6 +54,10 @@ type Permissions struct {
 	// Manage covers what the plugin returns, and Read what it looks up.
 	Manage []Rule `json:"manage,omitzero"`
 	Read   []Rule `json:"read,omitzero"`
+	// Patch covers the objects of others that it sets fields of, and Admit the other kinds that
+	// its webhooks see.
+	Patch []Rule `json:"patch,omitzero"`
+	Admit []Rule `json:"admit,omitzero"`
 	// Sources, HTTP and Clusters have URL globs.
 	Sources  []string `json:"sources,omitzero"`
 	HTTP     []string `json:"http,omitzero"`
@@ -89,6 +108,27 @@ type Description struct {
 	// are removed.
 	UserFinalizers []string
 	View           View
+	// Serves has every kind that the plugin can serve, if there are several or one has a selector.
+	Serves []Served
+	Tools  []string
+	// Warnings are logged when the plugin is loaded.
+	Warnings []string
+	// Packed has the files that are packed with the plugin.
+	Packed *Tree
+
+	Admission Admission
+	// Converts says that the CRD has several versions.
+	Converts bool
+}
+
+// Served is a kind that a plugin can serve, as in a Reconciler's `for`.
+type Served struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	// Selector has matchLabels, matchExpressions or both.
+	Selector Map `json:"selector,omitzero"`
+	// Annotations has a glob for the value of each.
+	Annotations map[string]string `json:"annotations,omitzero"`
 }
 
 // View has JSON pointers by which a viewer finds the parent's state.
@@ -101,6 +141,11 @@ type View struct {
 
 // Describe gives what the plugin says when it is mapped to a kind, with this config.
 func (p Plugin[Spec, Status]) Describe(apiVersion, kind string, config JSON) (*Description, error) {
+	return p.describe(wire.Imports, &wire.Kind{APIVersion: apiVersion, Kind: kind}, config)
+}
+
+func (p Plugin[Spec, Status]) describe(host wire.Host, target *wire.Kind, config JSON) (*Description, error) {
+	served := Kind(*cmp.Or(target, &wire.Kind{APIVersion: p.APIVersion, Kind: p.Kind}))
 	if p.Name == "" || p.APIVersion == "" || p.Kind == "" || p.Reconcile == nil {
 		return nil, errors.New("a wasmop.Plugin needs Name, APIVersion, Kind and Reconcile")
 	}
@@ -112,12 +157,19 @@ func (p Plugin[Spec, Status]) Describe(apiVersion, kind string, config JSON) (*D
 		}
 	}
 	description := &Description{
-		APIVersion: apiVersion, Kind: kind, Permissions: p.Permissions, Actions: slices.Clone(p.Actions),
+		APIVersion: served.APIVersion, Kind: served.Kind, Permissions: p.Permissions, Actions: slices.Clone(p.Actions),
+		Tools: slices.Clone(p.Tools), Packed: &Tree{host, wire.Packed},
+		Admission: declare(p.webhooks(), served), Converts: len(p.Versions) > 0 || p.Convert != nil,
 	}
 	if !p.Existing {
-		crd, err := p.CRD.manifest(apiVersion, kind, p.statusWriter(), reflect.TypeFor[Spec](), reflect.TypeFor[Status]())
+		crd, err := p.CRD.manifest(served.APIVersion, served.Kind, p.statusWriter(), reflect.TypeFor[Spec](), reflect.TypeFor[Status]())
 		if err != nil {
 			return nil, err
+		}
+		for _, version := range p.Versions {
+			if err := version.addTo(crd, p.statusWriter()); err != nil {
+				return nil, err
+			}
 		}
 		description.CRDs = []Map{crd}
 	}

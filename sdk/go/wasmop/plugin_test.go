@@ -89,3 +89,35 @@ func TestAmendSeesTheConfig(t *testing.T) {
 func TestAnIncompletePluginSaysWhatItNeeds(t *testing.T) {
 	expect(t, guest[spec, status]{}.Describe(nil, nil).Err, "a wasmop.Plugin needs Name, APIVersion, Kind and Reconcile")
 }
+
+func TestWebhooksAreDeclaredForTheKindBeingServed(t *testing.T) {
+	allow := func(*Context, *Review[parent]) (Verdict, error) { return Verdict{}, nil }
+	plugin := Plugin[spec, status]{Validate: allow, Versions: []Version[spec, status]{{Name: "v1"}}}
+	target := &wire.Kind{APIVersion: "b.io/v2", Kind: "Box"}
+	expect(t, string(described(plugin, target, "").Ok.Options), `{"for":{"apiVersion":"b.io/v2","kind":"Box"},`+
+		`"admission":{"mutate":false,"validate":true,"operations":["CREATE","UPDATE"]},"converts":true}`)
+
+	plugin.Webhooks, plugin.Versions = []Webhook{Mutating(allow).For("v1", "Pod").Operations(OnDelete)}, nil
+	expect(t, string(described(plugin, target, "").Ok.Options), `{"for":{"apiVersion":"b.io/v2","kind":"Box"},`+
+		`"admission":{"mutate":true,"validate":true,"kinds":[{"apiVersion":"b.io/v2","kind":"Box"},`+
+		`{"apiVersion":"v1","kind":"Pod"}],"operations":["CREATE","UPDATE","DELETE"]}}`)
+}
+
+type readRecorder struct {
+	wire.Host
+	options []string
+}
+
+func (r *readRecorder) Get(_ wire.Kind, _, _ string, options wire.JSON) wire.Answer[*wire.JSON] {
+	r.options = append(r.options, string(options))
+	return wire.Refuse[*wire.JSON](wire.Denied, "no grant")
+}
+
+func TestOnlyAReadThatThePluginCanDoWithoutIsOptional(t *testing.T) {
+	host := new(readRecorder)
+	reader := Reader{host: host}
+	found, err := reader.GetIfGranted("v1", "Secret", "a", new(Map))
+	expect(t, []any{found, err}, []any{false, &Error{Denied, "no grant"}})
+	reader.Get("v1", "Secret", "a", new(Map))
+	expect(t, host.options, []string{`{"optional":true}`, `{}`})
+}

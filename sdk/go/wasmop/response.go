@@ -25,6 +25,10 @@ type Response[Status any] struct {
 	WithoutPruning bool
 	// RefuseAction tells whoever asked for the pending action why it was not taken.
 	RefuseAction string
+	// Memo is text for the next call, which the host keeps in memory and shows to nobody else.
+	Memo string
+	// Sequential writes an object only if all those before it were written.
+	Sequential bool
 }
 
 // Wait says why the parent must wait, and keeps every child as it is.
@@ -87,8 +91,10 @@ func (r *Response[Status]) encode() (wire.Response, error) {
 	var settings struct {
 		Prune        *bool  `json:"prune,omitzero"`
 		RefuseAction string `json:"refuseAction,omitzero"`
+		Memo         string `json:"memo,omitzero"`
+		Sequential   bool   `json:"sequential,omitzero"`
 	}
-	settings.RefuseAction = r.RefuseAction
+	settings.RefuseAction, settings.Memo, settings.Sequential = r.RefuseAction, r.Memo, r.Sequential
 	if r.WithoutPruning {
 		settings.Prune = new(false)
 	}

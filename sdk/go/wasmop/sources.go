@@ -56,7 +56,7 @@ type SourceCredentials struct {
 	ClientKey         SecretValue `json:"clientKey,omitzero"`
 }
 
-// Tree is an opened commit, chart or artifact.
+// Tree is an opened commit, chart or artifact, or the packed files.
 type Tree struct {
 	host   wire.Host
 	handle string
@@ -126,6 +126,9 @@ func (c *Context) Open(source Source, resolved string) (*Tree, error) {
 	}
 	return &Tree{c.host(), handle}, nil
 }
+
+// Packed gives the files that are packed with the plugin. They need no grant.
+func (c *Context) Packed() *Tree { return &Tree{c.host(), wire.Packed} }
 
 // Entries gives what a folder holds, sorted by path. "" is the root.
 func (t *Tree) Entries(folder string, recursive bool) ([]Entry, error) {

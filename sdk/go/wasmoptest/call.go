@@ -6,7 +6,6 @@ package wasmoptest
 import (
 	"encoding/json"
 	"log/slog"
-	"math/rand/v2"
 	"net/http"
 	"reflect"
 	"testing"
@@ -30,9 +29,19 @@ type Call struct {
 	Unobserved string
 	Orphaning  bool
 	Previewing bool
+	Memo       string
 	LastPass   []wasmop.Outcome
 	Action     *wasmop.Action
 
+	// Old makes the request of [Mutate] or [Validate] an update, and Deleting a deletion. Otherwise
+	// it is a creation.
+	Old      any
+	Deleting bool
+	User     wasmop.User
+	DryRun   bool
+
+	// Packed has the content of each packed file.
+	Packed map[string]string
 	// Readable has further objects that can be read, on every cluster.
 	Readable  []any
 	Discovery wasmop.Discovery
@@ -58,6 +67,20 @@ type Revision struct {
 // Tool stands in for a tool, and gets the mounted files by absolute path. An error that is not a
 // [wasmop.ToolError] becomes the message of one.
 type Tool func(files map[string]string, arguments wasmop.JSON) ([]byte, error)
+
+func (c Call) config(t testing.TB) wasmop.JSON {
+	if c.Config == nil {
+		return wasmop.JSON("{}")
+	}
+	return encode(t, c.Config)
+}
+
+// Describe gives what the plugin says of itself, with the Call's Config and Packed.
+func Describe[Spec, Status any](t testing.TB, plugin wasmop.Plugin[Spec, Status], call Call) (*wasmop.Description, error) {
+	t.Helper()
+	description, err := wire.Describe(plugin, newWorld(t, call, ""), wire.JSON(call.config(t)))
+	return description.(*wasmop.Description), err
+}
 
 // Reconcile loads the plugin, as the host would, and calls its Reconcile.
 func Reconcile[Spec, Status any](t testing.TB, plugin wasmop.Plugin[Spec, Status], call Call) (*wasmop.Response[Status], error) {
@@ -113,11 +136,7 @@ func prepare[Spec, Status any](
 	t testing.TB, plugin wasmop.Plugin[Spec, Status], call Call,
 ) (*wasmop.Context, *wasmop.Parent[Spec, Status], error) {
 	t.Helper()
-	config := wasmop.JSON("{}")
-	if call.Config != nil {
-		config = encode(t, call.Config)
-	}
-	if _, err := plugin.Describe(plugin.APIVersion, plugin.Kind, config); err != nil {
+	if _, err := Describe(t, plugin, call); err != nil {
 		return nil, nil, err
 	}
 	object := convert[wasmop.Map](t, call.Parent)
@@ -136,25 +155,20 @@ func prepare[Spec, Status any](
 		return nil, nil, err
 	}
 
-	host := &world{Call: call, t: t, namespace: parent.Namespace, random: rand.NewChaCha8([32]byte{})}
+	host := newWorld(t, call, parent.Namespace)
 	if plugin.APIVersion == "v1" && plugin.Kind == "Namespace" {
 		host.namespace = parent.Name
-	}
-	for _, child := range call.Children {
-		host.add(child.Object, child.Health, new(clusterName(child.Cluster)))
-	}
-	for _, readable := range call.Readable {
-		host.add(encode(t, readable), nil, nil)
 	}
 	host.add(whole, nil, new(""))
 	return &wasmop.Context{
 		Context:    wire.WithHost(t.Context(), host),
 		Parent:     whole,
-		Config:     config,
+		Config:     call.config(t),
 		Children:   call.Children,
 		Unobserved: call.Unobserved,
 		Orphaning:  call.Orphaning,
 		Previewing: call.Previewing,
+		Memo:       call.Memo,
 		LastPass:   call.LastPass,
 		Action:     call.Action,
 		Log:        slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})),

@@ -33,9 +33,12 @@ func (w *world) Open(source wire.Source, resolved string) wire.Answer[string] {
 
 // files gives a tree's files as if it were mounted at a folder.
 func (w *world) files(tree, folder string) map[string]string {
-	index, _ := strconv.Atoi(tree)
+	given := w.Packed
+	if index, err := strconv.Atoi(tree); err == nil {
+		given = w.Sources[index].Files
+	}
 	files := map[string]string{}
-	for name, content := range w.Sources[index].Files {
+	for name, content := range given {
 		files[path.Join(folder, name)] = content
 	}
 	return files

@@ -22,6 +22,18 @@ type world struct {
 	random  *rand.ChaCha8
 }
 
+func newWorld(t testing.TB, call Call, namespace string) *world {
+	t.Helper()
+	host := &world{Call: call, t: t, namespace: namespace, random: rand.NewChaCha8([32]byte{})}
+	for _, child := range call.Children {
+		host.add(child.Object, child.Health, new(clusterName(child.Cluster)))
+	}
+	for _, readable := range call.Readable {
+		host.add(encode(t, readable), nil, nil)
+	}
+	return host
+}
+
 func missing[T any](what string) wire.Answer[T] {
 	return wire.Refuse[T](wire.NotFound, what+" does not exist")
 }

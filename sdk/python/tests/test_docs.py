@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import greeting
 import pytest
 from dns_record import plugin
 from wasmop import Failure, HttpRequest, HttpResponse
@@ -38,3 +39,12 @@ def test_a_refused_record_fails_for_good() -> None:
     with pytest.raises(Failure, match="answered 400") as raised:
         Call(plugin, RECORD, http=lambda _: HttpResponse(400)).reconcile()
     assert raised.value.permanent
+
+
+def test_an_old_greeting_is_converted_defaulted_and_checked() -> None:
+    old = {"apiVersion": "example.com/v1alpha1", "spec": {"name": "Ada Lovelace"}}
+    own = Call(greeting.plugin, old).convert("example.com/v1")
+    defaulted = Call(greeting.plugin, own).mutate().object or {}
+    assert defaulted["spec"] == {"first": "Ada", "last": "Lovelace", "language": "en"}
+    assert Call(greeting.plugin, defaulted).convert("example.com/v1alpha1") == old
+    assert Call(greeting.plugin, {"spec": {"first": ""}}).validate().refusal

@@ -5,14 +5,17 @@ A plugin is a function from a parent to all the objects that the parent should h
 keep state in the parent's status or in its children.
 """
 
+from ._admission import Review, User, Verdict, Webhook
 from ._context import Action, Child, Context, Outcome
 from ._crd import Column, Crd, Scale
 from ._failure import Failure, HostError, ToolError
 from ._host import Comparison, Discovery, Entry, HttpRequest, HttpResponse, ServedKind, Tree
-from ._plugin import DeclaredAction, DeclaredArgument, Description, Parent, Plugin, Rule
+from ._parent import Parent
+from ._plugin import DeclaredAction, DeclaredArgument, Description, Plugin, Rule
 from ._references import Cluster, SecretName, SecretValue, Source, SourceCredentials
 from ._response import Event, Finalization, Health, Json, Object, Response
 from ._shapes import Field
+from ._version import Conversion, Version
 
 __all__ = [
     "Action",
@@ -21,6 +24,7 @@ __all__ = [
     "Column",
     "Comparison",
     "Context",
+    "Conversion",
     "Crd",
     "DeclaredAction",
     "DeclaredArgument",
@@ -41,6 +45,7 @@ __all__ = [
     "Parent",
     "Plugin",
     "Response",
+    "Review",
     "Rule",
     "Scale",
     "SecretName",
@@ -50,4 +55,8 @@ __all__ = [
     "SourceCredentials",
     "ToolError",
     "Tree",
+    "User",
+    "Verdict",
+    "Version",
+    "Webhook",
 ]

@@ -77,6 +77,8 @@ class Context:
     """The parent was deleted with `--cascade=orphan`, so its children are to stay."""
     previewing: bool = False
     """The call is for a diff or for observe mode, so nothing will be written."""
+    memo: str | None = None
+    """The `memo` of the last call. A restart or a change of plugin forgets it."""
 
     def config[Config](self, shape: type[Config]) -> Config:
         """The Reconciler's `config`, as a dataclass or a `dict`. Unknown fields are refused."""
@@ -106,6 +108,21 @@ class Context:
     ) -> Json | None:
         """One object, or None if there is none."""
         return self._host.get(api_version, kind, name, Scope(namespace, cluster, managed_fields))
+
+    def get_if_granted(
+        self,
+        api_version: str,
+        kind: str,
+        name: str,
+        *,
+        namespace: str | None = None,
+        cluster: Cluster | None = None,
+    ) -> Json | None:
+        """As `get`, for an object that the plugin can do without.
+
+        It is `denied` only if no `read` grant covers it, and the host then holds no deletion back.
+        """
+        return self._host.get(api_version, kind, name, Scope(namespace, cluster, optional=True))
 
     def list(
         self,
@@ -156,6 +173,11 @@ class Context:
     def open(self, source: Source, resolved: str) -> Tree:
         """Opens what `resolve` gave."""
         return self._host.open(source, resolved)
+
+    @property
+    def packed(self) -> Tree:
+        """The files that are packed with the plugin. They need no grant."""
+        return self._host.packed()
 
     def run_tool(self, name: str, mounts: Mapping[str, Tree | bytes], arguments: Json) -> bytes:
         """Runs one of the Reconciler's `tools` with trees and files at these absolute paths.

@@ -55,22 +55,25 @@ class Crd:
     scale: Scale | None = None
 
 
-def manifest(crd: Crd, api_version: str, kind: str, schema: Json, host_writes: bool) -> Json:
-    group, _, version = api_version.rpartition("/")
-    plural = crd.plural or plural_of(kind)
+def served_version(crd: Crd, name: str, schema: Json, host_writes: bool) -> Json:
     columns = list(crd.columns)
     if host_writes:
         columns.append(Column("Status", "string", '.status.conditions[?(@.type=="Ready")].reason'))
     columns.append(Column("Age", "date", ".metadata.creationTimestamp"))
-    names = {"kind": kind, "plural": plural, "singular": kind.lower()}
-    served = {
-        "name": version,
+    return {
+        "name": name,
         "served": True,
         "storage": True,
         "subresources": {"status": {}} | ({"scale": members(crd.scale)} if crd.scale else {}),
         "additionalPrinterColumns": [members(column) for column in columns],
         "schema": {"openAPIV3Schema": schema},
     }
+
+
+def manifest(crd: Crd, api_version: str, kind: str, schema: Json, host_writes: bool) -> Json:
+    group, _, version = api_version.rpartition("/")
+    plural = crd.plural or plural_of(kind)
+    names = {"kind": kind, "plural": plural, "singular": kind.lower()}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -79,7 +82,7 @@ def manifest(crd: Crd, api_version: str, kind: str, schema: Json, host_writes: b
             "group": group,
             "names": {**names, "shortNames": list(crd.short_names)},
             "scope": "Cluster" if crd.cluster_scoped else "Namespaced",
-            "versions": [served],
+            "versions": [served_version(crd, version, schema, host_writes)],
         },
     }
 

@@ -13,7 +13,7 @@ class Failure(Exception):
 
     It is retried with backoff, unless it is `permanent`: then it waits for the parent, or something
     that the call read, to change. `reason` is that of the condition and the Event, in
-    UpperCamelCase. `status` is written all the same.
+    UpperCamelCase. `status` is written all the same, and `memo` is kept for the next call.
     """
 
     def __init__(
@@ -24,6 +24,7 @@ class Failure(Exception):
         reason: str | None = None,
         status: object = None,
         events: Iterable[Event] = (),
+        memo: str | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -31,6 +32,7 @@ class Failure(Exception):
         self.reason = reason
         self.status = status
         self.events = list(events)
+        self.memo = memo
 
 
 class HostError(Failure):

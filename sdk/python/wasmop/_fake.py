@@ -66,6 +66,7 @@ class FakeTree(Tree):
 @dataclass(kw_only=True)
 class FakeHost(FakeCluster):
     revisions: Sequence[Revision]
+    packed_files: Mapping[str, str | bytes]
     tools: Mapping[str, Tool]
     server: Callable[[HttpRequest], HttpResponse] | None
     time: datetime
@@ -83,6 +84,9 @@ class FakeHost(FakeCluster):
             if (known.url, known.resolved) == (source.url, resolved):
                 return FakeTree(known.files)
         raise _missing(f"{resolved} of {source.url}")
+
+    def packed(self) -> Tree:
+        return FakeTree(self.packed_files)
 
     def run_tool(self, name: str, mounts: Mapping[str, Tree | bytes], arguments: Json) -> bytes:
         if name not in self.tools:

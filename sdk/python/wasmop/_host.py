@@ -49,7 +49,7 @@ class Entry:
 
 
 class Tree(ABC):
-    """An opened commit, chart or artifact. Only the SDK implements it."""
+    """An opened commit, chart or artifact, or the packed files. Only the SDK implements it."""
 
     @abstractmethod
     def entries(self, folder: str = "", *, recursive: bool = False) -> list[Entry]:
@@ -89,6 +89,7 @@ class Scope:
     namespace: str | None
     cluster: Cluster | None
     managed_fields: bool = False
+    optional: bool = False
 
 
 class Host(Protocol):
@@ -101,6 +102,7 @@ class Host(Protocol):
     def pod_log(self, pod: str, namespace: str | None, options: Json) -> str: ...
     def resolve(self, source: Source, revision: str) -> str: ...
     def open(self, source: Source, resolved: str) -> Tree: ...
+    def packed(self) -> Tree: ...
     def run_tool(self, name: str, mounts: Mapping[str, Tree | bytes], arguments: Json) -> bytes: ...
     def http(self, request: HttpRequest) -> HttpResponse: ...
     def log(self, level: Level, message: str, fields: dict[str, str]) -> None: ...

@@ -2,41 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Generic, Literal, TypeVar
+from functools import partial
+from typing import Any, Literal
 
+from ._admission import Admit, Review, Step, TypedWebhook, Verdict, Webhook, answer, declaration
 from ._context import Context
 from ._crd import Crd, manifest, root_schema
-from ._failure import Failure
+from ._fake import FakeTree
+from ._host import Tree
+from ._parent import Parent, parse_parent
 from ._response import Finalization, Json, Response
 from ._shapes import decode, encode, shape_of
+from ._version import Version, add_version, convert
 
 type StatusWriter = Literal["host", "plugin", "nobody"]
-
-# Said outright, because checkers differ in what they infer for a frozen dataclass.
-Spec_co = TypeVar("Spec_co", covariant=True)
-Status_co = TypeVar("Status_co", covariant=True)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Parent(Generic[Spec_co, Status_co]):  # noqa: UP046
-    """The object being reconciled."""
-
-    name: str
-    namespace: str
-    """Empty if it is cluster-scoped."""
-    labels: dict[str, str]
-    annotations: dict[str, str]
-    spec: Spec_co
-    """A spec that does not fit this type is a permanent failure that names the field."""
-    status: Status_co | None
-    """None if there is no status yet, or it does not fit this type."""
-    json: Json
-    """The whole object."""
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A resource to manage or read, by API group and plural, in the parent's namespace."""
+    """A resource to ask for, by API group and plural, in the parent's namespace."""
 
     group: str
     resource: str
@@ -81,6 +65,10 @@ class Description:
     status_writer: StatusWriter
     options: Json
     """`DescriptionOptions` of `wit/options.schema.json`. `for` is the kind being served."""
+    packed: Tree = field(default_factory=lambda: FakeTree({}), compare=False)
+    """The files that are packed with the plugin."""
+    warnings: list[str] = field(default_factory=list)
+    """Logged when the plugin is loaded."""
 
 
 @dataclass(frozen=True)
@@ -103,11 +91,27 @@ class Plugin[Spec, Status]:
     """What it asks to return."""
     reads: Sequence[Rule] = ()
     """What it asks to look up."""
+    patches: Sequence[Rule] = ()
+    """What it asks to set fields of, in objects that others own."""
+    admits: Sequence[Rule] = ()
+    """The other kinds that it asks to see in its `webhooks`."""
+    tools: Sequence[str] = ()
+    """The names of the tools that it runs."""
     status_writer: StatusWriter | None = None
     """By default `host`, or `nobody` if there is no `crd`."""
     finalize: Callable[[Parent[Spec, Status], Context], Finalization[Status]] | None = None
     """Called in place of `reconcile` while a parent is being deleted, until it is done."""
     actions: Sequence[DeclaredAction] = ()
+    mutate: Admit[Parent[Spec, Status]] | None = None
+    """Fills in defaults, by changing `review.object`, when a parent is created or updated."""
+    validate: Admit[Parent[Spec, Status]] | None = None
+    """May refuse the creation or update of a parent."""
+    webhooks: Sequence[Webhook] = ()
+    """For other kinds, and for deletions. Those that match a request run in order."""
+    versions: Sequence[Version] = ()
+    """Further versions of its kind."""
+    convert: Callable[[Json, str, Context], Json] | None = None
+    """Converts whole objects to an `apiVersion`, for a CRD whose versions come from `amend`."""
     amend: Callable[[Description, Any], None] | None = None
     """Changes the description, given the `config` as its type: further CRDs, permissions."""
 
@@ -118,7 +122,10 @@ class Plugin[Spec, Status]:
             shape_of(shape)
 
     def describe(
-        self, target: tuple[str, str] | None = None, config: Json | None = None
+        self,
+        target: tuple[str, str] | None = None,
+        config: Json | None = None,
+        packed: Tree | None = None,
     ) -> Description:
         """What the plugin says when mapped to this `apiVersion` and `kind`, or to its own."""
         typed_config = decode(self.config, config or {}, "config", exact=True)
@@ -130,15 +137,28 @@ class Plugin[Spec, Status]:
             spec, status = (shape_of(shape).schema for shape in shapes)
             schema = root_schema(spec, status, writer == "host")
             crds.append(encode(manifest(self.crd, api_version, kind, schema, writer == "host")))
+            for version in self.versions:
+                add_version(crds[0]["spec"]["versions"], version, _types(self), writer == "host")
+        permissions = {"manage": _grants(self.manages), "read": _grants(self.reads)}
+        for grant, rules in (("patch", self.patches), ("admit", self.admits)):
+            if rules:
+                permissions[grant] = _grants(rules)
         options: Json = {"for": {"apiVersion": api_version, "kind": kind}}
         if self.actions:
             options["actions"] = encode(self.actions)
+        if self.tools:
+            options["tools"] = list(self.tools)
+        if webhooks := _webhooks(self):
+            options["admission"] = declaration(webhooks, (api_version, kind))
+        if self.versions or self.convert:
+            options["converts"] = True
         description = Description(
             crds=crds,
-            permissions={"manage": _grants(self.manages), "read": _grants(self.reads)},
+            permissions=permissions,
             finalizes=self.finalize is not None,
             status_writer=writer,
             options=options,
+            packed=packed or FakeTree({}),
         )
         if self.amend:
             self.amend(description, typed_config)
@@ -157,6 +177,19 @@ def call_finalize[Status](
     if plugin.finalize is None:
         return Finalization(done=True)
     return _returned(Finalization, plugin.finalize(_parse(plugin, parent), context), "finalize")
+
+
+def call_admission(
+    plugin: Plugin[Any, Any], step: Step, review: Review[Json], context: Context
+) -> Verdict:
+    own = plugin.api_version, plugin.kind
+    return answer(_webhooks(plugin), own, partial(_parse, plugin), step, review, context)
+
+
+def call_convert(plugin: Plugin[Any, Any], given: Json, api_version: str, context: Context) -> Json:
+    if plugin.convert:
+        return _returned(dict, plugin.convert(given, api_version, context), "convert")
+    return convert(plugin.versions, _types(plugin), given, api_version)
 
 
 def _returned[T](wanted: type, result: T, function: str) -> T:
@@ -180,22 +213,13 @@ def _grants(rules: Sequence[Rule]) -> list[Json]:
 
 
 def _parse(plugin: Plugin[Any, Any], parent: Json) -> Parent[Any, Any]:
-    try:
-        spec = decode(plugin.spec, parent.get("spec") or {}, "spec")
-    except Failure as failure:
-        failure.reason = failure.reason or "InvalidSpec"
-        raise
-    try:
-        status = decode(plugin.status, parent.get("status"), "status")
-    except Failure:
-        status = None
-    metadata = parent.get("metadata", {})
-    return Parent(
-        name=metadata.get("name", ""),
-        namespace=metadata.get("namespace", ""),
-        labels=metadata.get("labels") or {},
-        annotations=metadata.get("annotations") or {},
-        spec=spec,
-        status=status,
-        json=parent,
-    )
+    return parse_parent(plugin.spec, plugin.status, parent)
+
+
+def _webhooks(plugin: Plugin[Any, Any]) -> list[Webhook]:
+    own = TypedWebhook(mutate=plugin.mutate, validate=plugin.validate)
+    return [each for each in (own, *plugin.webhooks) if each.mutate or each.validate]
+
+
+def _types(plugin: Plugin[Any, Any]) -> dict[str, Any]:
+    return {"spec": plugin.spec, "status": plugin.status}

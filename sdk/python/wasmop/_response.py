@@ -62,6 +62,16 @@ class Object:
     """What becomes of its own dependents when the host deletes it."""
     apply_as: Literal["serverSide", "clientSide", "replace"] | None = None
     """Which kubectl command's result an update gives. A server-side apply's by default."""
+    patch: bool = False
+    """Set only these fields of an object that someone else owns. It is never created or deleted."""
+    subresource: Literal["status", "scale"] | None = None
+    """With `patch`: what the fields are set through."""
+    optional: bool = False
+    """Its refusal is reported, and holds up no wave and no pruning."""
+    ready_when: str | None = None
+    """It is healthy when this CEL expression is true of the live object, `self`."""
+    ignore_controller: bool = False
+    """With `delete` and `adopt`: delete it even if it has a controller, as most Pods do."""
 
 
 @dataclass(init=False)
@@ -83,6 +93,10 @@ class Response[Status]:
     """False keeps the children that are not listed."""
     refuse_action: str | None
     """Why the pending action was not taken."""
+    memo: str | None
+    """Text for the next call, which the host keeps in memory and shows to nobody else."""
+    sequential: bool
+    """An object is written only if all those before it were."""
 
     def __init__(
         self,
@@ -95,6 +109,8 @@ class Response[Status]:
         parent_patch: Json | None = None,
         prune: bool = True,
         refuse_action: str | None = None,
+        memo: str | None = None,
+        sequential: bool = False,
     ) -> None:
         """A bare manifest among `objects` is applied with no options."""
         if isinstance(objects, dict):
@@ -107,6 +123,8 @@ class Response[Status]:
         self.parent_patch = parent_patch
         self.prune = prune
         self.refuse_action = refuse_action
+        self.memo = memo
+        self.sequential = sequential
 
     @classmethod
     def waiting(cls, why: str, *, requeue_after: timedelta | None = None) -> Self:

@@ -5,11 +5,19 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from ._admission import Operation, Review, Step, User, Verdict
 from ._context import Action, Child, Context, Outcome
-from ._fake import FakeHost, Revision, Tool
+from ._fake import FakeHost, FakeTree, Revision, Tool
 from ._fake_cluster import Stored, cluster_name
 from ._host import Discovery, HttpRequest, HttpResponse
-from ._plugin import Plugin, call_finalize, call_reconcile
+from ._plugin import (
+    Description,
+    Plugin,
+    call_admission,
+    call_convert,
+    call_finalize,
+    call_reconcile,
+)
 from ._response import Finalization, Json, Response, as_object
 from ._shapes import encode
 
@@ -37,6 +45,7 @@ class Call[Status]:
     unobserved: str | None = None
     orphaning: bool = False
     previewing: bool = False
+    memo: str | None = None
     discovery: Discovery = field(default_factory=lambda: Discovery(""))
     pod_logs: Mapping[str, str] = field(default_factory=dict)
     sources: Sequence[Revision] = ()
@@ -45,6 +54,18 @@ class Call[Status]:
     http: Callable[[HttpRequest], HttpResponse] | None = None
     """Stands in for every server."""
     now: datetime = datetime(1970, 1, 1, tzinfo=UTC)
+    packed: Mapping[str, str | bytes] = field(default_factory=dict)
+    """The packed files, by path."""
+    old: Json | None = None
+    """Makes the request of `mutate` or `validate` an update. Otherwise it is a creation."""
+    deleting: bool = False
+    """Makes the request a deletion."""
+    user: User = field(default_factory=User)
+    dry_run: bool = False
+
+    def describe(self) -> Description:
+        """What the plugin says of itself, with this `config` and these packed files."""
+        return self.plugin.describe(None, self.config, FakeTree(self.packed))
 
     def reconcile(self) -> Response[Status]:
         """Calls `reconcile`."""
@@ -55,7 +76,33 @@ class Call[Status]:
         step = call_finalize(self.plugin, encode(self.parent), self._context())
         return replace(step, response=_written(step.response))
 
-    def _context(self) -> Context:
+    def mutate(self) -> Verdict:
+        """Calls the mutating functions, with the parent as the request's object."""
+        return self._admit("mutate")
+
+    def validate(self) -> Verdict:
+        """Calls the validating functions, with the parent as the request's object."""
+        return self._admit("validate")
+
+    def convert(self, api_version: str) -> Json:
+        """Converts the parent to this `apiVersion`."""
+        return call_convert(self.plugin, encode(self.parent), api_version, self._context())
+
+    def _admit(self, step: Step) -> Verdict:
+        operation: Operation = "DELETE" if self.deleting else "UPDATE" if self.old else "CREATE"
+        review = Review(
+            operation=operation,
+            object=encode(self.parent),
+            old=None if self.deleting else encode(self.old),
+            user=self.user,
+            dry_run=self.dry_run,
+        )
+        # The cluster does not have the request's object yet.
+        stored = self.parent if self.deleting else self.old
+        return call_admission(self.plugin, step, review, self._context([stored] if stored else []))
+
+    def _context(self, stored: Sequence[Json] | None = None) -> Context:
+        stored = [self.parent] if stored is None else stored
         given = [each if isinstance(each, Child) else Child(each) for each in self.children]
         children = [replace(child, object=encode(child.object)) for child in given]
         own = "name" if self.parent.get("kind") == "Namespace" else "namespace"
@@ -67,11 +114,12 @@ class Call[Status]:
                     for each in children
                 ),
                 *(Stored(encode(each)) for each in self.readable),
-                Stored(encode(self.parent), cluster_name(None)),
+                *(Stored(encode(each), cluster_name(None)) for each in stored),
             ],
             discovery=self.discovery,
             pod_logs=self.pod_logs,
             revisions=self.sources,
+            packed_files=self.packed,
             tools=self.tools,
             server=self.http,
             time=self.now,
@@ -86,6 +134,7 @@ class Call[Status]:
             self.unobserved,
             self.orphaning,
             self.previewing,
+            self.memo,
         )
 
 

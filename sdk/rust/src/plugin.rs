@@ -28,6 +28,7 @@ pub struct Plugin {
     reconcile: Function<Response>,
     finalize: Option<Function<Finalization>>,
     amendments: Vec<Amendment>,
+    tools: Vec<&'static str>,
     admit: Vec<Rule>,
     webhooks: Vec<Webhook>,
     versions: Vec<Version>,
@@ -143,6 +144,7 @@ impl Plugin {
             reconcile: Box::new(move |context| Ok(reconcile(&Parent::parse(&context.parent)?, context)?.erase())),
             finalize: None,
             amendments: Vec::new(),
+            tools: Vec::new(),
             admit: Vec::new(),
             webhooks: Vec::new(),
             versions: Vec::new(),
@@ -191,6 +193,12 @@ impl Plugin {
     /// Offers users an action, which one call then sees as [`Context::action`].
     pub fn action(mut self, action: DeclaredAction) -> Self {
         self.actions.push(action);
+        self
+    }
+
+    /// Says that it runs the Reconciler's tool of this name.
+    pub fn runs_tool(mut self, name: &'static str) -> Self {
+        self.tools.push(name);
         self
     }
 
@@ -302,6 +310,9 @@ impl Plugin {
         }
         if !self.actions.is_empty() {
             description.options["actions"] = json!(self.actions);
+        }
+        if !self.tools.is_empty() {
+            description.options["tools"] = json!(self.tools);
         }
         self.describe_webhooks(&mut description, (api_version, kind))?;
         self.amendments.iter().try_for_each(|amend| amend(&mut description, target, config))?;

@@ -60,6 +60,7 @@ fn plugin() -> Plugin {
     let down = |spec: Spec| Ok(OldSpec { replicas: spec.size, extra: spec.extra });
     let keep = |_: &Review, _: &Context| Ok(Verdict::refuse("it stays"));
     plain()
+        .runs_tool("helm")
         .mutate(default_tier)
         .validate(never_shrink)
         .webhook(Webhook::validate(keep).operations(&[Operation::Delete]))
@@ -87,7 +88,7 @@ fn webhooks_and_versions_are_declared_for_the_kind_being_served() {
         description.options["admission"],
         json!({"mutate": true, "validate": true, "kinds": kinds, "operations": ["CREATE", "UPDATE", "DELETE"]})
     );
-    assert_eq!(description.options["converts"], true);
+    assert_eq!([&description.options["converts"], &description.options["tools"]], [&json!(true), &json!(["helm"])]);
     let [own, old] = [0, 1].map(|index| &description.crds[0]["spec"]["versions"][index]);
     assert_eq!([&own["name"], &own["storage"], &old["storage"]], [&json!("v2"), &json!(true), &json!(false)]);
     assert_eq!(old["schema"]["openAPIV3Schema"]["properties"]["spec"]["required"], json!(["replicas"]));

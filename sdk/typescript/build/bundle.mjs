@@ -16,8 +16,10 @@ export async function bundle(tools, { name, version }) {
   const fromTools = createRequire(join(tools, "package.json"));
   const contents = `
     import { exportPlugin } from ${JSON.stringify(join(SOURCES, "guest/exports.ts"))};
+    import { exportWebhooks } from ${JSON.stringify(join(SOURCES, "guest/webhooks.ts"))};
     import plugin from "./plugin.ts";
-    export const reconciler = exportPlugin(plugin, ${JSON.stringify(name)}, ${JSON.stringify(version)});`;
+    export const reconciler = exportPlugin(plugin, ${JSON.stringify(name)}, ${JSON.stringify(version)});
+    export const { admission, conversion } = exportWebhooks(plugin);`;
   const options = {
     stdin: { contents, resolveDir: process.cwd(), sourcefile: ENTRY },
     alias: { "@wasmop/sdk": join(SOURCES, "index.ts") },

@@ -65,7 +65,7 @@ export interface Entry {
   kind: "file" | "directory" | "outside-link" | "broken-link" | "submodule";
 }
 
-/** An opened commit, chart or artifact. */
+/** An opened commit, chart or artifact, or the packed files. */
 export interface Tree {
   /** What a folder holds, sorted by path. The root by default. */
   entries(folder?: string, options?: { recursive?: boolean }): Entry[];
@@ -97,6 +97,11 @@ export type Mounts = Record<string, Tree | Uint8Array | string>;
 export interface Host {
   /** One object, if there is one. Whatever is read, found or not, is watched. */
   get(apiVersion: string, kind: string, name: string, options?: ReadOptions): Manifest | undefined;
+  /**
+   * As `get`, for an object that the plugin can do without. It is `denied` only if no `read` grant covers it, and the
+   * host then holds no deletion back.
+   */
+  getIfGranted(apiVersion: string, kind: string, name: string, options?: ReadOptions): Manifest | undefined;
   /** The objects that match a label selector such as `app=web`. */
   list(apiVersion: string, kind: string, selector?: string, options?: ReadOptions): Manifest[];
   /**
@@ -115,6 +120,8 @@ export interface Host {
   resolve(source: Source, revision: string): string;
   /** Opens what `resolve` gave. */
   open(source: Source, resolved: string): Tree;
+  /** The files that are packed with the plugin. They need no grant. */
+  readonly packed: Tree;
   /** Runs one of the Reconciler's `tools`. Throws `ToolError` if the tool gives no output. */
   runTool(name: string, mounts: Mounts, toolArguments: Json): Uint8Array;
   /** Sends a request, which must be safe to repeat. No status throws. */
@@ -146,6 +153,8 @@ export interface Given<Config> {
   readonly orphaning?: boolean | undefined;
   /** The call is for a diff or for observe mode, so nothing will be written. */
   readonly previewing?: boolean | undefined;
+  /** The `memo` of the last call. A restart or a change of plugin forgets it. */
+  readonly memo?: string | undefined;
 }
 
 /** One call. A method that reaches outside throws `HostError` when it gets no answer. */

@@ -57,6 +57,22 @@ export function rootSchema(spec: Json, fullStatus: Json, hostWrites: boolean): J
   return { type: "object", required: spec.required ? ["spec"] : [], properties };
 }
 
+export function servedVersion(
+  crd: Pick<Crd, "columns" | "scale">,
+  name: string,
+  openAPIV3Schema: Json,
+  hostWrites: boolean,
+): Json {
+  return {
+    name,
+    served: true,
+    storage: true,
+    subresources: { status: {}, scale: crd.scale },
+    additionalPrinterColumns: [...(crd.columns ?? []), ...(hostWrites ? [READY] : []), AGE],
+    schema: { openAPIV3Schema },
+  };
+}
+
 export function crdManifest(
   crd: Crd,
   { apiVersion, kind }: Kind,
@@ -73,16 +89,7 @@ export function crdManifest(
       group,
       names: { kind, plural, singular: kind.toLowerCase(), shortNames: crd.shortNames ?? [] },
       scope: crd.clusterScoped ? "Cluster" : "Namespaced",
-      versions: [
-        {
-          name: version,
-          served: true,
-          storage: true,
-          subresources: { status: {}, scale: crd.scale },
-          additionalPrinterColumns: [...(crd.columns ?? []), ...(hostWrites ? [READY] : []), AGE],
-          schema: { openAPIV3Schema },
-        },
-      ],
+      versions: [servedVersion(crd, version ?? "", openAPIV3Schema, hostWrites)],
     },
   };
 }

@@ -12,6 +12,8 @@ interface FailureOptions {
   /** A status to write all the same. */
   status?: Json;
   events?: Event[];
+  /** As in a response. */
+  memo?: string;
 }
 
 /** Fails the call. The host reports it on the parent, and writes and prunes no child. */
@@ -21,6 +23,7 @@ export class Failure extends Error {
   reason: string | undefined;
   status: Json | undefined;
   events: Event[];
+  memo: string | undefined;
 
   constructor(message: string, options: FailureOptions = {}) {
     super(message);
@@ -28,6 +31,7 @@ export class Failure extends Error {
     this.reason = options.reason;
     this.status = options.status;
     this.events = options.events ?? [];
+    this.memo = options.memo;
   }
 }
 

@@ -17,6 +17,8 @@ export interface FakeWorld {
   podLogs?: Record<string, string>;
   /** Each makes `revision` of the source at `url` resolve to `resolved`, which holds these files. */
   sources?: { url: string; revision: string; resolved: string; files: Files }[];
+  /** The packed files, by path. */
+  packed?: Files;
   tools?: Record<string, (mounts: Mounts, toolArguments: Json) => Uint8Array | string>;
   /** Stands in for every server. */
   http?: (request: HttpRequest) => { status: number; headers?: Record<string, string>; body?: Uint8Array | string };
@@ -32,7 +34,7 @@ function invalid(why: string): never {
   throw new HostError("invalid", why);
 }
 
-function fakeTree(given: Files): Tree {
+export function fakeTree(given: Files): Tree {
   const files = new Map(Object.entries(given));
   const paths = [...files.keys()];
 
@@ -77,8 +79,11 @@ export function fakeHost(world: FakeWorld, objects: Stored[], ownNamespace: stri
     state = (state * 48271) % 0x7fffffff;
     return state % 256;
   };
+  const cluster = fakeCluster(objects, world.podLogs ?? {}, ownNamespace);
   return {
-    ...fakeCluster(objects, world.podLogs ?? {}, ownNamespace),
+    ...cluster,
+    getIfGranted: cluster.get,
+    packed: fakeTree(world.packed ?? {}),
     discover: () => world.discovery ?? { version: "", kinds: [] },
     resolve: ({ url }, revision) =>
       sources.find((each) => each.url === url && [each.revision, each.resolved].includes(revision))?.resolved ??

@@ -6,6 +6,7 @@
  * instance, so keep state in the parent's status or in its children.
  */
 
+export type { Operation, Review, User, Verdict, Webhook } from "./admission.ts";
 export type {
   Action,
   Child,
@@ -23,10 +24,13 @@ export type {
 export type { Crd, Kind } from "./crd.ts";
 export { Failure, HostError, ToolError } from "./failure.ts";
 export { parseJson, stringifyJson } from "./json.ts";
-export type { DeclaredAction, Definition, Description, Parent, Plugin, Rule } from "./plugin.ts";
+export type { Parent } from "./parent.ts";
+export type { DeclaredAction, Definition, Description, Plugin, Rule } from "./plugin.ts";
 export { definePlugin } from "./plugin.ts";
 export type { Cluster, SecretValue, Source, SourceCredentials } from "./references.ts";
 export type { Event, Finalization, Health, Json, Manifest, Response, WantedObject } from "./response.ts";
 export { waiting } from "./response.ts";
 export type { Infer, Schema } from "./schema.ts";
 export { schema } from "./schema.ts";
+export type { Conversion, Version } from "./version.ts";
+export { conversion } from "./version.ts";

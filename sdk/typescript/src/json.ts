@@ -1,5 +1,7 @@
 /** JSON whose 64-bit integers stay exact. */
 
+import type { Json } from "./response.ts";
+
 // A reviver is slow, and only a number of 16 digits needs one.
 const LONG_NUMBER = /(?:^|[\s:,[])-?\d{16}/;
 const INTEGER = /^-?\d+$/;
@@ -53,6 +55,10 @@ export function parseJson(text: string): unknown {
 /** Like `JSON.stringify`, but it writes a bigint, and refuses what would silently be lost. */
 export function stringifyJson(value: unknown): string {
   return write(value, "") ?? "null";
+}
+
+export function isObject(value: unknown): value is Json {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** The value as the host would see it. */

@@ -1,9 +1,20 @@
 /** A plugin's functions, and what it says of itself. */
 
-import { type Context, type Given, type Host, makeContext } from "./context.ts";
+import {
+  type Admit,
+  type Answer,
+  type AnyWebhook,
+  answer,
+  declaration,
+  type Review,
+  type Step,
+  type Webhook,
+} from "./admission.ts";
+import { type Context, type Given, type Host, makeContext, type Tree } from "./context.ts";
 import { type Crd, crdManifest, type Kind, rootSchema } from "./crd.ts";
-import { Failure } from "./failure.ts";
+import { fakeTree } from "./fake.ts";
 import { written } from "./json.ts";
+import { orAnything, type Parent, readParent } from "./parent.ts";
 import {
   completed,
   type Finalization,
@@ -12,26 +23,12 @@ import {
   type Manifest,
   type Response,
 } from "./response.ts";
-import { type Schema, schema } from "./schema.ts";
+import type { Schema } from "./schema.ts";
+import { addVersion, convert, type Version } from "./version.ts";
 
 type StatusWriter = "host" | "plugin" | "nobody";
 
-/** The object being reconciled. */
-export interface Parent<Spec = Json, Status = Json> {
-  readonly name: string;
-  /** Empty if it is cluster-scoped. */
-  readonly namespace: string;
-  readonly labels: Record<string, string>;
-  readonly annotations: Record<string, string>;
-  /** A spec that does not fit its schema is a permanent failure that names the field. */
-  readonly spec: Spec;
-  /** Absent if there is no status yet, or it does not fit its schema. */
-  readonly status: Status | undefined;
-  /** The whole object. */
-  readonly json: Json;
-}
-
-/** A resource to manage or read, by API group and plural, in the parent's namespace. */
+/** A resource to ask for, by API group and plural, in the parent's namespace. */
 export interface Rule {
   group: string;
   resource: string;
@@ -61,6 +58,8 @@ export interface Description {
   statusWriter: StatusWriter;
   /** `DescriptionOptions` of `wit/options.schema.json`. `for` is the kind being served. */
   options: Json;
+  /** Logged when the plugin is loaded. */
+  warnings?: string[];
 }
 
 type Handler<Spec, Status, Config, Result> = (
@@ -81,6 +80,12 @@ export interface Definition<Spec, Status, Config> extends Kind {
   manages?: Rule[];
   /** What it asks to look up. */
   reads?: Rule[];
+  /** What it asks to set fields of, in objects that others own. */
+  patches?: Rule[];
+  /** The other kinds that it asks to see in its `webhooks`. */
+  admits?: Rule[];
+  /** The names of the tools that it runs. */
+  tools?: string[];
   /** By default `host`, or `nobody` if `crd` is false. */
   statusWriter?: StatusWriter;
   actions?: DeclaredAction[];
@@ -88,8 +93,18 @@ export interface Definition<Spec, Status, Config> extends Kind {
   reconcile: NoInfer<Handler<Spec, Status, Config, Response<Status>>>;
   /** Called in place of `reconcile` while a parent is being deleted, until it is done. */
   finalize?: NoInfer<Handler<Spec, Status, Config, Finalization<Status>>>;
-  /** Changes the description in the light of the `config`: further CRDs, permissions. */
-  amend?: (description: Description, config: NoInfer<Config>) => void;
+  /** Fills in defaults, by changing `review.object`, when a parent is created or updated. */
+  mutate?: NoInfer<Admit<Parent<Spec, Status>, Config>>;
+  /** May refuse the creation or update of a parent. */
+  validate?: NoInfer<Admit<Parent<Spec, Status>, Config>>;
+  /** For other kinds, and for deletions. Those that match a request run in order. */
+  webhooks?: NoInfer<Webhook<Config>[]>;
+  /** Further versions of its kind. */
+  versions?: NoInfer<Version<Spec, Status>[]>;
+  /** Converts whole objects to an `apiVersion`, for a CRD whose versions come from `amend`. */
+  convert?: NoInfer<(object: Json, apiVersion: string, context: Context<Config>) => Json>;
+  /** Changes the description in the light of the `config` and the packed files: further CRDs, permissions. */
+  amend?: (description: Description, config: NoInfer<Config>, packed: Tree) => void;
 }
 
 /** A key that the package does not export, so that what is behind it can change. */
@@ -99,7 +114,7 @@ export const DEFINITION = Symbol("definition");
 export interface Plugin<Spec = Json, Status = Json, Config = Json> {
   readonly [DEFINITION]: Definition<Spec, Status, Config>;
   /** What the plugin says when mapped to this kind, or to its own. */
-  describe(target?: Kind, config?: Json): Description;
+  describe(target?: Kind, config?: Json, packed?: Tree): Description;
 }
 
 export interface Request extends Given<Json> {
@@ -112,20 +127,30 @@ export function definePlugin<Spec = Json, Status = Json, Config = Json>(
 ): Plugin<Spec, Status, Config> {
   return {
     [DEFINITION]: definition,
-    describe({ apiVersion, kind } = definition, config = {}) {
-      const { crd = {}, spec, status, manages = [], reads = [], actions } = definition;
+    describe({ apiVersion, kind } = definition, config = {}, packed = fakeTree({})) {
+      const { crd = {}, spec, status, manages = [], reads = [], patches, admits, actions, tools } = definition;
+      const [webhooks, versions] = [webhooksOf(definition), definition.versions ?? []];
       const statusWriter = definition.statusWriter ?? (crd ? "host" : "nobody");
       const hostWrites = statusWriter === "host";
       const root = rootSchema(orAnything(spec).openApi, orAnything(status).openApi, hostWrites);
+      const crds = crd ? [crdManifest(crd, { apiVersion, kind }, root, hostWrites)] : [];
+      for (const version of crd ? versions : []) addVersion(crds[0]?.spec.versions, version, definition, hostWrites);
+      const admission = webhooks.length > 0 ? declaration(webhooks, { apiVersion, kind }) : undefined;
+      const converts = versions.length > 0 || definition.convert ? true : undefined;
       const description = written({
-        crds: crd ? [crdManifest(crd, { apiVersion, kind }, root, hostWrites)] : [],
-        permissions: { manage: manages.map(grant), read: reads.map(grant) },
+        crds,
+        permissions: {
+          manage: manages.map(grant),
+          read: reads.map(grant),
+          patch: patches?.map(grant),
+          admit: admits?.map(grant),
+        },
         finalizes: definition.finalize !== undefined,
         statusWriter,
-        options: { for: { apiVersion, kind }, actions },
+        options: { for: { apiVersion, kind }, actions, tools, admission, converts },
       });
       const typed = orAnything(definition.config).read(config, "config", true);
-      definition.amend?.(description, typed);
+      definition.amend?.(description, typed, packed);
       return description;
     },
   };
@@ -153,8 +178,28 @@ export async function callFinalize<Spec, Status, Config>(
   return { ...completed({ ...step, objects: step.objects ?? [] }), done: step.done };
 }
 
-function orAnything<T>(given: Schema<T> | undefined): Schema<T> {
-  return given ?? (schema.json() as Schema<T>);
+/** A webhook has no children, and no pass before it. */
+const NO_PASS = { children: [], lastPass: undefined, action: undefined, unobserved: undefined };
+
+export function callAdmission<Spec, Status, Config>(
+  { [DEFINITION]: definition }: Plugin<Spec, Status, Config>,
+  step: Step,
+  review: Review<Json>,
+  config: Json,
+  host: Host,
+): Promise<Answer> {
+  return answer(webhooksOf(definition), definition, step, review, contextOf(definition, { ...NO_PASS, config }, host));
+}
+
+export function callConvert<Spec, Status, Config>(
+  { [DEFINITION]: definition }: Plugin<Spec, Status, Config>,
+  object: Json,
+  apiVersion: string,
+  config: Json,
+  host: Host,
+): Json {
+  if (!definition.convert) return convert(definition.versions ?? [], object, apiVersion);
+  return written(definition.convert(object, apiVersion, contextOf(definition, { ...NO_PASS, config }, host)));
 }
 
 function grant({ group, resource, namespaces, resourceNames, clusterScoped }: Rule): Json {
@@ -166,26 +211,15 @@ function prepare<Spec, Status, Config>(
   { parent: json, ...given }: Request,
   host: Host,
 ): [Parent<Spec, Status>, Context<Config>] {
-  const { name = "", namespace = "", labels = {}, annotations = {} } = json.metadata ?? {};
-  const spec = readSpec(orAnything(definition.spec), json.spec ?? {});
-  const status = readStatus(orAnything(definition.status), json.status);
-  const config = orAnything(definition.config).read(given.config, "config", true);
-  return [{ name, namespace, labels, annotations, spec, status, json }, makeContext(host, { ...given, config })];
+  return [readParent(definition, json), contextOf(definition, given, host)];
 }
 
-function readSpec<Spec>(shape: Schema<Spec>, value: unknown): Spec {
-  try {
-    return shape.read(value, "spec", false);
-  } catch (error) {
-    if (error instanceof Failure) error.reason = "InvalidSpec";
-    throw error;
-  }
+function contextOf<Config>(definition: { config?: Schema<Config> }, given: Given<Json>, host: Host): Context<Config> {
+  return makeContext(host, { ...given, config: orAnything(definition.config).read(given.config, "config", true) });
 }
 
-function readStatus<Status>(shape: Schema<Status>, value: unknown): Status | undefined {
-  try {
-    return shape.read(value, "status", false);
-  } catch {
-    return undefined;
-  }
+function webhooksOf<Spec, Status, Config>(definition: Definition<Spec, Status, Config>): AnyWebhook<Config>[] {
+  const { mutate, validate, webhooks = [] } = definition;
+  const own = { mutate, validate, typed: true } as AnyWebhook<Config>;
+  return [own, ...webhooks].filter((each) => each.mutate || each.validate);
 }

@@ -60,6 +60,16 @@ export interface WantedObject {
   propagation?: "background" | "foreground" | "orphan";
   /** Which kubectl command's result an update gives. `serverSide` by default. */
   applyAs?: "serverSide" | "clientSide" | "replace";
+  /** Set only these fields of an object that someone else owns. It is never created or deleted. */
+  patch?: boolean;
+  /** With `patch`: what the fields are set through. */
+  subresource?: "status" | "scale";
+  /** Its refusal is reported, and holds up no wave and no pruning. */
+  optional?: boolean;
+  /** It is healthy when this CEL expression is true of the live object, `self`. */
+  readyWhen?: string;
+  /** With `delete` and `adopt`: delete it even if it has a controller, as a Deployment's Pod does. */
+  ignoreController?: boolean;
 }
 
 /** What the parent should have. A child that is not in it is pruned. */
@@ -79,6 +89,10 @@ export interface Response<Status = Json> {
   prune?: boolean;
   /** Why the pending action was not taken. */
   refuseAction?: string;
+  /** Text for the next call, which the host keeps in memory and shows to nobody else. */
+  memo?: string;
+  /** An object is written only if all those before it were. */
+  sequential?: boolean;
 }
 
 /** A step in a parent's deletion. Children that are not listed stay until it is done. */

@@ -1,6 +1,7 @@
 /** One declaration gives a value's type, its check and its part of the CRD. */
 
 import { Failure } from "./failure.ts";
+import { isObject } from "./json.ts";
 import type { Json } from "./response.ts";
 
 const ANYTHING = "x-kubernetes-preserve-unknown-fields";
@@ -67,10 +68,6 @@ function wrong(path: string, problem: string): Failure {
 // The value is left out of the message, because it may be a secret.
 function expect(holds: boolean, path: string, wanted: string): asserts holds {
   if (!holds) throw wrong(path, `expected ${wanted}`);
-}
-
-function isObject(value: unknown): value is Json {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function checked<T>(openApi: Json, wanted: string, fits: (value: unknown) => boolean): Schema<T> {

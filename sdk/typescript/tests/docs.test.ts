@@ -4,6 +4,7 @@ import { globSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import plugin from "../examples/dns-record.ts";
+import greeting from "../examples/greeting.ts";
 import type { HttpRequest } from "../src/index.ts";
 import { call } from "../src/testing.ts";
 import { project, SDK } from "./project.ts";
@@ -44,4 +45,12 @@ test("a record is put and then deleted", async () => {
 
 test("a refused record fails for good", async () => {
   await assert.rejects(call(plugin, RECORD, { http: () => ({ status: 400 }) }).reconcile(), { permanent: true });
+});
+
+test("an old greeting is converted, defaulted and checked", async () => {
+  const old = { apiVersion: "example.com/v1alpha1", spec: { name: "Ada Lovelace" } };
+  const { object = {} } = await call(greeting, call(greeting, old).convert("example.com/v1")).mutate();
+  assert.deepEqual(object.spec, { first: "Ada", last: "Lovelace", language: "en" });
+  assert.deepEqual(call(greeting, object).convert("example.com/v1alpha1"), old);
+  assert.ok((await call(greeting, { spec: { first: "" } }).validate()).refusal);
 });

@@ -7,6 +7,8 @@ type Guest interface {
 	Describe(target *Kind, config JSON) Result[Description, string]
 	Reconcile(host Host, request Request) Result[Response, Failure]
 	Finalize(host Host, request Request) Result[Finalization, Failure]
+	Admit(host Host, mutating bool, review Review) Result[Verdict, string]
+	Convert(host Host, object JSON, apiVersion string, config JSON) Result[JSON, string]
 }
 
 // Host is what a plugin imports. An empty namespace is the parent's.
@@ -27,8 +29,34 @@ type Host interface {
 	RandomBytes(count uint32) []byte
 }
 
-// ParseParent fills a *wasmop.Parent. Package wasmop sets it, to share that with wasmoptest alone.
-var ParseParent func(object JSON, into any) error
+// Packed is the tree of the files that are packed with the plugin.
+const Packed = "packed"
+
+// Imports is the real host in a sandbox. Outside one, it has an empty tree and nothing else.
+var Imports Host = noFiles{}
+
+type noFiles struct{ Host }
+
+func (noFiles) Entries(_, folder string, _ bool) Answer[[]Entry] {
+	if folder == "" {
+		return Answer[[]Entry]{}
+	}
+	return Refuse[[]Entry](NotFound, folder+" does not exist")
+}
+
+func (noFiles) Read(_, path string) Answer[[]byte] {
+	return Refuse[[]byte](NotFound, path+" does not exist")
+}
+
+// Package wasmop sets these, to share them with wasmoptest alone.
+var (
+	// ParseParent fills a *wasmop.Parent.
+	ParseParent func(object JSON, into any) error
+	// GuestOf takes a wasmop.Plugin.
+	GuestOf func(plugin any) Guest
+	// Describe takes a wasmop.Plugin, and gives a *wasmop.Description for its own kind.
+	Describe func(plugin any, host Host, config JSON) (any, error)
+)
 
 type hostKey struct{}
 

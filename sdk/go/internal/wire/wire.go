@@ -1,4 +1,4 @@
-// Package wire mirrors the types of wit/plugin.wit, field for field and in the same order.
+// Package wire mirrors the types of wit/, field for field and in the same order.
 //
 // A struct is a record, a pointer an option, a slice a list and a uint8 an enum. A struct whose
 // first field is a [Case] is a variant.
@@ -116,6 +116,21 @@ type Failure struct {
 type Finalization struct {
 	Response Response
 	Done     bool
+}
+
+type Review struct {
+	Operation         string
+	Object, OldObject *JSON
+	User              JSON
+	DryRun            bool
+	Config, Options   JSON
+}
+
+type Verdict struct {
+	Object   *JSON
+	Refusal  *string
+	Warnings []string
+	Options  JSON
 }
 
 type Comparison struct {

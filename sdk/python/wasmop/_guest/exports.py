@@ -46,10 +46,7 @@ def export(plugin: Plugin[Any, Any], name: str, version: str) -> type[exports.Re
 
     class Reconciler(exports.Reconciler):
         def describe(self, target: types.Kind | None, config: str) -> reconciler.Description:
-            try:
-                return _guarded(lambda: _describe(plugin, name, version, target, config))
-            except Err as failed:
-                raise Err(failed.value.message) from None
+            return guarded_with_text(lambda: _describe(plugin, name, version, target, config))
 
         def reconcile(self, request: reconciler.Request) -> reconciler.Response:
             return _guarded(lambda: _response(call_reconcile(plugin, *_lift(request))))
@@ -62,6 +59,14 @@ def export(plugin: Plugin[Any, Any], name: str, version: str) -> type[exports.Re
             return _guarded(run)
 
     return Reconciler
+
+
+def guarded_with_text[T](call: Callable[[], T]) -> T:
+    """For an export whose error is a string."""
+    try:
+        return _guarded(call)
+    except Err as failed:
+        raise Err(failed.value.message) from None
 
 
 def _guarded[T](call: Callable[[], T]) -> T:
@@ -84,7 +89,10 @@ def _guarded[T](call: Callable[[], T]) -> T:
 def _describe(
     plugin: Plugin[Any, Any], name: str, version: str, target: types.Kind | None, config: str
 ) -> reconciler.Description:
-    said = plugin.describe((target.api_version, target.kind) if target else None, from_json(config))
+    host, kind = Imports(), (target.api_version, target.kind) if target else None
+    said = plugin.describe(kind, from_json(config), host.packed())
+    for warning in said.warnings:
+        host.log("warn", warning, {})
     return reconciler.Description(
         name=name,
         version=version,
@@ -110,6 +118,7 @@ def _lift(request: reconciler.Request) -> tuple[Json, Context]:
         unobserved=options.get("unobserved"),
         orphaning=options.get("orphaning", False),
         previewing=options.get("previewing", False),
+        memo=options.get("memo"),
     )
 
 
@@ -137,6 +146,7 @@ def _response(response: Response[Any]) -> reconciler.Response:
     delay = response.requeue_after
     millis = None if delay is None else max(0, delay // timedelta(milliseconds=1))
     options = {"prune": None if response.prune else False, "refuseAction": response.refuse_action}
+    options |= _given(memo=response.memo, sequential=response.sequential or None)
     return reconciler.Response(
         objects=[lower_object(each) for each in response.objects],
         status=optional_json(response.status),
@@ -148,11 +158,16 @@ def _response(response: Response[Any]) -> reconciler.Response:
     )
 
 
+def _given(**options: Any) -> Json:
+    """A host refuses the key of an option that is newer than it, even with no value."""
+    return {key: value for key, value in options.items() if value is not None}
+
+
 def _failure(failure: Failure) -> reconciler.Failure:
     return reconciler.Failure(
         message=printable(failure.message),
         permanent=bool(failure.permanent),
         status=optional_json(failure.status),
         events=lower_events(failure.events),
-        options=to_json({"reason": failure.reason}),
+        options=to_json({"reason": failure.reason} | _given(memo=failure.memo)),
     )

@@ -93,6 +93,9 @@ class Imports:
     def open(self, source: Source, resolved: str) -> Tree:
         return HostTree(ask(sources.open, _source(source), text(resolved)))
 
+    def packed(self) -> Tree:
+        return HostTree("packed")
+
     def run_tool(self, name: str, mounts: Mapping[str, Tree | bytes], arguments: Json) -> bytes:
         lowered = [tools.Mount(text(path), _content(each)) for path, each in mounts.items()]
         answer = ask(tools.run, text(name), lowered, to_json(arguments))
@@ -124,7 +127,8 @@ def _kind(api_version: str, kind: str) -> types.Kind:
 
 
 def _read_options(scope: Scope) -> str:
-    return to_json({"cluster": scope.cluster, "managedFields": scope.managed_fields})
+    options = {"cluster": scope.cluster, "managedFields": scope.managed_fields}
+    return to_json(options | {"optional": True} if scope.optional else options)
 
 
 def _source(source: Source) -> sources.Source:

@@ -58,7 +58,9 @@ def case[E: Enum](cases: type[E], name: str) -> E:
 
 def options_of(record: object, *others: str) -> str:
     """A dataclass as an `options` field, without the fields that travel by themselves."""
-    return to_json({key: value for key, value in members(record).items() if key not in others})
+    # False is each option's default, and a host refuses the key of one that is newer than it.
+    pairs = members(record).items()
+    return to_json({key: value for key, value in pairs if key not in others and value is not False})
 
 
 def lower_object(given: Json | Object) -> types.Object:

@@ -2,7 +2,7 @@
 
 import type { Host, ReadOptions } from "../context.ts";
 import { HostError } from "../failure.ts";
-import { written } from "../json.ts";
+import { isObject, written } from "../json.ts";
 import type { Cluster } from "../references.ts";
 import { asWanted, type Health, type Json, type Manifest } from "../response.ts";
 import { parseSelector } from "./selector.ts";
@@ -17,10 +17,6 @@ export interface Stored {
 /** Empty for the parent's. */
 export function clusterName(cluster: Cluster | undefined): string {
   return cluster ? cluster.server || cluster.secret.name : "";
-}
-
-function isObject(value: unknown): value is Json {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 /** What the server has added, to an object or to a list, is no difference. */

@@ -27,11 +27,11 @@ interface WitRequest {
 /** The build puts it at the end of the bundle. */
 declare const wasmopPlaces: Places;
 
-const parse = (text: string) => (parseJson(text || "{}") ?? {}) as Json;
+export const parse = (text: string) => (parseJson(text || "{}") ?? {}) as Json;
 const optionalJson = (value: unknown) => (value == null ? undefined : stringifyJson(value));
 
 function lift(request: WitRequest): Request {
-  const { action, unobserved, orphaning, previewing } = parse(request.options);
+  const { action, unobserved, orphaning, previewing, memo } = parse(request.options);
   return {
     parent: parse(request.parent),
     config: parse(request.config),
@@ -46,6 +46,7 @@ function lift(request: WitRequest): Request {
     unobserved: unobserved ?? undefined,
     orphaning,
     previewing,
+    memo: memo ?? undefined,
   };
 }
 
@@ -59,7 +60,7 @@ function lowerEvents(events: Event[] = []) {
 }
 
 function lowerResponse(response: FullResponse<Json>) {
-  const { health, requeueAfterMillis: delay, prune, refuseAction } = response;
+  const { health, requeueAfterMillis: delay, prune, refuseAction, memo, sequential } = response;
   return {
     objects: response.objects.map(lowerObject),
     status: optionalJson(response.status),
@@ -67,12 +68,12 @@ function lowerResponse(response: FullResponse<Json>) {
     events: lowerEvents(response.events),
     requeueAfterMillis: delay == null ? undefined : BigInt(Math.max(0, Math.ceil(delay))),
     parentPatch: optionalJson(response.parentPatch),
-    options: stringifyJson({ prune, refuseAction }),
+    options: stringifyJson({ prune, refuseAction, memo, sequential }),
   };
 }
 
-function lowerFailure(thrown: unknown): { message: string } & Json {
-  const { message, permanent, status, events, reason } =
+export function lowerFailure(thrown: unknown): { message: string } & Json {
+  const { message, permanent, status, events, reason, memo } =
     thrown instanceof Failure ? thrown : new Failure(explain(thrown, wasmopPlaces));
   try {
     return {
@@ -80,7 +81,7 @@ function lowerFailure(thrown: unknown): { message: string } & Json {
       permanent,
       status: optionalJson(status),
       events: lowerEvents(events),
-      options: stringifyJson({ reason }),
+      options: stringifyJson({ reason, memo }),
     };
   } catch (unwritable) {
     return lowerFailure(unwritable);
@@ -102,7 +103,14 @@ export function exportPlugin(plugin: Plugin, name: string, version: string) {
     describe(target: Kind | undefined, config: string) {
       beginCall();
       try {
-        const { crds, permissions, options, ...rest } = plugin.describe(target, parse(config));
+        const {
+          crds,
+          permissions,
+          options,
+          warnings = [],
+          ...rest
+        } = plugin.describe(target, parse(config), host.packed);
+        for (const warning of warnings) host.log("warn", warning);
         return {
           ...rest,
           name,

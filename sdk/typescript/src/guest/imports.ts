@@ -7,7 +7,7 @@ import * as random from "wasmop:plugin/random@1.0.0";
 import * as sources from "wasmop:plugin/sources@1.0.0";
 import * as tools from "wasmop:plugin/tools@1.0.0";
 import { toBytes } from "../bytes.ts";
-import type { Host, Mounts, Tree } from "../context.ts";
+import type { Host, Mounts, ReadOptions, Tree } from "../context.ts";
 import { type ErrorKind, HostError, ToolError } from "../failure.ts";
 import { parseJson, stringifyJson } from "../json.ts";
 import type { Source } from "../references.ts";
@@ -42,11 +42,28 @@ function lowerContent(content: Mounts[string]): tools.Content {
   return { tag: "tree", val: handle };
 }
 
+function treeOf(handle: string): Tree {
+  const tree: Tree = {
+    entries: (folder = "", { recursive = false } = {}) => ask(() => sources.entries(handle, folder, recursive)),
+    read: (path) => ask(() => sources.read(handle, path)),
+  };
+  handles.set(tree, handle);
+  return tree;
+}
+
+function get(
+  apiVersion: string,
+  kind: string,
+  name: string,
+  { namespace, ...options }: ReadOptions & { optional?: true } = {},
+) {
+  const found = ask(() => cluster.get({ kind: { apiVersion, kind }, namespace, name }, stringifyJson(options)));
+  return found === undefined ? undefined : (parseJson(found) as Manifest);
+}
+
 export const host: Host = {
-  get(apiVersion, kind, name, { namespace, ...options } = {}) {
-    const found = ask(() => cluster.get({ kind: { apiVersion, kind }, namespace, name }, stringifyJson(options)));
-    return found === undefined ? undefined : (parseJson(found) as Manifest);
-  },
+  get,
+  getIfGranted: (apiVersion, kind, name, options) => get(apiVersion, kind, name, { ...options, optional: true }),
   list(apiVersion, kind, selector = "", { namespace, ...options } = {}) {
     const found = ask(() => cluster.list({ apiVersion, kind }, namespace, selector, stringifyJson(options)));
     return found.map((each) => parseJson(each) as Manifest);
@@ -58,15 +75,8 @@ export const host: Host = {
   compare: (wanted) => ask(() => cluster.compare(lowerObject(asWanted(wanted)))),
   podLog: (pod, { namespace, ...options } = {}) => ask(() => cluster.podLog(namespace, pod, stringifyJson(options))),
   resolve: (source, revision) => ask(() => sources.resolve(lowerSource(source), revision)),
-  open(source, resolved) {
-    const handle = ask(() => sources.open(lowerSource(source), resolved));
-    const tree: Tree = {
-      entries: (folder = "", { recursive = false } = {}) => ask(() => sources.entries(handle, folder, recursive)),
-      read: (path) => ask(() => sources.read(handle, path)),
-    };
-    handles.set(tree, handle);
-    return tree;
-  },
+  open: (source, resolved) => treeOf(ask(() => sources.open(lowerSource(source), resolved))),
+  packed: treeOf("packed"),
   runTool(name, mounts, toolArguments) {
     const lowered = Object.entries(mounts).map(([path, content]) => ({ path, content: lowerContent(content) }));
     const answer = ask(() => tools.run(name, lowered, stringifyJson(toolArguments)));
