@@ -14,6 +14,8 @@ pub struct Standalone {
     pub setup: Arc<Setup>,
     /// Unless this is set, a parent is served even if it is paused or the Reconciler does not select it.
     pub heeds_selection: bool,
+    /// What children are stamped with. Without one they look like those of a host from before stamps.
+    pub revision: Arc<str>,
     child_watches: ChildWatches,
 }
 
@@ -31,7 +33,12 @@ pub struct Finished {
 
 impl Standalone {
     pub fn new(setup: Arc<Setup>) -> Self {
-        Self { setup, heeds_selection: false, child_watches: ChildWatches::new(Arc::new(|_| {})) }
+        Self {
+            setup,
+            heeds_selection: false,
+            revision: Arc::default(),
+            child_watches: ChildWatches::new(Arc::new(|_| {})),
+        }
     }
 
     /// `prepare` sets up the plugin's world.
@@ -47,7 +54,11 @@ impl Standalone {
         let mut world = World::new(setup.capabilities.clone(), parent.id.clone(), Dependencies::new(Arc::new(|_| {})));
         prepare(&mut world);
         memory.begin_pass(&parent, Triggers::default());
-        let clearance = Clearance { tools: setup.capabilities.tools.identity().into(), ..Clearance::default() };
+        let clearance = Clearance {
+            revision: self.revision.clone(),
+            tools: setup.capabilities.tools.identity().into(),
+            ..Clearance::default()
+        };
         let policy = setup.policy(&clearance, Triggers::default(), &connection);
         let mut context =
             Context::new(setup, policy, world, Watched { connection, watch: watch.clone() }, &self.child_watches);

@@ -88,7 +88,7 @@ pub async fn add_children(
     world: &World,
 ) -> anyhow::Result<()> {
     // They were made before any deletion began.
-    let family = Family { deleting: false, ..Family::new(reconciler, parent) };
+    let family = Family { deleting: false, revision: "case".into(), ..Family::new(reconciler, parent) };
     let mut record = Record::read(parent, reconciler).map_err(anyhow::Error::msg).context(case.parent_place.clone())?;
     let (grants, mut seen) = (&world.capabilities.permissions, BTreeSet::new());
     // Those at home go first, so that other clusters show them.

@@ -109,6 +109,8 @@ impl Simulation {
         memory.history.last_pass =
             case.last_pass.as_ref().map(|all| all.iter().map(|past| scene::past_outcome(past, &id, store)).collect());
         let mut engine = Standalone::new(setup);
+        // The same for every build of the plugin, so that no case depends on it.
+        engine.revision = wasmop_model::oci::sha256(b"").into();
         engine.heeds_selection = !case.steps.is_empty();
         let stand_ins = case.seal.as_ref().map(|seal| seal.stand_ins.clone());
         let seed = case.seal.as_ref().map(|seal| seal.seed);
