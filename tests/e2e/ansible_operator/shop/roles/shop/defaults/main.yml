@@ -1,0 +1,2 @@
+greeting: hello
+node_port: 0
