@@ -210,11 +210,13 @@ def test_a_served_built_in_kind_never_blocks_the_hosts_namespace(
         testbed, name=name, kind="Pod", config=config, namespaces=[f"{namespace}*", home]
     )
     things.spec["for"] |= {"apiVersion": "v1", "selector": {"matchLabels": {"of": name}}}
+    things.spec["for"]["annotations"] = {"example.com/check": "y*"}
     things.serve(access=cluster.operator.within(home), flags=serving(port))
 
-    def pod(where):
+    def pod(where, check="yes"):
+        metadata = {"labels": {"of": name}, "annotations": {"example.com/check": check}}
         spec = {"containers": [{"name": "a", "image": "a"}]}
-        return manifest("v1", "Pod", "a", where, metadata={"labels": {"of": name}}, spec=spec)
+        return manifest("v1", "Pod", "a", where, metadata=metadata, spec=spec)
 
     wait_enforced(api, pod(namespace))
     things.host.kill()
@@ -223,6 +225,58 @@ def test_a_served_built_in_kind_never_blocks_the_hosts_namespace(
         201,
         201,
     ]
+    assert attempt(api, pod(namespace, "no"))[0] == 201
+
+
+def test_grants_by_name_hold_for_deletions_and_namespaces_and_spare_the_hosts_own_objects(
+    testbed, api, group, name
+):
+    report, port = f"wasmop-report-{name}", testbed.workspace.port()
+    admit = [
+        rule("", "configmaps", resourceNames=[name, report]),
+        rule("", "namespaces", clusterScoped=True, namespaces=[f"{name}-*"]),
+    ]
+    kinds = [{"apiVersion": "v1", "kind": kind} for kind in ("ConfigMap", "Namespace")]
+    admission = {
+        "validate": {"refuse": "not this one"},
+        "kinds": kinds,
+        "operations": ["CREATE", "DELETE"],
+    }
+    kept = api.create(
+        manifest("v1", "ConfigMap", name, "default", metadata={"labels": {"of": name}})
+    )
+    things = Scripted(
+        testbed, group, name=name, permissions={"admit": admit}, config={"admission": admission}
+    )
+    things.serve(flags=serving(port))
+    wait_enforced(api, manifest("v1", "Namespace", f"{name}-a"))
+    assert attempt(api, manifest("v1", "Namespace", name))[0] == 201
+    assert attempt(api, config_map(f"{name}-other", "default"))[0] == 201
+    with pytest.raises(ApiError, match="not this one"):
+        api.request(
+            "DELETE", api.path("v1", "ConfigMap", None, "default"), labelSelector=f"of={name}"
+        )
+    api.request("DELETE", api.path("v1", "ConfigMap", report, "default"), dryRun="All")
+    things.host.kill()
+    api.delete(kept)
+
+
+def test_without_a_url_the_certificate_is_for_the_service(testbed, api, group, name):
+    port = testbed.workspace.port()
+    things = Scripted(testbed, group, name=name, config={"admission": {"mutate": {}}})
+    things.serve(flags=serving(port)[:2])
+    [configuration] = configurations(api, name)
+    client = configuration["webhooks"][0]["clientConfig"]
+    path = f"/mutate/{name}"
+    assert client["service"] == {
+        "namespace": "default",
+        "name": "wasmop-webhooks",
+        "port": 443,
+        "path": path,
+    }
+    context = ssl.create_default_context(cadata=base64.b64decode(client["caBundle"]).decode())
+    with socket.create_connection(("127.0.0.1", port)) as plain:
+        context.wrap_socket(plain, server_hostname="wasmop-webhooks.default.svc").close()
 
 
 def test_only_an_active_reconciler_admits_and_only_with_its_last_good_plugin(
