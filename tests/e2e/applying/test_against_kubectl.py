@@ -8,6 +8,7 @@ import copy
 import difflib
 import json
 import os
+import re
 from random import Random
 
 import pytest
@@ -26,6 +27,8 @@ WAYS = {
     "server-side": (["ServerSideApply=true"], ["apply", "--server-side", "--force-conflicts"]),
     "replace": (["Replace=true"], ["replace"]),
 }
+# Others have added a mount or a container that needs what git drops. Only a person can choose.
+UNMENDABLE = re.compile(r"volumeMounts\[\d\]\.name: Not found|\.image: Required value")
 # What is not a manifest's to say, or differs from one namespace to another.
 BOOKKEEPING = (
     "wasmop.dev/",
@@ -112,15 +115,12 @@ class Run:
         command = ["create"] if self.way == "replace" and is_new else WAYS[self.way][1]
         self.parted |= self.kubectl(namespace, *command)
 
-    def remove_dangling_mounts(self, message):
-        """Others have mounted a volume that git drops. Where kubectl fails too, they must go."""
-        named = [self.git[index] for index in self.parted]
-        named = [each for each in named if f'"{each["metadata"]["name"]}" is invalid' in message]
-        for subject in named:
-            live = self.api.refresh(placed(subject, self.ours))["spec"]["template"]["spec"]
-            containers = [each | {"volumeMounts": []} for each in live["containers"]]
-            edit = {"spec": {"template": {"spec": {"containers": containers}}}}
-            self.api.patch(placed(subject, self.ours), edit, manager="kubectl-edit")
+    def remove_unmendable(self, message):
+        """Deletes the objects that a message names, if kubectl has failed on them too."""
+        for index in self.parted:
+            if f'"{self.git[index]["metadata"]["name"]}" is invalid' in message:
+                self.api.delete(placed(self.git[index], self.ours))
+                self.api.wait_gone(placed(self.git[index], self.ours))
 
     def sync_ours(self):
         commit = self.app.repository.commit(
@@ -211,8 +211,8 @@ def test_a_sync_gives_what_kubectl_gives(argo, makers, way, seed, record_propert
         run.sync_theirs(run.theirs)
         commit, state = run.sync_ours()
         for _ in makers:
-            if ".volumeMounts[" in state["message"]:
-                run.remove_dangling_mounts(state["message"])
+            if UNMENDABLE.search(state["message"]):
+                run.remove_unmendable(state["message"])
                 commit, state = run.sync_ours()
         assert state["phase"] == "Succeeded", f"sync {number}: {state['message']}"
         run.check(f"sync {number}")

@@ -85,12 +85,18 @@ pub fn prune(object: &mut Value, fields: &Value, manifest: &Value, others: &[&Va
         let Some(place) = pointer(entry, object) else { continue };
         let others: Vec<_> = others.iter().filter_map(|fields| fields.get(entry)).collect();
         let wanted = member(entry, manifest);
-        if wanted.is_none() && others.is_empty() {
+        // To have set a field of a list's item is not to have the item.
+        let is_shared = others.iter().any(|theirs| !entry.starts_with("k:") || has_itself(theirs));
+        if wanted.is_none() && !is_shared {
             json::remove(object, &place);
         } else if let Some(inner) = object.pointer_mut(&place) {
             prune(inner, fields, wanted.unwrap_or(&Value::Null), &others);
         }
     }
+}
+
+fn has_itself(fields: &Value) -> bool {
+    fields.get(".").is_some() || json::fields(fields).next().is_none()
 }
 
 /// Moves the members of a set that are at a path of entries, and are chosen, into another.
@@ -119,6 +125,14 @@ mod tests {
         assert!(!exceeds(&fields(), &json!({"a": 1, "b": 2, "env": [{"name": "Y"}, {"name": "X"}]})));
         assert!(exceeds(&fields(), &json!({"env": [{"name": "Y"}, {"name": "X"}]})));
         assert!(exceeds(&fields(), &json!({"a": 1, "env": [{"name": "X"}]})));
+    }
+
+    #[test]
+    fn an_item_goes_whole_although_somebody_has_edited_it() {
+        let mut object = json!({"env": [{"name": "X", "value": "theirs"}]});
+        let theirs = json!({"f:env": {r#"k:{"name":"X"}"#: {"f:value": {}}}});
+        prune(&mut object, &fields(), &json!({}), &[&theirs]);
+        assert_eq!(object, json!({"env": []}));
     }
 
     #[test]
