@@ -63,10 +63,23 @@ pub fn find(project: &Project, name: &str, search_path: &[String]) -> Result<Str
         }
         _ => None,
     };
-    let found = project.find(search_path.iter().map(String::as_str), name).or_else(in_collection);
+    let found = project
+        .find(search_path.iter().map(String::as_str), name)
+        .or_else(in_collection)
+        .or_else(|| elsewhere(project, name));
     found.ok_or_else(|| {
         format!("the project has no role {name}; put it in the folder roles, since nothing is downloaded")
     })
+}
+
+/// A Dockerfile may copy the roles from any folder, such as `ansible/roles`.
+fn elsewhere(project: &Project, name: &str) -> Option<String> {
+    let ending = format!("/roles/{}", name.rsplit('/').next()?);
+    let paths = project.files.list("");
+    let mut folders: Vec<_> = paths.iter().filter_map(|path| Some(path.rsplit_once("/tasks/")?.0)).collect();
+    folders.retain(|folder| folder.ends_with(&ending));
+    folders.dedup();
+    if let [only] = folders[..] { Some(only.into()) } else { None }
 }
 
 /// The role that an entry of `roles` or `dependencies` names.

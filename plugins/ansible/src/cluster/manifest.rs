@@ -177,7 +177,8 @@ fn difference(before: &Value, after: &Value, patch: &Value) -> Value {
 fn authored(object: &Value, id: &Id) -> Value {
     let mut authored = id.manifest();
     for (name, value) in fields(object).filter(|(name, _)| authored.get(name).is_none()).collect::<Vec<_>>() {
-        if name != "status" {
+        // Roles repeat the name beside `metadata`. A patch passes over that, but an apply would refuse it.
+        if !matches!(name.as_str(), "status" | "name" | "namespace") {
             authored[name] = value.clone();
         }
     }

@@ -102,3 +102,11 @@ fn a_role_that_writes_its_own_ready_has_the_status_to_itself() {
     assert_eq!(description.status_writer, StatusWriter::Plugin);
     assert!(description.warnings[0].contains("maxRunnerArtifacts"));
 }
+
+#[test]
+fn a_role_is_found_in_another_folder_of_roles_if_there_is_only_one() {
+    let [one, other] =
+        ["ansible/roles/thing/tasks/main.yml", "old/roles/thing/tasks/main.yml"].map(|path| (path, "- debug:"));
+    assert!(describe(&[one]).is_ok());
+    assert!(describe(&[one, other]).unwrap_err().contains("the project has no role thing"));
+}

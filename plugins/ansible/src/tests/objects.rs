@@ -105,7 +105,7 @@ fn a_role_edits_its_parent_and_reads_the_edit() {
     let tasks = "
 - module_defaults: {group/k8s: {api_version: example.com/v1, kind: Thing, name: a, namespace: n}}
   block:
-    - k8s: {definition: {metadata: {labels: {seen: 'yes'}, finalizers: []}}}
+    - k8s: {definition: {name: a, metadata: {labels: {seen: 'yes'}, finalizers: []}}}
     - k8s_status: {status: {phase: One}, conditions: [{type: Own, status: true}]}
     - {k8s_info: , register: me}
     - k8s_status: {status: {saw: '{{ me.resources[0].metadata.labels.seen }} {{ me.resources[0].status.phase }}'}}
@@ -114,6 +114,7 @@ fn a_role_edits_its_parent_and_reads_the_edit() {
     operator.parent["metadata"]["finalizers"] = json!(["old", "cleanup.wasmop.dev/r"]);
     assert_eq!(operator.settle(), ["patch the parent"]);
     assert_eq!(operator.parent["metadata"]["finalizers"], json!(["cleanup.wasmop.dev/r"]));
+    assert_eq!(operator.parent.get("name"), None);
     assert_eq!(operator.status()["saw"], "yes One");
     assert_eq!(operator.condition("Own")["status"], "True");
 }
