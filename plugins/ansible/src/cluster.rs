@@ -5,6 +5,7 @@ mod manifest;
 mod query;
 mod reads;
 mod status;
+mod undeclared;
 mod waits;
 mod writes;
 

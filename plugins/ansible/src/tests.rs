@@ -37,6 +37,10 @@ struct Operator {
     is_done: bool,
 }
 
+fn has_typo(manifest: &Value) -> bool {
+    manifest.pointer("/spec/containers/0/typo").is_some()
+}
+
 fn role(tasks: &str) -> Operator {
     project(&[(TASKS, tasks)])
 }
@@ -128,7 +132,8 @@ impl Operator {
             call = if *is_child { call.child(Child::new(object.clone(), None)) } else { call.readable(object) };
         }
         for (object, effect) in &self.outcomes {
-            call = call.outcome(object, *effect, "the server says no");
+            let typo = r#"failed to create typed patch object: .spec.containers[name="a.b"].typo: field not declared in schema"#;
+            call = call.outcome(object, *effect, if has_typo(&object.manifest) { typo } else { "the server says no" });
         }
         call.memo(self.memo.clone()).now(UNIX_EPOCH + self.time)
     }
@@ -170,7 +175,7 @@ impl Operator {
         let id = Id::of(manifest);
         let index = self.objects.iter().position(|(object, _)| Id::of(object) == id);
         let (verb, effect) = match (mode, index) {
-            _ if id.name == INVALID => return Effect::Refused,
+            _ if id.name == INVALID || has_typo(manifest) => return Effect::Refused,
             (Mode::Delete, Some(index)) => {
                 self.objects.remove(index);
                 ("delete", Effect::Pruned)

@@ -120,8 +120,8 @@ def test_a_role_whose_tasks_depend_on_each_other_runs_from_install_to_farewell(
 
 @pytest.mark.parametrize(
     "second",
-    [{"data": {"no spaces": "allowed"}}, {"metadata": {"namespace": "{{ 'else' ~ 'where' }}"}}],
-    ids=["the server refuses it", "its namespace is not granted"],
+    [{"data": {"no spaces": "allowed"}}, {"metadata": {"finalizers": "no list"}}],
+    ids=["the server refuses it", "the host refuses the whole result"],
 )
 def test_a_refused_write_fails_its_own_task_and_nothing_after_it_is_written(
     testbed, tmp_path, second

@@ -1,11 +1,14 @@
 //! What a run has done so far. Each pass runs the tasks from the top, and takes from here the result of every step
 //! that an earlier pass has taken. With the same parent, clock and random bits, it then takes the same way.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::query::Seen;
+use super::undeclared::Paths;
 use crate::objects::{digest, hash};
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +26,8 @@ pub struct Journal {
     pub next_write: u64,
     pub has_written: bool,
     pub writes_singly: bool,
+    /// For each object, the fields that its kind does not have.
+    pub undeclared: BTreeMap<String, Paths>,
     seed: Vec<u8>,
     started: u64,
     steps: Vec<Step>,
@@ -71,6 +76,7 @@ impl Journal {
             next_write: 0,
             has_written: false,
             writes_singly: false,
+            undeclared: BTreeMap::new(),
             seed,
             started: now,
             steps: Vec::new(),

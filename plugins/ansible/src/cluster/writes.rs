@@ -6,11 +6,11 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use wasmop_sdk::{Effect, Mode, Object, Outcome, Propagation};
+use wasmop_sdk::{Effect, Level, Mode, Object, Outcome, Propagation};
 
 use super::journal::{Journal, Sent, State};
 use super::manifest::{Change, RECONCILER, applied_part, was_made_for};
-use super::{Cluster, Halt, Method, Query, Staged, StatusEdit, Stop, edited_status};
+use super::{Cluster, Halt, Method, Query, Staged, StatusEdit, Stop, edited_status, undeclared};
 use crate::objects::{Id, digest, text};
 
 /// How long a cache may take to show a write to an object that is not a child.
@@ -43,7 +43,9 @@ impl Cluster {
         let result = self.step((id, method), |cluster, key, state| {
             let live = cluster.current(id)?;
             let sent = if let Some(State::Sent(sent)) = state { Some(sent) } else { None };
+            let (definition, is_mended) = cluster.without_undeclared_fields(id, definition, &live, sent.is_some());
             if let Some(sent) = &sent
+                && !is_mended
                 && cluster.is_carried_out(id, key, sent, &live)?
             {
                 return Ok(cluster.written(id, Some(sent), live));
@@ -56,7 +58,7 @@ impl Cluster {
             }
             let is_going = live["metadata"]["deletionTimestamp"].is_string() && may_create && cluster.is_child(id);
             let (parent, target) = (cluster.journal.parent.clone(), if is_going { &Value::Null } else { &live });
-            let change = Change::new(id, definition, method, target, &parent);
+            let change = Change::new(id, &definition, method, target, &parent);
             let Some(object) = cluster.object_for(&change)? else {
                 // Its result must be the server's, and not a prediction.
                 if cluster.staged.iter().any(|staged| staged.id.is(id)) {
@@ -123,6 +125,28 @@ impl Cluster {
             self.status_edits.push(edit);
         }
         Ok(result)
+    }
+
+    /// Also tells whether the last pass's refusal has named more of them.
+    fn without_undeclared_fields(
+        &mut self,
+        id: &Id,
+        definition: &Value,
+        live: &Value,
+        was_sent: bool,
+    ) -> (Value, bool) {
+        let refusal = self.outcome(id).filter(|outcome| was_sent && outcome.effect == Effect::Refused);
+        let named = refusal.map(|refusal| undeclared::named_in(&refusal.message)).unwrap_or_default();
+        let paths = self.journal.undeclared.entry(id.to_string()).or_default();
+        paths.extend(undeclared::noted_on(live));
+        let trimmed = undeclared::without(definition, paths);
+        if named.is_subset(paths) {
+            return (trimmed, false);
+        }
+        let warning = format!("{}: {id} has no such fields, so they are left out: {named:?}", self.task);
+        self.context.log(Level::Warn, &warning, &[]);
+        paths.extend(named);
+        (undeclared::without(definition, paths), true)
     }
 
     /// Null if there is none.

@@ -130,3 +130,12 @@ fn scaling_changes_only_the_count_and_waits_for_it() {
     operator.get("web")["status"] = json!({"replicas": 2, "readyReplicas": 2});
     assert_eq!(operator.settled().events[0], "Scaled");
 }
+
+#[test]
+fn a_field_that_the_kind_does_not_have_is_left_out_and_not_sent_again() {
+    let mut operator = role("- k8s: {kind: Pod, name: pod, definition: {spec: {containers: [{name: a.b, typo: 1}]}}}");
+    assert_eq!(operator.settle(), ["create pod"]);
+    assert_eq!(operator.get("pod")["spec"], json!({"containers": [{"name": "a.b"}]}));
+    operator.restart().pass();
+    assert!(operator.outcomes.iter().all(|(_, effect)| *effect == Effect::Unchanged));
+}
