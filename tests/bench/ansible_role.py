@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bench.harness import results, table
 from bench.harness.flags import flag_parser, positive
+from bench.harness.metrics import Metrics
 from bench.harness.results import Limit, Row
 from bench.harness.usage import Usage
 from bench.hello.operators import Wasmop
@@ -61,7 +62,8 @@ def main() -> None:
         cluster = testbed.new_cluster()
         project = Project(testbed, PROJECT, flags.playbook)
         wasmop = Wasmop(testbed, flags.wasmop, [project.reconciler()])
-        wasmop.start(cluster)
+        metrics = Metrics(testbed)
+        wasmop.start(cluster, metrics.flag)
         wasmop.wait_ready()
         wasmop.wait_quiet()
         for _ in range(flags.repeats):
@@ -69,6 +71,9 @@ def main() -> None:
             for name, size in ROUNDS.items():
                 used = through_wasmop(cluster, project, wasmop, namespace, size, flags.size)
                 ours[name].append(used)
+        calls = metrics.total("plugin_cpu_seconds_count")
+        call = metrics.total("plugin_cpu_seconds_sum") * 1000 / calls
+        calls /= flags.repeats * len(ROUNDS) * flags.size
         wasmop.stop()
         # This run is not counted, since it fills Ansible's cache of the API's kinds.
         through_ansible(cluster, project, cluster.namespace(), 1, 1)
@@ -95,6 +100,7 @@ def main() -> None:
         ]
     results.save(*rows)
     print(table.markdown(rows))
+    print(f"\nA reconcile took {calls:.2g} plugin calls, each of {call:.2g} ms.")
 
 
 if __name__ == "__main__":
