@@ -44,6 +44,11 @@ impl Cluster {
             let live = cluster.current(id)?;
             let sent = if let Some(State::Sent(sent)) = state { Some(sent) } else { None };
             let (definition, is_mended) = cluster.without_undeclared_fields(id, definition, &live, sent.is_some());
+            // No digest shows a change of status.
+            let is_status = matches!(method, Method::Status { .. });
+            if is_status && sent.is_some() && cluster.effect(id)? == Some(Effect::Applied) {
+                return Ok(json!({"changed": true, "result": live}));
+            }
             if let Some(sent) = &sent
                 && !is_mended
                 && cluster.is_carried_out(id, key, sent, &live)?

@@ -139,3 +139,12 @@ fn a_field_that_the_kind_does_not_have_is_left_out_and_not_sent_again() {
     operator.restart().pass();
     assert!(operator.outcomes.iter().all(|(_, effect)| *effect == Effect::Unchanged));
 }
+
+#[test]
+fn the_status_of_another_object_is_patched() {
+    let tasks = "
+- {k8s_status: {kind: ConfigMap, name: theirs, status: {a: b}}, register: edit}
+- {k8s: {kind: Pod, name: after}, when: edit.changed}
+";
+    assert_eq!(role(tasks).given(config_map("theirs", json!({}))).settle(), ["patch theirs", "create after"]);
+}
