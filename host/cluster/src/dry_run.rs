@@ -52,7 +52,8 @@ impl Cluster for DryRun {
         match request.write {
             _ if request.dry_run => self.real.write(request).await,
             Write::Apply(_) | Write::Create(_) => self.create(dry_run).await,
-            Write::Update(_) => Ok(Written::Previewed(self.real.write(dry_run).await?.value()?)),
+            write if write.is_of_scale() => self.real.write(dry_run).await.map(|_| Written::Withheld),
+            Write::Update(_) | Write::Patch(_) => Ok(Written::Previewed(self.real.write(dry_run).await?.value()?)),
             _ => Ok(Written::Withheld),
         }
     }

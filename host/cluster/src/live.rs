@@ -115,12 +115,16 @@ impl Cluster for Live {
         }
         let (head, body) = requests::encode(request);
         let is_deletion = matches!(request.write, Write::Delete { .. });
-        let answer = match self.client.send(head, body).await {
+        let mut answer = match self.client.send(head, body).await {
             Err(error) if is_deletion && error.code() == 404 => return Ok(Written::Gone),
             answer => answer?,
         };
         if is_deletion && !error::parse(&answer)?["metadata"]["deletionTimestamp"].is_string() {
             return Ok(Written::Gone);
+        }
+        // The answer is a Scale, and the cache is to show the object.
+        if request.write.is_of_scale() && !request.dry_run {
+            answer = self.client.send(http::Request::get(url(request.address, "", &[])), String::new()).await?;
         }
         let unreadable = |error| self.client.unavailable(format!("its answer is not JSON: {error}"));
         Received::new(answer.into()).map(Written::Object).map_err(unreadable)

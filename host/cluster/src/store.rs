@@ -32,7 +32,7 @@ impl Store {
         self.objects.values().cloned().collect()
     }
 
-    /// The objects in a namespace whose mark names this parent.
+    /// The objects in a namespace whose mark names this parent. Given a parent's patch manager, those that it patches.
     pub fn children(&self, parent: &str, namespace: &str) -> Vec<Arc<Object>> {
         let from_first = self.by_parent.range((parent.into(), (namespace.into(), "".into()))..);
         let children = from_first.take_while(|(of, (within, _))| &**of == parent && &**within == namespace);
@@ -92,15 +92,16 @@ impl Store {
 
     fn insert(&mut self, object: Arc<Object>) -> Option<Arc<Object>> {
         let old = self.remove(&key(&object));
-        self.by_parent.extend(object.parent.clone().map(|parent| (parent, key(&object))));
+        self.by_parent
+            .extend(object.parent.iter().chain(&object.patchers).map(|parent| (parent.clone(), key(&object))));
         self.objects.insert(key(&object), object);
         old
     }
 
     fn remove(&mut self, key: &Key) -> Option<Arc<Object>> {
         let old = self.objects.remove(key)?;
-        if let Some(parent) = old.parent.clone() {
-            self.by_parent.remove(&(parent, key.clone()));
+        for parent in old.parent.iter().chain(&old.patchers) {
+            self.by_parent.remove(&(parent.clone(), key.clone()));
         }
         Some(old)
     }

@@ -292,11 +292,9 @@ impl Inner {
                     for_parents.add(&key_of(parent), parent_trigger(change));
                 }
             }),
-            child_watches: ChildWatches::new(Arc::new(move |change| {
-                let marked = [change.old, change.new].into_iter().flatten().filter(|_| !change.initial);
-                let parents = marked.filter_map(|child| ObjectId::from_path(child.parent.as_deref()?));
-                for parent in parents.filter(|parent| parent.kind == kind.kind && parent.group == kind.group()) {
-                    for_children.add(&(parent.namespace.into(), parent.name.into()), Trigger::Child);
+            child_watches: ChildWatches::new(Arc::new(move |parent: &ObjectId| {
+                if parent.kind == kind.kind && parent.group == kind.group() {
+                    for_children.add(&(parent.namespace.as_str().into(), parent.name.as_str().into()), Trigger::Child);
                 }
             })),
         }
@@ -340,7 +338,7 @@ impl Inner {
     }
 
     /// Queues the parents of a watch that was running already, and those that stopped matching
-    /// while the host was down and still have its finalizer.
+    /// while the host was down and still have its finalizer or its patch.
     async fn find_parents(&self) {
         self.add_all(Trigger::Start);
         let setup = self.revisions.lock().stable.setup.clone();
@@ -356,7 +354,11 @@ impl Inner {
             let mut visit = |parent: Value| {
                 let [namespace, name] = ["namespace", "name"].map(|field| json::text(&parent["metadata"][field]));
                 let is_watched = self.watch_of(namespace).is_some_and(|watch| watch.get(namespace, name).is_some());
-                if !is_watched && ours.iter().any(|finalizer| marks::has_finalizer(&parent, finalizer)) {
+                let patcher = marks::patch_manager(&setup.name, &ObjectId::of(&parent), None);
+                let is_patched =
+                    json::items(&parent["metadata"]["managedFields"]).iter().any(|entry| entry["manager"] == patcher);
+                if !is_watched && (is_patched || ours.iter().any(|finalizer| marks::has_finalizer(&parent, finalizer)))
+                {
                     self.queue.add(&(namespace.into(), name.into()), Trigger::Start);
                 }
             };

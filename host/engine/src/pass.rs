@@ -12,6 +12,7 @@ mod memory;
 mod observe;
 mod publish;
 mod recovery;
+mod targets;
 
 use std::sync::Arc;
 
@@ -94,7 +95,7 @@ impl Pass<'_> {
         let (context, parent) = (self.context, &self.executor.parent);
         let mut snapshot = match observe::observe(context, parent, self.memory).await {
             Ok(snapshot) => snapshot,
-            Err(cause) if CleanUp::prunes(task, context.policy) => return Err(cause.into()),
+            Err(cause) if CleanUp::must_see_all(task, parent, context.policy) => return Err(cause.into()),
             // The children stay in any case.
             Err(_) => {
                 return Ok(Report { release: Some(CleanUp::release(parent, context.policy)), ..Report::default() });
@@ -111,7 +112,7 @@ impl Pass<'_> {
         }
         let snapshot = &snapshot;
         let inputs = Inputs { parent, snapshot, policy: context.policy };
-        let (steps, evidence) = clean_up.steps(inputs, snapshot, history);
+        let (steps, evidence) = clean_up.steps(task, inputs, snapshot, history);
         let children = look_up::decide_all(context, snapshot, steps, &evidence, history).await;
         let plan = Plan { parent: inputs.edit_record(), children, sequential: false, refusal: None, evidence };
         let outcome = self.executor.execute(plan).await?;

@@ -171,7 +171,7 @@ fn pending_lines(context: &Context, ended: &Ended, history: &History) -> Vec<Str
     let (parent, mut lines) = (&ended.parent.id, Vec::new());
     for write in &ended.withheld {
         let line = || pending::line(parent, write.verb.name(), &write.key, &write.before, &write.after);
-        if write.key.id != *parent || !write.key.server.is_empty() {
+        if write.key.id != *parent || !write.key.server.is_empty() || write.key.patch.is_some() {
             Journal { setup: context.setup, parent, triggers: context.policy.triggers }.would_write(write);
             lines.push(line());
         } else if !Object::changes(&pending::without_marks(&write.before), &pending::without_marks(&write.after))

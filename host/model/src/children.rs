@@ -1,6 +1,7 @@
 //! What a parent has, what it should have, and the steps between the two. Nothing here does I/O.
 
 pub mod adoption;
+pub mod displaced;
 mod draft;
 mod evidence;
 mod family;
@@ -10,7 +11,9 @@ mod last_applied;
 mod links;
 pub mod managed_fields;
 mod merge;
+pub mod patch;
 mod plan;
+pub mod ready_when;
 pub mod record;
 pub mod repair;
 mod sync_state;

@@ -33,4 +33,4 @@ pub use names::{Kind, ObjectId};
 pub use object::{Object, Packer, Received};
 pub use selector::Selector;
 pub use shard::Shard;
-pub use write::{Update, Write};
+pub use write::{Update, Via, Write};

@@ -21,6 +21,8 @@ pub const ACTION_RESULT: &str = "wasmop.dev/action-result";
 /// Not ours alone: see `children::last_applied`.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub const MANAGER_PREFIX: &str = "wasmop/";
+pub const PATCH_NOTE_PREFIX: &str = "patch.wasmop.dev/";
+const MANAGER_BYTES: usize = 128;
 pub const BUCKETS: u8 = 64;
 const MARK_VERSION: u32 = 1;
 
@@ -47,6 +49,8 @@ pub struct Mark {
     pub left_when_parent_deleted: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub propagation: Propagation,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_when: Option<String>,
 }
 
 /// The `wasmop.dev/stamp` annotation: who last wrote a child. It is no part of the applied hash, so
@@ -103,6 +107,30 @@ pub fn field_manager(reconciler: &str) -> String {
     format!("{MANAGER_PREFIX}{reconciler}")
 }
 
+/// The field manager of one parent's patches. `origin` is that of `Mark`.
+pub fn patch_manager(reconciler: &str, parent: &ObjectId, origin: Option<&str>) -> String {
+    let origin = origin.map(|origin| format!("@{}", &json::short_hash(origin)[..8])).unwrap_or_default();
+    let whole = format!("{MANAGER_PREFIX}{reconciler}/{}{origin}", parent.short());
+    if whole.len() <= MANAGER_BYTES {
+        return whole;
+    }
+    let hash = json::short_hash(&whole);
+    format!("{}/{hash}", &whole[..whole.floor_char_boundary(MANAGER_BYTES - hash.len() - 1)])
+}
+
+pub fn is_patch_manager(manager: &str) -> bool {
+    manager.strip_prefix(MANAGER_PREFIX).is_some_and(|rest| rest.contains('/'))
+}
+
+/// Who is behind one of wasmop's field managers.
+pub fn describe_manager(manager: &str) -> String {
+    let name = manager.strip_prefix(MANAGER_PREFIX).unwrap_or(manager);
+    match name.split_once('/') {
+        Some((reconciler, parent)) => format!("the parent {parent} of the Reconciler {reconciler}"),
+        None => format!("its own parent, under the Reconciler {name},"),
+    }
+}
+
 /// Holds a parent while the host cleans up.
 pub fn cleanup_finalizer(reconciler: &str) -> String {
     format!("cleanup.wasmop.dev/{reconciler}")
@@ -134,6 +162,7 @@ pub fn bucket(namespace: &str, name: &str) -> u8 {
 pub fn is_reserved(key: &str) -> bool {
     [RECONCILER_LABEL, BUCKET_LABEL, CHILD, APPLIED, STAMP, HOLD_FINALIZER, ACTION_RESULT, APPROVE_DELETIONS]
         .contains(&key)
+        || key.starts_with(PATCH_NOTE_PREFIX)
         || [cleanup_finalizer, plugin_finalizer, record_annotation, created_annotation, witness_annotation]
             .iter()
             .any(|name| key.starts_with(&name("")))
@@ -190,6 +219,14 @@ mod tests {
     fn a_stored_mark_reads_and_writes_the_same() {
         let mark = Mark::of(&marked("Deployment")).unwrap();
         assert_eq!(serde_json::to_string(&mark).unwrap(), VERSION_1);
+    }
+
+    #[test]
+    fn each_parent_has_a_patch_manager_that_the_server_takes() {
+        let manager = |name: &str| patch_manager("r", &crate::Kind::new("v1", "A").object("ns", name), None);
+        assert_eq!(manager("p"), "wasmop/r/ns/p");
+        let [one, other] = ["a", "b"].map(|end| manager(&("é".repeat(100) + end)));
+        assert!(one != other && one.len() <= MANAGER_BYTES && is_patch_manager(&one));
     }
 
     #[test]

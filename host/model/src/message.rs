@@ -37,6 +37,13 @@ pub fn quoted(text: &str) -> String {
     printable.take(MAX_QUOTED_CHARS).collect()
 }
 
+/// The first few names, and how many more there are.
+pub fn some_of(names: &[String]) -> String {
+    const NAMED: usize = 5;
+    let more = if names.len() > NAMED { format!(" and {} more", names.len() - NAMED) } else { String::new() };
+    format!("{}{more}", names[..names.len().min(NAMED)].join(", "))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::marks::{LAST_APPLIED, MANAGER_PREFIX, Mark};
-use crate::{Kind, json};
+use crate::marks::{LAST_APPLIED, MANAGER_PREFIX, Mark, is_patch_manager};
+use crate::{Kind, Via, json};
 
 #[derive(Debug)]
 pub struct Object {
@@ -29,6 +29,8 @@ pub struct Object {
     pub content: u64,
     /// The path of the parent that its mark names.
     pub parent: Option<Arc<str>>,
+    /// The field managers of the parents that patch it.
+    pub patchers: Box<[Arc<str>]>,
     /// Its JSON, and then a list of wasmop's entries in its `managedFields`.
     text: Packed,
     json_length: usize,
@@ -40,6 +42,8 @@ struct FieldsEntry<'a> {
     manager: Cow<'a, str>,
     #[serde(default, borrow)]
     operation: Cow<'a, str>,
+    #[serde(default, borrow, skip_serializing_if = "str::is_empty")]
+    subresource: Cow<'a, str>,
     #[serde(borrow, rename = "fieldsV1")]
     fields: Option<&'a RawValue>,
 }
@@ -101,7 +105,12 @@ impl Object {
             version: json::text(&metadata["resourceVersion"]).parse().unwrap_or(0),
             deleting: metadata["deletionTimestamp"].is_string(),
             parent: Mark::of(value).map(|mark| mark.parent.into()),
-            content: content_hash(value),
+            patchers: ours
+                .iter()
+                .filter(|entry| is_patch_manager(&entry.manager))
+                .map(|entry| Arc::from(&*entry.manager))
+                .collect(),
+            content: Self::content_of(value),
             json_length: json.len(),
             text: packer.pack(&(json + &serde_json::to_string(&ours).unwrap_or_default())),
         }
@@ -129,6 +138,24 @@ impl Object {
         self.fields(manager, false)
     }
 
+    /// The fields that a parent's patch owns.
+    pub fn patch_fields(&self, manager: &str, via: Via) -> Option<Value> {
+        self.patchers.iter().find(|patcher| ***patcher == *manager)?;
+        let text = self.text.text();
+        let ours = entries(&text[self.json_length..]);
+        let entry = ours.iter().find(|entry| entry.manager == manager && entry.subresource == via.subresource())?;
+        serde_json::from_str(entry.fields?.get()).ok()
+    }
+
+    /// See `content`.
+    pub fn content_of(value: &Value) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        let content = json::fields(value).filter(|(key, _)| !matches!(key.as_str(), "status" | "metadata"));
+        let metadata = json::fields(&value["metadata"]).filter(|(key, _)| !BOOKKEEPING.contains(&key.as_str()));
+        content.chain(metadata).for_each(|field| field.hash(&mut hasher));
+        hasher.finish()
+    }
+
     fn fields(&self, manager: &str, applied: bool) -> Vec<Value> {
         let text = self.text.text();
         let mut ours = entries(&text[self.json_length..]);
@@ -154,14 +181,6 @@ impl Object {
 
 /// Without a status subresource, `generation` moves with the status too.
 const BOOKKEEPING: [&str; 3] = ["resourceVersion", "generation", "managedFields"];
-
-fn content_hash(value: &Value) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    let content = json::fields(value).filter(|(key, _)| !matches!(key.as_str(), "status" | "metadata"));
-    let metadata = json::fields(&value["metadata"]).filter(|(key, _)| !BOOKKEEPING.contains(&key.as_str()));
-    content.chain(metadata).for_each(|field| field.hash(&mut hasher));
-    hasher.finish()
-}
 
 #[cfg(test)]
 mod tests {

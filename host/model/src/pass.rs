@@ -16,6 +16,7 @@ mod history;
 mod ownership;
 mod parent;
 mod parent_edit;
+mod patcher;
 pub mod pending;
 mod plan;
 mod planner;

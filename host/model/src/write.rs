@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::interface::options::Propagation;
+use crate::interface::options::{ObjectOptions, Propagation, Subresource};
 use crate::json;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -10,6 +10,7 @@ pub enum Write {
     /// A server-side apply, forced. A `resourceVersion` or `uid` in the manifest is its condition.
     Apply(Value),
     Update(Box<Update>),
+    Patch(Box<Patch>),
     /// A POST. It leaves an entry in `managedFields` that later applies conflict with, which a child must not keep.
     Create(Value),
     /// A JSON merge patch.
@@ -44,6 +45,46 @@ pub struct Update {
     pub patches: Vec<Value>,
 }
 
+/// A forced server-side apply to an object that is someone else's. Its manifest has the object's UID and version.
+/// A Scale gets a merge patch instead, as that of a custom kind takes no apply. A dry run of that answers with the Scale.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Patch {
+    /// In place of the Reconciler's.
+    pub manager: String,
+    pub via: Via,
+    /// Of the object's own kind, also for a Scale.
+    pub manifest: Value,
+}
+
+/// What a patch is sent to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Via {
+    Object,
+    Status,
+    Scale,
+}
+
+impl Via {
+    pub const ALL: [Self; 3] = [Self::Object, Self::Status, Self::Scale];
+
+    /// None for a child.
+    pub fn of(options: &ObjectOptions) -> Option<Self> {
+        options.patch.then_some(match options.subresource {
+            None => Self::Object,
+            Some(Subresource::Status) => Self::Status,
+            Some(Subresource::Scale) => Self::Scale,
+        })
+    }
+
+    pub fn subresource(self) -> &'static str {
+        match self {
+            Self::Object => "",
+            Self::Status => "status",
+            Self::Scale => "scale",
+        }
+    }
+}
+
 impl Write {
     /// The merge patch that turns one state of an object into another, unless the object has changed meanwhile.
     pub fn merge(live: &Value, wanted: &Value) -> Self {
@@ -55,11 +96,27 @@ impl Write {
         Self::Delete { uid: metadata["uid"].clone(), version: metadata["resourceVersion"].clone(), propagation }
     }
 
+    /// Whether it ends in a server-side apply.
+    pub fn is_apply(&self) -> bool {
+        match self {
+            Self::Patch(patch) => patch.via != Via::Scale,
+            other => matches!(other, Self::Apply(_) | Self::Update(_)),
+        }
+    }
+
+    pub fn is_of_scale(&self) -> bool {
+        matches!(self, Self::Patch(patch) if patch.via == Via::Scale)
+    }
+
     /// Makes a patch conditional on the object being as it was seen.
     pub fn at_version_of(self, seen: &Value) -> Self {
         match self {
             Self::Merge(patch) => Self::Merge(at_version_of(seen, patch)),
             Self::MergeStatus(patch) => Self::MergeStatus(at_version_of(seen, patch)),
+            Self::Patch(mut patch) => {
+                patch.manifest = at_version_of(seen, patch.manifest);
+                Self::Patch(patch)
+            }
             Self::ReplaceStatus { status, .. } => {
                 Self::ReplaceStatus { status, version: seen["metadata"]["resourceVersion"].clone() }
             }
@@ -81,6 +138,7 @@ impl Write {
                 manifest
             }
             Self::Update(update) => merged(update.patches.first().unwrap_or(&update.manifest)),
+            Self::Patch(patch) => merged(&patch.manifest),
             Self::Merge(patch) | Self::MergeStatus(patch) => merged(patch),
             Self::ReplaceStatus { status, .. } => {
                 let mut after = merged(&json!({}));

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use wasmop_cluster::{Connection, Filter};
-use wasmop_model::children::record::Record;
+use wasmop_model::children::record::{Record, RecordedCluster};
 use wasmop_model::children::{ChildKey, Family};
-use wasmop_model::{Object, ObjectId, Resource, json, marks};
+use wasmop_model::{Kind, Object, ObjectId, Resource, json, marks};
 
 use crate::served::Served;
 use crate::{Gap, Reader};
@@ -54,7 +54,10 @@ impl Reader {
             match record {
                 Ok(record) => {
                     let served = serving.iter().copied().find(|served| served.name == reconciler);
-                    collections.extend(self.recorded_collections(parent, served, &record).await);
+                    collections.extend(
+                        self.recorded_collections(parent, served, &record, |recorded| recorded.places().collect())
+                            .await,
+                    );
                     origins.insert(reconciler, record.origin);
                 }
                 Err(cause) => self.note(Gap::unavailable("some children", cause)),
@@ -87,6 +90,26 @@ impl Reader {
         children.into_values().collect()
     }
 
+    /// Other people's objects on which it has set fields.
+    pub(crate) async fn patched(&mut self, parent: &Value, serving: &[&Served]) -> Vec<Located> {
+        let mut patched = Vec::new();
+        for (reconciler, record) in records(parent) {
+            let Ok(record) = record else { continue };
+            let served = serving.iter().copied().find(|served| served.name == reconciler);
+            let family = Family { origin: record.origin.clone(), ..Family::new(&reconciler, parent) };
+            let collections = self
+                .recorded_collections(parent, served, &record, |recorded| recorded.patched_places().collect())
+                .await;
+            for Collection { connection, resource, namespace, .. } in collections {
+                let manager = family.patch_manager(&connection.server).into();
+                let objects = self.list(&connection, &resource, Filter { namespace, ..Filter::default() }).await;
+                let ours = objects.into_iter().filter(|object| object.patchers.contains(&manager));
+                patched.extend(ours.map(|object| (connection.clone(), object)));
+            }
+        }
+        patched
+    }
+
     async fn unrecorded_collections(&self, parent: &ObjectId, serving: &[&Served]) -> Vec<Collection> {
         let home = &self.viewer.home;
         let (Ok(catalog), Some(namespace)) = (home.discovery.catalog().await, parent.own_namespace()) else {
@@ -107,12 +130,12 @@ impl Reader {
         parent: &Value,
         served: Option<&Served>,
         record: &Record,
+        places: impl Fn(&RecordedCluster) -> Vec<(Kind, &str)>,
     ) -> Vec<Collection> {
         let mut collections = Vec::new();
-        for recorded in &record.places {
+        for recorded in record.places.iter().filter(|recorded| !places(recorded).is_empty()) {
             let Some(connection) = self.connect(parent, served, recorded).await else { continue };
-            let places: Vec<_> = recorded.places().collect();
-            for (kind, namespace) in places {
+            for (kind, namespace) in places(recorded) {
                 let resource = self.resource(&connection, &kind).await;
                 let sound = resource.filter(|resource| resource.namespaced != namespace.is_empty());
                 let (connection, namespace) = (connection.clone(), namespace.into());

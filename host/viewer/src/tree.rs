@@ -119,6 +119,15 @@ impl Reader {
             pending.extend(below.into_iter().rev().map(|located| (depth + 1, located)));
         }
         tree.explain_root();
+        let patched = self.patched(&parent, &serving_root).await;
+        for (connection, object) in patched.into_iter().take(MAX_NODES - tree.nodes.len()) {
+            if seen.insert(object.uid.clone()) {
+                let value = masked(&object);
+                let summary =
+                    Summary { health: None, message: "patched, and not a child".into(), ..Summary::of(&value, &[]) };
+                tree.nodes.push(Node::new(&value, summary, 1, &connection.server));
+            }
+        }
         Tree { gaps: self.gaps.clone(), ..tree }
     }
 

@@ -2,7 +2,8 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use wasmop_model::{Write, json};
+use wasmop_model::write::at_version_of;
+use wasmop_model::{Via, Write, json};
 
 use crate::cluster::{Address, Request};
 
@@ -28,11 +29,12 @@ pub fn url(address: Address, subresource: &str, query: &[(&str, &str)]) -> Strin
 /// The head and body. An update takes several requests, of which this gives the last.
 pub fn encode(request: Request) -> (http::request::Builder, String) {
     let Request { address, manager, write, dry_run } = request;
+    let manager = if let Write::Patch(patch) = write { &patch.manager } else { manager };
     let mut query = Vec::new();
     if !manager.is_empty() && !matches!(write, Write::Delete { .. }) {
         query.push(("fieldManager", manager));
     }
-    if matches!(write, Write::Apply(_) | Write::Update(_)) {
+    if write.is_apply() {
         query.push(("force", "true"));
     }
     if dry_run {
@@ -45,6 +47,13 @@ pub fn encode(request: Request) -> (http::request::Builder, String) {
     match write {
         Write::Apply(manifest) => (patch("", "apply-patch+yaml"), as_yaml_text(manifest)),
         Write::Update(update) => (patch("", "apply-patch+yaml"), as_yaml_text(&update.manifest)),
+        Write::Patch(fields) if fields.via == Via::Scale => {
+            let mut body = at_version_of(&fields.manifest, json!({}));
+            json::object_at(&mut body, &[])
+                .extend(fields.manifest.get("spec").map(|spec| ("spec".into(), spec.clone())));
+            (patch("scale", "merge-patch+json"), json::to_text(&body))
+        }
+        Write::Patch(fields) => (patch(fields.via.subresource(), "apply-patch+yaml"), as_yaml_text(&fields.manifest)),
         Write::Merge(body) => (patch("", "merge-patch+json"), json::to_text(body)),
         Write::MergeStatus(body) => (patch("status", "merge-patch+json"), json::to_text(body)),
         Write::ReplaceStatus { status, version } => {

@@ -3,14 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use wasmop_model::children::field_set;
+use wasmop_model::children::field_set::{self, Path};
 use wasmop_model::json;
 use wasmop_model::schema::field_schema;
 
 use super::typing::keys_of;
-
-/// The entries of `fieldsV1` that lead to a field.
-type Path = Vec<String>;
 
 /// Nobody owns these parts of `metadata`.
 const UNOWNED: [&str; 9] = [
@@ -29,7 +26,7 @@ const UNOWNED: [&str; 9] = [
 pub struct Writer<'a> {
     pub manager: &'a str,
     pub api_version: &'a str,
-    pub is_status: bool,
+    pub subresource: &'a str,
     pub schema: &'a Value,
 }
 
@@ -65,11 +62,20 @@ pub fn note_update(live: &Value, object: &mut Value, writer: Writer) {
     set_entries(object, entries);
 }
 
+/// An object that has no `managedFields` gets one entry for all that it has, as it does before a server's first apply.
+pub fn with_an_owner(live: &Value, writer: Writer) -> Value {
+    let mut object = live.clone();
+    if entries(live).is_empty() {
+        note_update(&Value::Null, &mut object, Writer { manager: "before-first-apply", subresource: "", ..writer });
+    }
+    object
+}
+
 impl Writer<'_> {
     fn made(self, entry: &Value, operation: &str) -> bool {
         entry["manager"] == self.manager
             && entry["operation"] == operation
-            && (entry["subresource"] == "status") == self.is_status
+            && json::text(&entry["subresource"]) == self.subresource
     }
 }
 
@@ -93,16 +99,16 @@ fn reassign(
     owned: impl FnOnce(BTreeSet<Path>) -> BTreeSet<Path>,
 ) -> Vec<Value> {
     let (ours, others): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| writer.made(entry, operation));
-    let left = |entry: &Value| &decode(&entry["fieldsV1"]) - taken;
+    let left = |entry: &Value| &field_set::paths(&entry["fieldsV1"]) - taken;
     let mut own_entry = json!({"manager": writer.manager, "operation": operation, "apiVersion": writer.api_version, "fieldsType": "FieldsV1"});
-    if writer.is_status {
-        own_entry["subresource"] = "status".into();
+    if !writer.subresource.is_empty() {
+        own_entry["subresource"] = writer.subresource.into();
     }
     let own = (own_entry, owned(ours.into_iter().flat_map(left).collect()));
     let mut reassigned = Vec::new();
     for (mut entry, paths) in others.into_iter().map(|entry| (entry.clone(), left(entry))).chain([own]) {
         if !paths.is_empty() {
-            json::object_at(&mut entry, &[]).insert("fieldsV1".into(), encode(&paths));
+            json::object_at(&mut entry, &[]).insert("fieldsV1".into(), field_set::from_paths(&paths));
             reassigned.push(entry);
         }
     }
@@ -200,27 +206,4 @@ fn merge_items(stored: &[Value], applied: &[Value], schema: &Value) -> Vec<Value
     }
     merged.extend(rest.cloned());
     merged
-}
-
-fn decode(fields: &Value) -> BTreeSet<Path> {
-    let mut paths = BTreeSet::new();
-    for (entry, inner) in json::fields(fields).filter(|(entry, _)| *entry != ".") {
-        if inner.get(".").is_some() || json::fields(inner).next().is_none() {
-            paths.insert(vec![entry.clone()]);
-        }
-        paths.extend(decode(inner).into_iter().map(|rest| [vec![entry.clone()], rest].concat()));
-    }
-    paths
-}
-
-fn encode(paths: &BTreeSet<Path>) -> Value {
-    let mut fields = json!({});
-    // Backwards, so that what is in a member is there before the member itself.
-    for path in paths.iter().rev() {
-        let inner = json::object_at(&mut fields, &path.iter().map(String::as_str).collect::<Vec<_>>());
-        if !inner.is_empty() {
-            inner.insert(".".into(), json!({}));
-        }
-    }
-    fields
 }

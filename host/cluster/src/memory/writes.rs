@@ -2,8 +2,9 @@
 //! server words them, since they reach a parent's status.
 
 use serde_json::{Value, json};
-use wasmop_model::children::encode_string_data;
-use wasmop_model::{Kind, Write, json, manifests, schema};
+use wasmop_model::children::{encode_string_data, field_set};
+use wasmop_model::write::at_version_of;
+use wasmop_model::{Kind, Via, Write, json, manifests, schema};
 
 use super::kinds::Definition;
 use super::managed_fields::{self, Writer};
@@ -31,6 +32,13 @@ pub fn write(storage: &mut Storage, request: Request) -> Result<Option<Value>, A
             check_preconditions(address, &live, uid, version)?;
             if dry_run { None } else { deletion::delete(storage, &live, *propagation) }
         }
+        (_, Some(live)) if dry_run && write.is_of_scale() => {
+            let mut scale = next_state(storage, request, &live)?;
+            let count =
+                field_set::value_at(&scale, &path_of_count(&storage.definition(&address.resource.kind))?).cloned();
+            scale["spec"] = json!({"replicas": count});
+            Some(scale)
+        }
         (_, live) => {
             let live = live.unwrap_or_default();
             let object = next_state(storage, request, &live)?;
@@ -48,16 +56,25 @@ fn next_state(storage: &Storage, request: Request, live: &Value) -> Result<Value
     let Request { address, manager, write, .. } = request;
     let definition = storage.definition(&address.resource.kind);
     let (schema, has_status) = (definition.schema(), definition.resource.has_status);
-    let is_status = has_status && matches!(write, Write::MergeStatus(_) | Write::ReplaceStatus { .. });
-    let writer = Writer { manager, api_version: &address.resource.kind.api_version, is_status, schema: &schema };
+    let (manager, via) = match write {
+        Write::Patch(patch) => (patch.manager.as_str(), patch.via),
+        Write::MergeStatus(_) | Write::ReplaceStatus { .. } if has_status => (manager, Via::Status),
+        _ => (manager, Via::Object),
+    };
+    let (is_status, api_version) = (via == Via::Status, &address.resource.kind.api_version);
+    let writer = Writer { manager, api_version, subresource: via.subresource(), schema: &schema };
     let old = if matches!(write, Write::Create(_)) { &Value::Null } else { live };
 
     let mut object = requested(request, old, writer, &definition)?;
     manifests::make_whole_numbers_integers(&mut object);
     check_conditions(request, &object, old)?;
+    let applied_fields = matches!(write, Write::Patch(_)).then(|| object["metadata"]["managedFields"].clone());
     object = keep_what_is_not_written(object, old, address, is_status, has_status);
+    if let Some(entries) = applied_fields {
+        object["metadata"]["managedFields"] = entries;
+    }
     conform(&mut object, &definition, &schema, old)?;
-    if !matches!(write, Write::Apply(_)) {
+    if !write.is_apply() {
         managed_fields::note_update(old, &mut object, writer);
     }
     admission::validate(&object, old, &definition, is_status).map_err(|faults| invalid(address, &faults))?;
@@ -73,26 +90,9 @@ fn next_state(storage: &Storage, request: Request, live: &Value) -> Result<Value
 }
 
 fn requested(request: Request, live: &Value, writer: Writer, definition: &Definition) -> Result<Value, ApiError> {
-    let Address { resource, namespace, name } = request.address;
     let mut object = match request.write {
         Write::Apply(manifest) => {
-            let kind = &resource.kind;
-            let kind = format!("{}/{}, Kind={}", kind.group(), kind.version(), kind.kind);
-            // It is named as the manifest has it.
-            let namespace = if manifest["metadata"]["namespace"].is_null() { "" } else { namespace };
-            let what = format!("{namespace}/{name}; {kind}");
-            if let Err(cause) = typing::check(manifest, writer.schema) {
-                return Err(ApiError::answered(500, format!("failed to create typed patch object ({what}): {cause}")));
-            }
-            if definition.is_built_in()
-                && let Some(cause) = decoding::fault(manifest, writer.schema)
-            {
-                let cause = format!("unable to convert unstructured object to {kind}: {cause}");
-                return Err(ApiError::answered(
-                    500,
-                    format!("failed to convert new object ({what}) to proper version: {cause}"),
-                ));
-            }
+            check_types(request.address, manifest, writer, definition)?;
             let mut manifest = manifest.clone();
             if definition.resource.has_status {
                 json::remove(&mut manifest, "/status");
@@ -103,12 +103,60 @@ fn requested(request: Request, live: &Value, writer: Writer, definition: &Defini
         _ if live.is_null() => {
             return Err(ApiError::answered(404, format!("{} not found", described(request.address))));
         }
+        Write::Patch(patch) if patch.via == Via::Scale => {
+            let (path, mut object) = (path_of_count(definition)?, at_version_of(&patch.manifest, live.clone()));
+            if let Some(count) = patch.manifest.pointer("/spec/replicas") {
+                field_set::put(&mut object, &path, count.clone());
+            }
+            object["metadata"]["managedFields"] =
+                managed_fields::with_an_owner(live, writer)["metadata"]["managedFields"].take();
+            object
+        }
+        Write::Patch(patch) => {
+            check_types(request.address, &patch.manifest, writer, definition)?;
+            return Ok(managed_fields::apply(&managed_fields::with_an_owner(live, writer), &patch.manifest, writer));
+        }
         write => write.applied_to(live),
     };
     if let Write::ReplaceStatus { version, .. } = request.write {
         json::object_at(&mut object, &["metadata"]).insert("resourceVersion".into(), version.clone());
     }
     Ok(object)
+}
+
+fn check_types(address: Address, manifest: &Value, writer: Writer, definition: &Definition) -> Result<(), ApiError> {
+    let Address { resource, namespace, name } = address;
+    let kind = &resource.kind;
+    let kind = format!("{}/{}, Kind={}", kind.group(), kind.version(), kind.kind);
+    // It is named as the manifest has it.
+    let namespace = if manifest["metadata"]["namespace"].is_null() { "" } else { namespace };
+    let what = format!("{namespace}/{name}; {kind}");
+    if let Err(cause) = typing::check(manifest, writer.schema) {
+        return Err(ApiError::answered(500, format!("failed to create typed patch object ({what}): {cause}")));
+    }
+    if definition.is_built_in()
+        && let Some(cause) = decoding::fault(manifest, writer.schema)
+    {
+        let cause = format!("unable to convert unstructured object to {kind}: {cause}");
+        return Err(ApiError::answered(
+            500,
+            format!("failed to convert new object ({what}) to proper version: {cause}"),
+        ));
+    }
+    Ok(())
+}
+
+/// Where a kind keeps the count that its Scale shows.
+fn path_of_count(definition: &Definition) -> Result<field_set::Path, ApiError> {
+    let kind = &definition.resource.kind;
+    let is_workload =
+        matches!(kind.kind.as_str(), "Deployment" | "ReplicaSet" | "StatefulSet" | "ReplicationController");
+    let path = match &definition.crd {
+        Some(crd) => schema::version(crd, kind.version())["subresources"]["scale"]["specReplicasPath"].as_str(),
+        None => (is_workload || !definition.is_built_in()).then_some(".spec.replicas"),
+    };
+    let path = path.ok_or_else(|| ApiError::answered(404, "the server could not find the requested resource"))?;
+    Ok(path.split('.').skip(1).map(|field| format!("f:{field}")).collect())
 }
 
 fn check_conditions(request: Request, object: &Value, live: &Value) -> Result<(), ApiError> {

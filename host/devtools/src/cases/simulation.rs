@@ -161,7 +161,7 @@ impl Simulation {
         let finished = self.engine.pass(connection, &self.watch, parent, &mut self.memory, prepare).await;
         self.passes += 1;
         if let Some(desired) = finished.result.as_ref().and_then(|result| result.desired.as_ref()) {
-            for wanted in desired.wanted.iter().filter(|wanted| wanted.makes_a_child()) {
+            for wanted in desired.wanted.iter().filter(|wanted| wanted.makes_a_child() || wanted.sets_fields()) {
                 for warning in self.clusters.at(&wanted.key.server).store.unchecked(&wanted.manifest) {
                     self.warn_once(&finished.world.secrets.lock().mask(&format!("{}: {warning}", wanted.key)));
                 }

@@ -138,7 +138,7 @@ fn take_writes(simulation: &Simulation) -> Vec<String> {
     let mut writes = Vec::new();
     for member in simulation.clusters.all() {
         for Revision { verb, id } in member.store.take_revisions() {
-            let key = ChildKey { server: member.connection.server.clone(), id };
+            let key = ChildKey::new(&member.connection.server, id);
             if is_shown(&key, simulation) {
                 writes.push(format!("{verb} {key}"));
             }
@@ -155,9 +155,7 @@ fn objects(simulation: &Simulation, family: &Family, given: &[Value]) -> Vec<ser
     for member in simulation.clusters.all() {
         let server = &member.connection.server;
         for object in member.store.objects() {
-            if given.contains(&object)
-                || !is_shown(&ChildKey { server: server.clone(), id: ObjectId::of(&object) }, simulation)
-            {
+            if given.contains(&object) || !is_shown(&ChildKey::new(server, ObjectId::of(&object)), simulation) {
                 continue;
             }
             let mut object = without_bookkeeping(object);

@@ -80,10 +80,13 @@ impl Change {
 
 /// Where two states of an object differ. Only `shown` of them is shown.
 pub fn fields(before: &Value, after: &Value, shown: impl Fn(&Value) -> Value) -> Vec<Field> {
-    let (old, new) = (shown(before), shown(after));
+    fields_at(Object::changes(before, after), &shown(before), &shown(after))
+}
+
+fn fields_at(paths: Vec<String>, old: &Value, new: &Value) -> Vec<Field> {
     let at = |object: &Value, path: &str| object.pointer(path).cloned().unwrap_or_default();
-    let field = |path: String| Field { before: at(&old, &path), after: at(&new, &path), path };
-    Object::changes(before, after).into_iter().map(field).collect()
+    let field = |path: String| Field { before: at(old, &path), after: at(new, &path), path };
+    paths.into_iter().map(field).collect()
 }
 
 pub fn of_parent(
@@ -98,7 +101,7 @@ pub fn of_parent(
         known.learn_within(&write.after);
     }
     let masking = known.redactor(Way::Mask);
-    let own = ChildKey { server: String::new(), id: ObjectId::of(parent) };
+    let own = ChildKey::new("", ObjectId::of(parent));
     let mut changes: Vec<_> =
         finished.withheld.iter().filter_map(|write| of_write(write, write.key == own, &masking)).collect();
 
@@ -134,18 +137,22 @@ fn of_write(write: &Withheld, is_parent: bool, masking: &Redactor) -> Option<Cha
         Verb::Recreate => Action::Recreate,
         Verb::Adopt => Action::Adopt,
         Verb::Release => Action::Release,
-        Verb::Update | Verb::Patch => Action::Update,
+        Verb::Update | Verb::Patch | Verb::Withdraw | Verb::HandOver => Action::Update,
     };
     let message = write.unchecked.as_ref().map(|cause| format!("not checked: {cause}")).unwrap_or_default();
     let message = if is_parent { "what the plugin does after this is not shown".into() } else { message };
     let mut change = Change::new(action, &write.key.id, message);
     change.object.cluster.clone_from(&write.key.server);
     // A changed mark of a child is news, such as its wave. Elsewhere marks only say what the action does.
-    let [before, after] =
-        [&write.before, &write.after].map(|object| without_bookkeeping(object, action == Action::Update && !is_parent));
+    let [before, after] = [&write.before, &write.after]
+        .map(|object| without_bookkeeping(object, action == Action::Update && !is_parent && write.key.patch.is_none()));
     match action {
         Action::Create => change.manifest = masking.value(&after),
         Action::Delete | Action::Release => {}
+        _ if write.key.patch.is_some() => {
+            let paths = pending::changed_fields(write.verb.name(), &before, &after);
+            change.fields = fields_at(paths, &masking.value(&before), &masking.value(&after));
+        }
         _ => change.fields = fields(&before, &after, |object| masking.value(object)),
     }
     change.removes =

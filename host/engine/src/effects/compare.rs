@@ -17,6 +17,9 @@ impl World {
         if draft.kind.is_secret() {
             self.secrets.lock().learn(&draft.manifest);
         }
+        if draft.options.patch {
+            return Err(Error::invalid("`compare` takes no patch; read the object instead"));
+        }
         let connection = self.connect(draft.options.cluster.as_ref()).await?;
         let resource = self.served(&connection, &draft.kind).await?;
         let wanted = Wanted::new(draft, resource, &connection.server, &family).map_err(Error::invalid)?;

@@ -49,10 +49,14 @@ pub struct Watched {
 pub struct ChildWatches {
     /// The kinds and namespaces that held children when the host started, by the path of their parent.
     pub places_at_start: OnceCell<HashMap<String, Vec<(Kind, String)>>>,
+    /// Queues a parent, as for a change of one of its children.
+    pub wake: Wake,
     on_change: Listener,
     /// By address, which the weak pointer keeps from being reused.
     followed: Mutex<HashMap<usize, Weak<Watch>>>,
 }
+
+type Wake = Arc<dyn Fn(&ObjectId) + Send + Sync>;
 
 impl<'a> Context<'a> {
     pub fn new(
@@ -92,7 +96,8 @@ impl<'a> Context<'a> {
     }
 
     pub fn place_of(&self, child: &ChildKey) -> Option<Watched> {
-        self.places.lock().get(&Place::key_of(child)).cloned()
+        let places = self.places.lock();
+        places.get(child).or_else(|| places.get(&Place::key_of(child))).cloned()
     }
 
     /// A watch that has failed shows the past.
@@ -109,9 +114,9 @@ impl<'a> Context<'a> {
         if has_moved { Err(Stop::Interrupted) } else { Ok(()) }
     }
 
-    /// Whether the caches of children would hold it.
-    pub fn is_labelled(&self, object: &Value) -> bool {
-        object["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.setup.name
+    /// Whether the cache of its place would hold it. That of children holds only what has our label.
+    pub fn is_cached(&self, key: &ChildKey, object: &Value) -> bool {
+        key.patch.is_some() || object["metadata"]["labels"][marks::RECONCILER_LABEL] == *self.setup.name
     }
 }
 
@@ -142,8 +147,15 @@ impl Watched {
 }
 
 impl ChildWatches {
-    pub fn new(on_change: Listener) -> Self {
-        Self { places_at_start: OnceCell::new(), on_change, followed: Mutex::default() }
+    pub fn new(wake: Wake) -> Self {
+        let wake_parent = wake.clone();
+        let on_change: Listener = Arc::new(move |change| {
+            let marked = [change.old, change.new].into_iter().flatten().filter(|_| !change.initial);
+            for parent in marked.filter_map(|child| ObjectId::from_path(child.parent.as_deref()?)) {
+                wake_parent(&parent);
+            }
+        });
+        Self { places_at_start: OnceCell::new(), wake, on_change, followed: Mutex::default() }
     }
 
     /// Has changes to a watch's objects reconcile their parents.

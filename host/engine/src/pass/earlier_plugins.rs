@@ -24,9 +24,11 @@ pub async fn ask(
         return;
     }
     let Inputs { parent, snapshot, policy } = inputs;
-    let suspects = snapshot.family.children.iter().filter(|(key, child)| evidence.suspects.include(key, child));
-    let suspects: HashMap<_, _> =
-        doomed(&desired.wanted, prunes, suspects).into_iter().map(|named| (named.0.tag(), named)).collect();
+    let suspects = snapshot.family.at_stake().filter(|(key, child)| evidence.suspects.include(key, child));
+    let suspects: HashMap<_, _> = doomed(&desired.wanted, &snapshot.family, prunes, suspects)
+        .into_iter()
+        .map(|named| (named.0.tag(), named))
+        .collect();
     // It would be asked with the tools of today, which may be what has changed.
     let has_our_tools = |earlier: &&EarlierPlugin| earlier.tools == policy.clearance.tools;
     for EarlierPlugin { setup, children, .. } in memory.earlier_plugins.iter().filter(has_our_tools) {
@@ -42,7 +44,12 @@ pub async fn ask(
         }
         let Ok(objects) = call::locate(&context.world, std::mem::take(&mut answer.drafts)).await else { continue };
         let Ok(earlier) = check::objects(objects, &snapshot.family, &policy.spec.permissions) else { continue };
-        for (_, child) in doomed(&earlier.wanted, answer.prunes() && earlier.unserved.is_empty(), theirs.into_iter()) {
+        for (_, child) in doomed(
+            &earlier.wanted,
+            &snapshot.family,
+            answer.prunes() && earlier.unserved.is_empty(),
+            theirs.into_iter(),
+        ) {
             evidence.approved.insert((child.object.uid.clone(), Hold::PluginChanged));
         }
     }

@@ -8,7 +8,7 @@ use wasmop_model::children::{ChildKey, Step, health};
 use wasmop_model::interface::options::Propagation;
 use wasmop_model::pass::{
     ChildWrite, Decision, Desired, Edited, Executed, Operation, Outcome, Parent, ParentEdit, Plan, Reason, StepResult,
-    Stop, Verb, Verdict, Witness,
+    Stop, Verb, Verdict, Witness, pending,
 };
 use wasmop_model::{Object, ObjectId, Write, json, marks};
 
@@ -39,6 +39,7 @@ impl<'a> Executor<'a> {
     /// The writes go one at a time, in the plugin's order: a Pod may need the ServiceAccount before it.
     pub async fn execute<'s>(&mut self, plan: Plan<'s>) -> Result<Outcome<'s>, Stop> {
         self.check_not_cancelled()?;
+        let planned_at = self.parent.value["metadata"]["resourceVersion"].clone();
         let edited = self.edit_parent(plan.parent).await?;
         let mut outcome =
             Outcome { edited, taken: Vec::new(), stop: plan.refusal.map(Stop::Failed), evidence: plan.evidence };
@@ -47,9 +48,18 @@ impl<'a> Executor<'a> {
             if let Some(earlier) = unwritten.filter(|_| decision.verb().is_some()) {
                 decision = StepResult::Waiting(format!("{} waits for {earlier}", step.key)).into();
             }
+            // Only our own writes have come between.
+            if let Operation::Write(write) = &mut decision.operation
+                && self.is_parent(step.key)
+                && matches!(write.write, Write::Patch(_))
+                && write.before["metadata"]["resourceVersion"] == planned_at
+            {
+                write.write = write.write.clone().at_version_of(&self.parent.value);
+            }
             match self.take(&step, &decision).await {
                 Ok(executed) => {
-                    if plan.sequential && unwritten.is_none() && !executed.result.is_carried_out() {
+                    let is_excused = step.is_excused(executed.result.is_refusal());
+                    if plan.sequential && unwritten.is_none() && !executed.result.is_carried_out() && !is_excused {
                         unwritten = Some(step.key);
                     }
                     outcome.taken.push((step, decision, executed));
@@ -79,6 +89,10 @@ impl<'a> Executor<'a> {
         if self.context.world.cancel.is_cancelled() { Err(Stop::Interrupted) } else { Ok(()) }
     }
 
+    fn is_parent(&self, key: &ChildKey) -> bool {
+        key.server.is_empty() && key.id == self.parent.id
+    }
+
     pub fn journal(&self) -> Journal<'_> {
         Journal { setup: self.context.setup, parent: &self.parent.id, triggers: self.context.policy.triggers }
     }
@@ -101,7 +115,7 @@ impl<'a> Executor<'a> {
             (_, true) => has_tenant(self.context, &place, key, &write.before).await.map(|has_tenant| !has_tenant),
             _ => Ok(true),
         };
-        self.check_still_wanted(matches!(write.write, Write::Delete { .. }))?;
+        self.check_still_wanted(matches!(write.write, Write::Delete { .. }) || write.verb == Verb::Withdraw)?;
         let written = match holds {
             Ok(true) => {
                 place.connection.write(place.address(&key.id), &self.context.policy.manager(), &write.write).await
@@ -147,19 +161,22 @@ impl<'a> Executor<'a> {
             Written::Unchecked(cause) => return self.withhold(key, write, None, Some(cause)),
         };
         // The answer to the write that takes the last finalizer off shows the object as it was just before it went.
-        let has_gone = write.verb == Verb::Patch
+        let has_gone = matches!(write.verb, Verb::Patch | Verb::Withdraw)
             && object.as_ref().is_some_and(|object| object.deleting)
             && json::items(&after["metadata"]["finalizers"]).is_empty();
-        let latest = object.filter(|_| self.context.is_labelled(&after) && !has_gone);
+        let latest = object.filter(|_| self.context.is_cached(key, &after) && !has_gone);
         match &latest {
             Some(object) => place.watch.show(object),
             None => forget_if_same(place, &key.id, &write.before),
         }
+        if let Some(object) = latest.clone().filter(|_| self.is_parent(key)) {
+            self.parent = Parent::new(&self.parent.resource, object);
+        }
         self.log_child(key, write, &after);
         let result = match write.verb {
             Verb::Delete => StepResult::Deleted,
-            Verb::Release => StepResult::Released,
-            Verb::Recreate => StepResult::Outdated,
+            Verb::Release | Verb::Withdraw => StepResult::Released,
+            Verb::Recreate | Verb::HandOver => StepResult::Outdated,
             Verb::Create | Verb::Update | Verb::Adopt | Verb::Patch => StepResult::Applied,
         };
         Executed { has_written: true, latest: latest.map(|object| (object, health::of(&after))), ..result.into() }
@@ -174,7 +191,7 @@ impl<'a> Executor<'a> {
             Verb::Delete | Verb::Recreate => self.journal().wrote("delete", key, &[]),
             verb => {
                 let stamp = json::child_pointer("/metadata/annotations", marks::STAMP);
-                let mut paths = Object::changes(&write.before, after);
+                let mut paths = pending::changed_fields(verb.name(), &write.before, after);
                 paths.retain(|path| *path != stamp);
                 self.journal().wrote(verb.name(), key, &paths);
             }
@@ -207,7 +224,9 @@ impl<'a> Executor<'a> {
 
     /// A preview lists the objects that wait for their kind too.
     pub fn withhold_unserved(&mut self, desired: &Desired) {
-        for (key, draft) in desired.unserved.iter().filter(|_| self.context.policy.preview) {
+        for (key, draft) in
+            desired.unserved.iter().filter(|(key, _)| self.context.policy.preview && key.patch.is_none())
+        {
             let (after, unchecked) =
                 (draft.manifest.clone(), Some(format!("the cluster does not serve {} yet", draft.kind)));
             self.withheld.push(Withheld {
@@ -220,10 +239,10 @@ impl<'a> Executor<'a> {
         }
     }
 
-    /// Puts the server's word on an object into the cache, which holds only what has our label.
+    /// Puts the server's word on an object into the cache.
     fn refresh(&self, key: &ChildKey, live: Option<Value>) -> Executed {
         let mut executed = Executed::from(StepResult::Outdated);
-        match (self.context.place_of(key), live.filter(|live| self.context.is_labelled(live))) {
+        match (self.context.place_of(key), live.filter(|live| self.context.is_cached(key, live))) {
             (Some(place), Some(live)) => {
                 let health = health::of(&live);
                 executed.latest = Some((place.watch.overlay(live), health));
@@ -255,7 +274,7 @@ impl<'a> Executor<'a> {
         let content = self.parent.object.content;
         for write in edit.writes(&self.parent) {
             if !Box::pin(self.write_parent(write)).await? {
-                let key = ChildKey { server: String::new(), id: self.parent.id.clone() };
+                let key = ChildKey::new("", self.parent.id.clone());
                 let before = self.parent.value.clone();
                 self.withheld.push(Withheld { verb: Verb::Patch, key, before, after: edit.draft, unchecked: None });
                 return Ok(edited);

@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 use serde_json::Value;
+use wasmop_model::ObjectId;
 use wasmop_model::children::ChildKey;
-use wasmop_model::pass::{Triggers, Verb};
-use wasmop_model::{Object, ObjectId};
+use wasmop_model::pass::{Triggers, Verb, pending};
 
 use crate::setup::Setup;
 
@@ -35,7 +35,8 @@ impl Journal<'_> {
 
     pub fn would_write(self, write: &Withheld) {
         let is_whole = write.before.is_null() || write.after.is_null();
-        let paths = if is_whole { Vec::new() } else { Object::changes(&write.before, &write.after) };
+        let paths =
+            if is_whole { Vec::new() } else { pending::changed_fields(write.verb.name(), &write.before, &write.after) };
         self.log("would write", write.verb.name(), &write.key, &paths);
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use wasmop_cluster::{Address, ApiError};
-use wasmop_model::children::{ChildKey, Evidence, Step};
+use wasmop_model::children::{Action, ChildKey, Evidence, Step};
 use wasmop_model::marks::{self, Mark};
 use wasmop_model::masking::Secrets;
 use wasmop_model::message::shortened;
@@ -10,7 +10,7 @@ use wasmop_model::names::is_valid_name;
 use wasmop_model::pass::{
     Adoptee, Decision, Desired, Facts, History, Operation, Planner, Question, Snapshot, StepResult, Trial,
 };
-use wasmop_model::{Kind, ObjectId, json};
+use wasmop_model::{Kind, ObjectId, Via, json};
 
 use super::context::{Context, Watched};
 
@@ -44,6 +44,10 @@ pub async fn decide(
     evidence: &Evidence,
     history: &History,
 ) -> Decision {
+    // The server's refusal may quote it.
+    if let Some(target) = step.child.filter(|_| step.key.patch.is_some() && step.action != Action::Nothing) {
+        context.world.secrets.lock().learn(&target.value);
+    }
     let look_up = LookUp { context, key: step.key };
     match look_up.answering(snapshot, evidence, history, |planner| planner.decide(step)).await {
         Ok(decision) => decision,
@@ -106,7 +110,10 @@ pub fn result_of_error(key: &ChildKey, error: &ApiError, secrets: &Secrets) -> S
     let cause = format!("{key}: {}", shortened(&secrets.mask(&error.to_string()), REFUSAL_BYTES));
     match error.code() {
         0 | 429 | 502..=504 => StepResult::Unavailable(cause),
-        _ if error.is_about_immutability() => StepResult::Refused(format!(
+        404 if key.patch == Some(Via::Scale) => {
+            StepResult::Refused(format!("{cause}; its kind has no scale subresource"))
+        }
+        _ if error.is_about_immutability() && key.patch.is_none() => StepResult::Refused(format!(
             "{cause}; undo the change, delete the object, or have the plugin set `recreate`"
         )),
         _ => StepResult::Refused(cause),
@@ -150,6 +157,15 @@ impl LookUp<'_> {
                     Err(error) if error.code() == 422 => Trial::Invalid,
                     Err(error) => return Err(error),
                 });
+            }
+            Question::PatchTrial(write) => {
+                let result = match place.connection.try_out(address, &manager, &write).await {
+                    Err(error) if error.code() == 422 => {
+                        Err(result_of_error(self.key, &error, &self.context.world.secrets.lock()))
+                    }
+                    tried => Ok(tried?),
+                };
+                facts.patch_trials.push((write, result));
             }
             // The server validates an object before it finds that the name is taken.
             Question::Replacement(write) => match place.connection.try_out(address, "", &write).await {

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use wasmop_cluster::{Address, ApiError, Connection, Filter, Watch};
 use wasmop_model::children::record::{Created, Record, RecordedCluster};
-use wasmop_model::children::{Cascade, Family};
+use wasmop_model::children::{Cascade, ChildKey, Family};
 use wasmop_model::interface::options::Cluster;
 use wasmop_model::interface::{Error, ErrorKind};
 use wasmop_model::names::is_valid_name;
-use wasmop_model::pass::{Desired, History, Parent, Place, Snapshot, Stop, Trigger, Verdict, Witness};
-use wasmop_model::{Catalog, Kind, Resource, marks};
+use wasmop_model::pass::{Desired, History, Parent, Place, Snapshot, Stop, Trigger, UNLISTED, Verdict, Witness};
+use wasmop_model::{Catalog, Kind, Resource, Via, marks};
 
 use super::context::{Context, stop_for};
 use super::memory::Memory;
+use super::targets::Targets;
 use super::{look_up, recovery};
 use crate::setup::Setup;
 
@@ -55,6 +56,7 @@ pub async fn observe(context: &Context<'_>, parent: &Parent, memory: &mut Memory
     }
 
     let mut observer = Observer { context, parent, history: &memory.history, snapshot: &mut snapshot };
+    observer.targets().visit_parent();
     for resource in recovery::unrecorded_kinds(setup, parent, &catalog) {
         match observer.visit(home, None, &resource, parent.id.own_namespace().unwrap_or_default()).await {
             Err(error) if context.may_lack_rights => return Err(Error::unavailable(error).into()),
@@ -92,6 +94,7 @@ pub async fn extend(
         return Err(cause.clone());
     }
     visited?;
+    Targets { context, parent, history, snapshot }.visit_wanted(desired).await?;
     let adoptees = look_up::adoptees(context, snapshot, desired, history).await.map_err(Error::from)?;
     let has_found_more = snapshot.family.children.len() > known || !adoptees.is_empty();
     snapshot.adoptees.extend(adoptees);
@@ -155,6 +158,10 @@ async fn recorded_resource(connection: &Connection, kind: &Kind) -> Result<Optio
 }
 
 impl Observer<'_> {
+    fn targets(&mut self) -> Targets<'_> {
+        Targets { context: self.context, parent: self.parent, history: self.history, snapshot: self.snapshot }
+    }
+
     async fn visit_recorded(
         &mut self,
         recorded: &RecordedCluster,
@@ -180,14 +187,25 @@ impl Observer<'_> {
             )));
         }
         remotes.extend(recorded.cluster.clone().zip(Some(connection.clone())));
-        for (kind, namespace) in recorded.places() {
+        let patched = recorded.patched_places().map(|place| (place, true));
+        for ((kind, namespace), is_patched) in recorded.places().map(|place| (place, false)).chain(patched) {
             let Some(resource) = recorded_resource(&connection, &kind).await? else { continue };
             // The parent's author can edit the record, so it grants nothing.
             if resource.namespaced != is_valid_name(namespace) || namespace == "*" || !resource.watchable {
                 continue;
             }
             let Context { setup, world, .. } = self.context;
-            if setup.spec.permissions.may_have_children(world.access(&resource, namespace, None)) {
+            let access = world.access(&resource, namespace, None);
+            if is_patched {
+                if setup.spec.permissions.may_have_patches(access) {
+                    self.targets().visit(&connection, recorded.cluster.clone(), &resource, namespace).await?;
+                } else {
+                    let unlisted = ChildKey::new(&connection.server, kind.object(namespace, UNLISTED));
+                    self.snapshot.out_of_reach.push(unlisted.patched(Via::Object));
+                }
+                continue;
+            }
+            if setup.spec.permissions.may_have_children(access) {
                 self.visit(&connection, recorded.cluster.clone(), &resource, namespace).await?;
                 continue;
             }
@@ -204,7 +222,7 @@ impl Observer<'_> {
     async fn visit_wanted(&mut self, desired: &Desired) -> Result<(), Error> {
         let setup = self.context.setup;
         let unrecorded = recovery::unrecorded_kinds(setup, self.parent, &*setup.connection.discovery.catalog().await?);
-        for wanted in &desired.wanted {
+        for wanted in desired.wanted.iter().filter(|wanted| !wanted.options.patch) {
             let (cluster, namespace) = (&wanted.options.cluster, wanted.key.id.namespace.as_str());
             let needs_record = cluster.is_some()
                 || Some(namespace) != self.parent.id.own_namespace()
@@ -247,7 +265,7 @@ impl Observer<'_> {
         let here = Place::key(&connection.server, &resource.kind, namespace);
         for child in history.uncertain.iter().filter(|child| Place::key_of(child) == here) {
             let live = connection.get(Address::new(resource, namespace, &child.id.name)).await?;
-            if let Some(live) = live.filter(|live| context.is_labelled(live)) {
+            if let Some(live) = live.filter(|live| context.is_cached(child, live)) {
                 watch.overlay(live);
             }
         }

@@ -77,7 +77,9 @@ pub async fn recover(
         if let Some((own, resource)) = own.zip(catalog.exact(&kind))
             && is_at_home
             && matches!(outcome.effect, Effect::Applied | Effect::Unchanged)
-            && !setup.spec.permissions.may_have_children(context.world.access(&resource, own, None))
+            && let access = context.world.access(&resource, own, None)
+            && !setup.spec.permissions.may_have_children(access)
+            && !setup.spec.permissions.may_have_patches(access)
         {
             places.push((kind, own.to_owned()));
         }
@@ -102,7 +104,7 @@ pub async fn out_of_reach(
     let (server, mut keys) = (&connection.server, Vec::new());
     let mut note = |object: serde_json::Value| {
         if Mark::of(&object).is_some_and(|mark| family.claims(server, &mark, &object)) {
-            keys.push(ChildKey { server: server.clone(), id: ObjectId::of(&object) });
+            keys.push(ChildKey::new(server, ObjectId::of(&object)));
         }
     };
     let listed = connection
@@ -111,7 +113,7 @@ pub async fn out_of_reach(
         .await;
     if listed.is_err() {
         // The host's own rights may have gone with the grant.
-        keys.push(ChildKey { server: server.clone(), id: resource.kind.object(namespace, UNLISTED) });
+        keys.push(ChildKey::new(server, resource.kind.object(namespace, UNLISTED)));
     }
     keys
 }

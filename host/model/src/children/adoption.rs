@@ -50,7 +50,7 @@ fn is_replaced(entry: &Value, wanted: &Wanted, family: &Family) -> bool {
     let manager = json::text(&entry["manager"]);
     let mut owners = json::fields(&entry["fieldsV1"]["f:metadata"]["f:ownerReferences"]);
     wanted.options.replaces.iter().any(|named| named == manager)
-        || manager.starts_with(marks::MANAGER_PREFIX)
+        || manager.starts_with(marks::MANAGER_PREFIX) && !marks::is_patch_manager(manager)
         || manager == RELEASED
         || owners.any(|(owner, _)| owner.contains(&family.uid))
 }

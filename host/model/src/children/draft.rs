@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{ChildKey, Family};
+use super::{ChildKey, Family, patch, ready_when};
 use crate::interface::options::ObjectOptions;
 use crate::interface::{Mode, options};
 use crate::names::is_valid_name;
@@ -47,8 +47,14 @@ impl Draft {
             let checked = pointers.iter().try_for_each(|pointer| check_pointer(pointer));
             checked.map_err(|cause| invalid(format!("options.{option}: {cause}")))?;
         }
+        patch::check_options(object.mode, &options).map_err(invalid)?;
+        if let Some(expression) = &options.ready_when {
+            ready_when::check(expression).map_err(|cause| invalid(format!("options.readyWhen: {cause}")))?;
+        }
 
-        json::remove(&mut manifest, "/status");
+        if !options.patch {
+            json::remove(&mut manifest, "/status");
+        }
         json::object_at(&mut manifest, &["metadata"])
             .retain(|field, value| AUTHORED.contains(&field.as_str()) && !value.is_null());
         // Copying an object copies its marks. They say nothing true of the copy.

@@ -19,7 +19,7 @@ pub enum Cause {
     Recreate(Option<Fate>),
     /// The plugin returns it with fewer fields than were applied.
     FieldsDropped,
-    /// Among those are keys of a Secret, which may have no other copy.
+    /// Among those are keys of a Secret, which may have no other copy, or they are a patch's.
     KeysDropped,
     ParentDeleted,
 }

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::displaced::Note;
 use super::health;
 use crate::interface::Health;
 use crate::marks::{Mark, Stamp};
-use crate::{Kind, Object, ObjectId, json, marks};
+use crate::{Kind, Object, ObjectId, Via, json, marks};
 
 /// An object among all clusters.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +19,8 @@ pub struct ChildKey {
     /// Empty for the parent's cluster.
     pub server: String,
     pub id: ObjectId,
+    /// Set where the key stands not for the object, but for the fields that we patch on it.
+    pub patch: Option<Via>,
 }
 
 /// Stands for a key in what is remembered of one parent's children, in a thirtieth of the room.
@@ -53,6 +56,10 @@ pub struct Family {
     /// foreground deletion. So they get no owner reference.
     pub orders_deletion: bool,
     pub children: BTreeMap<ChildKey, Child>,
+    /// Other people's objects that have fields of ours. They are no children, and the plugin is not shown them.
+    pub patched: BTreeMap<ChildKey, Child>,
+    /// The targets of wanted patches that have none yet.
+    pub unpatched: BTreeMap<ChildKey, Child>,
 }
 
 impl Child {
@@ -68,6 +75,16 @@ impl Child {
             inherited: false,
             is_spared: false,
         }
+    }
+
+    /// Its mark is stored nowhere, and says only what becomes of our fields.
+    fn target(object: Arc<Object>, manager: &str, via: Via) -> Self {
+        let mut target = Self { health: None, ..Self::unmarked(object) };
+        if let Some(note) = Note::of(&target.value, manager).filter(|_| via == Via::Object) {
+            target.mark.left_when_dropped = note.left_when_dropped;
+            target.mark.left_when_parent_deleted = note.left_when_parent_deleted;
+        }
+        target
     }
 
     /// A mark from before stamps does not say that a volume, or a Secret in `create` mode, is left by default.
@@ -102,11 +119,54 @@ impl Family {
             orders_deletion: false,
             deleting: parent["metadata"]["deletionTimestamp"].is_string(),
             children: BTreeMap::new(),
+            patched: BTreeMap::new(),
+            unpatched: BTreeMap::new(),
         }
     }
 
     pub fn manager(&self) -> String {
         marks::field_manager(&self.reconciler)
+    }
+
+    pub fn patch_manager(&self, server: &str) -> String {
+        marks::patch_manager(&self.reconciler, &self.parent, self.origin_on(server).as_deref())
+    }
+
+    pub fn is_parent(&self, key: &ChildKey) -> bool {
+        key.server.is_empty() && key.id == self.parent
+    }
+
+    /// A child, or the target of a patch.
+    pub fn get(&self, key: &ChildKey) -> Option<&Child> {
+        self.children.get(key).or_else(|| self.patched.get(key)).or_else(|| self.unpatched.get(key))
+    }
+
+    /// All that the parent could lose: its children, and its fields on other objects.
+    pub fn at_stake(&self) -> impl Iterator<Item = (&ChildKey, &Child)> {
+        self.children.iter().chain(&self.patched)
+    }
+
+    /// Adds each patch of ours that an object has.
+    pub fn note_patched(&mut self, server: &str, object: &Arc<Object>) {
+        let manager = self.patch_manager(server);
+        for via in Via::ALL.into_iter().filter(|via| object.patch_fields(&manager, *via).is_some()) {
+            let target = Child::target(object.clone(), &manager, via);
+            self.patched.insert(ChildKey::new(server, ObjectId::of(&target.value)).patched(via), target);
+        }
+    }
+
+    /// Sets the target of a wanted patch as it is now. None if it does not exist.
+    pub fn note_target(&mut self, key: &ChildKey, object: Option<Arc<Object>>) {
+        if self.get(key).zip(object.as_ref()).is_some_and(|(known, object)| Arc::ptr_eq(&known.object, object)) {
+            return;
+        }
+        self.patched.remove(key);
+        self.unpatched.remove(key);
+        let (Some(object), Some(via)) = (object, key.patch) else { return };
+        let manager = self.patch_manager(&key.server);
+        let targets =
+            if object.patch_fields(&manager, via).is_some() { &mut self.patched } else { &mut self.unpatched };
+        targets.insert(key.clone(), Child::target(object, &manager, via));
     }
 
     pub fn origin_on(&self, server: &str) -> Option<String> {
@@ -126,7 +186,7 @@ impl Family {
     pub fn recognize(&self, server: &str, object: Arc<Object>) -> Option<(ChildKey, Child)> {
         let value = object.value();
         let mark = Mark::of(&value).filter(|mark| self.claims(server, mark, &value) && !self.is_doomed(&value))?;
-        let key = ChildKey { server: server.into(), id: ObjectId::of(&value) };
+        let key = ChildKey::new(server, ObjectId::of(&value));
         let stamp = Stamp::of(&value);
         let inherited = self.has_inherited(server, &value, stamp.as_ref());
         Some((key, Child { health: health::of(&value), object, value, mark, stamp, inherited, is_spared: false }))
@@ -171,6 +231,14 @@ impl Family {
 }
 
 impl ChildKey {
+    pub fn new(server: &str, id: ObjectId) -> Self {
+        Self { server: server.into(), id, patch: None }
+    }
+
+    pub fn patched(self, via: Via) -> Self {
+        Self { patch: Some(via), ..self }
+    }
+
     pub fn tag(&self) -> ChildTag {
         ChildTag(BuildHasherDefault::<DefaultHasher>::new().hash_one(self))
     }
@@ -178,6 +246,9 @@ impl ChildKey {
 
 impl fmt::Display for ChildKey {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(via @ (Via::Status | Via::Scale)) = self.patch {
+            write!(formatter, "the {} of ", via.subresource())?;
+        }
         match self.server.as_str() {
             "" => self.id.fmt(formatter),
             server => write!(formatter, "{} on {server}", self.id),

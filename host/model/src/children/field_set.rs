@@ -1,10 +1,15 @@
 //! The sets of fields in `managedFields`. `f:NAME` is a field, `k:{…}` a list item by its keys,
 //! `v:…` one by its value, and `.` the member itself.
 
-use serde_json::Value;
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
 
 use crate::json;
 use crate::marks::LAST_APPLIED;
+
+/// The entries of a set that lead to one member.
+pub type Path = Vec<String>;
 
 /// Whether a list item is the one that a `k:` or `v:` entry names.
 pub fn names(entry: &Value, item: &Value) -> bool {
@@ -109,10 +114,110 @@ pub fn transfer(from: &mut Value, into: &mut Value, path: &[&str], chosen: impl 
     }
 }
 
+/// A value that makes no entry in a field set.
+pub fn is_hollow(value: &Value) -> bool {
+    value.is_null()
+        || value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(|fields| fields.values().all(is_hollow))
+}
+
+fn owns_field(fields: &Value, name: &str, wanted: &Value) -> bool {
+    fields.get(format!("f:{name}")).map_or_else(|| is_hollow(wanted), |fields| owns(fields, wanted))
+}
+
+/// A field set leaves out what names the object.
+pub fn owns_object(fields: &Value, manifest: &Value) -> bool {
+    json::fields(manifest).all(|(name, wanted)| match name.as_str() {
+        "apiVersion" | "kind" => true,
+        "metadata" => json::fields(wanted).all(|(name, wanted)| {
+            matches!(name.as_str(), "name" | "namespace") || owns_field(&fields["f:metadata"], name, wanted)
+        }),
+        _ => owns_field(fields, name, wanted),
+    })
+}
+
+/// Whether a `fieldsV1` set includes every field of a value.
+fn owns(fields: &Value, wanted: &Value) -> bool {
+    let owned_whole = json::fields(fields).next().is_none();
+    match wanted {
+        Value::Object(members) if !owned_whole => members.iter().all(|(name, member)| owns_field(fields, name, member)),
+        Value::Array(items) if !owned_whole => {
+            // `k:{"name":"web"}` names an item by its keys, and `v:"text"` by its value.
+            let entries = json::fields(fields)
+                .filter_map(|(entry, fields)| Some((serde_json::from_str::<Value>(entry.get(2..)?).ok()?, fields)));
+            let entries: Vec<_> = entries.collect();
+            items.iter().all(|item| {
+                item.is_null() || entries.iter().any(|(entry, fields)| names(entry, item) && owns(fields, item))
+            })
+        }
+        _ => true,
+    }
+}
+
+/// The members of a set.
+pub fn paths(fields: &Value) -> BTreeSet<Path> {
+    let mut paths = BTreeSet::new();
+    for (entry, inner) in json::fields(fields).filter(|(entry, _)| *entry != ".") {
+        if inner.get(".").is_some() || json::fields(inner).next().is_none() {
+            paths.insert(vec![entry.clone()]);
+        }
+        paths.extend(self::paths(inner).into_iter().map(|rest| [vec![entry.clone()], rest].concat()));
+    }
+    paths
+}
+
+pub fn from_paths(paths: &BTreeSet<Path>) -> Value {
+    let mut fields = json!({});
+    // Backwards, so that what is in a member is there before the member itself.
+    for path in paths.iter().rev() {
+        let inner = json::object_at(&mut fields, &path.iter().map(String::as_str).collect::<Vec<_>>());
+        if !inner.is_empty() {
+            inner.insert(".".into(), json!({}));
+        }
+    }
+    fields
+}
+
+/// The part of a set that is about a member, or about what is in it.
+pub fn at<'a>(fields: &'a Value, path: &[String]) -> Option<&'a Value> {
+    path.iter().try_fold(fields, |fields, entry| fields.get(entry))
+}
+
+/// Whether a set has what is in a member one by one.
+pub fn has_members(fields: &Value, path: &[String]) -> bool {
+    at(fields, path).is_some_and(|inner| json::fields(inner).next().is_some())
+}
+
+pub fn value_at<'a>(object: &'a Value, path: &[String]) -> Option<&'a Value> {
+    path.iter().try_fold(object, |value, entry| member(entry, value))
+}
+
+/// Sets a member, unless it is in a list's item that is not there.
+pub fn put(object: &mut Value, path: &[String], value: Value) {
+    let Some((entry, rest)) = path.split_first() else {
+        *object = value;
+        return;
+    };
+    let inner = match entry.strip_prefix("f:") {
+        Some(name) => Some(json::object_at(object, &[]).entry(name).or_insert(Value::Null)),
+        None => pointer(entry, object).and_then(|place| object.pointer_mut(&place)),
+    };
+    if let Some(inner) = inner {
+        put(inner, rest, value);
+    }
+}
+
+/// As `spec.containers[{"name":"app"}].image`.
+pub fn describe(path: &[String]) -> String {
+    let part = |entry: &String| match entry.strip_prefix("f:") {
+        Some(name) => format!(".{name}"),
+        None => format!("[{}]", entry.get(2..).unwrap_or_default()),
+    };
+    path.iter().map(part).collect::<String>().trim_start_matches('.').into()
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn fields() -> Value {
@@ -140,5 +245,14 @@ mod tests {
         let mut object = json!({"a": 1, "b": 2, "env": [{"name": "X"}, {"name": "Y"}, {"name": "Z"}]});
         prune(&mut object, &fields(), &json!({"env": [{"name": "Y"}]}), &[&json!({"f:a": {}})]);
         assert_eq!(object, json!({"a": 1, "b": 2, "env": [{"name": "Y"}, {"name": "Z"}]}));
+    }
+
+    #[test]
+    fn a_field_set_must_include_every_wanted_field() {
+        let fields = json!({"f:args": {}, "f:ports": {r#"k:{"port":80,"protocol":"TCP"}"#: {".": {}, "f:port": {}}}});
+        assert!(owns(&fields, &json!({"args": ["a"], "ports": [{"port": 80}], "empty": {}})));
+        assert!(!owns(&fields, &json!({"ports": [{"port": 80, "name": "web"}]})));
+        assert!(!owns(&fields, &json!({"ports": [{"port": 81}]})));
+        assert!(!owns(&fields, &json!({"replicas": 0})));
     }
 }

@@ -2,12 +2,31 @@
 
 use serde_json::Value;
 
+use super::ready_when;
 use crate::interface::Health;
 use crate::interface::HealthState::{Degraded, Healthy, Missing, Progressing, Suspended, Unknown};
+use crate::marks::{self, Mark};
 use crate::{Kind, json};
 
 /// None for an object with no notion of health.
 pub fn of(object: &Value) -> Option<Health> {
+    let is_worth_parsing = json::text(&object["metadata"]["annotations"][marks::CHILD]).contains("readyWhen");
+    match is_worth_parsing.then(|| Mark::of(object)?.ready_when).flatten() {
+        Some(expression) => Some(by_expression(object, &expression)),
+        None => by_kind(object),
+    }
+}
+
+/// By the option `readyWhen`. Until that holds, the rule of the kind may know of a failure.
+pub fn by_expression(object: &Value, expression: &str) -> Health {
+    let health = ready_when::health(expression, object);
+    let is_deleting = object["metadata"]["deletionTimestamp"].is_string();
+    by_kind(object)
+        .filter(|usual| is_deleting || health.state == Progressing && usual.state == Degraded)
+        .unwrap_or(health)
+}
+
+fn by_kind(object: &Value) -> Option<Health> {
     if object["metadata"]["deletionTimestamp"].is_string() {
         return Some(Health::new(Progressing, "it is being deleted"));
     }

@@ -1,12 +1,13 @@
 //! From what is wanted and what is there to the steps of one pass.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::record::Created;
-use super::{Cause, Child, ChildKey, ChildTag, Draft, Evidence, Family, Hold, SyncState, Wanted, sync_state};
+use super::{Cause, Child, ChildKey, ChildTag, Draft, Evidence, Family, Hold, SyncState, Wanted, patch, sync_state};
 use crate::interface::options::ApplyAs;
-use crate::interface::{HealthState, Mode};
-use crate::{Kind, json};
+use crate::interface::{Health, HealthState, Mode};
+use crate::marks::Mark;
+use crate::{Kind, Via, json, message};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
@@ -23,6 +24,12 @@ pub enum Action {
     ReportLost,
     Delete,
     Release,
+    /// Set a patch's fields.
+    Patch,
+    /// Take them off, or with `leave` only stop owning them.
+    Withdraw {
+        leave: bool,
+    },
     /// A child that is not wanted, and stays.
     Leave,
     /// It would be deleted, but the evidence is not enough.
@@ -57,10 +64,16 @@ pub struct Past {
     /// The child's content when it was last known to match that.
     pub settled: Option<u64>,
     pub uid: Box<str>,
+    /// Whether a patch has noted anything on its target.
+    pub has_note: bool,
 }
 
 pub struct Circumstances<'a> {
     pub pruning: Pruning,
+    /// The same, for the patches that are not listed.
+    pub withdrawal: Pruning,
+    /// The objects that the last pass could not write.
+    pub refused: &'a HashSet<ChildTag>,
     pub created: &'a Created,
     pub past: &'a HashMap<ChildTag, Past>,
     pub evidence: &'a Evidence,
@@ -68,6 +81,22 @@ pub struct Circumstances<'a> {
     pub unserved: &'a [(ChildKey, Draft)],
     /// To show all that would be done, as if no step had to wait for another.
     pub preview: bool,
+}
+
+impl Step<'_> {
+    /// As the cache shows it.
+    pub fn health(&self) -> Option<Health> {
+        match self.wanted.filter(|wanted| wanted.options.patch) {
+            Some(wanted) => wanted.health_of_target(&self.child?.value),
+            None => self.child?.health.clone(),
+        }
+    }
+
+    /// Whether it is optional, and was refused or has no target to patch.
+    pub fn is_excused(&self, is_refused: bool) -> bool {
+        let is_missing = self.key.patch.is_some() && self.child.is_none();
+        self.wanted.is_some_and(|wanted| wanted.options.optional) && (is_missing || is_refused)
+    }
 }
 
 /// The steps in the order in which to take them. Deletion of what was dropped comes only in a
@@ -78,11 +107,16 @@ pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circum
         (wanted.options.wave, !wanted.resource.kind.is_namespace() && !wanted.resource.kind.is_crd())
     });
 
-    let unserved = circumstances.unserved.iter().map(|(key, draft)| (draft.options.wave, draft.awaited(key))).min();
+    let unserved = circumstances.unserved.iter().filter(|(_, draft)| !draft.options.optional);
+    let unserved = unserved.map(|(key, draft)| (draft.options.wave, draft.awaited(key))).min();
+    let is_excused = |step: &Step| step.is_excused(circumstances.refused.contains(&step.key.tag()));
     let mut blocker = unserved.clone();
     let mut steps = Vec::new();
     for wanted in ordered {
-        let (wave, mut step) = (wanted.options.wave, step_for(wanted, family, circumstances));
+        let (wave, mut step) = match wanted.key.patch {
+            Some(via) => (wanted.options.wave, step_for_patch(wanted, via, family, circumstances)),
+            None => (wanted.options.wave, step_for(wanted, family, circumstances)),
+        };
         let is_change =
             !matches!(step.action, Action::Nothing | Action::Wait(_) | Action::Hold(_) | Action::ReportLost)
                 && !step.repair;
@@ -92,16 +126,65 @@ pub fn plan<'a>(wanted: &'a [Wanted], family: &'a Family, circumstances: &Circum
                 step.action = Action::Wait(format!("wave {wave} waits for {cause}"))
             }
             Some((lower, _)) if *lower <= wave => {}
+            _ if is_excused(&step) => {}
             _ => blocker = obstacle(&step).map(|cause| (wave, cause)).or(blocker),
         }
         steps.push(step);
     }
 
-    let unfinished = steps.iter().find(|step| !matches!(step.action, Action::Nothing | Action::Hold(_)));
+    let unfinished =
+        steps.iter().find(|step| !matches!(step.action, Action::Nothing | Action::Hold(_)) && !is_excused(step));
     let unfinished = unfinished.map(|step| step.key.to_string()).or(unserved.map(|(_, name)| name));
-    let dropped = unlisted(&steps, family, circumstances, unfinished);
+    let listed = steps.iter().map(|step| step.key).chain(circumstances.unserved.iter().map(|(key, _)| key)).collect();
+    let dropped = unlisted(&steps, &listed, family, circumstances, unfinished);
+    // A withdrawal waits for no other step, as another parent's patch may be waiting for it.
+    let withdrawn = family.patched.iter().filter(|(key, _)| !listed.contains(key));
+    steps.extend(withdrawn.map(|(key, target)| withdrawal(key, target, circumstances)));
     steps.extend(dropped);
     steps
+}
+
+fn step_for_patch<'a>(wanted: &'a Wanted, via: Via, family: &'a Family, circumstances: &Circumstances) -> Step<'a> {
+    let (key, target) = (&wanted.key, family.get(&wanted.key));
+    let past = circumstances.past.get(&key.tag()).filter(|past| past.hash == wanted.hash);
+    let is_applied = |target: &Child| {
+        let fields = target.object.patch_fields(&family.patch_manager(&key.server), via).unwrap_or_default();
+        let fate = |mark: &Mark| (mark.left_when_dropped, mark.left_when_parent_deleted);
+        fate(&target.mark) == fate(&wanted.mark) && patch::is_applied(&fields, via, &wanted.manifest, &target.value)
+    };
+    let action = match target {
+        _ if wanted.mode == Mode::Keep => Action::Nothing,
+        None => Action::Wait(format!(
+            "{} does not exist, and is patched when it appears",
+            ChildKey { patch: None, ..key.clone() }
+        )),
+        Some(target) if past.is_some_and(|past| past.settled == Some(patch::state(&target.object, via))) => {
+            Action::Nothing
+        }
+        Some(target) if is_applied(target) => Action::Nothing,
+        Some(target) => match circumstances.evidence.permits(Cause::KeysDropped, key, target) {
+            Err(hold) if wanted.withdraws_fields(target, family) => Action::Hold(hold),
+            _ => Action::Patch,
+        },
+    };
+    Step { key, wanted: Some(wanted), child: target, repair: past.is_some() && action == Action::Patch, action }
+}
+
+fn withdrawal<'a>(key: &'a ChildKey, target: &'a Child, circumstances: &Circumstances) -> Step<'a> {
+    let unless_held = |cause| {
+        circumstances
+            .evidence
+            .permits(cause, key, target)
+            .map_or_else(Action::Hold, |()| Action::Withdraw { leave: false })
+    };
+    let action = match circumstances.withdrawal {
+        Pruning::None => Action::Leave,
+        Pruning::Dropped if target.mark.left_when_dropped => Action::Withdraw { leave: true },
+        Pruning::Dropped => unless_held(Cause::Dropped),
+        Pruning::ParentDeleted if target.mark.left_when_parent_deleted => Action::Withdraw { leave: true },
+        Pruning::ParentDeleted => unless_held(Cause::ParentDeleted),
+    };
+    Step { key, wanted: None, child: Some(target), action, repair: false }
 }
 
 fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumstances) -> Step<'a> {
@@ -164,8 +247,7 @@ fn step_for<'a>(wanted: &'a Wanted, family: &'a Family, circumstances: &Circumst
 
 /// Why later waves cannot start after this step.
 fn obstacle(step: &Step) -> Option<String> {
-    let health =
-        step.child.and_then(|child| child.health.as_ref()).filter(|health| health.state != HealthState::Healthy);
+    let health = step.health().filter(|health| health.state != HealthState::Healthy);
     match (&step.action, health) {
         (Action::Nothing, None) => None,
         (Action::Nothing | Action::Wait(_), Some(health)) => Some(format!("{}: {}", step.key, health.message)),
@@ -204,28 +286,39 @@ fn fate(key: &ChildKey, child: &Child, circumstances: &Circumstances) -> Action 
 
 fn unlisted<'a>(
     listed: &[Step],
+    keys: &BTreeSet<&ChildKey>,
     family: &'a Family,
     circumstances: &Circumstances,
     unfinished: Option<String>,
 ) -> Vec<Step<'a>> {
-    let unserved = circumstances.unserved.iter().map(|(key, _)| key);
-    let keys: BTreeSet<_> = listed.iter().map(|step| step.key).chain(unserved).collect();
     // One cluster may have two URLs, and one object two API groups.
-    let uids: BTreeSet<_> = listed.iter().filter_map(|step| Some(&step.child?.object.uid)).collect();
+    let uids: BTreeSet<_> = listed
+        .iter()
+        .filter(|step| step.key.patch.is_none())
+        .filter_map(|step| Some(&step.child?.object.uid))
+        .collect();
     let mut rest: Vec<_> = family.children.iter().filter(|(key, _)| !keys.contains(key)).collect();
     rest.sort_by_key(|(_, child)| std::cmp::Reverse(child.mark.wave));
+
+    let fate_of = |key, child: &Child| {
+        if uids.contains(&child.object.uid) { Action::Leave } else { fate(key, child, circumstances) }
+    };
+    let pruning_waits = unfinished.filter(|_| !rest.is_empty()).map(|unfinished| {
+        let held = rest.iter().filter(|(key, child)| !child.object.deleting && fate_of(key, child) == Action::Delete);
+        let held: Vec<_> = held.map(|(key, _)| key.to_string()).collect();
+        format!("pruning waits for {unfinished}, so not deleting {} yet", message::some_of(&held))
+    });
 
     let mut first: Option<(&ChildKey, i32)> = None;
     let mut steps = Vec::new();
     for (key, child) in rest {
-        let fate = if uids.contains(&child.object.uid) { Action::Leave } else { fate(key, child, circumstances) };
-        let action = match fate {
+        let action = match fate_of(key, child) {
             Action::Delete => {
                 let (first, highest) = *first.get_or_insert((key, child.mark.wave));
-                match &unfinished {
+                match &pruning_waits {
                     _ if child.object.deleting => Action::Wait(lingering(key, child)),
                     _ if circumstances.preview => Action::Delete,
-                    Some(unfinished) => Action::Wait(format!("pruning waits for {unfinished}")),
+                    Some(why) => Action::Wait(why.clone()),
                     None if highest > child.mark.wave => Action::Wait(format!("{key} goes after {first}")),
                     None => Action::Delete,
                 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::ChildKey;
 use crate::interface::options::Cluster;
-use crate::{Kind, json, marks};
+use crate::{Kind, Via, json, marks};
 
 const VERSION: u32 = 1;
 
@@ -28,8 +28,13 @@ pub struct RecordedCluster {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Cluster>,
     /// Namespaces by `apiVersion/Kind`; the empty one for cluster scope.
-    kinds: BTreeMap<String, BTreeSet<String>>,
+    kinds: Namespaces,
+    /// The same, for the targets of patches.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    patched: Namespaces,
 }
+
+type Namespaces = BTreeMap<String, BTreeSet<String>>;
 
 /// The children in `create` mode that have existed, so that a lost one is not made again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -70,6 +75,12 @@ impl Record {
 
     /// Notes a place. The cluster's credentials and the kind's version replace those noted before.
     pub fn add(&mut self, server: &str, cluster: Option<&Cluster>, kind: &Kind, namespace: &str) {
+        self.add_place(&ChildKey::new(server, kind.object(namespace, "")), cluster, kind);
+    }
+
+    /// As `add`, for the place of a child or of a patch's target.
+    pub fn add_place(&mut self, key: &ChildKey, cluster: Option<&Cluster>, kind: &Kind) {
+        let (server, namespace) = (key.server.as_str(), &key.id.namespace);
         let index =
             self.places.binary_search_by(|recorded| recorded.server.as_str().cmp(server)).unwrap_or_else(|index| {
                 self.places.insert(index, RecordedCluster { server: server.into(), ..RecordedCluster::default() });
@@ -77,8 +88,24 @@ impl Record {
             });
         let recorded = &mut self.places[index];
         recorded.cluster = cluster.cloned();
-        recorded.retain(|other, within| within != namespace || !other.same_kind(kind));
-        recorded.kinds.entry(format!("{}/{}", kind.api_version, kind.kind)).or_default().insert(namespace.into());
+        let kinds = if key.patch.is_some() { &mut recorded.patched } else { &mut recorded.kinds };
+        kinds.retain(|other, namespaces| {
+            if parse_kind(other).same_kind(kind) {
+                namespaces.remove(namespace);
+            }
+            !namespaces.is_empty()
+        });
+        kinds.entry(name_of(kind)).or_default().insert(namespace.into());
+    }
+
+    pub fn has_patches(&self) -> bool {
+        self.places.iter().any(|recorded| !recorded.patched.is_empty())
+    }
+
+    /// In how many namespaces objects of a kind are patched.
+    pub fn patched_namespaces(&self, server: &str, kind: &Kind) -> usize {
+        let recorded = self.places.iter().find(|recorded| recorded.server == server);
+        recorded.and_then(|recorded| recorded.patched.get(&name_of(kind))).map_or(0, BTreeSet::len)
     }
 
     pub fn take_credentials_from(&mut self, newer: &Self) {
@@ -89,13 +116,31 @@ impl Record {
         }
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&str, &Kind, &str) -> bool) {
-        self.places.retain_mut(|recorded| {
-            let server = recorded.server.clone();
-            recorded.retain(|kind, namespace| keep(&server, kind, namespace));
-            !recorded.kinds.is_empty()
+    /// Each place is given as a key with no name.
+    pub fn retain(&mut self, keep: impl Fn(&ChildKey) -> bool) {
+        self.places.retain_mut(|RecordedCluster { server, kinds, patched, .. }| {
+            for (kinds, patch) in [(&mut *kinds, None), (&mut *patched, Some(Via::Object))] {
+                kinds.retain(|kind, namespaces| {
+                    let kind = parse_kind(kind);
+                    namespaces.retain(|namespace| {
+                        keep(&ChildKey { patch, ..ChildKey::new(server, kind.object(namespace, "")) })
+                    });
+                    !namespaces.is_empty()
+                });
+            }
+            !kinds.is_empty() || !patched.is_empty()
         });
     }
+}
+
+fn name_of(kind: &Kind) -> String {
+    format!("{}/{}", kind.api_version, kind.kind)
+}
+
+fn places_in(kinds: &Namespaces) -> impl Iterator<Item = (Kind, &str)> {
+    kinds
+        .iter()
+        .flat_map(|(kind, namespaces)| namespaces.iter().map(|namespace| (parse_kind(kind), namespace.as_str())))
 }
 
 fn parse_kind(text: &str) -> Kind {
@@ -105,17 +150,11 @@ fn parse_kind(text: &str) -> Kind {
 
 impl RecordedCluster {
     pub fn places(&self) -> impl Iterator<Item = (Kind, &str)> {
-        self.kinds
-            .iter()
-            .flat_map(|(kind, namespaces)| namespaces.iter().map(|namespace| (parse_kind(kind), namespace.as_str())))
+        places_in(&self.kinds)
     }
 
-    fn retain(&mut self, keep: impl Fn(&Kind, &str) -> bool) {
-        self.kinds.retain(|kind, namespaces| {
-            let kind = parse_kind(kind);
-            namespaces.retain(|namespace| keep(&kind, namespace));
-            !namespaces.is_empty()
-        });
+    pub fn patched_places(&self) -> impl Iterator<Item = (Kind, &str)> {
+        places_in(&self.patched)
     }
 }
 

@@ -26,7 +26,7 @@ pub fn sync_state(wanted: &Wanted, child: &Child, manager: &str) -> SyncState {
     }
     let compared = wanted.compared();
     let applied = child.object.applied_fields(manager);
-    let owned = applied.as_ref().is_some_and(|fields| owns_object(fields, &compared));
+    let owned = applied.as_ref().is_some_and(|fields| field_set::owns_object(fields, &compared));
     let equal =
         if wanted.options.fingerprint.is_some() { owned } else { differences(&compared, &child.value).is_empty() };
     if wanted.options.apply_as != ApplyAs::ServerSide && wanted.options.fingerprint.is_none() {
@@ -57,47 +57,6 @@ fn is_blank(value: &Value) -> bool {
         Value::String(text) => text.is_empty(),
         Value::Array(items) => items.is_empty(),
         Value::Object(fields) => fields.values().all(is_blank),
-    }
-}
-
-/// A value that makes no entry in a field set.
-fn is_hollow(value: &Value) -> bool {
-    value.is_null()
-        || value.as_array().is_some_and(Vec::is_empty)
-        || value.as_object().is_some_and(|fields| fields.values().all(is_hollow))
-}
-
-fn owns_field(fields: &Value, name: &str, wanted: &Value) -> bool {
-    fields.get(format!("f:{name}")).map_or_else(|| is_hollow(wanted), |fields| owns(fields, wanted))
-}
-
-/// A field set leaves out what names the object.
-fn owns_object(fields: &Value, manifest: &Value) -> bool {
-    json::fields(manifest).all(|(name, wanted)| match name.as_str() {
-        "apiVersion" | "kind" => true,
-        "metadata" => json::fields(wanted).all(|(name, wanted)| {
-            matches!(name.as_str(), "name" | "namespace") || owns_field(&fields["f:metadata"], name, wanted)
-        }),
-        _ => owns_field(fields, name, wanted),
-    })
-}
-
-/// Whether a `fieldsV1` set includes every field of a value.
-fn owns(fields: &Value, wanted: &Value) -> bool {
-    let owned_whole = json::fields(fields).next().is_none();
-    match wanted {
-        Value::Object(members) if !owned_whole => members.iter().all(|(name, member)| owns_field(fields, name, member)),
-        Value::Array(items) if !owned_whole => {
-            // `k:{"name":"web"}` names an item by its keys, and `v:"text"` by its value.
-            let entries = json::fields(fields)
-                .filter_map(|(entry, fields)| Some((serde_json::from_str::<Value>(entry.get(2..)?).ok()?, fields)));
-            let entries: Vec<_> = entries.collect();
-            items.iter().all(|item| {
-                item.is_null()
-                    || entries.iter().any(|(entry, fields)| field_set::names(entry, item) && owns(fields, item))
-            })
-        }
-        _ => true,
     }
 }
 
@@ -174,14 +133,5 @@ mod tests {
     fn a_changed_value_and_a_reordered_list_are() {
         let wanted = json!({"a/b": "1Gi", "env": ["x", "y"]});
         assert_eq!(differences(&wanted, &json!({"a/b": "1G", "env": ["y", "x"]})), ["/a~1b", "/env/0", "/env/1"]);
-    }
-
-    #[test]
-    fn a_field_set_must_include_every_wanted_field() {
-        let fields = json!({"f:args": {}, "f:ports": {r#"k:{"port":80,"protocol":"TCP"}"#: {".": {}, "f:port": {}}}});
-        assert!(owns(&fields, &json!({"args": ["a"], "ports": [{"port": 80}], "empty": {}})));
-        assert!(!owns(&fields, &json!({"ports": [{"port": 80, "name": "web"}]})));
-        assert!(!owns(&fields, &json!({"ports": [{"port": 81}]})));
-        assert!(!owns(&fields, &json!({"replicas": 0})));
     }
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Child, ChildKey, Draft, Family, field_set, last_applied, managed_fields};
-use crate::interface::Mode;
+use super::{Child, ChildKey, Draft, Family, field_set, health, last_applied, managed_fields, patch};
 use crate::interface::options::{ApplyAs, Fate, ObjectOptions};
+use crate::interface::{Health, Mode};
 use crate::marks::{Mark, Stamp};
-use crate::{Resource, Update, json, marks};
+use crate::{Resource, Update, Via, json, marks};
 
 #[derive(Clone, Debug)]
 pub struct Wanted {
@@ -32,9 +32,14 @@ impl Wanted {
         let no_namespace =
             || format!("{} {} needs a metadata.namespace, since its parent has none", draft.kind.kind, draft.name());
         let namespace = if resource.namespaced { draft.namespace(family).ok_or_else(no_namespace)? } else { "" };
-        let key = ChildKey { server: server.into(), id: draft.kind.object(namespace, draft.name()) };
-        if key.server.is_empty() && key.id == family.parent {
-            return Err(format!("{key} is the parent itself; change it with a parent patch"));
+        let key = ChildKey::new(server, draft.kind.object(namespace, draft.name()));
+        if let Some(via) = Via::of(&draft.options) {
+            return Self::of_patch(draft, resource, key.patched(via), family);
+        }
+        if family.is_parent(&key) {
+            return Err(format!(
+                "{key} is the parent itself; change it with a parent patch, or with the option `patch`"
+            ));
         }
 
         // What was made once, such as a password, cannot be made again.
@@ -44,6 +49,7 @@ impl Wanted {
         mark.origin = family.origin_on(server);
         mark.wave = draft.options.wave;
         mark.propagation = draft.options.propagation;
+        mark.ready_when.clone_from(&draft.options.ready_when);
         mark.left_when_dropped = is_left(draft.options.when_dropped);
         mark.left_when_parent_deleted = is_left(draft.options.when_parent_deleted);
         let may_own = !family.deleting || family.children.get(&key).is_some_and(|child| child.mark.owned);
@@ -53,6 +59,27 @@ impl Wanted {
         let mut wanted = Self { key, resource, mode, options, manifest, string_data, mark, hash: String::new() };
         wanted.add_marks(family);
         Ok(wanted)
+    }
+
+    /// Its manifest gets no marks.
+    fn of_patch(draft: Draft, resource: Arc<Resource>, key: ChildKey, family: &Family) -> Result<Self, String> {
+        let Draft { mode, options, mut manifest, string_data, kind } = draft;
+        if family.is_parent(&key) && kind != family.parent_kind {
+            return Err(format!("{key} is the parent itself; patch it as {}", family.parent_kind));
+        }
+        if let (Some(via), Mode::Apply) = (key.patch, mode) {
+            patch::trim(&mut manifest, via, &resource).map_err(|cause| format!("{key}: {cause}"))?;
+        }
+        match key.id.namespace.as_str() {
+            "" => json::remove(&mut manifest, "/metadata/namespace"),
+            namespace => json::object_at(&mut manifest, &["metadata"]).insert("namespace".into(), namespace.into()),
+        };
+        let is_left = |fate| key.patch == Some(Via::Object) && fate == Some(Fate::Leave);
+        let mut mark = Mark::default();
+        mark.left_when_dropped = is_left(options.when_dropped);
+        mark.left_when_parent_deleted = is_left(options.when_parent_deleted);
+        let hash = json::short_hash(&format!("{manifest}{}{}", mark.left_when_dropped, mark.left_when_parent_deleted));
+        Ok(Self { key, resource, mode, options, manifest, string_data, mark, hash })
     }
 
     fn add_marks(&mut self, family: &Family) {
@@ -251,7 +278,30 @@ impl Wanted {
     }
 
     pub fn makes_a_child(&self) -> bool {
-        matches!(self.mode, Mode::Apply | Mode::Create)
+        !self.options.patch && matches!(self.mode, Mode::Apply | Mode::Create)
+    }
+
+    /// Whether the plugin wants it to be there.
+    pub fn stays(&self) -> bool {
+        !matches!(self.mode, Mode::Delete | Mode::Release)
+    }
+
+    pub fn sets_fields(&self) -> bool {
+        self.options.patch && self.mode == Mode::Apply
+    }
+
+    /// Whether this patch lacks a field that it set before, and that would go.
+    pub fn withdraws_fields(&self, target: &Child, family: &Family) -> bool {
+        let Some(via) = self.key.patch.filter(|_| self.sets_fields() && !self.mark.left_when_dropped) else {
+            return false;
+        };
+        let fields = target.object.patch_fields(&family.patch_manager(&self.key.server), via).unwrap_or_default();
+        !patch::dropped_paths(&fields, via, &self.manifest).is_empty()
+    }
+
+    /// A patch's target is not ours to judge, unless the plugin says how.
+    pub fn health_of_target(&self, target: &Value) -> Option<Health> {
+        self.options.ready_when.as_ref().map(|expression| health::by_expression(target, expression))
     }
 }
 

@@ -13,7 +13,7 @@ use super::verdict::Verdict;
 use crate::children::{ChildKey, Draft, Family, Wanted};
 use crate::interface::{Mode, StatusWriter};
 use crate::reconciler::{Access, Permissions};
-use crate::{Kind, Resource, json, marks, message};
+use crate::{Resource, Via, json, marks, message};
 
 /// An object of a result, with what its cluster says of its kind.
 pub struct Located {
@@ -35,11 +35,11 @@ pub fn objects(objects: Vec<Located>, family: &Family, grants: &Permissions) -> 
     let (mut desired, mut keys) = (Desired::default(), BTreeSet::new());
     for Located { draft, server, resource } in objects {
         let Some(resource) = resource else {
-            unserved(&draft.kind, family, grants)?;
+            unserved(&draft, family, grants)?;
             // There is nothing of such a kind to keep, delete or release.
             if matches!(draft.mode, Mode::Apply | Mode::Create) {
                 let id = draft.kind.object(draft.namespace(family).unwrap_or_default(), draft.name());
-                desired.unserved.push((ChildKey { server, id }, draft));
+                desired.unserved.push((ChildKey { server, id, patch: Via::of(&draft.options) }, draft));
             }
             continue;
         };
@@ -47,7 +47,7 @@ pub fn objects(objects: Vec<Located>, family: &Family, grants: &Permissions) -> 
         may_manage(&wanted, family, grants).map_err(Verdict::forbidden)?;
         if !wanted.resource.watchable {
             return Err(Verdict::invalid(format!(
-                "{} cannot be watched, so it cannot be a child",
+                "{} cannot be watched, so it cannot be a child or be patched",
                 wanted.resource.kind
             )));
         }
@@ -61,17 +61,25 @@ pub fn objects(objects: Vec<Located>, family: &Family, grants: &Permissions) -> 
 
 pub fn may_manage(wanted: &Wanted, family: &Family, grants: &Permissions) -> Result<(), String> {
     let id = &wanted.key.id;
-    grants.check_manage(Access::new(&family.parent, &wanted.resource, &id.namespace, Some(&id.name)))
+    let access = Access::new(&family.parent, &wanted.resource, &id.namespace, Some(&id.name));
+    match wanted.key.patch {
+        Some(via) => grants.check_patch_via(access, via),
+        None => grants.check_manage(access),
+    }
 }
 
 /// The full check follows when the kind is served, and its plural and scope are known.
-fn unserved(kind: &Kind, family: &Family, grants: &Permissions) -> Result<(), Verdict> {
-    if grants.may_manage_group(kind.group()) {
+fn unserved(draft: &Draft, family: &Family, grants: &Permissions) -> Result<(), Verdict> {
+    let (kind, is_patch) = (&draft.kind, draft.options.patch);
+    let is_granted =
+        if is_patch { grants.may_patch_group(kind.group()) } else { grants.may_manage_group(kind.group()) };
+    if is_granted {
         return Ok(());
     }
     let guess = Resource::guess(kind);
     let access = Access::new(&family.parent, &guess, family.parent.own_namespace().unwrap_or_default(), None);
-    grants.check_manage(access).map_err(|cause| {
+    let checked = if is_patch { grants.check_patch(access) } else { grants.check_manage(access) };
+    checked.map_err(|cause| {
         Verdict::forbidden(if kind.group().contains('.') {
             format!("the cluster does not serve {kind}, and {cause}")
         } else {

@@ -15,6 +15,10 @@ pub enum Verb {
     Delete,
     /// A deletion that makes way for a new object of the same name.
     Recreate,
+    /// Takes a patch's fields off.
+    Withdraw,
+    /// Stops owning some of a patch's fields, and may give them their earlier values. Another write follows.
+    HandOver,
 }
 
 #[derive(Debug)]
@@ -29,7 +33,7 @@ pub struct ChildWrite {
     /// It deletes a Namespace or CRD that held no child of another parent. No version shows that one has come since,
     /// so the server is asked again first.
     pub needs_no_tenant: bool,
-    /// What a recreated object would become, for a preview.
+    /// What the object would become after the write that follows, for a preview.
     pub replacement: Option<Value>,
 }
 
@@ -43,6 +47,8 @@ impl Verb {
             Self::Release => "release",
             Self::Delete => "delete",
             Self::Recreate => "recreate",
+            Self::Withdraw => "withdraw",
+            Self::HandOver => "hand-over",
         }
     }
 }

@@ -9,6 +9,7 @@ use super::report::Report;
 use super::snapshot::Snapshot;
 use super::task::Task;
 use super::verdict::{Reason, State, Verdict};
+use crate::children::record::Record;
 use crate::children::{self, Cascade, Circumstances, Evidence, Pruning, Step};
 use crate::interface::{Event, StatusWriter};
 use crate::{json, marks};
@@ -25,9 +26,17 @@ pub enum CleanUp {
 }
 
 impl CleanUp {
-    /// Whether the host holds the parent.
+    /// Whether the host holds the parent, or has patched it.
     pub fn is_due(parent: &Parent, policy: Policy) -> bool {
+        let manager = marks::patch_manager(policy.reconciler, &parent.id, None);
         parent.has_finalizer(&marks::cleanup_finalizer(policy.reconciler))
+            || parent.object.patchers.contains(&manager.into())
+    }
+
+    /// Whether the parent must stay held for as long as some place cannot be seen.
+    pub fn must_see_all(task: Task, parent: &Parent, policy: Policy) -> bool {
+        let has_patches = || Record::read(&parent.value, policy.reconciler).is_ok_and(|record| record.has_patches());
+        Self::prunes(task, policy) || task == Task::Deselect && has_patches()
     }
 
     /// Whether the plugin is to finalize first.
@@ -36,7 +45,7 @@ impl CleanUp {
     }
 
     /// A parent that is no longer served is not deleted, unless the Reconciler says so.
-    pub fn prunes(task: Task, policy: Policy) -> bool {
+    fn prunes(task: Task, policy: Policy) -> bool {
         task == Task::Finalize || task == Task::Deselect && policy.spec.target.prune_unselected
     }
 
@@ -46,20 +55,31 @@ impl CleanUp {
         if task == Task::Finalize && policy.plugin.is_none() {
             check_no_plugin_is_needed(parent, policy)?;
         }
-        if Self::prunes(task, policy) && cascade != Some(Cascade::Orphan) {
-            return match &snapshot.unobserved {
-                Some(cause) => Err(cause.clone()),
-                None => Ok(Self::Delete),
-            };
+        if Self::must_see_all(task, parent, policy) && cascade != Some(Cascade::Orphan) {
+            match &snapshot.unobserved {
+                Some(cause) => return Err(cause.clone()),
+                None if Self::prunes(task, policy) => return Ok(Self::Delete),
+                None => {}
+            }
         }
         // Foreground deletion would take them before the plugin has finalized.
         let is_too_early = parent.has_finalizer("foregroundDeletion") && Self::awaits_plugin(parent, policy);
         Ok(if cascade == Some(Cascade::Delete) && !is_too_early { Self::LeaveToCollector } else { Self::Leave })
     }
 
-    pub fn steps<'s>(self, inputs: Inputs, snapshot: &'s Snapshot, history: &History) -> (Vec<Step<'s>>, Evidence) {
+    pub fn steps<'s>(
+        self,
+        task: Task,
+        inputs: Inputs,
+        snapshot: &'s Snapshot,
+        history: &History,
+    ) -> (Vec<Step<'s>>, Evidence) {
         let evidence = inputs.evidence_without_call(history);
+        // The patches of a removed Reconciler stay, as its children do.
+        let withdraws = task != Task::Retire || self == Self::LeaveToCollector;
         let circumstances = Circumstances {
+            withdrawal: if withdraws { Pruning::ParentDeleted } else { Pruning::None },
+            refused: &history.refused,
             pruning: if self == Self::Delete { Pruning::ParentDeleted } else { Pruning::None },
             created: &inputs.created().unwrap_or_default(),
             past: &history.past,

@@ -21,6 +21,8 @@ pub enum Question {
     Trial(Write),
     /// Whether the server would take this as a new object, were its name free.
     Replacement(Write),
+    /// What the server would make of a patch's target, or why it would refuse.
+    PatchTrial(Write),
 }
 
 /// The answers so far. Each is None until its question has been asked.
@@ -32,6 +34,7 @@ pub struct Facts {
     pub trial: Option<Trial>,
     /// If it is not, the step ends with the server's refusal.
     pub is_replacement_valid: bool,
+    pub patch_trials: Vec<(Write, Result<Value, StepResult>)>,
 }
 
 pub enum Trial {

@@ -74,7 +74,9 @@ pub fn must_order_deletion(parent: &Parent, family: &Family, wanted: &[Wanted], 
 
 /// Whether the garbage collector alone would not clean up rightly, so that the host must hold the parent.
 pub fn needs_cleanup(family: &Family, wanted: &[Wanted], policy: Policy) -> bool {
-    policy.spec.target.prune_unselected
+    let patches = wanted.iter().filter(|wanted| wanted.sets_fields()).map(|wanted| &wanted.key);
+    patches.chain(family.patched.keys()).any(|key| !family.is_parent(key))
+        || policy.spec.target.prune_unselected
         || policy.plugin.is_some_and(|plugin| plugin.finalizes)
         || wanted.iter().any(|wanted| wanted.makes_a_child() && wanted.options.hold)
         || family.children.values().any(|child| child.is_held())

@@ -7,12 +7,11 @@ use super::results::{Done, StepResult};
 use crate::children::{ChildKey, Hold};
 use crate::interface::Event;
 use crate::masking::Secrets;
-use crate::message::shortened;
+use crate::message::{shortened, some_of};
 use crate::{json, marks};
 
 /// In place of the names of children that cannot be listed.
 pub const UNLISTED: &str = "*";
-const NAMED: usize = 5;
 const CAUSE_BYTES: usize = 400;
 
 /// The children that are held back for one cause.
@@ -61,9 +60,7 @@ impl Hold {
 
 impl Notice {
     fn new(hold: Hold, children: &[String], remedy: &str) -> Self {
-        let named = &children[..children.len().min(NAMED)];
-        let more = if children.len() > NAMED { format!(" and {} more", children.len() - NAMED) } else { String::new() };
-        let message = format!("not deleting {}{more}, since {}; {remedy}", named.join(", "), hold.cause());
+        let message = format!("not deleting {}, since {}; {remedy}", some_of(children), hold.cause());
         Self { hold, children: children.len().try_into().unwrap_or(u32::MAX), is_awaited: false, message }
     }
 
@@ -90,7 +87,7 @@ fn quoted(word: &str) -> String {
 }
 
 fn kubectl_name_of(parent: &Parent) -> String {
-    kubectl_name(&ChildKey { server: String::new(), id: parent.id.clone() })
+    kubectl_name(&ChildKey::new("", parent.id.clone()))
 }
 
 /// Makes a notice of each cause, and puts it in the results for the plugin. Also gives the holds that the parent's
@@ -114,8 +111,10 @@ pub fn notices(done: &mut [Done], parent: &Parent, secrets: &Secrets) -> (Vec<No
         }
         let command =
             format!("kubectl annotate {} --overwrite {}={token}", kubectl_name_of(parent), marks::APPROVE_DELETIONS);
-        let name = |key, only_fields| if only_fields { format!("fields of {key}") } else { format!("{key}") };
-        let names: Vec<_> = children.iter().map(|(key, _, held)| name(*key, held.only_fields)).collect();
+        let name = |key: &ChildKey, only_fields| {
+            if only_fields || key.patch.is_some() { format!("fields of {key}") } else { format!("{key}") }
+        };
+        let names: Vec<_> = children.iter().map(|(key, _, held)| name(key, held.only_fields)).collect();
         let mut notice = Notice::new(hold, &names, &format!("to go ahead, run `{command}`"));
         notice.message = secrets.mask(&notice.message);
         for (_, is_listed, held) in children {
@@ -129,6 +128,17 @@ pub fn notices(done: &mut [Done], parent: &Parent, secrets: &Secrets) -> (Vec<No
 
 pub fn out_of_reach(children: &[ChildKey], parent: &Parent, reconciler: &str) -> Option<Notice> {
     let first = children.first()?;
+    if children.iter().all(|key| key.patch.is_some()) {
+        let places: Vec<_> = children.iter().map(ToString::to_string).collect();
+        let message = format!(
+            "not withdrawing the patches of {}, since the Reconciler's spec.permissions.patch no longer reaches there; \
+             restore the grant, or give them up: `kubectl annotate {} {}-`",
+            some_of(&places),
+            kubectl_name_of(parent),
+            marks::record_annotation(reconciler)
+        );
+        return Some(Notice { message, ..Notice::new(Hold::OutOfReach, &places, "") });
+    }
     let otherwise = if children.iter().any(|key| key.id.name == UNLISTED) {
         let record = marks::record_annotation(reconciler);
         format!("give them up: `kubectl annotate {} {record}-`", kubectl_name_of(parent))
@@ -149,9 +159,7 @@ mod tests {
 
     #[test]
     fn a_name_stays_one_word_in_a_command() {
-        let name = |kind: Kind, namespace, name| {
-            kubectl_name(&ChildKey { server: String::new(), id: kind.object(namespace, name) })
-        };
+        let name = |kind: Kind, namespace, name| kubectl_name(&ChildKey::new("", kind.object(namespace, name)));
         assert_eq!(name(Kind::new("v1", "Secret"), "shop", "a"), "secret/a -n shop");
         assert_eq!(name(Kind::new("a.test/v1", "Role"), "", "it's $HOME"), r"'role.a.test/it'\''s $HOME'");
     }

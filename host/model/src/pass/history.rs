@@ -16,9 +16,9 @@ use super::snapshot::Snapshot;
 use super::triggers::{Trigger, Triggers};
 use super::verdict::{Reason, State, Verdict};
 use crate::children::record::Record;
-use crate::children::{Action, Cascade, ChildKey, ChildTag, Hold, Past, Step};
+use crate::children::{Action, Cascade, ChildKey, ChildTag, Hold, Past, Step, patch};
 use crate::interface::{Effect, Event, Mode, ObjectName, Outcome};
-use crate::{Object, ObjectId};
+use crate::{Object, ObjectId, marks};
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_mins(5);
@@ -55,6 +55,8 @@ pub struct History {
     pub approved: HashSet<(Box<str>, Hold)>,
     pub wave_waiting_since: Option<jiff::Timestamp>,
     pub past: HashMap<ChildTag, Past>,
+    /// The objects that the last pass could not write.
+    pub refused: HashSet<ChildTag>,
     pub churn: HashMap<ChildTag, Churn>,
     /// Children whose write got no answer, and may exist although no cache shows them yet.
     pub uncertain: Vec<ChildKey>,
@@ -155,11 +157,15 @@ impl History {
         }
         if let Some(wanted) = step.wanted.filter(|wanted| wanted.mode != Mode::Keep && step.action != Action::Relink) {
             let object = latest.as_ref().map(|(object, _)| object).or(step.child.map(|child| &child.object));
-            let object = object.filter(|_| wanted.makes_a_child() && *result != StepResult::Deleted);
+            let object =
+                object.filter(|_| (wanted.makes_a_child() || wanted.sets_fields()) && *result != StepResult::Deleted);
+            let state = |object: &Object| step.key.patch.map_or(object.content, |via| patch::state(object, via));
             let past = Past {
                 hash: wanted.hash.clone(),
                 apply_as: wanted.options.apply_as,
-                settled: object.map(|object| object.content),
+                settled: object.map(|object| state(object)),
+                has_note: wanted.sets_fields()
+                    && object.is_some_and(|object| object.json().contains(marks::PATCH_NOTE_PREFIX)),
                 uid: object.map(|object| object.uid.clone()).unwrap_or_default(),
             };
             self.past.insert(step.key.tag(), past);

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::history::History;
 use crate::children::managed_fields::{entries, is_apply_of};
 use crate::children::{ChildKey, Family, Wanted, differences};
-use crate::json;
 use crate::marks::{self, Mark};
+use crate::{Via, json};
 
 /// A child stays ours when somebody takes our marks off it, as `kubectl replace` does.
 pub fn is_ours(key: &ChildKey, live: &Value, family: &Family, history: &History) -> bool {
@@ -39,7 +39,8 @@ pub fn refusal(wanted: &Wanted, live: &Value, other_parent: Option<&str>, family
             format!("was made under the Reconciler {earlier}; go back to that name, or have the plugin adopt it")
         }
         _ if !wanted.options.adopt => {
-            "is not this parent's child; delete it, give it another name, or have the plugin adopt it".into()
+            "is not this parent's child; give the child another name, or have the plugin set `patch` to change only some \
+             of its fields, or `optional` to go on without it (`adopt` makes it a child, which is deleted like any other)".into()
         }
         _ => return None,
     };
@@ -56,8 +57,12 @@ pub fn rival(wanted: &Wanted, live: &Value, family: &Family) -> (String, Vec<Str
             .filter_map(|path| path.rsplit('/').find(|key| key.parse::<usize>().is_err()))
             .any(|key| fields.contains(&format!("\"f:{}\"", json::unescape(key))))
     };
+    let ours = if wanted.options.patch { family.patch_manager(&wanted.key.server) } else { family.manager() };
+    let is_status = wanted.key.patch == Some(Via::Status);
     let others = || {
-        entries(live).iter().filter(|entry| entry["manager"] != *family.manager() && entry["subresource"] != "status")
+        entries(live)
+            .iter()
+            .filter(|entry| entry["manager"] != *ours && (entry["subresource"] == "status") == is_status)
     };
     let latest = |candidates: Vec<&Value>| {
         candidates

@@ -15,7 +15,7 @@ const HARMS: [&str; 7] = [": delete ", ": recreate ", "(removes ", ": unknown", 
 /// Null stands for no object.
 pub fn line(parent: &ObjectId, verb: &str, object: &dyn Display, before: &Value, after: &Value) -> String {
     let [before, after] = [before, after].map(without_marks);
-    let paths = if before.is_null() || after.is_null() { Vec::new() } else { Object::changes(&before, &after) };
+    let paths = if before.is_null() || after.is_null() { Vec::new() } else { changed_fields(verb, &before, &after) };
     let (removed, changed): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_removal(&before, &after, path));
     let part = |word: &str, paths: Vec<String>| {
         let more = if paths.len() > PATHS_NAMED { ", …" } else { "" };
@@ -26,6 +26,17 @@ pub fn line(parent: &ObjectId, verb: &str, object: &dyn Display, before: &Value,
     let parts: Vec<_> = [part("removes", removed), part("changes", changed)].into_iter().flatten().collect();
     let detail = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join("; ")) };
     format!("{parent}: {verb} {object}{detail}")
+}
+
+/// Only a patch writes another object's status.
+pub fn changed_fields(verb: &str, before: &Value, after: &Value) -> Vec<String> {
+    let mut paths = Object::changes(before, after);
+    if matches!(verb, "patch" | "withdraw" | "hand-over") && paths.is_empty() {
+        paths.extend(
+            json::changed_paths(&before["status"], &after["status"]).iter().map(|path| format!("/status{path}")),
+        );
+    }
+    paths
 }
 
 /// Whether a field goes, or a list gets shorter.

@@ -98,7 +98,7 @@ impl Inputs<'_> {
         if policy.status_writer() == StatusWriter::Plugin {
             self.add_plugins_changes(&mut edit, answer, history, secrets);
         }
-        let has_children = !family.children.is_empty() || !desired.wanted.is_empty();
+        let has_children = family.at_stake().next().is_some() || !desired.wanted.is_empty();
         let lacks_witness = snapshot.has_lost_witness || Witness::noted_on(parent, policy.reconciler).is_none();
         let may_get_one = !parent.object.deleting && !policy.preview && !history.witness_refused;
         if has_children && lacks_witness && may_get_one && finalizers::any_is_ours(&edit.draft, policy) {
@@ -169,8 +169,11 @@ impl Inputs<'_> {
         evidence: &Evidence,
         history: &mut History,
     ) -> Result<Vec<Step<'s>>, Verdict> {
+        let pruning = if self.prunes(answer) { Pruning::Dropped } else { Pruning::None };
         let circumstances = Circumstances {
-            pruning: if self.prunes(answer) { Pruning::Dropped } else { Pruning::None },
+            pruning,
+            withdrawal: pruning,
+            refused: &history.refused,
             created: &self.created()?,
             past: &history.past,
             preview: self.policy.preview,

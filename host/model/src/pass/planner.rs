@@ -12,15 +12,16 @@ use serde_json::Value;
 use super::child_write::{ChildWrite, Verb};
 use super::history::History;
 use super::ownership;
+use super::patcher::Patcher;
 use super::policy::Policy;
 use super::results::{HeldDeletion, StepResult};
 use super::snapshot::Snapshot;
 use super::triggers::Trigger;
-use crate::children::{Action, Cause, Child, ChildKey, Evidence, Family, Hold, Step, Wanted, adoption};
+use crate::children::{Action, Cause, Child, ChildKey, Evidence, Family, Hold, Past, Step, Wanted, adoption};
 use crate::interface::Mode;
 use crate::interface::options::Propagation;
 use crate::marks::{self, Mark, Stamp};
-use crate::{Kind, Object, Update, Write, json};
+use crate::{Kind, Object, Update, Via, Write, json};
 
 /// How often to look whether a Namespace or CRD still holds what is not ours.
 const TENANT_POLL: Duration = Duration::from_mins(1);
@@ -63,6 +64,14 @@ impl Planner<'_> {
         let looks_first =
             self.history.found_a_name_taken || self.policy.preview || self.snapshot.adoptees.contains_key(self.key);
         match (&step.action, step.wanted, step.child) {
+            (action @ (Action::Patch | Action::Withdraw { .. }), wanted, Some(target)) => {
+ let via = self.key.patch.unwrap_or(Via::Object);
+                let is_same = |past: &&Past| past.uid == target.object.uid && wanted.is_some_and(|wanted| wanted.hash == past.hash);
+                let past = self.history.past.get(&self.key.tag()).filter(is_same);
+                let leaves = *action == Action::Withdraw { leave: true } || wanted.is_some_and(|wanted| wanted.mark.left_when_dropped);
+                let manager = family.patch_manager(&self.key.server);
+                Patcher { key: self.key, via, manager, facts: self.facts, target, wanted, past, leaves }.decide()
+            }
             (Action::Create, Some(wanted), _) => match if looks_first { self.live()? } else { None } {
                 Some(live) => self.take_over(wanted, live),
                 None => {

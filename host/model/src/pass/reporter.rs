@@ -113,7 +113,9 @@ impl Reporter<'_> {
             return Err(stop);
         }
         self.note_holds(&mut report, &mut done);
-        if clean_up == CleanUp::Delete && done.iter().any(|done| done.result != StepResult::Left) {
+        let is_going =
+            |done: &Done| (clean_up == CleanUp::Delete || done.key.patch.is_some()) && done.result != StepResult::Left;
+        if done.iter().any(is_going) {
             report.unhold(&snapshot.family, |child| child.object.deleting);
             let verdict = judge(&done, None).filter(|verdict| verdict.is_failure() || !report.again);
             report.verdict = verdict.map(Verdict::while_deleting);
@@ -182,21 +184,26 @@ impl Reporter<'_> {
     fn note_steps(&mut self, report: &mut Report, taken: Vec<(Step, Decision, Executed)>) -> Vec<Done> {
         // Observing has looked each of them up.
         self.history.uncertain.clear();
+        let refused = taken.iter().filter(|(step, _, executed)| step.wanted.is_some() && executed.result.is_refusal());
+        self.history.refused = refused.map(|(step, ..)| step.key.tag()).collect();
         self.history.found_a_name_taken = !self.inputs.snapshot.adoptees.is_empty();
         let mut done = Vec::new();
         for (step, decision, executed) in taken {
             report.again |= self.history.note_step(&step, &executed);
             report.retry_in = report.retry_in.into_iter().chain(decision.retry_in).min();
             let Some(place) = self.inputs.snapshot.place_of(step.key) else { continue };
-            let cached_health = || step.child.and_then(|child| child.health.clone());
-            let health = executed.latest.map_or_else(cached_health, |(_, health)| health);
+            let health = match executed.latest {
+                Some((_, health)) if step.key.patch.is_none() => health,
+                _ => step.health(),
+            };
             let wave = step.wanted.map(|wanted| wanted.options.wave).or(step.child.map(|child| child.mark.wave));
             done.push(Done {
                 key: step.key.clone(),
                 kind: place.resource.kind.clone(),
                 options: ChildOptions { cluster: place.cluster.clone(), wave: wave.unwrap_or(0), adopting: false },
-                health: health.filter(|_| step.wanted.is_some_and(stays)),
+                health: health.filter(|_| step.wanted.is_some_and(Wanted::stays)),
                 is_listed: step.wanted.is_some(),
+                is_excused: step.is_excused(executed.result.is_refusal()),
                 result: executed.result,
             });
         }
@@ -246,10 +253,6 @@ impl Reporter<'_> {
     }
 }
 
-fn stays(wanted: &Wanted) -> bool {
-    wanted.makes_a_child() || wanted.mode == Mode::Keep
-}
-
 fn unserved(desired: &Desired) -> impl Iterator<Item = Done> {
     desired.unserved.iter().map(|(key, draft)| Done {
         key: key.clone(),
@@ -257,6 +260,7 @@ fn unserved(desired: &Desired) -> impl Iterator<Item = Done> {
         options: ChildOptions { cluster: draft.options.cluster.clone(), wave: draft.options.wave, adopting: false },
         result: StepResult::Waiting(format!("waiting for {}", draft.awaited(key))),
         is_listed: true,
+        is_excused: draft.options.optional,
         health: None,
     })
 }

@@ -55,6 +55,10 @@ pub struct Executed {
 }
 
 impl StepResult {
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Refused(_) | Self::Held(HeldDeletion { hold: Hold::HoldsData, .. }))
+    }
+
     pub fn is_carried_out(&self) -> bool {
         matches!(self, Self::Unchanged | Self::Applied | Self::Deleted | Self::Released | Self::Left | Self::Withheld)
     }
@@ -81,6 +85,8 @@ pub struct Done {
     pub result: StepResult,
     /// Whether the plugin named it.
     pub is_listed: bool,
+    /// It is optional and cannot be written, so nothing waits for it.
+    pub is_excused: bool,
     /// Of a child that is wanted.
     pub health: Option<Health>,
 }
@@ -89,6 +95,7 @@ impl Done {
     /// Whether nothing is left to do for it.
     pub fn is_settled(&self) -> bool {
         match self.result {
+            _ if self.is_excused => true,
             StepResult::Held(_) => !self.is_listed,
             StepResult::Unchanged | StepResult::Left => true,
             _ => false,
@@ -117,9 +124,22 @@ impl Done {
     }
 }
 
-/// The worst news first: refusals, outages and disputes, then health and what is still waiting.
-/// There is no verdict while the cache has just been found behind.
+/// There is no verdict while the cache has just been found behind. Whatever else it says, it names the children that
+/// are no longer wanted and still wait to go.
 pub fn judge(done: &[Done], plugins_verdict: Option<Health>) -> Option<Verdict> {
+    let mut verdict = worst_news(done, plugins_verdict)?;
+    let pruning = done.iter().find_map(|done| match &done.result {
+        StepResult::Waiting(why) if !done.is_listed => Some(why),
+        _ => None,
+    });
+    if let Some(why) = pruning.filter(|why| !verdict.message.contains(*why)) {
+        verdict.message = format!("{}; {why}", verdict.message);
+    }
+    Some(verdict)
+}
+
+/// Refusals, outages and disputes, then health and what is still waiting.
+fn worst_news(done: &[Done], plugins_verdict: Option<Health>) -> Option<Verdict> {
     let troubles = done.iter().filter_map(|done| match &done.result {
         StepResult::Refused(why) => Some((0, State::Failed, Reason::Refused, why.as_str())),
         StepResult::Held(HeldDeletion { hold: Hold::HoldsData, message, .. }) if done.is_listed => {

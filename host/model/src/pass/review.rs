@@ -26,7 +26,7 @@ fn unreviewed(history: &History, policy: Policy) -> Suspects {
 fn has_suspects(family: &Family, history: &History, policy: Policy) -> bool {
     let suspects = unreviewed(history, policy);
     let is_held = history.held.iter().any(|notice| notice.hold == Hold::PluginChanged);
-    is_held || family.children.iter().any(|(key, child)| suspects.include(key, child))
+    is_held || family.at_stake().any(|(key, child)| suspects.include(key, child))
 }
 
 /// After a change of plugin, a suspect may also be no child, but an object that it would adopt to delete it.
@@ -60,22 +60,25 @@ pub(super) fn remaining(
         StepResult::Unchanged | StepResult::Applied | StepResult::Deleted | StepResult::Released => false,
         _ => recreatable.contains(&done.key),
     };
-    let is_suspect =
-        |done: &&Done| family.children.get(&done.key).is_none_or(|child| suspects.include(&done.key, child));
+    let is_suspect = |done: &&Done| family.get(&done.key).is_none_or(|child| suspects.include(&done.key, child));
     done.iter().filter(is_in_doubt).filter(is_suspect).map(|done| done.key.tag()).collect()
 }
 
 /// The children among some that a result would delete.
 pub fn doomed<'a>(
     wanted: &[Wanted],
+    family: &Family,
     prunes: bool,
     children: impl Iterator<Item = (&'a ChildKey, &'a Child)>,
 ) -> Vec<(&'a ChildKey, &'a Child)> {
     let listed: HashMap<_, _> = wanted.iter().map(|wanted| (&wanted.key, wanted)).collect();
-    children.filter(|(key, child)| listed.get(key).map_or(prunes, |wanted| deletes(wanted, child))).collect()
+    children.filter(|(key, child)| listed.get(key).map_or(prunes, |wanted| deletes(wanted, child, family))).collect()
 }
 
-fn deletes(wanted: &Wanted, child: &Child) -> bool {
+fn deletes(wanted: &Wanted, child: &Child, family: &Family) -> bool {
+    if wanted.options.patch {
+        return wanted.withdraws_fields(child, family);
+    }
     let is_changed = child.value["metadata"]["annotations"][marks::APPLIED] != *wanted.hash;
     let loses_content = wanted.options.recreate || wanted.drops_secret_keys(child);
     wanted.mode == Mode::Delete || wanted.mode == Mode::Apply && is_changed && loses_content
@@ -94,7 +97,7 @@ pub(super) fn claims(done: &[Done], wanted: &[Wanted], suspects: &[ChildTag]) ->
     let is_held = |done: &&Done| matches!(done.result, StepResult::Held(_));
     let held: HashSet<_> =
         done.iter().filter(is_held).map(|done| done.key.tag()).chain(suspects.iter().copied()).collect();
-    let staying = wanted.iter().filter(|wanted| wanted.makes_a_child() || wanted.mode == Mode::Keep);
+    let staying = wanted.iter().filter(|wanted| wanted.stays());
     let ours: HashSet<_> = staying.map(|wanted| wanted.key.tag()).filter(|tag| !held.contains(tag)).collect();
     let is_going = |done: &&Done| matches!(done.result, StepResult::Held(_) | StepResult::Waiting(_));
     let going = done.iter().filter(is_going).map(|done| done.key.tag());

@@ -8,13 +8,13 @@ use crate::children::record::Record;
 use crate::children::{Child, ChildKey, Family, Wanted};
 use crate::interface::Mode;
 use crate::interface::options::Cluster;
-use crate::{Kind, Resource};
+use crate::{Kind, Resource, Via};
 
 pub struct Snapshot {
     pub family: Arc<Family>,
     /// With the places that were recovered, and those that the plugin's result adds.
     pub record: Record,
-    /// The places that were seen, each by a key with no name.
+    /// The places that were seen, each by a key with no name. The parent, where it is patched, is a place of its own.
     pub places: BTreeMap<ChildKey, Place>,
     /// Why some recorded place could not be seen.
     pub unobserved: Option<Verdict>,
@@ -42,12 +42,13 @@ pub struct Adoptee {
 
 impl Place {
     pub fn key(server: &str, kind: &Kind, namespace: &str) -> ChildKey {
-        ChildKey { server: server.into(), id: kind.object(namespace, "") }
+        ChildKey::new(server, kind.object(namespace, ""))
     }
 
     pub fn key_of(child: &ChildKey) -> ChildKey {
         let mut place = child.clone();
         place.id.name.clear();
+        place.patch = place.patch.and(Some(Via::Object));
         place
     }
 }
@@ -68,18 +69,19 @@ impl Snapshot {
     }
 
     pub fn place_of(&self, child: &ChildKey) -> Option<&Place> {
-        self.places.get(&Place::key_of(child))
+        self.places.get(child).or_else(|| self.places.get(&Place::key_of(child)))
     }
 
     /// The record less the places that were seen and hold nothing.
     pub fn shrunk_record(&self, wanted: &[Wanted]) -> Record {
-        let made = wanted.iter().filter(|wanted| wanted.makes_a_child()).map(|wanted| &wanted.key);
-        let in_use: BTreeSet<_> = self.family.children.keys().chain(made).map(Place::key_of).collect();
+        let made =
+            wanted.iter().filter(|wanted| wanted.makes_a_child() || wanted.options.patch).map(|wanted| &wanted.key);
+        let keys = self.family.at_stake().map(|(key, _)| key).chain(made);
+        let in_use: BTreeSet<_> = keys.filter(|key| !self.family.is_parent(key)).map(Place::key_of).collect();
         let mut record = self.record.clone();
-        record.retain(|server, kind, namespace| {
-            let place = Place::key(server, kind, namespace);
-            let was_seen = self.places.contains_key(&place) || self.vacated.contains(&place);
-            !was_seen || in_use.contains(&place)
+        record.retain(|place| {
+            let was_seen = self.places.contains_key(place) || self.vacated.contains(place);
+            !was_seen || in_use.contains(place)
         });
         record
     }

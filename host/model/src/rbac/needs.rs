@@ -77,6 +77,7 @@ impl Needs {
         derived.install_crds(&choices.crds);
         derived.log_in()?;
         derived.read()?;
+        derived.patch()?;
         let withholds_escalation = derived.manage(choices.escalation)?;
         let Derivation { host, worker, .. } = derived;
         Ok(match spec.service_account {
@@ -163,6 +164,24 @@ impl Derivation<'_> {
         Ok(())
     }
 
+    fn patch(&mut self) -> Result<(), Error> {
+        for rule in &self.spec.permissions.patch {
+            for (group, named) in pairs(rule) {
+                let resource = named.split_once('/').map_or(named, |(resource, _)| resource);
+                let (places, names) = (self.places(rule, group, resource)?, &rule.resource_names);
+                // Giving up a field of a subresource is a patch of the object's `managedFields`.
+                self.worker.grant(&places, group, resource, names, &["get", "patch"]);
+                // Only a list shows which objects have fields of ours.
+                self.worker.grant(&places, group, resource, &[], &["list", "watch"]);
+                self.worker.grant(&places, group, named, names, &["patch"]);
+                for part in subresources(group, named) {
+                    self.worker.grant(&places, group, &format!("{resource}/{part}"), names, &["patch"]);
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// True if it withheld a right to escalate.
     fn manage(&mut self, may_escalate: bool) -> Result<bool, Error> {
         let watches_everywhere = self.spec.service_account.is_none() && self.spec.target.exact_namespaces().is_none();
@@ -230,7 +249,20 @@ impl Derivation<'_> {
 }
 
 fn rules(spec: &Spec) -> impl Iterator<Item = &Rule> {
-    spec.permissions.manage.iter().chain(&spec.permissions.read)
+    spec.permissions.manage.iter().chain(&spec.permissions.patch).chain(&spec.permissions.read)
+}
+
+/// Those that a resource may have, for all that is known with no cluster to ask.
+fn subresources(group: &str, resource: &str) -> &'static [&'static str] {
+    match (group, resource) {
+        _ if resource.contains(['*', '/']) => &[],
+        ("", "configmaps" | "secrets" | "serviceaccounts" | "endpoints" | "limitranges") | (RBAC, _) => &[],
+        ("apps", "deployments" | "replicasets" | "statefulsets") | ("", "replicationcontrollers") | ("*", _) => {
+            &["status", "scale"]
+        }
+        _ if is_built_in(group) || group.ends_with(".k8s.io") => &["status"],
+        _ => &["status", "scale"],
+    }
 }
 
 fn pairs(rule: &Rule) -> impl Iterator<Item = (&str, &str)> {

@@ -6,8 +6,8 @@ use url::Url;
 use wildmatch::WildMatch;
 
 use super::url_pattern::UrlPattern;
-use crate::Resource;
 use crate::json::is_default;
+use crate::{Resource, Via};
 
 /// What the plugin may do. Everything not listed is refused.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -138,6 +138,22 @@ impl Permissions {
         check("patch", &self.patch, access)
     }
 
+    /// A rule covers a resource with its subresources, or names one of those, as `deployments/scale`.
+    pub fn check_patch_via(&self, access: Access, via: Via) -> Result<(), String> {
+        let resource = part_of(access.resource, via);
+        self.check_patch(access).or_else(|_| self.check_patch(Access { resource: &resource, ..access }))
+    }
+
+    /// Whether objects of some name could be patched there.
+    pub fn may_have_patches(&self, access: Access) -> bool {
+        let parts = Via::ALL.map(|via| part_of(access.resource, via));
+        self.patch.iter().any(|rule| parts.iter().any(|resource| rule.reaches(Access { resource, ..access })))
+    }
+
+    pub fn may_patch_group(&self, group: &str) -> bool {
+        self.patch.iter().any(|rule| lists(&rule.api_groups, group))
+    }
+
     pub fn check_read(&self, access: Access) -> Result<(), String> {
         check("read", &self.read, access)
     }
@@ -191,6 +207,11 @@ impl Permissions {
             "the plugin may not reach {shown}; to allow it, add to the Reconciler's spec.permissions.{field}: \"{shown}\""
         ))
     }
+}
+
+fn part_of(resource: &Resource, via: Via) -> Resource {
+    let plural = format!("{}/{}", resource.plural, via.subresource()).trim_end_matches('/').into();
+    Resource { plural, ..resource.clone() }
 }
 
 /// Without the login and query.

@@ -16,7 +16,7 @@ fn child(kind: &str) -> Child {
 }
 
 fn key(child: &Child) -> ChildKey {
-    ChildKey { server: String::new(), id: ObjectId::of(&child.value) }
+    ChildKey::new("", ObjectId::of(&child.value))
 }
 
 /// For each of `CAUSES`.

@@ -53,6 +53,8 @@ impl World {
     fn plan(&self, wanted: &[Wanted], pruning: Pruning) -> Vec<(ChildKey, Action)> {
         let circumstances = Circumstances {
             pruning,
+            withdrawal: pruning,
+            refused: &HashSet::new(),
             created: &Created::default(),
             past: &self.past,
             evidence: &self.evidence,
