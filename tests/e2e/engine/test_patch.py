@@ -126,10 +126,8 @@ def test_of_two_parents_the_first_keeps_a_field_and_the_other_reports_it(
     first = things.converge(namespace, "first", objects=objects("a", "1", 3))
     second = things.converge(namespace, "second", objects=objects("b", "1", 3))
     things.play(second, objects=objects("b", "2", 0))
-    refusal = api.wait_condition(second, "False", "Refused")["message"]
-    assert all(
-        words in refusal for words in (f"parent {namespace}/first", "data.both", "scale of Pool")
-    )
+    words = f"parent {namespace}/first", "data.both", "scale of Pool"
+    api.wait(second, lambda live: all(each in condition(live)["message"] for each in words))
     things.look(second)
     since = cluster.audit.mark()
     things.look(first)

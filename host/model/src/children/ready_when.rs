@@ -22,8 +22,7 @@ const MAX_STEPS: u32 = 10_000;
 /// For steps that are slow, as over a large object.
 const MAX_TIME: Duration = Duration::from_secs(1);
 const REMEMBERED: usize = 256;
-const FUNCTIONS: &str =
-    "size contains startsWith endsWith matches int uint double string timestamp duration orValue hasValue";
+const FUNCTIONS: &str = "size contains startsWith endsWith matches int uint double string timestamp duration";
 /// Counts the steps of loops. No expression can spell it.
 const STEP: &str = "@step";
 
@@ -87,7 +86,7 @@ fn parse(text: &str) -> Result<Arc<IdedExpr>, String> {
     if text.len() > MAX_BYTES {
         return Err(format!("it is longer than the limit of {MAX_BYTES} bytes"));
     }
-    let parser = || cel::parser::Parser::new().max_recursion_depth(MAX_DEPTH).enable_optional_syntax(true);
+    let parser = || cel::parser::Parser::new().max_recursion_depth(MAX_DEPTH);
     let mut expression = match catch_unwind(|| parser().parse(text)) {
         Ok(Ok(expression)) => expression,
         Ok(Err(faults)) => {
@@ -162,7 +161,6 @@ mod tests {
             ("self.status.conditions.filter(c, c.type == 'A').all(c, c.status == 'True')", Healthy),
             ("self.status.conditions.exists_one(c, c.type in ['A', 'B'])", Healthy),
             ("self.metadata.labels['a/b'].matches('^c$') && size(self.status.none) == 0", Healthy),
-            ("self.?spec.?paused.orValue(false) == false", Healthy),
             ("self.status.absent == 1 || has(self.status.phase)", Healthy),
             ("self.status.phase == 'Down'", Progressing),
             ("self.spec.absent.ready", Progressing),
