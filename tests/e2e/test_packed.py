@@ -60,7 +60,7 @@ def test_a_rebuild_reaches_the_plugin_its_tool_and_a_replay(
     def answers(status):
         greeting, rendered, missing = status["reads"]
         assert "not among the packed files" in missing["error"]["message"]
-        return greeting["ok"], yaml.safe_load(rendered["ok"])["metadata"]["name"]
+        return greeting["ok"], json.loads(rendered["ok"])[0]["metadata"]["name"]
 
     assert answers(parent["status"]) == ("Hello", "first")
     recording = tmp_path / "a.recording.yaml"
@@ -80,7 +80,7 @@ def test_a_rebuild_reaches_the_plugin_its_tool_and_a_replay(
 def test_a_plugin_with_no_packed_files_has_an_empty_tree(testbed, tmp_path):
     script = {"reads": [{"entries": {**PACKED, "path": ""}}], "mustRead": True}
     script["objects"] = [{"manifest": config_map("a", found="$READ0")}]
-    parent = {"apiVersion": "a.test/v1", "kind": "A", "metadata": {"name": "a"}}
+    parent = {"apiVersion": "a.test/v1", "kind": "Scripted", "metadata": {"name": "a"}}
     stdin = json.dumps({**parent, "spec": {"script": script}})
     rendered = testbed.wasmop("render", "--plugin", plugin("scripted"), "-f", "-", stdin=stdin)
     assert "[]" in yaml.safe_load(rendered.stdout)["data"]["found"]
