@@ -18,7 +18,7 @@ pub struct Arguments {
     /// The language to write it in
     #[arg(long, value_enum)]
     lang: Language,
-    /// The API group of its kind [default: example.com, or that of a built-in kind]
+    /// The API group of its kind. A built-in kind needs none [default: example.com]
     #[arg(long)]
     group: Option<String>,
     /// The kind that it serves. For a built-in one, such as Deployment, it brings no CRD and writes no status

@@ -32,7 +32,8 @@ def test_bash_completes_verbs_flags_and_values(testbed, verbs):
 
     assert [word for word in complete("") if word[0] != "-"] == [*verbs, "help"]
     assert complete("new", "--la") == ["--lang"]
-    assert complete("new", "--lang", "") == ["rust", "go", "python", "typescript"]
+    languages = ["rust", "go", "python", "typescript", "helm", "ansible"]
+    assert complete("new", "--lang", "") == languages
     assert complete("run", "--log-f") == ["--log-format"]
 
 

@@ -38,6 +38,7 @@ use crate::turns::Turn;
 pub struct Services {
     pub sources: Sources,
     pub connections: Connections,
+    tool_slots: tools::UsedSlots,
     http: OnceLock<Result<reqwest::Client, String>>,
 }
 
@@ -112,7 +113,7 @@ pub struct Dependencies {
 
 impl Services {
     pub fn new(sources: Sources, connections: Connections) -> Self {
-        Self { sources, connections, http: OnceLock::new() }
+        Self { sources, connections, tool_slots: Default::default(), http: OnceLock::new() }
     }
 }
 
