@@ -7,7 +7,7 @@ import yaml
 
 from previews import record
 from testbed import DIST, eventually, plugin
-from testbed.scripted import Scripted, config_map
+from testbed.scripted import Scripted, child, config_map
 
 PACKED = {"kind": "packed"}
 GREETING = {"file": {**PACKED, "path": "words/greeting"}}
@@ -75,6 +75,26 @@ def test_a_rebuild_reaches_the_plugin_its_tool_and_a_replay(
     replayed = testbed.wasmop("replay", recording, *flags, check=False)
     assert replayed.returncode == 1, replayed.stderr
     assert answers(json.loads(replayed.stdout)["status"]) == ("Hi", "second")
+
+
+def test_other_files_are_another_plugin_to_diff_and_to_deletions(
+    testbed, cluster, api, group, name, namespace, pack
+):
+    old, new = (testbed.registry.push(pack({"words/greeting": text})) for text in ["Hello", "Hi"])
+    things = Scripted(testbed, group, name=name, source=old)
+    testbed.host()
+    api.wait_condition(api.apply(things.reconciler))
+    objects = [config_map("stays"), {**child(config_map("goes")), "onlyIfRead": "Hello"}]
+    things.converge(namespace, reads=[GREETING], quietReads=True, objects=objects)
+
+    changes = testbed.wasmop("diff", name, "--plugin", new, access=cluster.admin, check=False)
+    assert f"delete ConfigMap {namespace}/goes" in changes.stdout
+    changed = api.patch(things.reconciler, {"spec": {"plugin": {"source": new}}})
+    api.wait_condition(changed, "False", "AwaitingApproval")
+    digest = api.refresh(changed)["status"]["digest"]
+    held = api.get("v1", "ConfigMap", "goes", namespace)
+    api.patch(changed, {"spec": {"rollout": {"approved": digest}}})
+    api.wait_gone(held)
 
 
 def test_a_plugin_with_no_packed_files_has_an_empty_tree(testbed, tmp_path):

@@ -65,6 +65,12 @@ def test_a_project_with_two_kinds_and_no_reconciler(author, tmp_path):
     crds = author.shell("wasmop inspect plugin.wasm --crds", project).stdout
     assert len(list(yaml.safe_load_all(crds))) == 2
 
+    (project / "chart" / "values.yaml").write_text("{message: Bye, replicas: 1}")
+    render = f"wasmop render --reconciler farewell -f {sample}"
+    assert "message: Bye" in author.shell(render, project).stdout
+    built = author.shell(f"{render} --plugin plugin.wasm", project)
+    assert "message: Hello" in built.stdout and "run `wasmop build`" in built.stderr
+
 
 @pytest.mark.parametrize(
     ("watches", "said"),

@@ -8,21 +8,21 @@ use super::{Language, Packing, bundled};
 const BUILD_FOLDERS: [&str; 3] = ["target", "node_modules", "__pycache__"];
 const MAX_DEPTH: usize = 6;
 
+/// For a plugin that is in a project's folder.
 pub fn warn_if_stale(plugin: &Path) {
-    if let Some(edited) = edited_since_build(plugin) {
+    let project = plugin.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    if bundled::is_yaml_project(project) {
+        if let (Ok(packing), Ok(built)) = (Packing::read(project, Some(plugin)), std::fs::read(plugin))
+            && packing.differs_from(built)
+        {
+            tracing::warn!("the files beside {} have changed since it was built; run `wasmop build`", plugin.display());
+        }
+    } else if let Some(edited) = edited_since_build(project, plugin) {
         tracing::warn!("{} is newer than {}; run `wasmop build`", edited.display(), plugin.display());
     }
 }
 
-/// What is newer than the plugin, if the plugin is in a project's folder.
-fn edited_since_build(plugin: &Path) -> Option<PathBuf> {
-    let project = plugin.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    if bundled::is_yaml_project(project) {
-        return Packing::read(project, Some(plugin))
-            .ok()?
-            .differs_from(std::fs::read(plugin).ok()?)
-            .then(|| project.into());
-    }
+fn edited_since_build(project: &Path, plugin: &Path) -> Option<PathBuf> {
     let built = plugin.metadata().ok()?.modified().ok()?;
     newer_source(project, Language::of(project)?, built, MAX_DEPTH)
 }
