@@ -129,9 +129,7 @@ def test_a_new_decorator_passes_its_unit_test(testbed, tmp_path, language, nativ
 
 
 def test_a_new_decorator_builds_brings_no_crd_and_passes_its_case(testbed, tmp_path):
-    line = (
-        "wasmop new notes --lang rust --kind Deployment && wasmop build notes && wasmop test notes"
-    )
+    line = "wasmop new notes --lang go --kind Deployment && wasmop build notes && wasmop test notes"
     author = Author(testbed)
     author.shell(line, tmp_path)
     shown = yaml.safe_load(author.shell("wasmop inspect notes/plugin.wasm", tmp_path).stdout)
