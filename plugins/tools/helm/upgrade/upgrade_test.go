@@ -104,7 +104,7 @@ func (s site) sync(chart string, given values) (changed []string) {
 // inherit installs the chart as `helm template` renders it.
 func (s site) inherit(chart string, given values) {
 	nothing := func(_, _, _, _ string) values { return values{} }
-	objects, err := renderer(chart, given)(template.FuncMap{"lookup": nothing}, false)
+	objects, _, err := renderer(chart, given)(template.FuncMap{"lookup": nothing}, false)
 	if err != nil {
 		s.Fatal(err)
 	}
