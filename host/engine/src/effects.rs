@@ -38,7 +38,6 @@ use crate::turns::Turn;
 pub struct Services {
     pub sources: Sources,
     pub connections: Connections,
-    tool_slots: tools::UsedSlots,
     http: OnceLock<Result<reqwest::Client, String>>,
 }
 
@@ -113,7 +112,7 @@ pub struct Dependencies {
 
 impl Services {
     pub fn new(sources: Sources, connections: Connections) -> Self {
-        Self { sources, connections, tool_slots: Default::default(), http: OnceLock::new() }
+        Self { sources, connections, http: OnceLock::new() }
     }
 }
 

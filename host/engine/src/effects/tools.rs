@@ -3,7 +3,7 @@
 mod twin;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, FutureExt, Shared, join_all};
@@ -21,8 +21,6 @@ use crate::loader::{Loaded, Loader};
 use crate::turns::Server;
 
 const IDLE: Duration = Duration::from_mins(1);
-/// An instance that has been idle for this long makes room for another Reconciler's. A busy one never is.
-const SPARE_AFTER: Duration = Duration::from_millis(250);
 /// After a failure to load, so that many parents do not make as many pulls.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 const CACHED_BYTES: usize = 32 << 20;
@@ -32,10 +30,6 @@ type Loading = Shared<BoxFuture<'static, Result<Loaded<Tool>, (String, Instant)>
 
 #[derive(Clone, Default)]
 pub struct Toolbox(BTreeMap<String, Arc<Slot>>);
-
-/// The slots of all Reconcilers that have run a tool. They share no instance, since one may remember what it has read.
-#[derive(Default)]
-pub(super) struct UsedSlots(Mutex<Vec<Weak<Slot>>>);
 
 struct Slot {
     artifact: Artifact,
@@ -138,21 +132,6 @@ impl Toolbox {
     }
 }
 
-impl UsedSlots {
-    /// Drops another Reconciler's idle instance of the tool, so that memory follows the work and not the number of Reconcilers.
-    fn make_room(&self, needing: &Arc<Slot>, digest: &str) {
-        let mut slots = self.0.lock();
-        slots.retain(|slot| slot.strong_count() > 0 && slot.as_ptr() != Arc::as_ptr(needing));
-        let is_spare = |idle: &Warm| idle.purpose.digest == digest && idle.until + SPARE_AFTER < Instant::now() + IDLE;
-        for other in slots.iter().filter_map(Weak::upgrade) {
-            if other.warm.lock().pop_back_if(|idle| is_spare(idle)).is_some() {
-                break;
-            }
-        }
-        slots.push(Arc::downgrade(needing));
-    }
-}
-
 impl Slot {
     fn new(artifact: &Artifact, loader: &Arc<Loader>) -> Self {
         let limits = artifact.limits.clone().unwrap_or_default().or(Limits::TOOL);
@@ -227,7 +206,6 @@ impl Slot {
 
     async fn run(
         self: &Arc<Self>,
-        others: &UsedSlots,
         repositories: Vec<String>,
         mounts: Mounts,
         arguments: String,
@@ -245,11 +223,7 @@ impl Slot {
             return Ok(output);
         }
         let purpose = Purpose { digest: loaded.digest.clone(), repositories };
-        let warm = self.take_warm(&purpose);
-        if warm.is_none() {
-            others.make_room(self, &loaded.digest);
-        }
-        let ran = loaded.component.run(warm, self.limits, mounts, arguments).await;
+        let ran = loaded.component.run(self.take_warm(&purpose), self.limits, mounts, arguments).await;
         let (output, instance) = ran.map_err(Error::invalid)?;
         self.keep_warm(purpose, instance);
         self.results.lock().insert(input, output.clone());
@@ -319,7 +293,7 @@ impl World {
             // A failure is kept, and the run reports it.
             self.turn.wait_for(Server::Other(slot.artifact.source.clone()), loading).await.ok();
         }
-        let output = slot.run(&self.capabilities.services.tool_slots, repositories, mounted, arguments).await;
+        let output = slot.run(repositories, mounted, arguments).await;
         output.map_err(|error| Error {
             message: format!(
                 "the tool {name}: {}",
