@@ -8,6 +8,8 @@ spec:
   permissions:
     manage:
       - {apiGroups: [""], resources: [configmaps]}
+    patch:
+      - {apiGroups: [apps], resources: [deployments]}
     read:
       - {apiGroups: [""], resources: [secrets], resourceNames: [remote]}
     clusters: ["https://remote.example.com"]

@@ -8,9 +8,11 @@ import yaml
 
 from engine.manifests import pod_spec, secret
 from testbed import ROOT, eventually, load, manifest, plugin, reconciler, rule, unique
+from testbed.api import ApiError
 from testbed.git import HttpGitServer, Link
 from testbed.scripted import config_map, log_name
 from testbed.serving import Handler, Server
+from webhooks.admitting import attempt, configurations, serving
 
 LANGUAGES = ["rust", "go", "python", "typescript"]
 FOLDER = ROOT / "tests" / "conformance"
@@ -269,6 +271,10 @@ def test_the_request_holds_the_children_and_the_last_pass(api, probe, namespace)
     api.wait(config_map("a", namespace), lambda live: report_of(live) == settled)
 
 
+def test_a_memo_reaches_the_next_call(probe):
+    assert probe("memo", text=TEXT) == {"memo": TEXT}
+
+
 def test_a_panic_is_a_failure_with_its_message_and_line(api, create, language):
     [place] = [
         f"{path.name}:{number}"
@@ -308,3 +314,62 @@ def test_finalize_holds_a_parent_until_it_is_done(api, create):
     eventually(lambda: messages(api, hello, "Held") == [TEXT], "the hold")
     api.patch(hello, {"metadata": {"annotations": {"hold": None}}})
     api.wait_gone(hello)
+
+
+def test_packed_files_are_read_in_describe_and_in_a_call(testbed, component, tmp_path):
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files/tool").write_text("helm")
+    packed = tmp_path / "packed.wasm"
+    built = testbed.wasmop("build", tmp_path / "files", "--plugin", component, "-o", packed)
+    assert "a tool is packed" in built.stderr
+    [mapping] = yaml.safe_load_all(testbed.wasmop("inspect", packed, "--reconciler").stdout)
+    assert list(mapping["spec"]["tools"]) == ["helm"]
+    rendered = testbed.wasmop("render", "--plugin", packed, "-f", FOLDER / "cases/others.yaml")
+    assert report_of(next(yaml.safe_load_all(rendered.stdout)))["packed"] == "helm"
+
+
+@pytest.fixture
+def hello_with_webhooks(testbed, api, component, group, name, namespace):
+    """Makes manifests of a Hello whose webhooks the API server calls."""
+    permissions = PERMISSIONS | {"admit": [rule("", "serviceaccounts")]}
+    spec = {"namespaces": [namespace], "permissions": permissions, "config": {"webhooks": True}}
+    mapping = reconciler(name, f"{group}/v1", "Hello", component, **spec)
+    host = testbed.host(mapping, flags=serving(testbed.workspace.port()))
+
+    def hello(version="v1", annotations=None, **spec):
+        metadata = {"annotations": annotations or {}}
+        return manifest(f"{group}/{version}", "Hello", "a", namespace, metadata=metadata, spec=spec)
+
+    def is_enforced():
+        code, text = attempt(api, hello(size=1))
+        return code == 201 and "CREATE" in text and "Grüße" in text
+
+    eventually(is_enforced, "both webhooks being called")
+    yield hello
+    host.configure()
+    eventually(lambda: not configurations(api, name), "the webhooks' removal")
+
+
+def test_objects_are_defaulted_and_validated(api, cluster, hello_with_webhooks, namespace):
+    hello, user = hello_with_webhooks, cluster.admin.user
+
+    code, text = attempt(api, hello(size=11))
+    assert (code, "spec.size is over 10" in text) == (403, True)
+    assert f'["CREATE","{user}",true,null]' in text.replace("\\", "")
+    code, text = attempt(api, hello(size=1, annotations={"broken": ""}))
+    assert code >= 400 and "the validator is broken" in text
+
+    # No field of the metadata, and no 64-bit integer, is lost on the way through the spec's type.
+    created = api.create(hello(size=0, big=BIG[0], annotations={"keep": TEXT}))
+    assert created["spec"] == {"size": 0, "big": BIG[0], "text": "Grüße"}
+    with pytest.raises(ApiError, match="世界"):
+        api.delete(created)
+    api.patch(created, {"metadata": {"annotations": {"keep": None}}})
+    api.delete(created)
+    api.wait_gone(created)
+
+    api.create(config_map("labels", namespace, team="blue"))
+    pull = {"imagePullSecrets": [{"name": "pull"}]}
+    account = api.create(manifest("v1", "ServiceAccount", "a", namespace, **pull))
+    assert account["metadata"]["labels"] == {"team": "blue"}
+    assert account["imagePullSecrets"] == pull["imagePullSecrets"]

@@ -22,8 +22,9 @@ type Status struct {
 }
 
 type Config struct {
-	Image string `json:"image"`
-	Adopt bool   `json:"adopt"`
+	Image    string `json:"image"`
+	Adopt    bool   `json:"adopt"`
+	Webhooks bool   `json:"webhooks"`
 }
 
 type (
@@ -83,7 +84,9 @@ func init() {
 				wasmop.Resources("", "services"),
 				wasmop.Resources("", "configmaps"),
 			},
-			Read: []wasmop.Rule{wasmop.Resources("apps", "deployments")},
+			Read:  []wasmop.Rule{wasmop.Resources("apps", "deployments")},
+			Patch: []wasmop.Rule{wasmop.Resources("apps", "deployments")},
+			Admit: []wasmop.Rule{wasmop.Resources("", "serviceaccounts")},
 		},
 		Actions: []wasmop.DeclaredAction{{
 			Name:        "greet",
@@ -93,6 +96,14 @@ func init() {
 		Config:    Config{},
 		Reconcile: reconcile,
 		Finalize:  finalize,
+		Mutate:    mutate,
+		Validate:  validate,
+		Webhooks: []wasmop.Webhook{
+			wasmop.Validating(guard).Operations(wasmop.OnDelete),
+			wasmop.Mutating(label).For("v1", "ServiceAccount"),
+		},
+		Versions: []wasmop.Version[Spec, Status]{v1alpha1},
+		Amend:    amend,
 	})
 }
 

@@ -21,6 +21,8 @@ var probes = map[string]func(*wasmop.Context, *Parent) (*Response, error){
 	"modes":     modes,
 	"response":  wholeResponse,
 	"request":   request,
+	"others":    others,
+	"memo":      memo,
 	"permanent": permanent,
 	"transient": func(_ *wasmop.Context, parent *Parent) (*Response, error) {
 		return nil, errors.New(parent.Spec.Text)
@@ -134,6 +136,15 @@ func request(ctx *wasmop.Context, parent *Parent) (*Response, error) {
 	return response, nil
 }
 
+func memo(ctx *wasmop.Context, parent *Parent) (*Response, error) {
+	if ctx.Memo == "" {
+		return nil, &wasmop.Failure{Message: "there is no memo", Memo: parent.Spec.Text}
+	}
+	response := report(parent, Map{"memo": ctx.Memo})
+	response.Memo, response.Sequential = ctx.Memo, true
+	return response, nil
+}
+
 func permanent(_ *wasmop.Context, parent *Parent) (*Response, error) {
 	return nil, &wasmop.Failure{
 		Message:   parent.Spec.Text,
@@ -142,4 +153,15 @@ func permanent(_ *wasmop.Context, parent *Parent) (*Response, error) {
 		Status:    Status{Big: &parent.Spec.Big},
 		Events:    []wasmop.Event{{Warning: true, Reason: "Warned", Message: parent.Spec.Text}},
 	}
+}
+
+func others(ctx *wasmop.Context, parent *Parent) (*Response, error) {
+	web := Map{"apiVersion": "apps/v1", "kind": "Deployment", "metadata": Map{"name": "web"}, "spec": Map{"replicas": parent.Spec.Size}}
+	_, denied := ctx.Cluster().GetIfGranted("v1", "Secret", "denied", new(Map))
+	packed, err := ctx.Packed().ReadFile("tool")
+	response := report(parent, Map{"optional": try(nil, denied), "packed": try(string(packed), err)})
+	response.Objects[0].ReadyWhen = "has(self.data.report)"
+	scale := wasmop.Object{Manifest: web, Patch: true, Subresource: wasmop.ScaleSubresource, Optional: true}
+	response.Objects = append(response.Objects, scale)
+	return response, nil
 }

@@ -28,6 +28,7 @@ class Status:
 class Config:
     image: str | None = None
     adopt: bool = False
+    webhooks: bool = False
 
 
 def reconcile(hello: Parent[Spec, Any], context: Context) -> Response[Status]:

@@ -18,6 +18,7 @@ from wasmop import (
 )
 
 import hello
+import webhooks
 from probes import PROBES, Probed, Spec, Status
 
 
@@ -58,6 +59,13 @@ plugin = Plugin(
     ),
     manages=[Rule("apps", "deployments"), Rule("", "services"), Rule("", "configmaps")],
     reads=[Rule("apps", "deployments")],
+    patches=[Rule("apps", "deployments")],
+    admits=[Rule("", "serviceaccounts")],
+    mutate=webhooks.mutate,
+    validate=webhooks.validate,
+    webhooks=webhooks.OTHERS,
+    versions=[webhooks.V1ALPHA1],
+    amend=webhooks.amend,
     finalize=finalize,
     actions=[DeclaredAction("greet", "Say hello", [DeclaredArgument("who", required=True)])],
 )

@@ -208,6 +208,24 @@ def request(parent: Probed, context: Context) -> Response[Status]:
     return Response([Object(config_map(name), wave=-1), seen])
 
 
+def others(parent: Probed, context: Context) -> Response[Status]:
+    web: Json = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}}
+    web["spec"] = {"replicas": parent.spec.size}
+    facts = {
+        "optional": attempt(lambda: context.get_if_granted("v1", "Secret", "denied")),
+        "packed": attempt(lambda: context.packed.read("tool").decode()),
+    }
+    seen = config_map(parent.name, data={"report": json.dumps(facts, separators=(",", ":"))})
+    scale = Object(web, patch=True, subresource="scale", optional=True)
+    return Response([Object(seen, ready_when="has(self.data.report)"), scale])
+
+
+def memo(parent: Probed, context: Context) -> Response[Status]:
+    if context.memo is None:
+        raise Failure("there is no memo", memo=parent.spec.text)
+    return Response([report(parent, memo=context.memo)], memo=context.memo, sequential=True)
+
+
 def permanent(parent: Probed, context: Context) -> Response[Status]:
     text, status = parent.spec.text or "", Status(big=parent.spec.big)
     events = [Event("Warned", text, warning=True)]
@@ -233,6 +251,8 @@ PROBES = {
         modes,
         response,
         request,
+        others,
+        memo,
         permanent,
         transient,
         panic,

@@ -9,7 +9,11 @@ export const specFields = {
   image: schema.string().optional().describe("An image that answers on port 8395."),
   nodePort: schema.integer({ minimum: 1, maximum: 65535 }).optional().describe("Left to the cluster if not given."),
 };
-export const config = schema.object({ image: schema.string().optional(), adopt: schema.boolean().default(false) });
+export const config = schema.object({
+  image: schema.string().optional(),
+  adopt: schema.boolean().default(false),
+  webhooks: schema.boolean().default(false),
+});
 const spec = schema.object(specFields);
 
 export function hello(parent: Parent<Infer<typeof spec>>, context: Context<Infer<typeof config>>): Response {

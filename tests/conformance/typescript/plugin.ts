@@ -3,6 +3,7 @@
 import { definePlugin, Failure, schema } from "@wasmop/sdk";
 import { config, hello } from "./hello.ts";
 import { probes, spec } from "./probes.ts";
+import { v1alpha1, webhooks } from "./webhooks.ts";
 
 export default definePlugin({
   apiVersion: "mygroup.example.com/v1",
@@ -32,6 +33,10 @@ export default definePlugin({
     { group: "", resource: "configmaps" },
   ],
   reads: [{ group: "apps", resource: "deployments" }],
+  patches: [{ group: "apps", resource: "deployments" }],
+  admits: [{ group: "", resource: "serviceaccounts" }],
+  versions: [v1alpha1],
+  ...webhooks,
   actions: [{ name: "greet", description: "Say hello", arguments: [{ name: "who", type: "string", required: true }] }],
 
   reconcile(parent, context) {

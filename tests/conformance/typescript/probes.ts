@@ -178,6 +178,25 @@ export const probes: Record<string, Probe> = {
     return { objects: [{ manifest: configMap(name), wave: -1 }, report(parent.name, facts)] };
   },
 
+  others({ name, spec }, context) {
+    const web = { apiVersion: "apps/v1", kind: "Deployment", metadata: { name: "web" }, spec: { replicas: spec.size } };
+    const facts = {
+      optional: attempt(() => context.getIfGranted("v1", "Secret", "denied")),
+      packed: attempt(() => decode(context.packed.read("tool"))),
+    };
+    return {
+      objects: [
+        { manifest: report(name, facts), readyWhen: "has(self.data.report)" },
+        { manifest: web, patch: true, subresource: "scale", optional: true },
+      ],
+    };
+  },
+
+  memo({ name, spec: { text = "" } }, { memo }) {
+    if (memo === undefined) throw new Failure("there is no memo", { memo: text });
+    return { objects: [report(name, { memo })], memo, sequential: true };
+  },
+
   permanent({ spec: { text: message = "", big } }) {
     const events = [{ reason: "Warned", message, warning: true }];
     throw new Failure(message, { permanent: true, reason: "Probed", status: { big }, events });

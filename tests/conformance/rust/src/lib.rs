@@ -2,13 +2,14 @@
 
 mod hello;
 mod probes;
+mod webhooks;
 
 use wasmop_sdk::prelude::*;
 use wasmop_sdk::{DeclaredAction, DeclaredArgument, Event};
 
 type Hello = Parent<Spec, Status>;
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 struct Spec {
     #[schemars(range(max = i32::MAX))]
@@ -35,6 +36,7 @@ struct Status {
 struct Config {
     image: Option<String>,
     adopt: bool,
+    webhooks: bool,
 }
 
 fn reconcile(hello: &Hello, context: &Context) -> Result<Response<Status>> {
@@ -61,7 +63,7 @@ fn finalize(hello: &Hello, _: &Context) -> Result<Finalization<Status>> {
 static ALLOCATOR: wasmop_sdk::Arena = wasmop_sdk::Arena::new();
 
 wasmop_sdk::plugin!(
-    Plugin::new("mygroup.example.com/v1", "Hello", reconcile)
+    webhooks::add(Plugin::new("mygroup.example.com/v1", "Hello", reconcile))
         .crd(|crd| crd.scale(".spec.size", ".status.replicas", ".status.selector"))
         .crd(|crd| crd.column("Size", "integer", ".spec.size").column("Ready", "integer", ".status.readyReplicas"))
         .config::<Config>()

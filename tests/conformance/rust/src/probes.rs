@@ -3,7 +3,7 @@ use std::time::{Duration, SystemTime};
 use wasmop_sdk::prelude::*;
 use wasmop_sdk::{
     Cluster, Error, Event, Fate, HealthState, HttpRequest, Level, Mount, PodLogOptions, Propagation, SecretName,
-    SecretValue, Source, ToolError,
+    SecretValue, Source, Subresource, ToolError, Tree,
 };
 
 use crate::{Hello, Status};
@@ -57,6 +57,25 @@ pub fn run(probe: &str, hello: &Hello, context: &Context) -> Result<Response<Sta
             let outcome = context.last_pass().into_iter().flatten().find(|outcome| outcome.name == name);
             let seen = json!({"child": child, "lastPass": outcome.map(|outcome| wit_name(outcome.effect))});
             response.with(Object::apply(config_map(&name)).wave(-1)).with(report(seen))
+        }
+        "others" => {
+            let mut web = named("apps/v1", "Deployment", "web");
+            web["spec"] = json!({"replicas": spec.size});
+            let optional = attempt(context.cluster().get_if_granted::<Value>("v1", "Secret", "denied"));
+            let packed = attempt(Tree::packed().read("tool").map(|tool| json!(String::from_utf8_lossy(&tool))));
+            response
+                .with(report(json!({"optional": optional, "packed": packed})).ready_when("has(self.data.report)"))
+                .with(Object::patch(web).subresource(Subresource::Scale).optional(true))
+        }
+        "memo" => {
+            let Some(memo) = context.memo() else {
+                let mut failure = Failure::transient("there is no memo");
+                failure.memo = Some(text.into());
+                return Err(failure);
+            };
+            let mut response = response.with(report(json!({"memo": memo})));
+            (response.memo, response.sequential) = (Some(memo.into()), true);
+            response
         }
         "permanent" => {
             let failure = Failure::permanent(text).reason("Probed").event(Event::warning("Warned", text));
