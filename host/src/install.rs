@@ -214,6 +214,7 @@ fn reconcilers(
             .context(given.place.clone())?;
         let mut about = install::warnings(&needs, *grant_accounts);
         if installation.serves_webhooks {
+            needs.host.grant_migration();
             needs.host.grant_webhook_configurations(&installation.namespace, &given.name);
             about
                 .push("the host may write its webhook configurations, which RBAC cannot limit to certain kinds".into());

@@ -48,7 +48,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let filter = Filter { namespace: id.namespace.clone(), name: Some(name.into()), ..Filter::default() };
     let watch = candidate.runtime.connection.watch(&setup.resource, filter);
     watch.synced(None).await?;
-    let parent = watch.get(&id.namespace, name).with_context(absent)?;
+    let parent = candidate.in_hub(watch.get(&id.namespace, name).with_context(absent)?).await?;
     let recorded =
         capture(&Standalone::new(setup.clone()), &candidate.plugin, &candidate.runtime.connection, &watch, &parent)
             .await;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use wasmop_model::conversion::{has_webhook, storage_version, stored_versions, version_names, versions, with_only};
 use wasmop_model::names::is_valid_name;
 use wasmop_model::{Catalog, Kind, Resource, Write, json, marks, schema};
 
@@ -10,12 +11,17 @@ use crate::{Address, ApiError, Connection, Written};
 /// Says that wasmop created the CRD, and from what.
 const INSTALLED: &str = "wasmop.dev/installed";
 /// Not a Reconciler's own, since a CRD outlives the Reconciler that brought it.
-const MANAGER: &str = "wasmop";
+pub const MANAGER: &str = "wasmop";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the CRD {name} is refused: {cause}")]
     Refused { name: String, cause: String },
+    #[error(
+        "the CRD {name} is refused: the new one drops stored fields of {version}: {fields}; to keep their values, leave \
+         {version} as it is and add a version that the plugin converts to (docs/versions.md)"
+    )]
+    DropsFields { name: String, version: String, fields: String },
     #[error("the CRD {name} cannot be installed: {source}")]
     Api { name: String, source: ApiError },
 }
@@ -24,15 +30,16 @@ pub fn resource() -> Resource {
     Resource::guess(&Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition"))
 }
 
-/// Checks that a plugin's CRD defines something in its own API group, with no webhook.
-pub fn check(crd: &Value, group: &str) -> Result<(), Error> {
+/// Checks that a plugin's CRD defines something in its own API group, with no webhook other than the one
+/// that the host puts in for a plugin that `converts` it.
+pub fn check(crd: &Value, group: &str, converts: bool) -> Result<(), Error> {
     let name = json::text(&crd["metadata"]["name"]);
     let cause = if Kind::of(crd) != resource().kind || !is_valid_name(name) {
         "it is not a named apiextensions.k8s.io/v1 CustomResourceDefinition".into()
     } else if crd["spec"]["group"] != group || name.split_once('.').is_none_or(|(_, suffix)| suffix != group) {
         format!("it is outside {group}, the API group of spec.for")
-    } else if crd["spec"]["conversion"]["strategy"] == "Webhook" {
-        "it needs a conversion webhook, which wasmop does not serve; give its versions the same fields".into()
+    } else if has_webhook(crd) && !converts {
+        "it names a conversion webhook; have the plugin convert the kind of spec.for (docs/versions.md), or give its versions the same fields".into()
     } else {
         return Ok(());
     };
@@ -51,7 +58,7 @@ struct Installed {
 /// What installing a CRD comes to.
 pub enum Installation {
     /// It is current, or not the plugin's to change. With what it lacks.
-    Left(Vec<String>),
+    Left { live: Value, lacks: Vec<String> },
     /// `live` is null for a new one.
     Write { live: Value, manifest: Value },
 }
@@ -60,19 +67,43 @@ pub enum Installation {
 /// there, gives what it lacks.
 pub async fn install(connection: &Connection, crd: &Value, by: &str, may_upgrade: bool) -> Result<Vec<String>, Error> {
     match decide(connection, crd, by, may_upgrade).await? {
-        Installation::Left(lacks) => Ok(lacks),
-        Installation::Write { live, manifest } => {
-            write(connection, &manifest, false).await?;
-            let (verb, name) = (if live.is_null() { "create" } else { "update" }, json::text(&crd["metadata"]["name"]));
-            tracing::info!(verb, object = format!("CustomResourceDefinition {name}"), "write");
-            Ok(Vec::new())
-        }
+        Installation::Left { lacks, .. } => Ok(lacks),
+        Installation::Write { live, manifest } => store(connection, &live, &manifest).await.and(Ok(Vec::new())),
     }
 }
 
-pub async fn write(connection: &Connection, manifest: &Value, dry_run: bool) -> Result<Value, Error> {
+/// Carries out an [`Installation::Write`].
+pub async fn store(connection: &Connection, live: &Value, manifest: &Value) -> Result<(), Error> {
+    write(connection, live, manifest, false).await?;
+    let (verb, name) = (if live.is_null() { "create" } else { "update" }, json::text(&manifest["metadata"]["name"]));
+    tracing::info!(verb, object = format!("CustomResourceDefinition {name}"), "write");
+    connection.discovery.invalidate();
+    Ok(())
+}
+
+/// Leaves only the storage version, which needs no webhook. The next plugin to load may upgrade it again.
+pub async fn keep_only_storage(connection: &Connection, live: &Value) -> Result<(), Error> {
+    let mut manifest = with_only(live, storage_version(live));
+    if let Ok(installed) = serde_json::from_str::<Installed>(json::text(&live["metadata"]["annotations"][INSTALLED])) {
+        let outdated = Installed { hash: String::new(), ..installed };
+        marks::set_annotation(&mut manifest, INSTALLED, Some(json!(outdated).to_string()));
+    }
+    store(connection, live, &manifest).await
+}
+
+pub async fn write(connection: &Connection, live: &Value, manifest: &Value, dry_run: bool) -> Result<Value, Error> {
     let name = json::text(&manifest["metadata"]["name"]);
-    let (resource, write) = (resource(), Write::Apply(manifest.clone()));
+    // A webhook's CA is kept current by patches, whose fields an apply would leave behind.
+    let write = if has_webhook(live) {
+        let spec = json::merge_patch(&live["spec"], &manifest["spec"]).unwrap_or_else(|| json!({}));
+        let (labels, annotations) = (&manifest["metadata"]["labels"], &manifest["metadata"]["annotations"]);
+        let mut patch = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec});
+        json::object_at(&mut patch, &["metadata"]).retain(|_, value| !value.is_null());
+        Write::Merge(patch).at_version_of(live)
+    } else {
+        Write::Apply(manifest.clone())
+    };
+    let resource = resource();
     let address = Address::new(&resource, "", name);
     let written = match dry_run {
         true => connection.try_out(address, MANAGER, &write).await,
@@ -86,7 +117,10 @@ pub async fn decide(connection: &Connection, crd: &Value, by: &str, may_upgrade:
     let address = Address::new(&resource, "", name);
     let failed = |source| Error::Api { name: name.into(), source };
     let refused = |cause| Error::Refused { name: name.into(), cause };
-    let ours = Installed { v: 1, by: by.into(), hash: json::short_hash(&crd.to_string()) };
+    let mut hashed = crd.clone();
+    // A new CA is no new CRD.
+    json::remove(&mut hashed, "/spec/conversion/webhook");
+    let ours = Installed { v: 1, by: by.into(), hash: json::short_hash(&hashed.to_string()) };
     let (version, live) = match connection.get(address).await.map_err(failed)? {
         None => {
             // It may have been served until a moment ago.
@@ -99,18 +133,20 @@ pub async fn decide(connection: &Connection, crd: &Value, by: &str, may_upgrade:
         }
         Some(live) => {
             match serde_json::from_str::<Installed>(json::text(&live["metadata"]["annotations"][INSTALLED])) {
-                Ok(installed) if installed.hash == ours.hash => return Ok(Installation::Left(Vec::new())),
+                Ok(installed) if installed.hash == ours.hash && (has_webhook(&live) || !has_webhook(crd)) => {
+                    return Ok(Installation::Left { live, lacks: Vec::new() });
+                }
                 // A schema's defaults change what another plugin sees of its parents.
                 Ok(installed) if may_upgrade && (installed.by == by || live["spec"]["names"]["kind"] == by) => {
-                    if let Err(cause) = check_upgrade(&live, crd) {
+                    if let Err(refusal) = check_upgrade(name, &live, crd) {
                         // As after going back to an earlier plugin: it can run on the wider CRD, which loses nothing.
                         return covers(&live, crd)
-                            .then(|| Installation::Left(Vec::new()))
-                            .ok_or_else(|| refused(cause));
+                            .then(|| Installation::Left { live, lacks: Vec::new() })
+                            .ok_or(refusal);
                     }
                     (live["metadata"]["resourceVersion"].clone(), live)
                 }
-                _ => return Ok(Installation::Left(lacks(&live, crd))),
+                _ => return Ok(Installation::Left { lacks: lacks(&live, crd), live }),
             }
         }
     };
@@ -142,30 +178,37 @@ fn check_new(catalog: &Catalog, spec: &Value) -> Result<(), String> {
     }
 }
 
-fn check_upgrade(live: &Value, new: &Value) -> Result<(), String> {
-    let storage = json::items(&new["spec"]["versions"]).iter().find(|version| version["storage"] == true);
-    let storage = storage.map_or("", |version| json::text(&version["name"]));
-    for stored in json::items(&live["status"]["storedVersions"]).iter().map(json::text) {
+fn check_upgrade(name: &str, live: &Value, new: &Value) -> Result<(), Error> {
+    let refuse = |cause| Err(Error::Refused { name: name.into(), cause });
+    let lost = |from: &Value, into: &Value| schema::lost_fields(from, into, "").join(", ");
+    let storage = storage_version(new);
+    for stored in stored_versions(live) {
         if schema::version(new, stored).is_null() {
-            return Err(format!(
-                "the new one drops the stored version {stored}; keep it, or migrate the objects and remove it from status.storedVersions"
-            ));
+            let remedy = match has_webhook(live) {
+                true => {
+                    format!("first run a plugin that has both and stores {storage}, until objects have been migrated")
+                }
+                false => "keep it, or migrate the objects and remove it from status.storedVersions".into(),
+            };
+            return refuse(format!("the new one drops the stored version {stored}; {remedy}"));
         }
-        let lost = |version| {
-            schema::lost_fields(schema::of_version(live, stored), schema::of_version(new, version), "").join(", ")
-        };
-        match (lost(stored), lost(storage)) {
-            (dropped, _) if !dropped.is_empty() => {
-                return Err(format!(
-                    "the new one drops stored fields of {stored}: {dropped}; keep them, or first remove them from the CRD by hand"
+        let fields = lost(schema::of_version(live, stored), schema::of_version(new, stored));
+        if !fields.is_empty() {
+            return Err(Error::DropsFields { name: name.into(), version: stored.into(), fields });
+        }
+        if has_webhook(new) {
+            continue;
+        }
+        // With no webhook, an object is shown in any version with the fields that it was stored with.
+        let others = version_names(new).into_iter().filter(|_| has_webhook(live));
+        for version in [storage].into_iter().chain(others) {
+            let moved = lost(schema::of_version(live, stored), schema::of_version(new, version));
+            if !moved.is_empty() {
+                return refuse(format!(
+                    "{version} needs conversion from {stored}, as it lacks {moved}; give both versions those fields, or \
+                     have the plugin convert them (docs/versions.md)"
                 ));
             }
-            (_, moved) if !moved.is_empty() => {
-                return Err(format!(
-                    "storing {storage} needs conversion from {stored}, as it lacks {moved}; give both versions those fields"
-                ));
-            }
-            _ => {}
         }
     }
     Ok(())
@@ -176,9 +219,13 @@ fn covers(live: &Value, wanted: &Value) -> bool {
     let is_served = |version: &Value| {
         version["served"] != true || schema::version(live, json::text(&version["name"]))["served"] == true
     };
-    live["spec"]["scope"] == wanted["spec"]["scope"]
+    // Whoever converts must know every version.
+    let is_convertible = !has_webhook(live) && !has_webhook(wanted)
+        || has_webhook(wanted) && version_names(live).iter().all(|name| version_names(wanted).contains(name));
+    is_convertible
+        && live["spec"]["scope"] == wanted["spec"]["scope"]
         && live["spec"]["names"]["kind"] == wanted["spec"]["names"]["kind"]
-        && json::items(&wanted["spec"]["versions"]).iter().all(|version| {
+        && versions(wanted).iter().all(|version| {
             let name = json::text(&version["name"]);
             let parts = &schema::version(live, name)["subresources"];
             is_served(version)
@@ -190,7 +237,7 @@ fn covers(live: &Value, wanted: &Value) -> bool {
 /// What the plugin's CRD has and the live one has not.
 fn lacks(live: &Value, wanted: &Value) -> Vec<String> {
     let mut lacking = Vec::new();
-    for version in json::items(&wanted["spec"]["versions"]) {
+    for version in versions(wanted) {
         let name = json::text(&version["name"]);
         let served = schema::version(live, name);
         if served.is_null() {
@@ -227,6 +274,36 @@ mod tests {
         let schema = json!({"openAPIV3Schema": {"type": "object", "properties": fields}});
         let version = |name: &&str| json!({"name": name, "served": true, "schema": schema});
         json!({"spec": {"scope": "Namespaced", "versions": versions.iter().map(version).collect::<Value>()}})
+    }
+
+    #[test]
+    fn versions_with_different_fields_are_served_only_through_a_webhook() {
+        let shaped = |versions: &[(&str, &str)], stored: &[&str], converts: bool| {
+            let one = |(name, field): &(&str, &str)| crd(&[name], json!({*field: {}}))["spec"]["versions"][0].take();
+            let mut shaped = json!({"spec": {"versions": versions.iter().map(one).collect::<Value>()}});
+            shaped["spec"]["versions"][0]["storage"] = json!(true);
+            shaped["status"] = json!({"storedVersions": stored});
+            if converts { wasmop_model::conversion::with_webhook(&shaped, &json!({})) } else { shaped }
+        };
+        let (old, new, newest) = (("old", "name"), ("v1", "first"), ("v2", "given"));
+        for (live, wanted, is_taken) in [
+            (shaped(&[old], &["old"], false), shaped(&[new, old], &[], true), true),
+            (shaped(&[old], &["old"], false), shaped(&[new, old], &[], false), false),
+            (shaped(&[new, old], &["old", "v1"], true), shaped(&[new], &[], false), false),
+            (shaped(&[new, old], &["v1"], true), shaped(&[new], &[], false), true),
+            (shaped(&[new, old], &["v1"], true), shaped(&[new, old], &[], false), false),
+            // Going back.
+            (shaped(&[old, new], &["old"], true), shaped(&[old], &[], false), true),
+            (shaped(&[new, old], &["v1"], true), shaped(&[old], &[], false), false),
+            (shaped(&[new, old], &["v1"], true), shaped(&[old, new], &[], true), true),
+            (shaped(&[newest, new, old], &["v2"], true), shaped(&[new, old], &[], true), false),
+        ] {
+            assert_eq!(
+                check_upgrade("a", &live, &wanted).is_ok() || covers(&live, &wanted),
+                is_taken,
+                "{live} {wanted}"
+            );
+        }
     }
 
     #[test]

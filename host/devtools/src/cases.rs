@@ -14,6 +14,7 @@ mod state;
 mod steps;
 mod subject;
 pub mod suite;
+mod versions;
 mod waiting;
 
 pub use case::Case;

@@ -10,9 +10,10 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use wasmop_model::admission::{Decision, Phase, Request, Scope, declared_kinds};
 use wasmop_model::reconciler::Spec;
-use wasmop_model::{Kind, ObjectId, json, message};
+use wasmop_model::{Kind, ObjectId, message};
 use wasmop_sandbox::{Called, LogRate};
 
+use crate::conversion::Converter;
 use crate::effects::{Capabilities, Dependencies, Toolbox, World};
 use crate::metrics;
 use crate::runtime::Runtime;
@@ -29,10 +30,9 @@ pub struct WebhookPlugin {
     pub spec: Arc<Spec>,
     pub plugin: Arc<Described>,
     pub capabilities: Arc<Capabilities>,
+    pub converter: Option<Arc<Converter>>,
     config: String,
     reviews: Semaphore,
-    /// Apart from `reviews`, whose reads may need a conversion.
-    conversions: Semaphore,
     log_rate: Arc<LogRate>,
 }
 
@@ -51,7 +51,7 @@ impl WebhookPlugin {
             capabilities: Arc::new(runtime.capabilities(&spec, tools)?),
             config: spec.config_json(),
             reviews: Semaphore::new(instances),
-            conversions: Semaphore::new(instances),
+            converter: Converter::new(&plugin, &spec, &runtime.services).map(Arc::new),
             log_rate: Arc::default(),
             spec,
             plugin,
@@ -90,23 +90,8 @@ impl WebhookPlugin {
         let world = self.world(request.subject(), review.object.as_deref(), prepare);
         world.secrets.lock().learn(&request.old);
         let call = self.plugin.loaded.component.review(world.environment(), phase, review);
-        let verdict = self.call(&self.reviews, &world, call).await?;
+        let verdict = self.call(&world, call).await?;
         Decision::of(verdict, phase, request, std::mem::take(&mut world.secrets.lock()))
-    }
-
-    /// The object in another version, as the plugin gives it.
-    pub async fn convert(
-        &self,
-        object: &Value,
-        api_version: &str,
-        prepare: impl FnOnce(&mut World),
-    ) -> Result<Value, String> {
-        let text = json::to_text(object);
-        let world = self.world(object, Some(&text), prepare);
-        let (api_version, config) = (api_version.into(), self.config.clone());
-        let call = self.plugin.loaded.component.convert(world.environment(), text, api_version, config);
-        let converted = self.call(&self.conversions, &world, call).await?;
-        json::parse(&converted).map_err(|error| format!("the object that it returned: {error}"))
     }
 
     /// The object stands where a pass has its parent, so the grants hold in its namespace.
@@ -125,16 +110,11 @@ impl WebhookPlugin {
         Arc::new(world)
     }
 
-    async fn call<T>(
-        &self,
-        instances: &Semaphore,
-        world: &World,
-        call: impl Future<Output = Called<Result<T, String>>>,
-    ) -> Result<T, String> {
+    async fn call<T>(&self, world: &World, call: impl Future<Output = Called<Result<T, String>>>) -> Result<T, String> {
         // The guest runs on a thread of its own, and must stop when nobody waits for it.
         let _stop = world.cancel.clone().drop_guard();
         let in_turn = async {
-            let _instance = instances.acquire().await;
+            let _instance = self.reviews.acquire().await;
             call.await
         };
         let late = |_| format!("it gave no answer within {TIME_LIMIT:?}, which is the limit for a webhook");

@@ -14,8 +14,8 @@ mod trust;
 
 use std::any::Any;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
 pub use credentials::{Secret, login};
@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 pub use stand_ins::{HttpStandIn, LogStandIn, SentRequest, SourceStandIn, StandIns, Traffic};
 use tokio_util::sync::CancellationToken;
 pub use tools::Toolbox;
-use wasmop_cluster::{Connection, Connections, Filter, Listener};
+use wasmop_cluster::{Connection, Connections, Filter, InMemory, Listener};
 use wasmop_model::children::Family;
 use wasmop_model::interface::{Error, ErrorKind};
 use wasmop_model::masking::Secrets;
@@ -38,7 +38,7 @@ use crate::turns::Turn;
 pub struct Services {
     pub sources: Sources,
     pub connections: Connections,
-    http: OnceLock<Result<reqwest::Client, String>>,
+    http: http::Clients,
 }
 
 /// What all calls of one Reconciler share.
@@ -112,7 +112,16 @@ pub struct Dependencies {
 
 impl Services {
     pub fn new(sources: Sources, connections: Connections) -> Self {
-        Self { sources, connections, http: OnceLock::new() }
+        Self { sources, connections, http: http::Clients::default() }
+    }
+}
+
+impl Capabilities {
+    /// An empty cluster, and no grant.
+    pub(crate) fn none(services: Arc<Services>, limits: Limits) -> Self {
+        let cluster = Arc::new(InMemory::new(jiff::Timestamp::UNIX_EPOCH, false));
+        let home = Connection::new(cluster, String::new(), String::new());
+        Self { services, permissions: Permissions::default(), limits, tools: Toolbox::default(), home }
     }
 }
 

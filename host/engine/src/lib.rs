@@ -4,6 +4,7 @@
 
 mod admission;
 mod controller;
+pub mod conversion;
 pub mod effects;
 pub mod loader;
 pub mod metrics;

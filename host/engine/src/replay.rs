@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use wasmop_cluster::{Connection, InMemory};
 use wasmop_model::children::Family;
-use wasmop_model::reconciler::{Limits, Permissions};
+use wasmop_model::reconciler::Limits;
 use wasmop_sandbox::Plugin;
 
 use crate::effects::tape::forms::Asked;
@@ -25,16 +24,9 @@ pub struct RecordedCall<'a> {
 }
 
 impl RecordedCall<'_> {
-    /// Behind the tape there is an empty cluster and no grant, so nothing can be reached even by mistake.
+    /// Nothing behind the tape can be reached, even by mistake.
     pub async fn replay(&self, plugin: &Plugin, services: Arc<Services>, matching: Matching) -> Take {
-        let cluster = Arc::new(InMemory::new(jiff::Timestamp::UNIX_EPOCH, false));
-        let capabilities = Capabilities {
-            services,
-            permissions: Permissions::default(),
-            limits: self.limits,
-            tools: self.tools.clone(),
-            home: Connection::new(cluster, String::new(), String::new()),
-        };
+        let capabilities = Capabilities { tools: self.tools.clone(), ..Capabilities::none(services, self.limits) };
         let family = Family { deleting: self.request.finalize, ..Family::new(self.reconciler, &self.request.parent) };
         let tape = Arc::new(Tape::playing(self.effects.to_vec(), matching));
         let mut world = World::new(Arc::new(capabilities), family.parent.clone(), Dependencies::new(Arc::new(|_| {})));

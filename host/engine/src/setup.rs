@@ -8,7 +8,7 @@ use wasmop_cluster::{ApiError, Connection, Listener, Watch, crd};
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::pass::{Clearance, Policy, Triggers};
 use wasmop_model::reconciler::{Limits, ReconcilerMode, Spec};
-use wasmop_model::{Declaration, Kind, Resource, Shard, marks};
+use wasmop_model::{Declaration, Kind, Resource, Shard, conversion, marks, schema};
 use wasmop_sandbox::Plugin;
 
 use crate::effects::Capabilities;
@@ -119,6 +119,28 @@ impl Setup {
         }
     }
 
+    /// None for a built-in kind, or if the host may not read CRDs.
+    pub fn crd_watch(&self) -> Option<&Arc<Watch>> {
+        Some(&self.crd.as_ref()?.watch)
+    }
+
+    /// The versions of a converted kind differ, so a plugin that was written for another would misread every parent.
+    /// That befalls an earlier plugin when `for` has moved on.
+    pub fn check_version(&self) -> Result<(), SetupError> {
+        let (kind, live) = (&self.resource.kind, self.crd_watch().and_then(|watch| watch.all().pop()));
+        let (Some(plugin), Some(live)) = (&self.plugin, live.map(|live| live.value())) else { return Ok(()) };
+        let (Some(own), Some(_)) = (plugin.crd_of(kind), conversion::converted_by(&live)) else { return Ok(()) };
+        let spec = |crd| &schema::of_version(crd, kind.version())["properties"]["spec"];
+        // The SDKs answer with whatever version they are told of, so the fields must fit too.
+        if plugin.options.target.as_ref().is_none_or(|meant| meant.version() == kind.version())
+            && schema::lost_fields(spec(own), spec(&live), "").is_empty()
+        {
+            return Ok(());
+        }
+        let Declaration { name, version, .. } = &plugin.declaration;
+        Err(SetupError::PluginInvalid(format!("the plugin {name:.80} {version:.80} is not written for {kind}")))
+    }
+
     pub fn crd_has_changed(&self) -> bool {
         let Some(CrdWatch { watch, content }) = &self.crd else { return false };
         watch.all().first().is_none_or(|crd| crd.content != *content && !crd.deleting)
@@ -180,8 +202,9 @@ impl Described {
         ))
     }
 
-    pub fn check_crds(&self, group: &str) -> Result<(), crd::Error> {
-        self.crds.iter().try_for_each(|manifest| crd::check(manifest, group))
+    pub fn check_crds(&self, kind: &Kind) -> Result<(), crd::Error> {
+        let converted = self.converted_crd(kind);
+        self.crds.iter().try_for_each(|manifest| crd::check(manifest, kind.group(), Some(manifest) == converted))
     }
 }
 

@@ -51,6 +51,11 @@ impl Declaration {
         self.options.finalizer.iter().chain(&self.options.user_finalizers).cloned().collect()
     }
 
+    /// The kind's CRD, if it has several versions and the plugin converts between them.
+    pub fn converted_crd(&self, kind: &Kind) -> Option<&Value> {
+        self.crd_of(kind).filter(|crd| self.options.converts && crate::conversion::versions(crd).len() > 1)
+    }
+
     pub fn crd_of(&self, kind: &Kind) -> Option<&Value> {
         self.crds.iter().find(|crd| crd["spec"]["group"] == kind.group() && crd["spec"]["names"]["kind"] == *kind.kind)
     }

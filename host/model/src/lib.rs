@@ -7,6 +7,7 @@ pub mod admission;
 mod catalog;
 pub mod children;
 pub mod conditions;
+pub mod conversion;
 mod declaration;
 pub mod guard;
 pub mod interface;

@@ -18,6 +18,7 @@ pub const PAUSED: &str = "wasmop.dev/paused";
 pub const APPROVE_DELETIONS: &str = "wasmop.dev/approve-deletions";
 pub const ACTION: &str = "wasmop.dev/action";
 pub const ACTION_RESULT: &str = "wasmop.dev/action-result";
+pub const CONVERSION: &str = "wasmop.dev/conversion";
 /// Not ours alone: see `children::last_applied`.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub const MANAGER_PREFIX: &str = "wasmop/";
@@ -163,6 +164,7 @@ pub fn is_reserved(key: &str) -> bool {
     [RECONCILER_LABEL, BUCKET_LABEL, CHILD, APPLIED, STAMP, HOLD_FINALIZER, ACTION_RESULT, APPROVE_DELETIONS]
         .contains(&key)
         || key.starts_with(PATCH_NOTE_PREFIX)
+        || key == CONVERSION
         || [cleanup_finalizer, plugin_finalizer, record_annotation, created_annotation, witness_annotation]
             .iter()
             .any(|name| key.starts_with(&name("")))

@@ -2,6 +2,7 @@
 
 mod artifact;
 mod crd;
+mod http_tls;
 mod limits;
 mod permissions;
 mod rollout;

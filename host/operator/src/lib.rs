@@ -5,6 +5,7 @@
 
 mod analysis;
 mod claims;
+mod conversion;
 mod departed;
 mod election;
 pub mod endpoints;

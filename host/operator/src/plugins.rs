@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use wasmop_cluster::crd;
+use wasmop_engine::conversion::Converter;
 use wasmop_engine::loader::Loaded;
-use wasmop_engine::{Canary, Controller, Described, Runtime, Setup, SetupError};
+use wasmop_engine::{Canary, Controller, Described, Setup, SetupError};
 use wasmop_model::interface::StatusWriter;
 use wasmop_model::reconciler::{Artifact, Checkpoint, LastGood, ReconcilerMode, RolloutStatus, Spec};
 use wasmop_model::schema;
 use wasmop_sandbox::Plugin;
 
 use crate::claims::Claims;
+use crate::conversion;
+use crate::host::Host;
 use crate::problem::Problem;
 
 #[derive(Clone)]
@@ -29,7 +32,7 @@ pub struct Serving {
 
 /// Sets up the plugins for a spec, from those in force and what earlier processes recorded.
 pub struct Resolver<'a> {
-    pub runtime: &'a Runtime,
+    pub host: &'a Host,
     pub name: &'a str,
     pub in_force: Option<&'a Plugins>,
     pub checkpoint: &'a Checkpoint,
@@ -48,6 +51,14 @@ impl Plugins {
     /// Empty where there is no plugin.
     pub fn digests(&self) -> Vec<&str> {
         self.setups().map(|setup| setup.digest()).collect()
+    }
+
+    /// The latest of them that serves several versions of its kind.
+    pub fn converting(&self) -> Option<&Arc<Setup>> {
+        let converts = |setup: &&Arc<Setup>| {
+            setup.plugin.as_ref().is_some_and(|plugin| plugin.converted_crd(&setup.resource.kind).is_some())
+        };
+        self.setups().filter(converts).last()
     }
 
     pub fn pin_tools(&self, checkpoint: &Checkpoint) {
@@ -76,7 +87,8 @@ impl Resolver<'_> {
         let mut plugin = Described::for_spec(loaded, spec).await?;
         self.check_succession(spec, &plugin)?;
         plugin.check_kind(spec)?;
-        plugin.check_crds(spec.target.kind().group())?;
+        plugin.check_crds(&spec.target.kind())?;
+        self.check_rollout(spec, &plugin)?;
         let writes_status = plugin.status_writer != StatusWriter::Nobody;
         claims.declare(self.name, writes_status);
         if writes_status && let Some(earlier) = claims.await_rival(self.name).await {
@@ -141,12 +153,26 @@ impl Resolver<'_> {
         if fits { Ok(()) } else { Err(plugin.wrong_kind(&plugin.own_kind, spec)) }
     }
 
+    /// Both plugins of a rollout are given the version that `for` names.
+    fn check_rollout(&self, spec: &Spec, plugin: &Described) -> Result<(), SetupError> {
+        let (kind, earlier) = (spec.target.kind(), self.in_force.map(|plugins| &plugins.stable));
+        let has_moved = earlier.is_some_and(|earlier| earlier.plugin.is_some() && earlier.resource.kind != kind);
+        if has_moved && plugin.converted_crd(&kind).is_some() && baseline(spec, self.checkpoint).is_some() {
+            let cause = "spec.rollout: the previous plugin cannot read the version that spec.for now names; remove spec.rollout for this upgrade";
+            return Err(SetupError::InvalidSpec(cause.into()));
+        }
+        Ok(())
+    }
+
     /// Gives what those lack that are not wasmop's to upgrade.
-    async fn install_crds(&self, spec: &Spec, plugin: &Described) -> Result<Vec<String>, SetupError> {
-        let (connection, kind) = (&self.runtime.connection, spec.target.kind());
+    async fn install_crds(&self, spec: &Spec, plugin: &Described) -> Result<Vec<String>, Problem> {
+        let (connection, kind) = (&self.host.runtime.connection, spec.target.kind());
         let mut lacks = Vec::new();
         for manifest in &plugin.crds {
-            lacks.extend(crd::install(connection, manifest, &kind.kind, spec.mode == ReconcilerMode::Active).await?);
+            lacks.extend(match plugin.crd_of(&kind) == Some(manifest) {
+                true => conversion::install_crd(self.host, self.name, spec, plugin, manifest).await?,
+                false => crd::install(connection, manifest, &kind.kind, spec.mode == ReconcilerMode::Active).await?,
+            });
         }
         if lacks.is_empty() && plugin.crd_of(&kind).is_some_and(|crd| !schema::version(crd, kind.version()).is_null()) {
             connection.discovery.await_resource(&kind).await?;
@@ -155,7 +181,13 @@ impl Resolver<'_> {
     }
 
     async fn setup(&self, spec: &Arc<Spec>, plugin: Option<Arc<Described>>) -> Result<Arc<Setup>, SetupError> {
-        self.runtime.setup(self.name, spec, plugin, self.in_force.map(|plugins| &*plugins.stable)).await
+        self.host.runtime.setup(self.name, spec, plugin, self.in_force.map(|plugins| &*plugins.stable)).await
+    }
+
+    async fn setup_earlier(&self, spec: Spec, plugin: Option<Arc<Described>>) -> Result<Arc<Setup>, SetupError> {
+        let setup = self.setup(&Arc::new(spec), plugin).await?;
+        setup.check_version()?;
+        Ok(setup)
     }
 
     async fn or_without_plugin(&self, spec: &Arc<Spec>, found: Option<Arc<Setup>>) -> Result<Arc<Setup>, SetupError> {
@@ -172,7 +204,7 @@ impl Resolver<'_> {
             return Ok(None);
         };
         let Some(spec) = spec.with_plugin_of(&held.spec) else { return Ok(None) };
-        Ok(Some(self.setup(&Arc::new(spec), held.plugin.clone()).await?))
+        Ok(Some(self.setup_earlier(spec, held.plugin.clone()).await?))
     }
 
     /// Loads a recorded digest under the spec's login and keys. Its CRDs are not installed: a later one's may be there.
@@ -187,7 +219,7 @@ impl Resolver<'_> {
             let cause = format!("{source} is not in the repository or folder of spec.plugin.source");
             return Err(SetupError::PluginUnavailable(cause));
         };
-        let loaded = self.runtime.loader.plugin(&artifact).await?;
+        let loaded = self.host.runtime.loader.plugin(&artifact).await?;
         if loaded.digest != digest {
             return Err(SetupError::PluginUnavailable(format!("{source} is no longer {digest}")));
         }
@@ -195,8 +227,12 @@ impl Resolver<'_> {
         if let Some(config) = config.and_then(|config| serde_json::from_str(config).ok()) {
             spec.config = config;
         }
+        // `for` may have moved to another version with a plugin that was refused. A rollout's two plugins share one.
+        if baseline(&spec, self.checkpoint).is_none() {
+            spec = Converter::with_own_hub(&loaded.component, &spec, &self.host.runtime.services).await;
+        }
         let plugin = Described::for_spec(loaded, &spec).await?;
-        self.setup(&Arc::new(spec), Some(Arc::new(plugin))).await
+        self.setup_earlier(spec, Some(Arc::new(plugin))).await
     }
 }
 

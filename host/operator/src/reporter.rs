@@ -52,7 +52,11 @@ impl StatusReporter {
                 send_event(now, &own).await;
             }
             let may_hold = !now.entry.deleting && self.retry_finalizer_at.is_none_or(|at| at <= Instant::now());
-            if may_hold && now.serving.is_some_and(|serving| serving.controller.holds_finalizers()) {
+            if may_hold
+                && now.serving.is_some_and(|serving| {
+                    serving.controller.holds_finalizers() || serving.plugins.converting().is_some()
+                })
+            {
                 marks::set_finalizer(&mut wanted, FINALIZER, true);
             }
             wanted["status"] = now.status(own.clone());

@@ -11,6 +11,7 @@ use wasmop_model::reconciler::{
 };
 use wasmop_model::{conditions, json};
 
+use crate::conversion::Migration;
 use crate::host::Host;
 use crate::plugins::Serving;
 use crate::problem::Problem;
@@ -20,6 +21,7 @@ use crate::{rollout, shards};
 const MESSAGE_CHARACTERS: usize = 4000;
 const PARENTS_RECONCILED: &str = "ParentsReconciled";
 const CRD_COMPLETE: &str = "CrdComplete";
+const STORAGE_MIGRATED: &str = "StorageMigrated";
 pub const RIGHTS_COMPLETE: &str = "RightsComplete";
 
 /// One moment of a Reconciler, as this process sees it.
@@ -37,6 +39,7 @@ pub struct Observed<'a> {
     pub result: Option<AnalysisResult>,
     /// The RBAC rules to add.
     pub missing_rights: Option<String>,
+    pub migration: Option<Migration>,
 }
 
 /// A condition beside `Ready`, which is there only while it is false.
@@ -143,6 +146,18 @@ impl Observed<'_> {
                 message,
             });
         }
+        if let Some(Migration { version, failure }) = &self.migration {
+            let (reason, detail) = match failure {
+                Some(cause) => ("MigrationFailed", format!("{cause:.MESSAGE_CHARACTERS$}")),
+                None => ("Migrating", "they are being written again".into()),
+            };
+            warnings.push(Warning {
+                condition: STORAGE_MIGRATED,
+                reason,
+                summary: "stored objects await migration",
+                message: format!("some objects may not be stored as {version} yet; {detail}"),
+            });
+        }
         warnings
     }
 
@@ -183,7 +198,7 @@ impl Observed<'_> {
             for warning in self.warnings() {
                 conditions.push(condition(warning.condition, false, warning.reason, &warning.message));
             }
-            withdrawn = &[DELETION_HELD, PARENTS_RECONCILED, CRD_COMPLETE, RIGHTS_COMPLETE];
+            withdrawn = &[DELETION_HELD, PARENTS_RECONCILED, CRD_COMPLETE, RIGHTS_COMPLETE, STORAGE_MIGRATED];
             if let Some(serving) = self.serving {
                 rollout::decide(&mut checkpoint, serving, shard);
             }

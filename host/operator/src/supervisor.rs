@@ -21,6 +21,7 @@ use wasmop_sandbox::Plugin;
 
 use crate::analysis::Analysis;
 use crate::claims::Claims;
+use crate::conversion;
 use crate::host::Host;
 use crate::plugins::Serving;
 use crate::problem::Problem;
@@ -55,6 +56,9 @@ pub struct Supervisor {
     load_failure: Option<LoadFailure>,
     analysis: Analysis,
     rights: RightsCheck,
+    crd_keeper: conversion::Keeper,
+    /// As the status last said.
+    migration: Option<conversion::Migration>,
     webhooks: Registration,
 }
 
@@ -91,6 +95,8 @@ impl Supervisor {
             load_failure: None,
             analysis: Analysis::default(),
             rights: RightsCheck::default(),
+            crd_keeper: conversion::Keeper::default(),
+            migration: None,
         }
     }
 
@@ -155,6 +161,7 @@ impl Supervisor {
         tokio::select! {
             () = self.store.changed() => {}
             () = self.claims.changed() => {}
+            () = self.crd_keeper.changed(&self.migration) => {}
             () = self.webhooks.changed() => {}
             // A pass has ended, a watch has failed or recovered, or the parents' CRD has changed.
             Some(()) = OptionFuture::from(serving.map(|serving| serving.controller.changed())) => {}
@@ -178,8 +185,16 @@ impl Supervisor {
 
     async fn update_status(&mut self, entry: &Entry) {
         let spec = entry.reconciler.spec.as_ref().ok();
+        // First, since the parents' watch may be waiting for the webhook.
+        self.crd_keeper.follow(&self.host, self.serving.as_ref().map(|serving| &*serving.plugins.stable));
         let admission = self.webhooks.keep(entry, self.serving.as_ref().map(|serving| &*serving.plugins.stable)).await;
-        let failure = self.watch_failure().await.or_else(|| self.refused_tool(spec?)).or(admission);
+        let failure = self
+            .watch_failure()
+            .await
+            .or_else(|| self.refused_tool(spec?))
+            .or(admission)
+            .or_else(|| self.unserved_conversion());
+        self.migration = self.crd_keeper.migration();
         let stored = self.store.read().await.ok();
         if let Some(stored) = &stored {
             self.checkpoint = self.store.checkpoint_in(stored);
@@ -196,6 +211,7 @@ impl Supervisor {
             problem: self.problem().cloned(),
             failure,
             missing_rights: None,
+            migration: self.migration.clone(),
             stored: stored.unwrap_or_default(),
             entry,
         };
@@ -207,6 +223,11 @@ impl Supervisor {
     async fn watch_failure(&self) -> Option<Problem> {
         let Serving { controller, plugins } = self.serving.as_ref()?;
         Some(controller.synced().await.err().or_else(|| plugins.stable.forbidden_watch())?.into())
+    }
+
+    fn unserved_conversion(&self) -> Option<Problem> {
+        let converts = self.serving.as_ref()?.plugins.converting().is_some();
+        (converts && self.host.webhooks.is_none()).then_some(Problem::WebhooksNotServed)
     }
 
     /// Tools load on first use, but what the host's flags refuse is known now.
@@ -230,6 +251,7 @@ impl Supervisor {
 
     /// Ends the passes under way before their next write.
     async fn stop(&mut self) {
+        self.crd_keeper.follow(&self.host, None);
         if let Some(serving) = self.serving.take() {
             serving.controller.stop().await;
         }
@@ -237,6 +259,7 @@ impl Supervisor {
 
     /// Lets the passes under way finish.
     async fn drain(&mut self) {
+        self.crd_keeper.follow(&self.host, None);
         if let Some(serving) = self.serving.take() {
             serving.controller.drain().await;
         }

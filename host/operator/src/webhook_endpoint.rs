@@ -1,11 +1,15 @@
 //! How the API server reaches this installation's webhooks, and whom it is to trust there.
 
+use std::collections::HashMap;
 use std::str::FromStr;
+use std::sync::Weak;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use url::Url;
+use wasmop_engine::conversion::Converter;
 use wasmop_model::json;
 use wasmop_model::rbac::webhooks_name;
 
@@ -27,6 +31,8 @@ pub struct WebhookEndpoint {
     /// Tells this installation's webhook configurations from those of another host with a Reconciler of the same name.
     pub(crate) owner: String,
     pub(crate) ca_bundle: watch::Sender<CaBundle>,
+    /// By Reconciler, what converts a kind that it no longer names, while its supervisor lets that kind go.
+    pub(crate) leaving: Mutex<HashMap<String, Weak<Converter>>>,
 }
 
 impl FromStr for WebhookUrl {
@@ -51,6 +57,7 @@ impl WebhookEndpoint {
             name: webhooks_name(lease),
             owner: source.config_id().map_or_else(|| json::short_hash(lease), Into::into),
             ca_bundle: watch::Sender::default(),
+            leaving: Mutex::default(),
         }
     }
 

@@ -4,6 +4,7 @@
 mod admission;
 mod authorities;
 mod certificate;
+mod conversion;
 mod plugins;
 mod registration;
 mod server;
@@ -34,8 +35,8 @@ pub struct WebhookServer {
     _tasks: [Task; 2],
 }
 
-fn routes(plugins: WebhookPlugins) -> Router {
-    Router::new().merge(admission::routes()).with_state(plugins)
+fn routes(plugins: WebhookPlugins, endpoint: Arc<WebhookEndpoint>) -> Router {
+    Router::new().merge(admission::routes()).merge(conversion::routes(endpoint)).with_state(plugins)
 }
 
 impl WebhookServer {
@@ -55,8 +56,8 @@ impl WebhookServer {
         }
         host.readiness.expect_webhooks();
         let (plugins, closing) = (WebhookPlugins::default(), CancellationToken::new());
-        let (certificate, tls) = Certificate::new(host, endpoint, lifetime);
-        let server = tokio::spawn(server::serve(listener, tls, routes(plugins.clone()), closing.clone()));
+        let (certificate, tls) = Certificate::new(host, endpoint.clone(), lifetime);
+        let server = tokio::spawn(server::serve(listener, tls, routes(plugins.clone(), endpoint), closing.clone()));
         let tasks = [Task::spawn(certificate.keep()), Task::spawn(plugins.follow(host.clone(), source.fork()))];
         Ok(Self { is_behind_a_service, closing, server, _tasks: tasks })
     }

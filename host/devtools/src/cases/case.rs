@@ -44,6 +44,8 @@ pub struct Case {
     pub expect: Option<Outcome>,
     pub only: Vec<Part>,
     pub steps: Vec<Step>,
+    /// Whether the parent is first taken through the other versions of its kind.
+    pub checks_round_trips: bool,
 }
 
 /// Some changes, and what the cluster should be like once the parent has settled after them.
@@ -280,6 +282,7 @@ impl Case {
             user: written.user,
             last_pass: written.last_pass,
             seal: Some(Seal { time, seed: written.seed.unwrap_or(0), stand_ins: Arc::new(stand_ins) }),
+            checks_round_trips: false,
             expect: written.expect,
             only: written.only.unwrap_or_default(),
             steps: each("steps", written.steps, |step| Step::new(step, folder).map(Some))?,

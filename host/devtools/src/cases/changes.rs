@@ -95,6 +95,7 @@ async fn admitted(change: &Value, live: &Value, member: &Member, simulation: &Si
 async fn apply(object: &Value, simulation: &Simulation) -> anyhow::Result<()> {
     let home = &simulation.clusters.home;
     let object = scene::placed(object.clone(), &home.store, &simulation.namespace)?;
+    let object = simulation.versions.in_hub(object, &home.store).await?;
     let live = home.store.objects().into_iter().find(|live| ObjectId::of(live) == ObjectId::of(&object));
     let live = live.unwrap_or_default();
     let defaults = simulation.admission.review(&live, &Write::Merge(object.clone()).applied_to(&live)).await?;
@@ -109,6 +110,7 @@ async fn apply(object: &Value, simulation: &Simulation) -> anyhow::Result<()> {
 async fn patch_parent(change: &Value, simulation: &Simulation) -> anyhow::Result<()> {
     let (home, live) = (&simulation.clusters.home, simulation.live_parent().await);
     ensure!(!live.is_null(), "it has gone already");
+    let change = &simulation.versions.patch_in_hub(change, &live, &home.store).await?;
     let change = &admitted(change, &live, home, simulation).await?;
     // The same wording as for the case's own parent.
     home.store.admit(&mut Write::Merge(change.clone()).applied_to(&live))?;

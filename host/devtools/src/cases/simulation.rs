@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use wasmop_cluster::{Filter, InMemory, Watch};
+use wasmop_engine::conversion::Converter;
 use wasmop_engine::effects::{Dependencies, StandIns, Traffic, World};
 use wasmop_engine::{Described, Finished, Memory, Runtime, Standalone, WebhookPlugin};
 use wasmop_model::message::printable;
@@ -20,6 +21,7 @@ use super::case::Case;
 use super::clusters::Clusters;
 use super::scene;
 use super::subject::Subject;
+use super::versions::Versions;
 
 pub struct Simulation {
     pub clusters: Arc<Clusters>,
@@ -27,6 +29,7 @@ pub struct Simulation {
     pub admission: Admission,
     pub plugin: Arc<Described>,
     pub parent: ObjectId,
+    pub versions: Versions,
     /// For objects that name none.
     pub namespace: String,
     pub memory: Memory,
@@ -49,11 +52,11 @@ pub struct Pass {
 impl Simulation {
     /// `warnings` gets those of the plugin's admission, also if it refuses the parent.
     pub async fn start(subject: &Subject, case: &Case, warnings: Arc<Mutex<Vec<String>>>) -> anyhow::Result<Self> {
-        let spec = Arc::new(subject.spec_for(case)?);
+        let spec = Arc::new(subject.spec_for(case).await?);
         let mut plugin = Described::for_spec(subject.loaded.clone(), &spec).await?;
         let name = match &subject.reconciler {
             Some((name, _)) => {
-                plugin.check_crds(spec.target.kind().group())?;
+                plugin.check_crds(&spec.target.kind())?;
                 name.clone()
             }
             // It goes into a label.
@@ -65,7 +68,13 @@ impl Simulation {
         let (store, connection) = (&clusters.home.store, &clusters.home.connection);
 
         scene::add_crds(case, &plugin, store);
-        let mut parent = scene::parent(case, &clusters, &plugin, &name).context(case.parent_place.clone())?;
+        let written = scene::parent(case, &clusters, &plugin, &name).context(case.parent_place.clone())?;
+        let versions =
+            Versions { converter: Converter::new(&plugin, &spec, &subject.services), written: Kind::of(&written) };
+        if case.checks_round_trips {
+            versions.check_round_trips(&written, store).await.context(case.parent_place.clone())?;
+        }
+        let mut parent = versions.in_hub(written, store).await.context(case.parent_place.clone())?;
         if let Some(asked) = &case.action {
             marks::set_annotation(&mut parent, marks::ACTION, Some(scene::action_request(asked, 1)));
         }
@@ -74,7 +83,7 @@ impl Simulation {
         // Objects of a case that name no namespace are in the parent's.
         let namespace = id.own_namespace().filter(|_| case.seal.is_some()).unwrap_or(&case.namespace).to_owned();
         for object in case.objects.iter().rev().filter(|object| !Kind::of(object).is_crd()) {
-            store.insert(scene::placed(object.clone(), store, &namespace)?);
+            store.insert(versions.in_hub(scene::placed(object.clone(), store, &namespace)?, store).await?);
         }
 
         plugin.declaration.crds.extend(assumed_crd(&spec.target.kind(), store));
@@ -120,6 +129,7 @@ impl Simulation {
             admission,
             plugin,
             parent: id,
+            versions,
             namespace,
             memory,
             stand_ins,

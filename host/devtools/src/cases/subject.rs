@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{anyhow, ensure};
 use serde_json::{Value, json};
 use wasmop_engine::Described;
+use wasmop_engine::conversion::Converter;
 use wasmop_engine::effects::{Services, Toolbox};
 use wasmop_engine::loader::{Loaded, Loader};
 use wasmop_model::reconciler::{Artifact, Limits, Permissions, ReconcilerMode, Spec};
@@ -53,12 +54,16 @@ impl Subject {
     }
 
     /// The Reconciler's spec as this case and the command line change it.
-    pub(super) fn spec_for(&self, case: &Case) -> anyhow::Result<Spec> {
+    pub(super) async fn spec_for(&self, case: &Case) -> anyhow::Result<Spec> {
         let kind = Kind::of(&case.parent);
         let mut spec = match &self.reconciler {
             Some((_, spec)) => Spec::clone(spec),
             None => {
-                serde_json::from_value(json!({"for": kind, "plugin": {"source": ""}, "permissions": any_grant(case)}))?
+                let (plugin, config) = (&self.loaded.component, json!(case.config.clone().unwrap_or_default()));
+                let converter =
+                    Converter::of_own_version(plugin, &kind, &config.to_string(), Limits::PLUGIN, &self.services).await;
+                let hub = converter.map_or(kind.clone(), |converter| converter.hub);
+                serde_json::from_value(json!({"for": hub, "plugin": {"source": ""}, "permissions": any_grant(case)}))?
             }
         };
         let target = spec.target.kind();

@@ -124,7 +124,7 @@ impl<'a> TestFile<'a> {
             )
             .await;
         }
-        let case = Case::parse(document, path)?;
+        let case = Case { checks_round_trips: true, ..Case::parse(document, path)? };
         let mut reports = Vec::new();
         if case.steps.is_empty() {
             let mut outcome = first_call(subject, &case).await?;

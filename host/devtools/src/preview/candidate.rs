@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 use wasmop_cluster::{Connection, Filter};
+use wasmop_engine::conversion::Converter;
 use wasmop_engine::{Described, Runtime, Setup};
 use wasmop_files::reconcilers;
-use wasmop_model::Kind;
 use wasmop_model::reconciler::{API_VERSION, Artifact, KIND, Location, Reconciler, Spec};
+use wasmop_model::{Kind, Object};
 
 pub struct Candidate {
     pub runtime: Runtime,
@@ -17,6 +18,7 @@ pub struct Candidate {
     pub spec: Arc<Spec>,
     pub source: String,
     pub plugin: Arc<Described>,
+    converter: Option<Converter>,
 }
 
 /// Those in `config`, or else those in the cluster.
@@ -33,7 +35,9 @@ pub async fn reconcilers(connection: &Arc<Connection>, config: Option<&Path>) ->
 
 async fn describe(runtime: &Runtime, spec: &Spec, artifact: &Artifact) -> anyhow::Result<Described> {
     let loaded = runtime.loader.plugin(artifact).await?;
-    let described = Described::new(loaded, Some(spec.target.kind()), spec.config_json(), spec.limits()).await;
+    // A later plugin may reconcile a later version, to which `for` would move with it.
+    let kind = Converter::with_own_hub(&loaded.component, spec, &runtime.services).await.target.kind();
+    let described = Described::new(loaded, Some(kind), spec.config_json(), spec.limits()).await;
     described.map_err(|cause| anyhow!("{}: {cause}", artifact.source))
 }
 
@@ -66,9 +70,11 @@ impl Candidate {
             artifact.verify.clone_from(&spec.plugin.verify);
         }
         let plugin = Arc::new(describe(&runtime, &spec, &artifact).await?);
-        plugin.check_crds(spec.target.kind().group())?;
+        plugin.check_crds(&spec.target.kind())?;
         runtime.is_served = Arc::new(move |name| all.iter().any(|reconciler| reconciler.name == name));
-        Ok(Self { runtime, name: name.into(), spec, source: artifact.source, plugin })
+        let in_hub = Converter::with_own_hub(&plugin.loaded.component, &spec, &runtime.services).await;
+        let converter = Converter::new(&plugin, &in_hub, &runtime.services);
+        Ok(Self { runtime, name: name.into(), spec, source: artifact.source, plugin, converter })
     }
 
     /// The plugin that the Reconciler names.
@@ -76,8 +82,30 @@ impl Candidate {
         describe(&self.runtime, &self.spec, &self.spec.plugin).await
     }
 
+    /// A parent that was read in any version, as the plugin is to see it.
+    pub async fn in_hub(&self, parent: Arc<Object>) -> anyhow::Result<Arc<Object>> {
+        let Some(converter) = &self.converter else { return Ok(parent) };
+        let (hub, value) = (&converter.hub, parent.value());
+        if Kind::of(&value) == *hub {
+            return Ok(parent);
+        }
+        Ok(Arc::new(Object::new(
+            hub,
+            converter.convert(value, hub.version()).await.map_err(anyhow::Error::msg)?,
+            false,
+        )))
+    }
+
+    /// For a plugin that converts, parents are read in its hub if the cluster has that yet, and else in another version.
     pub async fn setup(&self) -> anyhow::Result<Arc<Setup>> {
-        let setup = self.runtime.setup(&self.name, &self.spec, Some(self.plugin.clone()), None).await;
+        let mut spec = self.spec.clone();
+        if let Some(Converter { hub, .. }) = &self.converter {
+            let catalog = self.runtime.connection.discovery.catalog().await?;
+            if let Some(served) = catalog.exact(hub).or(catalog.preferred(hub.group(), &hub.kind)) {
+                Arc::make_mut(&mut spec).target = self.spec.target.in_version_of(&served.kind);
+            }
+        }
+        let setup = self.runtime.setup(&self.name, &spec, Some(self.plugin.clone()), None).await;
         setup.map_err(|cause| anyhow!("Reconciler {}: {cause}", self.name))
     }
 }

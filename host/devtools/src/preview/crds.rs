@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use wasmop_cluster::crd;
 use wasmop_cluster::crd::Installation;
-use wasmop_model::ObjectId;
+use wasmop_model::{ObjectId, conversion, json};
 
 use super::Candidate;
 use super::change::{Action, Change, fields};
@@ -25,19 +25,30 @@ pub async fn changes(candidate: &Candidate) -> Vec<Change> {
 
 async fn change(candidate: &Candidate, manifest: &Value, id: &ObjectId) -> Result<Option<Change>, crd::Error> {
     let connection = &candidate.runtime.connection;
-    let (live, manifest) = match crd::decide(connection, manifest, &candidate.spec.target.kind().kind, true).await? {
+    let kind = candidate.spec.target.kind();
+    let mut manifest = manifest.clone();
+    if candidate.plugin.converted_crd(&kind) == Some(&manifest) {
+        // Only the host knows its address. A dry run calls no webhook.
+        manifest = conversion::with_webhook(&manifest, &json!({"service": {"namespace": "wasmop", "name": "wasmop"}}));
+    }
+    let (live, manifest) = match crd::decide(connection, &manifest, &kind.kind, true).await? {
         Installation::Write { live, manifest } => (live, manifest),
-        Installation::Left(lacks) => {
+        Installation::Left { lacks, .. } => {
             if !lacks.is_empty() {
                 tracing::warn!("{id} is not wasmop's to upgrade, and lacks {}", lacks.join(", "));
             }
             return Ok(None);
         }
     };
-    let after = crd::write(connection, &manifest, true).await?;
+    let after = crd::write(connection, &live, &manifest, true).await?;
     if live.is_null() {
         return Ok(Some(Change::new(Action::Create, id, String::new())));
     }
-    let fields = fields(&json!({"spec": live["spec"]}), &json!({"spec": after["spec"]}), Value::clone);
+    let shown = |crd: &Value| {
+        let mut shown = json!({"spec": crd["spec"]});
+        json::remove(&mut shown, "/spec/conversion/webhook");
+        shown
+    };
+    let fields = fields(&shown(&live), &shown(&after), Value::clone);
     Ok((!fields.is_empty()).then(|| Change { fields, ..Change::new(Action::Update, id, String::new()) }))
 }

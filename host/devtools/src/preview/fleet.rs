@@ -98,7 +98,7 @@ async fn preview_parents(candidate: &Candidate, concurrency: usize, counts: &mut
             if parent.deleting || value["metadata"]["annotations"][marks::PAUSED] == "true" {
                 counts.skipped += 1;
             } else {
-                parents.push((watch.clone(), parent));
+                parents.push((watch.clone(), candidate.in_hub(parent).await?));
             }
         }
     }

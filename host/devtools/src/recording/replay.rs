@@ -6,11 +6,12 @@ use std::sync::Arc;
 use anyhow::anyhow;
 use serde_json::Value;
 use wasmop_engine::RecordedCall;
+use wasmop_engine::conversion::Converter;
 use wasmop_engine::effects::tape::{Matching, Take, wildcard};
 use wasmop_engine::effects::{Services, Toolbox};
-use wasmop_model::json;
 use wasmop_model::masking::{Secrets, Way};
 use wasmop_model::reconciler::{Limits, LimitsSpec};
+use wasmop_model::{Kind, json};
 use wasmop_sandbox::Plugin;
 
 use super::Recording;
@@ -28,8 +29,15 @@ impl Recording {
         let mut seed = [0; 32];
         hex::decode_to_slice(&self.seed, &mut seed).map_err(|_| damaged("seed: must be 64 hex digits".into()))?;
         let limits = json::typed::<LimitsSpec>("limits", &self.limits).map_err(damaged)?.or(Limits::PLUGIN);
-        let Self { reconciler, request, effects, .. } = self;
-        let call = RecordedCall { reconciler, request, effects, tools, limits, now: self.time.into(), seed };
+        let Self { reconciler, effects, .. } = self;
+        let mut request = self.request.clone();
+        // It may have been recorded before the plugin moved to another version of its kind.
+        let (kind, config) = (Kind::of(&request.parent), request.config.to_string());
+        if let Some(converter) = Converter::of_own_version(plugin, &kind, &config, limits, &services).await {
+            let converted = converter.convert(request.parent, converter.hub.version()).await;
+            request.parent = converted.map_err(anyhow::Error::msg)?;
+        }
+        let call = RecordedCall { reconciler, request: &request, effects, tools, limits, now: self.time.into(), seed };
         let mut take = call.replay(plugin, services, matching).await;
 
         let mut known = Secrets::default();

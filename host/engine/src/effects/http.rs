@@ -1,11 +1,17 @@
 //! Outgoing HTTP, under the `http` grant, which every redirect must pass too.
 
+mod clients;
+
+use std::sync::Arc;
+
 use bytes::Bytes;
+pub use clients::Clients;
 use http::{Method, Request, Response, StatusCode, header};
 use url::Url;
-use wasmop_cluster::fence;
+use wasmop_cluster::{Filter, fence};
 use wasmop_model::interface::Error;
-use wasmop_model::reconciler::UrlUse;
+use wasmop_model::reconciler::{NamespacedName, UrlUse};
+use wasmop_model::{Kind, Resource};
 use wasmop_sandbox::HttpError;
 
 use super::World;
@@ -47,11 +53,11 @@ impl World {
             if let Some(stand_ins) = &self.stand_ins {
                 return stand_ins.send(&method, &url, &body);
             }
+            let client = self.client(&url).await?;
             if !method.is_safe() {
                 self.turn.note_change_sent();
             }
-            let request =
-                self.client()?.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
+            let request = client.request(method.clone(), url.clone()).headers(headers.clone()).body(body.clone());
             let sent = fence::guard(request.send()).await.map_err(|closed| HttpError::Failed(closed.to_string()))?;
             let response = sent.map_err(failed)?;
             let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
@@ -86,15 +92,28 @@ impl World {
         Err(HttpError::Denied)
     }
 
-    fn client(&self) -> Result<&reqwest::Client, HttpError> {
-        let build = || {
-            reqwest::Client::builder()
-                .redirect(reqwest::redirect::Policy::none())
-                .dns_resolver(wasmop_registry::guard::Resolver)
-                .build()
-                .map_err(|error| error.to_string())
+    /// Chosen anew after each redirect, so that a client certificate goes only to the URLs of its grant.
+    async fn client(&self, url: &Url) -> Result<reqwest::Client, HttpError> {
+        let Some(name) = self.capabilities.permissions.tls_secret(url) else {
+            return self.capabilities.services.http.plain().map_err(HttpError::Failed);
         };
-        self.capabilities.services.http.get_or_init(build).as_ref().map_err(|cause| HttpError::Failed(cause.clone()))
+        let fault = match self.client_of_secret(name).await {
+            Ok(client) => return Ok(client),
+            Err(fault) => fault,
+        };
+        let NamespacedName { namespace, name } = name;
+        self.call.lock().http_refusal =
+            Some(format!("Secret {namespace}/{name}, which spec.permissions.httpTls names, {fault}"));
+        Err(HttpError::Failed("the Reconciler's certificates for this URL cannot be used".into()))
+    }
+
+    /// The Secret is watched like any that a call reads, but the plugin needs no grant for it and is told nothing of it.
+    async fn client_of_secret(&self, name: &NamespacedName) -> Result<reqwest::Client, String> {
+        let secrets = Arc::new(Resource::guess(&Kind::new("v1", "Secret")));
+        let filter = Filter { namespace: name.namespace.clone(), name: Some(name.name.clone()), ..Filter::default() };
+        let found = self.watched(&self.capabilities.home, &secrets, filter).await;
+        let secret = found.map_err(|error| format!("cannot be read: {}", error.message))?.pop();
+        self.capabilities.services.http.of_secret(&*secret.ok_or("does not exist")?)
     }
 
     async fn collect(&self, mut response: reqwest::Response) -> Result<Response<Bytes>, HttpError> {

@@ -106,7 +106,7 @@ impl World {
         Ok(objects)
     }
 
-    async fn watched(
+    pub(super) async fn watched(
         &self,
         connection: &Connection,
         resource: &Arc<Resource>,

@@ -139,6 +139,10 @@ impl Derivation<'_> {
             let place = scopes("pullSecret.namespace", [&secret.namespace])?;
             self.host.grant(&place, "", "secrets", std::slice::from_ref(&secret.name), &["get"]);
         }
+        for secret in self.spec.permissions.http_tls.iter().map(|grant| &grant.secret) {
+            let place = scopes("spec.permissions.httpTls", [&secret.namespace])?;
+            self.worker.grant(&place, "", "secrets", std::slice::from_ref(&secret.name), &["list", "watch"]);
+        }
         if let Some(account) = &self.spec.service_account {
             let place = scopes("spec.serviceAccount.namespace", [&account.namespace])?;
             self.host.grant(&place, "", "serviceaccounts", std::slice::from_ref(&account.name), &["impersonate"]);

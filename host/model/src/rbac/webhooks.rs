@@ -1,6 +1,6 @@
 //! The rights that serving webhooks takes.
 
-use super::needs::CLUSTER;
+use super::needs::{CLUSTER, CRD_GROUP, CRDS};
 use super::rights::Rights;
 use crate::admission::{Phase, configuration_name};
 
@@ -14,6 +14,16 @@ impl Rights {
     pub fn grant_certificate(&mut self, namespace: &str, installation: &str) {
         let verbs = ["get", "list", "watch", "create", "patch"];
         self.grant(&[Some(namespace.into())], "", "secrets", &[webhooks_name(installation)], &verbs);
+    }
+
+    /// To say that objects have been migrated, on each CRD that the host may upgrade.
+    pub fn grant_migration(&mut self) {
+        let crds =
+            self.iter().filter(|right| right.resource == CRDS && right.group == CRD_GROUP && right.verb == "patch");
+        let names: Vec<_> = crds.filter_map(|right| right.name.clone()).collect();
+        if !names.is_empty() {
+            self.grant(CLUSTER, CRD_GROUP, &format!("{CRDS}/status"), &names, &["patch"]);
+        }
     }
 
     /// A create is limited by name too, because it is made by an apply.

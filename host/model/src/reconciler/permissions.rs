@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 use wildmatch::WildMatch;
 
+use super::artifact::NamespacedName;
+use super::http_tls::HttpTls;
 use super::url_pattern::UrlPattern;
 use crate::json::is_default;
 use crate::{Resource, Via};
@@ -31,6 +33,9 @@ pub struct Permissions {
     /// URL globs for outgoing requests.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     http: Vec<UrlPattern>,
+    /// Further URLs for outgoing requests, each with the Secret that holds its CA or client certificate.
+    #[serde(rename = "httpTls", skip_serializing_if = "Vec::is_empty")]
+    pub http_tls: Vec<HttpTls>,
     /// URL globs for other API servers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     clusters: Vec<UrlPattern>,
@@ -192,9 +197,15 @@ impl Permissions {
         pairs.filter(|(group, resource)| *group != "*" && *resource != "*")
     }
 
+    /// The Secret of the first `httpTls` grant that covers the URL.
+    pub fn tls_secret(&self, url: &Url) -> Option<&NamespacedName> {
+        Some(&self.http_tls.iter().find(|grant| grant.url.matches(url))?.secret)
+    }
+
     pub fn check_url(&self, purpose: UrlUse, url: &Url) -> Result<(), String> {
         let (field, patterns) = match purpose {
             UrlUse::Sources => ("sources", &self.sources),
+            UrlUse::Http if self.tls_secret(url).is_some() => return Ok(()),
             UrlUse::Http => ("http", &self.http),
             UrlUse::Clusters => ("clusters", &self.clusters),
             UrlUse::Insecure => ("insecure", &self.insecure),

@@ -35,6 +35,11 @@ impl Target {
         Kind::new(&self.api_version, &self.kind)
     }
 
+    /// The same parents in another version of their kind.
+    pub fn in_version_of(&self, kind: &Kind) -> Self {
+        Self { api_version: kind.api_version.clone(), ..self.clone() }
+    }
+
     /// The kind whatever its version.
     pub fn qualified_kind(&self) -> String {
         format!("{}.{}", self.kind, self.kind().group())

@@ -13,6 +13,7 @@ use wasmop_sandbox::Plugin;
 
 use super::{Interrupt, Supervisor, unless};
 use crate::claims::Conflict;
+use crate::conversion;
 use crate::host::Host;
 use crate::plugins::{Plugins, Resolver, Serving, baseline};
 use crate::problem::Problem;
@@ -149,14 +150,17 @@ impl Supervisor {
         let Some(plugins) = plugins else { return self.stop().await };
         plugins.pin_tools(&self.checkpoint);
         let (new, canary) = (plugins.stable.clone(), plugins.canary(&self.checkpoint));
-        if let Some(Serving { mut controller, plugins: Plugins { stable: old, .. } }) = self.serving.take() {
+        if let Some(Serving { mut controller, plugins: earlier }) = self.serving.take() {
+            let old = &earlier.stable;
             if old.spec.target == new.spec.target && old.resource == new.resource {
                 controller.replace(new, canary);
                 self.serving = Some(Serving { controller, plugins });
                 return;
             }
             if !old.resource.kind.same_kind(&new.resource.kind) && self.may_release(&old.spec).await {
+                let _converter = conversion::keep_answering(&self.host, earlier.converting());
                 controller.retire().await;
+                self.release_crd(&old.spec, true).await;
             } else {
                 controller.stop().await;
             }
@@ -245,7 +249,7 @@ impl Supervisor {
 
     pub(super) fn resolver(&self) -> Resolver<'_> {
         let in_force = self.serving.as_ref().map(|serving| &serving.plugins);
-        Resolver { runtime: &self.host.runtime, name: &self.name, in_force, checkpoint: &self.checkpoint }
+        Resolver { host: &self.host, name: &self.name, in_force, checkpoint: &self.checkpoint }
     }
 
     pub(super) fn spec_in_force(&self) -> Option<Arc<Spec>> {

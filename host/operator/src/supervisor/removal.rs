@@ -1,23 +1,35 @@
 //! When a Reconciler is removed, its children stay and the host's finalizers come off its parents.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use wasmop_engine::SetupError;
+use wasmop_model::interface::Event;
 use wasmop_model::marks;
 use wasmop_model::reconciler::{ReconcilerMode, Spec};
 
 use super::Supervisor;
+use crate::conversion;
 use crate::source::Entry;
+use crate::status_store::MANAGER;
+
+const ATTEMPTS: u64 = 3;
+const LONGEST_RETRY_SECONDS: u64 = 60;
 
 impl Supervisor {
     pub(super) async fn remove(mut self, entry: &Entry) {
         let shutdown = self.host.shutdown.clone();
         let removal = async {
             self.webhooks.remove().await;
-            let is_released = match self.spec_in_force().or(entry.reconciler.spec.clone().ok()) {
-                Some(spec) => self.may_release(&spec).await && self.release_parents(&spec).await,
-                None => false,
-            };
+            self.crd_keeper.follow(&self.host, None);
+            let converting = self.serving.as_ref().and_then(|serving| serving.plugins.converting());
+            let _converter = conversion::keep_answering(&self.host, converting);
+            let mut is_released = false;
+            if let Some(spec) = self.spec_in_force().or(entry.reconciler.spec.clone().ok()) {
+                let has_served = self.may_release(&spec).await;
+                is_released = has_served && self.release_parents(&spec).await;
+                is_released &= self.release_crd(&spec, has_served).await;
+            }
             self.stop().await;
             // A report that stays has the next start try again. That of another host is not ours to delete.
             if is_released || !self.store.is_a_report() {
@@ -26,6 +38,30 @@ impl Supervisor {
             tracing::info!(reconciler = self.name, "reconciler removed");
         };
         shutdown.run_until_cancelled(removal).await;
+    }
+
+    /// False if the kind still depends on the Reconciler's webhook. One that its finalizer holds tries until it does not.
+    pub(super) async fn release_crd(&mut self, spec: &Spec, has_served: bool) -> bool {
+        let (kind, mut attempts) = (spec.target.kind(), 0);
+        while let Err(cause) = conversion::release(&self.host, &self.name, &kind, has_served).await {
+            let message = format!(
+                "{} still needs this Reconciler's conversion webhook, and cannot be read without it: {cause}",
+                kind.kind
+            );
+            tracing::error!(reconciler = self.name, cause = message, "its CRD cannot be released");
+            let stored = self.store.read().await.unwrap_or_default();
+            let is_held = stored["metadata"]["deletionTimestamp"].is_string();
+            attempts += 1;
+            if is_held && attempts == 1 {
+                let event = Event { warning: true, reason: "ConversionNeeded".into(), message };
+                self.host.runtime.connection.send_event(&stored, MANAGER, &event).await.ok();
+            }
+            if !is_held && attempts >= ATTEMPTS {
+                return false;
+            }
+            tokio::time::sleep(Duration::from_secs(attempts.min(LONGEST_RETRY_SECONDS))).await;
+        }
+        true
     }
 
     /// False if some parents may still have the host's finalizer.

@@ -102,6 +102,7 @@ impl Supervisor {
                     failure: None,
                     result: None,
                     missing_rights: None,
+                    migration: None,
                     stored,
                     entry,
                 };

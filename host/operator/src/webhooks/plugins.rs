@@ -9,6 +9,7 @@ use futures::future::OptionFuture;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use wasmop_cluster::Task;
+use wasmop_engine::conversion::Converter;
 use wasmop_engine::effects::Toolbox;
 use wasmop_engine::loader::Loaded;
 use wasmop_engine::{Described, SetupError, WebhookPlugin, metrics};
@@ -61,6 +62,12 @@ impl WebhookPlugins {
         let mut slots = self.0.subscribe();
         let found = slots.wait_for(|slots| revisions(slots).is_some()).await;
         found.ok().and_then(|slots| revisions(&slots)).unwrap_or_else(|| Err("the host is stopping".into()))
+    }
+
+    /// Ends at the first change after this call.
+    pub fn changed(&self) -> impl Future<Output = ()> + use<> {
+        let mut slots = self.0.subscribe();
+        async move { slots.changed().await.unwrap_or_default() }
     }
 
     /// Whether the Reconciler is suspended, observing or going. That holds before anything has been loaded.
@@ -255,12 +262,18 @@ impl Follower {
         let loaded =
             self.host.runtime.loader.plugin(&plugin).await.ok().filter(|loaded| loaded.digest == good.digest)?;
         let config = config.unwrap_or_else(|| spec.config.clone());
-        self.prepare(loaded, Arc::new(Spec { plugin, config, ..spec.clone() })).await.ok()
+        self.prepare_earlier(loaded, &Spec { plugin, config, ..spec.clone() }).await
     }
 
     /// Unless the spec would refuse that plugin.
     async fn reuse(&self, held: &WebhookPlugin, spec: &Spec) -> Option<Arc<WebhookPlugin>> {
-        self.prepare(held.plugin.loaded.clone(), Arc::new(spec.with_plugin_of(&held.spec)?)).await.ok()
+        self.prepare_earlier(held.plugin.loaded.clone(), &spec.with_plugin_of(&held.spec)?).await
+    }
+
+    /// It keeps its own version if `for` has moved to another with a plugin that was refused.
+    async fn prepare_earlier(&self, loaded: Loaded<Plugin>, spec: &Spec) -> Option<Arc<WebhookPlugin>> {
+        let spec = Converter::with_own_hub(&loaded.component, spec, &self.host.runtime.services).await;
+        self.prepare(loaded, Arc::new(spec)).await.ok()
     }
 
     async fn prepare(&self, loaded: Loaded<Plugin>, spec: Arc<Spec>) -> Result<Arc<WebhookPlugin>, SetupError> {

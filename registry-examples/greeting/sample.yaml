@@ -1,0 +1,6 @@
+apiVersion: examples.wasmop.dev/v1alpha1
+kind: Greeting
+metadata:
+  name: ada
+spec:
+  name: Ada Lovelace
