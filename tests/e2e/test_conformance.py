@@ -350,7 +350,9 @@ def hello_with_webhooks(testbed, api, component, group, name, namespace):
     eventually(lambda: not configurations(api, name), "the webhooks' removal")
 
 
-def test_objects_are_defaulted_and_validated(api, cluster, hello_with_webhooks, namespace):
+def test_objects_are_defaulted_validated_and_converted(
+    api, cluster, hello_with_webhooks, namespace
+):
     hello, user = hello_with_webhooks, cluster.admin.user
 
     code, text = attempt(api, hello(size=11))
@@ -362,6 +364,14 @@ def test_objects_are_defaulted_and_validated(api, cluster, hello_with_webhooks, 
     # No field of the metadata, and no 64-bit integer, is lost on the way through the spec's type.
     created = api.create(hello(size=0, big=BIG[0], annotations={"keep": TEXT}))
     assert created["spec"] == {"size": 0, "big": BIG[0], "text": "Grüße"}
+    old = api.refresh(hello("v1alpha1"))
+    assert old["spec"] == {"replicas": 0, "text": "Grüße"}
+
+    applied = json.dumps(hello("v1alpha1", replicas=1))
+    done = cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", stdin=applied)
+    assert f'["UPDATE","{user}",false,0]' in done.stderr and "use v1" in done.stderr
+    assert api.refresh(created)["spec"] == {"size": 1, "big": BIG[0], "text": "Grüße"}
+
     with pytest.raises(ApiError, match="世界"):
         api.delete(created)
     api.patch(created, {"metadata": {"annotations": {"keep": None}}})

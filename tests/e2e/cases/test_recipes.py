@@ -18,7 +18,7 @@ def test_the_recipes_pass_their_cases(testbed):
 
 def test_each_block_of_the_page_comes_from_a_tested_file():
     paths = [*PROJECT.glob("src/*.rs"), PROJECT / "reconciler.yaml"]
-    files = [path.read_text() for path in paths]
+    files = [path.read_text() for path in [*paths, ROOT / "plugins/greeting/src/lib.rs"]]
     page = (ROOT / "docs/recipes.md").read_text()
     blocks = re.findall(r"```(rust|yaml)\n(.*?)```", page, re.DOTALL)
     assert blocks
