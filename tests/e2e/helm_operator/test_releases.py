@@ -6,6 +6,7 @@ import json
 import pytest
 
 from helm_operator.project import Project
+from loss.holding import run_remedy, wait_held
 from testbed import condition, consistently, eventually, manifest
 
 FINALIZER = "helm.sdk.operatorframework.io/uninstall-release"
@@ -145,6 +146,8 @@ def test_a_release_of_operator_sdk_is_taken_over_in_place_and_no_other_object_is
         assert (new.get("spec"), new.get("data")) == (old.get("spec"), old.get("data"))
     assert not [job for job in jobs_made(cluster, start, namespace) if job.startswith("a-")]
 
+    # No host saw the deletion, which may have been meant to leave the ClusterRole.
+    run_remedy(cluster, wait_held(api, deleted, "CascadeUnknown"))
     api.wait_gone(deleted)
     assert api.find(*CLUSTER_ROLE, f"{namespace}-b") is None
     failure = api.wait_condition(clashing, "False", "InstallError")
