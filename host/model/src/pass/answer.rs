@@ -53,7 +53,9 @@ impl Answer {
                 let options: ObjectOptions = options::parse(&object.options).unwrap_or_default();
                 (name_of(&json::parse(&object.manifest).unwrap_or_default(), family), options.cluster)
             });
-            Self { names: names.collect(), ..refusal.into() }
+            // With its memo, the plugin can tell which of its steps was refused.
+            let options = options::parse(&response.options).unwrap_or_default();
+            Self { names: names.collect(), options, ..refusal.into() }
         })
     }
 
