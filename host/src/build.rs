@@ -18,7 +18,7 @@ pub struct Arguments {
     /// Where to write the component [default: plugin.wasm in DIR, or beside MODULE]
     #[arg(short, long, value_name = "FILE", value_parser = super::output::file)]
     output: Option<PathBuf>,
-    /// Pack the files of DIR with this plugin [default with watches.yaml: helm or ansible, in plugins/ beside wasmop]
+    /// Pack the files of DIR with this plugin [default with watches.yaml: helm-operator or ansible, in plugins/ beside wasmop]
     #[arg(long, value_name = "FILE|REF")]
     plugin: Option<String>,
     #[command(flatten)]

@@ -92,5 +92,5 @@ def test_a_binary_by_itself_says_where_the_plugin_belongs_and_takes_it_from_a_fl
 ):
     shutil.copy(author.wasmop, tmp_path)
     done = author.shell("./wasmop new a --lang helm && ./wasmop build a", tmp_path, check=False)
-    assert f"put it at {tmp_path}/plugins/helm.wasm" in done.stderr
-    author.shell(f"./wasmop build a --plugin {DIST}/plugins/helm.wasm", tmp_path)
+    assert f"put it at {tmp_path}/plugins/helm-operator.wasm" in done.stderr
+    author.shell(f"./wasmop build a --plugin {DIST}/plugins/helm-operator.wasm", tmp_path)

@@ -10,12 +10,9 @@ BIN = os.environ.get("WASMOP_TEST_BIN", str(DIST))
 SEARCH_PATH = os.pathsep.join([BIN, str(ROOT / ".toolchain" / "bin"), os.environ["PATH"]])
 
 
-def plugin(name: str, *folders: str) -> Path:
-    """The built component of a bundled plugin, a test plugin or a tool.
-
-    `helm` is both, and means the tool unless `folders` is "plugins".
-    """
-    for folder in folders or ("tools", "plugins", "test-plugins"):
+def plugin(name: str) -> Path:
+    """The built component of a bundled plugin, a test plugin or a tool."""
+    for folder in ("plugins", "test-plugins", "tools"):
         path = DIST / folder / f"{name}.wasm"
         if path.exists():
             return path

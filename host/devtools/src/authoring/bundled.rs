@@ -60,7 +60,7 @@ fn plugin_name(watches: &Path) -> Result<&'static str, Error> {
     let entries: Vec<&Value> = documents.iter().flat_map(json::items).collect();
     let any_has = |key: &str| entries.iter().any(|entry| !entry[key].is_null());
     match (any_has("chart"), any_has("role") || any_has("playbook")) {
-        (true, false) => Ok("helm"),
+        (true, false) => Ok("helm-operator"),
         (false, true) => Ok("ansible"),
         (true, true) => Err(Error::unfit(watches, "it has both charts and roles or playbooks; make a project of each")),
         (false, false) => Err(Error::unfit(
