@@ -34,7 +34,8 @@ pub(crate) fn carry_over(original: &Value, before: &Value, after: &Value) -> Val
 
 /// For each item of `after`, the item of `before` that it was. Items may have moved, and one of another name is new.
 fn origins(before: &[Value], after: &[Value]) -> Vec<Option<usize>> {
-    let tests: [&dyn Fn(&Value, &Value) -> bool; 4] = [
+    type Test<'a> = &'a dyn Fn(&Value, &Value) -> bool;
+    let tests: [Test; 4] = [
         &|old, new| old == new,
         &|old, new| !old["name"].is_null() && old["name"] == new["name"],
         &|old, new| old["name"].is_null() && shares_a_field(old, new),

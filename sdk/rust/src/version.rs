@@ -106,7 +106,7 @@ where
     To: Serialize + 'static,
 {
     Box::new(move |key, value| {
-        let input = typed(key, value).or_else(|_| typed(key, &completed(value, &structural::<From>())))?;
+        let input = typed(key, value).or_else(|_| typed(key, completed(value, &structural::<From>())))?;
         let mut nulls = Vec::new();
         null_keys(value, &mut nulls);
         Ok(edits::without_nulls(&serde_json::to_value(convert(input)?)?, &nulls))
