@@ -15,7 +15,7 @@ impl Function for Names {
         if is_old {
             let name = spec.remove("name").unwrap_or_default();
             let mut words: Vec<_> = json::text(&name).split_whitespace().collect();
-            spec.insert("last".into(), words.pop().into());
+            spec.insert("last".into(), words.pop().unwrap_or_default().into());
             spec.insert("first".into(), words.join(" ").into());
         } else if api_version == "a.test/old" {
             let mut part = |key| spec.remove(key).unwrap_or("".into()).as_str().map(str::to_owned).ok_or("no text");
