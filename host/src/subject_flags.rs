@@ -58,6 +58,14 @@ impl<'a> Subjects<'a> {
         Ok(Self { flags, host, loader, file, project, reconcilers, loaded: HashMap::new() })
     }
 
+    /// What to ask `get` for, to have each Reconciler that the flags allow.
+    pub fn choices(&self) -> Vec<Option<String>> {
+        if self.reconcilers.is_empty() || self.flags.reconciler.is_some() {
+            return vec![None];
+        }
+        self.reconcilers.iter().map(|reconciler| Some(reconciler.name.clone())).collect()
+    }
+
     /// `named` is the Reconciler that a case names.
     pub async fn get(&mut self, named: Option<&str>) -> anyhow::Result<&Subject> {
         let reconciler = self.choose(named.or(self.flags.reconciler.as_deref()))?;

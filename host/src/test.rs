@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use console::style;
+use wasmop_devtools::cases::samples;
 use wasmop_devtools::cases::suite::{Suite, TestFile};
 use wasmop_model::message::printable;
 
@@ -49,8 +50,21 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         if subjects.reconcilers.len() <= 1 {
             subjects.get(None).await.with_context(cannot_test)?;
         }
-        for file in &suite.files {
-            let (count, verdict, details) = match check(file, &mut subjects, update).await {
+        let mut has_tested = !suite.files.is_empty();
+        for file in suite.files.iter().chain(&suite.samples) {
+            let checked = if suite.samples.is_empty() {
+                check(file, &mut subjects, update).await
+            } else {
+                match check_sample(file, &mut subjects).await {
+                    Ok(false) => {
+                        say(format!("skipped {}: it holds no object of a watched kind\n", file.display()));
+                        continue;
+                    }
+                    checked => checked.map(|_| None),
+                }
+            };
+            has_tested = true;
+            let (count, verdict, details) = match checked {
                 Ok(None) => (&mut passed, style("ok     ").green(), String::new()),
                 Ok(Some(report)) if update => (&mut updated, style("updated").yellow(), report),
                 Ok(Some(report)) => (&mut failed, style("FAILED ").red(), report),
@@ -60,6 +74,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             let details: String = details.lines().map(|line| format!("    {line}\n")).collect();
             say(format!("{verdict} {}\n{details}", file.display()));
         }
+        ensure!(has_tested, "{}: there is no case, and no sample of a watched kind; write one", path.display());
     }
     let updated = if update { format!(", {updated} updated") } else { String::new() };
     say(format!("{passed} passed{updated}, {failed} failed\n"));
@@ -71,4 +86,14 @@ async fn check(path: &Path, subjects: &mut Subjects<'_>, update: bool) -> anyhow
     let has_choice = subjects.reconcilers.len() > 1;
     let subject = subjects.get(file.reconciler(has_choice)).await?;
     file.check(subject, update).await
+}
+
+/// False if no Reconciler has a parent in the file.
+async fn check_sample(path: &Path, subjects: &mut Subjects<'_>) -> anyhow::Result<bool> {
+    let objects = wasmop_files::read_objects(path)?;
+    let mut has_parent = false;
+    for name in subjects.choices() {
+        has_parent |= samples::check(subjects.get(name.as_deref()).await?, &objects).await?;
+    }
+    Ok(has_parent)
 }

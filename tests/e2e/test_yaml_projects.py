@@ -42,6 +42,23 @@ def test_a_case_that_compares_only_objects_still_fails_with_the_plugin(author, t
     assert done.returncode == 1 and "stop here" in done.stdout
 
 
+def test_a_project_with_no_case_is_tested_on_its_samples(author, tmp_path):
+    author.shell("wasmop new shop --lang helm && rm -r shop/cases shop/reconciler.yaml", tmp_path)
+    project = tmp_path / "shop"
+    samples = project / "config" / "samples"
+    samples.mkdir(parents=True)
+    (samples / "kustomization.yaml").write_text("resources: [sample.yaml]")
+    (samples / "other.yaml").write_text("{apiVersion: v1, kind: Secret, metadata: {name: a}}")
+    done = author.shell("wasmop test", project, check=False)
+    assert done.returncode == 1 and "no sample of a watched kind" in done.stderr
+
+    shutil.move(project / "sample.yaml", samples)
+    assert "1 passed, 0 failed" in author.shell("wasmop test", project).stdout
+    (project / "chart/templates/stop.yaml").write_text('{{ fail "stop here" }}')
+    done = author.shell("wasmop test", project, check=False)
+    assert done.returncode == 1 and "stop here" in done.stdout
+
+
 def test_a_project_with_two_kinds_and_no_reconciler(author, tmp_path):
     author.shell("wasmop new shop --lang helm && rm shop/reconciler.yaml", tmp_path)
     project = tmp_path / "shop"

@@ -8,6 +8,7 @@ mod first_call;
 mod only;
 mod outcome;
 mod rewrite;
+pub mod samples;
 mod scene;
 mod simulation;
 mod state;

@@ -12,7 +12,7 @@ use super::case::Case;
 use super::first_call::first_call;
 use super::outcome::Failure;
 use super::subject::Subject;
-use super::{only, rewrite, steps};
+use super::{only, rewrite, samples, steps};
 use crate::authoring::bundled;
 use crate::recording;
 use crate::recording::Recording;
@@ -23,6 +23,8 @@ pub const RECONCILER: &str = "reconciler.yaml";
 /// The cases in one place.
 pub struct Suite {
     pub files: Vec<PathBuf>,
+    /// Empty unless the place is a project in YAML with no case.
+    pub samples: Vec<PathBuf>,
     /// The Reconciler that is beside them, or one folder up.
     pub reconciler: Option<PathBuf>,
     /// The project in YAML that they are in.
@@ -41,15 +43,20 @@ impl Suite {
             wasmop_files::read_objects(file)
                 .is_ok_and(|read| read.iter().any(|one| Case::is_one(one) || Recording::is_one(one)))
         };
+        if is_project && !files.iter().any(holds_a_case) {
+            files.clear();
+        }
+        let samples =
+            if files.is_empty() && bundled::is_yaml_project(path) { samples::find(path)? } else { Vec::new() };
         ensure!(
-            if is_project { files.iter().any(holds_a_case) } else { !files.is_empty() },
+            !files.is_empty() || !samples.is_empty(),
             "{}: there is no case; write one as {}",
             place.display(),
             if is_project { place.join(FOLDER) } else { place.clone() }.join("NAME.yaml").display()
         );
 
         let folder = if place.is_dir() { &place } else { place.parent().unwrap_or(&place) };
-        Ok(Self { files, reconciler: reconciler_near(folder), project: project_near(folder) })
+        Ok(Self { files, samples, reconciler: reconciler_near(folder), project: project_near(folder) })
     }
 }
 
