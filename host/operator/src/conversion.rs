@@ -30,9 +30,19 @@ pub fn keep_answering(host: &Host, setup: Option<&Arc<Setup>>) -> Option<Arc<Con
 
 /// Leaves a kind that the Reconciler has converted with only its storage version, and every object in that, so that
 /// nothing depends on the webhook any more. Unless the host `has_served` it, the webhook must lead to this host.
-pub async fn release(host: &Host, reconciler: &str, kind: &Kind, has_served: bool) -> Result<(), String> {
+pub async fn release(
+    host: &Host,
+    reconciler: &str,
+    kind: &Kind,
+    has_served: bool,
+    converts: bool,
+) -> Result<(), String> {
     let connection = &host.runtime.connection;
-    let read = async || converted_crd(host, reconciler, kind).await.map_err(|error| error.to_string());
+    let read = async || match converted_crd(host, reconciler, kind).await {
+        // A host that may not read it has not given it a webhook, unless its rights were deleted first.
+        Err(error) if error.code() == 403 && !converts => Ok(None),
+        answer => answer.map_err(migration::explain),
+    };
     let Some(live) = read().await? else { return Ok(()) };
     if !has_served && !webhook::leads_here(host, &live).await {
         return Ok(());
@@ -59,9 +69,6 @@ async fn converted_crd(host: &Host, reconciler: &str, kind: &Kind) -> Result<Opt
         return Ok(None);
     };
     let name = format!("{}.{}", resource.plural, kind.group());
-    match connection.get(Address::new(&crd::resource(), "", &name)).await {
-        // A host that may not read it has not given it a webhook.
-        Err(error) if error.code() == 403 => Ok(None),
-        answer => Ok(answer?.filter(|live| converted_by(live).is_some_and(|(name, _)| name == reconciler))),
-    }
+    let live = connection.get(Address::new(&crd::resource(), "", &name)).await?;
+    Ok(live.filter(|live| converted_by(live).is_some_and(|(name, _)| name == reconciler)))
 }

@@ -8,6 +8,7 @@ import ssl
 import urllib.request
 
 import pytest
+import yaml
 
 from engine.manifests import OPEN, crd, version
 from engine.observing import wait_value
@@ -120,8 +121,18 @@ def test_a_greeting_from_its_first_version_to_its_removal(
     assert eventually(lambda: spec("v1alpha1", "ada")) == {"name": "Ada  Lovelace"}
     now = api.refresh(child)
     assert (now["metadata"]["uid"], now["data"]) == (child["metadata"]["uid"], child["data"])
-    api.delete(new)
+
+    # `kubectl delete -f` takes the rights first. The CRD is released once they are back.
+    flags = ["--only-reconcilers", "--webhooks", "--config", "-"]
+    *rights, _ = yaml.safe_load_all(installation.print(*flags, stdin=json.dumps(new)))
+    for each in [*rights, new]:
+        api.delete(each)
+    host.wait_log("its CRD cannot be released")
+    assert spec("v1alpha1", "ada") == {"name": "Ada  Lovelace"}
+    for each in rights:
+        api.apply(each)
     api.wait_gone(new)
+    assert versions(api.refresh(definition)) == ["v1"]
 
 
 def review(url, ca_bundle, objects, api_version):

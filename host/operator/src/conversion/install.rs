@@ -58,7 +58,9 @@ pub async fn install_crd(
     let is_ours = converted_by(&live).is_some_and(|(name, _)| name == reconciler);
     if !is_ours && (!converts || has_webhook(&live) || versions.len() < 2) {
         if converts && has_webhook(&live) && converted_by(&live).is_none() {
-            lacks.push("wasmop's conversion webhook in place of its own".into());
+            lacks.push(
+                "wasmop's conversion webhook in place of its own (docs/versions.md says how to take over)".into(),
+            );
         }
         return Ok(lacks);
     }

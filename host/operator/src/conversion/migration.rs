@@ -108,7 +108,7 @@ async fn write_each(
     first.map_or(Ok(count), |first| Err(format!("{failed} of {count} objects cannot be written, such as {first}")))
 }
 
-fn explain(error: ApiError) -> String {
+pub fn explain(error: ApiError) -> String {
     match error.code() {
         403 => format!(
             "{error}; apply the rules that `wasmop install --webhooks` prints for a Reconciler with no for.namespaces"

@@ -158,9 +158,9 @@ impl Supervisor {
                 return;
             }
             if !old.resource.kind.same_kind(&new.resource.kind) && self.may_release(&old.spec).await {
-                let _converter = conversion::keep_answering(&self.host, earlier.converting());
+                let converter = conversion::keep_answering(&self.host, earlier.converting());
                 controller.retire().await;
-                self.release_crd(&old.spec, true).await;
+                self.release_crd(&old.spec, true, converter.is_some()).await;
             } else {
                 controller.stop().await;
             }

@@ -23,12 +23,15 @@ impl Supervisor {
             self.webhooks.remove().await;
             self.crd_keeper.follow(&self.host, None);
             let converting = self.serving.as_ref().and_then(|serving| serving.plugins.converting());
-            let _converter = conversion::keep_answering(&self.host, converting);
+            let converter = conversion::keep_answering(&self.host, converting);
+            // A process that starts during the removal has only the status to go by.
+            let stored = self.store.read().await.unwrap_or_default();
+            let converts = converter.is_some() || stored["status"]["plugin"]["converts"] == true;
             let mut is_released = false;
             if let Some(spec) = self.spec_in_force().or(entry.reconciler.spec.clone().ok()) {
                 let has_served = self.may_release(&spec).await;
                 is_released = has_served && self.release_parents(&spec).await;
-                is_released &= self.release_crd(&spec, has_served).await;
+                is_released &= self.release_crd(&spec, has_served, converts).await;
             }
             self.stop().await;
             // A report that stays has the next start try again. That of another host is not ours to delete.
@@ -41,11 +44,11 @@ impl Supervisor {
     }
 
     /// False if the kind still depends on the Reconciler's webhook. One that its finalizer holds tries until it does not.
-    pub(super) async fn release_crd(&mut self, spec: &Spec, has_served: bool) -> bool {
+    pub(super) async fn release_crd(&mut self, spec: &Spec, has_served: bool, converts: bool) -> bool {
         let (kind, mut attempts) = (spec.target.kind(), 0);
-        while let Err(cause) = conversion::release(&self.host, &self.name, &kind, has_served).await {
+        while let Err(cause) = conversion::release(&self.host, &self.name, &kind, has_served, converts).await {
             let message = format!(
-                "{} still needs this Reconciler's conversion webhook, and cannot be read without it: {cause}",
+                "{} still needs this Reconciler's conversion webhook, and cannot be read without it: {cause} (docs/versions.md)",
                 kind.kind
             );
             tracing::error!(reconciler = self.name, cause = message, "its CRD cannot be released");
