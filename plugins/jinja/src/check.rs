@@ -78,6 +78,13 @@ impl Report {
                 match (short_name(name), text(1), keyword("api_version"), keyword("kind")) {
                     ("template", Some(file), ..) => self.templates.push(file.to_owned()),
                     ("password", Some(term), ..) => lookups::check_password_file(term)?,
+                    ("password", None, ..) => {
+                        let term = used.positional.get(1).and_then(|term| term.as_ref()?.as_str());
+                        let start = term.and_then(|term| term.split('{').next()).unwrap_or_default().trim();
+                        if !"/dev/null".starts_with(start) {
+                            lookups::check_password_file(start)?;
+                        }
+                    }
                     ("k8s", _, None, Some(Some(kind))) => self.kinds.push(("v1".to_owned(), kind.to_string())),
                     ("k8s", _, Some(Some(version)), Some(Some(kind))) => {
                         self.kinds.push((version.to_string(), kind.to_string()))

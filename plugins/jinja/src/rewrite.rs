@@ -20,7 +20,8 @@ pub(crate) enum Role {
     Include,
 }
 
-/// One use of something that may not exist. An argument is `None` unless it is written out.
+/// One use of something that may not exist. An argument is `None` unless it is written out. If only its start is,
+/// `{{ }}` stands for the rest.
 pub(crate) struct Use {
     pub role: Role,
     pub name: String,
@@ -323,12 +324,24 @@ impl Rewritten {
             Use { role, name: name.to_owned(), line: self.line(span), positional: Vec::new(), keywords: Vec::new() };
         for argument in arguments {
             match argument {
-                CallArg::Pos(value) => used.positional.push(constant(value)),
+                CallArg::Pos(value) => {
+                    let partly = || Some(Value::from(format!("{}{{{{ }}}}", leading_text(value)?)));
+                    used.positional.push(constant(value).or_else(partly));
+                }
                 CallArg::Kwarg(name, value) => used.keywords.push(((*name).to_owned(), constant(value))),
                 CallArg::PosSplat(_) | CallArg::KwargSplat(_) => break,
             }
         }
         self.uses.push(used);
+    }
+}
+
+/// What a concatenation is known to start with.
+fn leading_text<'a>(expression: &'a Expr) -> Option<&'a str> {
+    match expression {
+        Expr::Const(constant) => constant.value.as_str(),
+        Expr::BinOp(joined) if matches!(joined.op, BinOpKind::Add | BinOpKind::Concat) => leading_text(&joined.left),
+        _ => None,
     }
 }
 

@@ -10,6 +10,8 @@ use indexmap::IndexMap;
 use minijinja::Value;
 
 use crate::error::{Error, Result, fail};
+use crate::manifest::refuse_as_text;
+use crate::python::print::to_text;
 use crate::python::types::MAX_DEPTH;
 
 /// Aliases may add this many nodes, so that a few lines cannot fill the memory.
@@ -93,14 +95,22 @@ pub fn load_all(text: &str) -> Result<Vec<Node>> {
         Ok((event, span)) => Ok((event, span.start.line())),
         Err(error) => Err(Error::new(format!("invalid YAML: {}", error.info())).at(error.marker().line())),
     });
-    let mut reader = Reader { events: &mut events, anchors: BTreeMap::new(), aliased: 0 };
-    reader.nodes(0, false)
+    let mut reader = Reader { events: &mut events, anchors: BTreeMap::new(), aliased: 0, respelled: Vec::new() };
+    let documents = reader.nodes(0, false)?;
+    if !reader.respelled.is_empty() {
+        for document in &documents {
+            refuse_as_text(&reader.respelled, document, None, &[])?;
+        }
+    }
+    Ok(documents)
 }
 
 struct Reader<'a, 'text> {
     events: &'a mut dyn Iterator<Item = Result<(Event<'text>, usize)>>,
     anchors: BTreeMap<usize, Node>,
     aliased: usize,
+    /// The numbers that print otherwise than they are written.
+    respelled: Vec<Node>,
 }
 
 impl Reader<'_, '_> {
@@ -114,6 +124,12 @@ impl Reader<'_, '_> {
             let content = self.content(&event, depth, literal);
             if let Some(content) = content.map_err(|error| Error { line: error.line.or(Some(line)), ..error })? {
                 let node = Node { line, content };
+                if let (Event::Scalar { value: written, .. }, Content::Scalar(value)) = (&event, &node.content)
+                    && value.is_number()
+                    && to_text(value)? != **written
+                {
+                    self.respelled.push(node.clone());
+                }
                 if let Some(anchor) = event.anchor_id() {
                     self.anchors.insert(anchor, node.clone());
                 }
