@@ -78,8 +78,12 @@ pub fn is_built_in(api_version: &str) -> bool {
 
 /// Whether a label, annotation or finalizer is one that the host writes.
 pub fn is_mark(key: &str) -> bool {
-    let domain = key.split('/').next().unwrap_or_default();
-    (domain == "wasmop.dev" || domain.ends_with(".wasmop.dev")) && key != "wasmop.dev/reconcile-now"
+    let (domain, name) = key.split_once('/').unwrap_or_default();
+    match domain.strip_suffix("wasmop.dev") {
+        Some("") => !matches!(name, "paused" | "action" | "reconcile-now"),
+        Some(part) => matches!(part, "cleanup." | "created." | "finalize." | "patch." | "record." | "witness."),
+        None => false,
+    }
 }
 
 pub fn hash(value: impl Hash) -> u64 {

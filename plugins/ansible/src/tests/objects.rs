@@ -148,3 +148,13 @@ fn the_status_of_another_object_is_patched() {
 ";
     assert_eq!(role(tasks).given(config_map("theirs", json!({}))).settle(), ["patch theirs", "create after"]);
 }
+
+#[test]
+fn only_the_annotations_that_the_host_writes_are_left_out() {
+    let annotations = json!({"wasmop.dev/paused": "true", "reloader.wasmop.dev/auto": "true"});
+    let mut given = annotations.clone();
+    given["record.wasmop.dev/thing"] = "copied".into();
+    let task = "- k8s: {kind: ConfigMap, name: map, definition: {metadata: {annotations: '{{ given }}'}}}";
+    let mut operator = role(&task.replace("'{{ given }}'", &given.to_string())).settled();
+    assert_eq!(operator.get("map")["metadata"]["annotations"], annotations);
+}
