@@ -71,22 +71,28 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     if let Some(refusal) = outcome.refusal {
         bail!("{id} is refused: {refusal}");
     }
+    let returned_nothing = outcome.objects.is_empty();
+    let made = outcome.objects.into_iter().filter(|returned| returned.makes_a_child());
+    let made: Vec<_> = made.map(|returned| returned.object).collect();
     if let Some(failure) = outcome.failure {
+        // A plugin that answers in parts may fail after the first.
+        if !made.is_empty() {
+            arguments.output.print_objects(&made)?;
+        }
         bail!("{id}: {}", failure.message);
     }
     for event in outcome.events.iter().filter(|event| event.severity == Severity::Warning) {
         tracing::warn!("{}: {}", printable(&event.reason), printable(&event.message));
     }
     // A plugin that writes its own status says there why it returns nothing.
-    if outcome.objects.is_empty() {
+    if returned_nothing {
         let conditions = outcome.status.iter().filter_map(|status| status.get("conditions")).flat_map(json::items);
         let causes: Vec<_> = conditions
             .map(|condition| format!("; {}: {}", json::text(&condition["type"]), json::text(&condition["message"])))
             .collect();
         tracing::warn!("the plugin returned no objects{}", printable(&causes.concat()));
     }
-    let made = outcome.objects.into_iter().filter(|returned| returned.makes_a_child());
-    arguments.output.print_objects(&made.map(|returned| returned.object).collect::<Vec<_>>())
+    arguments.output.print_objects(&made)
 }
 
 /// The current folder's, or else that of the project which the first file is in.

@@ -17,6 +17,7 @@ mod subject;
 pub mod suite;
 mod versions;
 mod waiting;
+mod whole_answer;
 
 pub use case::Case;
 pub use first_call::first_call;

@@ -148,3 +148,30 @@ def test_a_refused_write_fails_its_own_task_and_nothing_after_it_is_written(
     state = json.loads(file.read_text())["steps"][0]["expect"]
     assert state["writes"] == ["create ConfigMap default/first"]
     assert 'task "second"' in condition(state, "Failure")["message"]
+
+
+def test_render_shows_the_objects_of_every_pass_and_why_there_are_no_more(testbed, tmp_path):
+    def made(name, **keywords):
+        definition = {"data": {"after": "{{ last.result.metadata.name | default('') }}"}}
+        arguments = {"kind": "ConfigMap", "name": name, "definition": definition}
+        return {"k8s": arguments, "register": "last", **keywords}
+
+    def render(**spec):
+        parent = json.dumps(manifest("example.com/v1", "Thing", "a", spec=spec))
+        done = testbed.wasmop("render", "-f", "-", stdin=parent, cwd=tmp_path, check=False)
+        return [each["data"]["after"] for each in yaml.safe_load_all(done.stdout)], done
+
+    pause = {"pause": {"seconds": 9}, "when": "waits is defined"}
+    tasks = [made("a"), made("b"), pause, {"fail": {}, "when": "fails is defined"}, made("c")]
+    watch = {"group": "example.com", "version": "v1", "kind": "Thing", "playbook": "play.yml"}
+    (tmp_path / "watches.yaml").write_text(json.dumps([watch]))
+    (tmp_path / "play.yml").write_text(json.dumps([{"hosts": "localhost", "tasks": tasks}]))
+
+    shown, done = render()
+    assert (shown, done.returncode) == (["", "a", "b"], 0)
+    shown, done = render(waits=True)
+    assert (shown, done.returncode) == (["", "a"], 0)
+    assert 'task "pause"' in done.stderr
+    shown, done = render(fails=True)
+    assert (shown, done.returncode) == (["", "a"], 1)
+    assert 'task "fail"' in done.stderr

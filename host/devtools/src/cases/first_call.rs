@@ -17,7 +17,7 @@ use super::case::Case;
 use super::outcome::Outcome;
 use super::simulation::{Pass, Simulation};
 use super::subject::Subject;
-use super::waiting;
+use super::{waiting, whole_answer};
 
 /// Enough for the host to find that a plugin returns a new name on every call.
 const FURTHER_PASSES: usize = 20;
@@ -35,7 +35,8 @@ pub async fn first_call(subject: &Subject, case: &Case) -> anyhow::Result<Outcom
 
 async fn first_answer(mut simulation: Simulation) -> anyhow::Result<Outcome> {
     let family = Family::new(&simulation.engine.setup.name, &simulation.live_parent().await);
-    let Pass { mut finished, traffic, .. } = simulation.pass(false).await.context("the parent has gone")?;
+    let Pass { finished, traffic, .. } = simulation.pass(false).await.context("the parent has gone")?;
+    let (mut finished, earlier) = whole_answer::follow(&mut simulation, finished).await;
 
     let (answer, desired) = match finished.superseded.take().or(finished.result.clone()) {
         Some(CallResult { answer, desired: Some(desired) }) => {
@@ -50,7 +51,8 @@ async fn first_answer(mut simulation: Simulation) -> anyhow::Result<Outcome> {
         }
         _ => (finished.verdict.clone().context("the plugin is not called")?.into(), Desired::default()),
     };
-    let mut outcome = Outcome::new(answer, desired.wanted, &family, &finished.world.secrets.lock());
+    let wanted = whole_answer::joined(earlier, desired.wanted);
+    let mut outcome = Outcome::new(answer, wanted, &family, &finished.world.secrets.lock());
     if let Some(first) = traffic.into_iter().next() {
         outcome.requests = first.sent;
         outcome.missed = first.missed;
