@@ -3,7 +3,7 @@
 import json
 import re
 
-from engine.manifests import OPEN, crd, deployment, get, pod_spec, version
+from engine.manifests import OPEN, crd, deployment, get, pod_spec, secret, version
 from engine.observing import finalizers, marks, wait_data, wait_value
 from loss.holding import run_remedy, wait_held
 from previews import config_file
@@ -142,6 +142,60 @@ def test_of_two_parents_the_first_keeps_a_field_and_the_other_reports_it(
     api.wait_gone(second)
     assert api.refresh(theirs)["data"] == {"both": "old"}
     assert api.refresh(pool)["spec"] == {"size": 0}
+
+
+def test_withdrawing_keeps_what_others_have_put_inside_our_fields(testbed, api, group, namespace):
+    def containers(*items):
+        return {"template": {"spec": {"containers": list(items)}}}
+
+    api.create(crd(group, "Pool", version(spec=OPEN)))
+    pool = api.create(manifest(f"{group}/v1", "Pool", "pool", namespace, spec={"size": 2}))
+    edited, applied = (api.apply(deployment(name, namespace)) for name in ("edited", "applied"))
+    grants = {"patch": [rule("apps", "deployments"), rule(group, "pools")]}
+    things = Scripted(testbed, group, permissions=grants).serve()
+    sidecar, theirs = {"name": "side", "image": "side:1"}, {"workingDir": "/theirs"}
+    ours = containers(
+        {"name": "main", "env": [{"name": "A", "value": "1"}]},
+        sidecar,
+        {"name": "untouched", "image": "side:1"},
+    )
+    objects = [patch(each, spec=ours) for each in (edited, applied)]
+    parent = things.converge(namespace, objects=[*objects, patch(pool, spec={"zone": {"a": 1}})])
+    where = "/spec/template/spec/containers/1/workingDir"
+    api.patch(edited, [{"op": "add", "path": where, "value": "/theirs"}])
+    fields = patch(applied, spec=containers({"name": "side", **theirs}))["manifest"]
+    api.apply(fields | {"metadata": {"name": "applied", "namespace": namespace}}, manager="other")
+    api.patch(pool, {"spec": {"zone": {"b": 2}}})
+
+    api.delete(parent)
+    api.wait_gone(parent)
+    assert api.refresh(pool)["spec"] == {"size": 2, "zone": {"b": 2}}
+    for web in edited, applied:
+        main, side = dig(api.refresh(web), "spec", "template", "spec", "containers")
+        assert [main] == dig(web, "spec", "template", "spec", "containers")
+        assert side.items() >= (sidecar | theirs).items()
+
+
+def test_the_owners_latest_value_comes_back_or_in_a_secret_stays(testbed, api, group, namespace):
+    shared, taken = (api.create(config_map(name, namespace, a=name)) for name in ("ours", "taken"))
+    password = api.create(secret("password", namespace, a="ours"))
+    things = Scripted(testbed, group, permissions={"patch": [rule("", "*")]}).serve()
+    objects = [patch(each, data={"a": "ours"}) for each in (shared, taken)]
+    parent = things.converge(namespace, objects=[*objects, patch(password, data=password["data"])])
+    for each in shared, taken:
+        api.patch(each, {"data": {"a": "latest"}})
+        wait_data(api, each, a="ours")
+    rotated = api.patch(password, {"stringData": {"a": "latest"}})
+    things.look(parent)
+
+    api.delete(parent)
+    api.wait_gone(parent)
+    assert [api.refresh(each).get("data") for each in (shared, taken, password)] == [
+        {"a": "latest"},
+        {"a": "latest"},
+        rotated["data"],
+    ]
+    assert marks(api.refresh(password)) == {"labels": {}, "annotations": {}}
 
 
 def test_a_target_that_the_cache_still_shows_is_not_brought_back(testbed, api, group, namespace):

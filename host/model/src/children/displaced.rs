@@ -18,6 +18,9 @@ pub struct Note {
     pub left_when_dropped: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub left_when_parent_deleted: bool,
+    /// Some field had the patch's value already, so a later change of it may be its owner's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shares: bool,
     /// Null stands for a field that was there already, and that the patch did not change.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub before: Vec<(Path, Value)>,
@@ -50,6 +53,7 @@ impl Note {
             v: VERSION,
             left_when_dropped: when_dropped,
             left_when_parent_deleted: when_parent_deleted,
+            shares: false,
             before: Vec::new(),
         }
     }

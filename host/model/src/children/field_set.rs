@@ -100,7 +100,7 @@ pub fn prune(object: &mut Value, fields: &Value, manifest: &Value, others: &[&Va
     }
 }
 
-fn has_itself(fields: &Value) -> bool {
+pub fn has_itself(fields: &Value) -> bool {
     fields.get(".").is_some() || json::fields(fields).next().is_none()
 }
 
@@ -188,6 +188,13 @@ pub fn has_members(fields: &Value, path: &[String]) -> bool {
     at(fields, path).is_some_and(|inner| json::fields(inner).next().is_some())
 }
 
+/// Whether it is one of the fields that name a list's item.
+pub fn is_key(path: &[String]) -> bool {
+    let [.., item, field] = path else { return false };
+    let keys = item.strip_prefix("k:").and_then(|keys| serde_json::from_str::<Value>(keys).ok());
+    keys.zip(field.strip_prefix("f:")).is_some_and(|(keys, name)| keys.get(name).is_some())
+}
+
 pub fn value_at<'a>(object: &'a Value, path: &[String]) -> Option<&'a Value> {
     path.iter().try_fold(object, |value, entry| member(entry, value))
 }
@@ -204,6 +211,16 @@ pub fn put(object: &mut Value, path: &[String], value: Value) {
     };
     if let Some(inner) = inner {
         put(inner, rest, value);
+    }
+}
+
+pub fn remove(object: &mut Value, path: &[String]) {
+    let Some((entry, rest)) = path.split_first() else { return };
+    let Some(place) = pointer(entry, object) else { return };
+    if rest.is_empty() {
+        json::remove(object, &place);
+    } else if let Some(inner) = object.pointer_mut(&place) {
+        remove(inner, rest);
     }
 }
 

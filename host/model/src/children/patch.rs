@@ -95,6 +95,20 @@ pub fn dropped_paths(fields: &Value, via: Via, manifest: &Value) -> Vec<Path> {
     owned_paths(fields).into_iter().filter(is_dropped).collect()
 }
 
+/// Those of the dropped paths that hold somebody else's field, which an apply would remove with them. A list's item
+/// counts with all that is in it, since half a container is worse than a whole one.
+pub fn inhabited_paths(dropped: &[Path], theirs: &[&Value]) -> Vec<Path> {
+    let is_inhabited = |path: &&Path| {
+        let inside: Vec<_> = theirs.iter().filter_map(|fields| field_set::at(fields, path)).collect();
+        !inside.is_empty() && !inside.into_iter().any(field_set::has_itself)
+    };
+    let holders: Vec<_> = dropped.iter().filter(is_inhabited).collect();
+    let is_item = |path: &Path| path.last().is_some_and(|entry| entry.starts_with("k:"));
+    let stays =
+        |path: &&Path| holders.iter().any(|holder| path == holder || is_item(holder) && path.starts_with(holder));
+    dropped.iter().filter(stays).cloned().collect()
+}
+
 /// Whether we own just the manifest's fields, with just its values. Where the server rewrites a value, only a dry run
 /// can tell.
 pub(super) fn is_applied(fields: &Value, via: Via, manifest: &Value, live: &Value) -> bool {

@@ -19,6 +19,8 @@ use crate::{Kind, Object, Via, Write, json, marks};
 const KEEPER: &str = "wasmop-kept";
 /// All of an object's annotations share 256 KiB.
 const NOTE_BYTES: usize = 64 << 10;
+/// Each field takes a dry run or more.
+const TRIED_SINGLY: usize = 16;
 
 pub struct Patcher<'a> {
     pub key: &'a ChildKey,
@@ -60,9 +62,11 @@ impl Patcher<'_> {
         let tried = self.try_out(self.apply(live, &note))?;
 
         let mut dropped = patch::dropped_paths(self.our_fields(live), self.via, &manifest);
-        dropped.retain(|path| self.others(live).all(|entry| field_set::at(&entry["fieldsV1"], path).is_none()));
-        let staying: Vec<_> =
-            dropped.iter().filter(|path| self.leaves || old.value_before(path).is_some()).cloned().collect();
+        let theirs: Vec<_> = self.others(live).map(|entry| &entry["fieldsV1"]).collect();
+        let inhabited = patch::inhabited_paths(&dropped, &theirs);
+        dropped.retain(|path| inhabited.contains(path) || theirs.iter().all(|set| field_set::at(set, path).is_none()));
+        let stays = |path: &&Path| self.leaves || old.value_before(path).is_some() || inhabited.contains(path);
+        let staying: Vec<_> = dropped.iter().filter(stays).cloned().collect();
         if !staying.is_empty() {
             return self.put_back(live, &staying, &old, tried.as_ref().unwrap_or(live));
         }
@@ -115,10 +119,44 @@ impl Patcher<'_> {
             return Ok(refusal.clone().into());
         }
         let is_metadata = |path: &Path| path.first().is_some_and(|field| field == "f:metadata");
-        if !dropped.iter().all(is_metadata) {
+        let needed = self.needed(live, &dropped)?;
+        if !needed.is_empty() {
+            dropped.retain(|path| needed.iter().any(|outer| path.starts_with(outer)));
+        } else if !dropped.iter().all(is_metadata) {
             dropped.retain(|path| !is_metadata(path));
         }
         Ok(self.hand_over(live, live.clone(), &dropped, Some(KEEPER)).into())
+    }
+
+    /// Those that are left when the fields go one by one, as far as the server allows. None if they are too many to try.
+    fn needed(&self, live: &Value, dropped: &[Path]) -> Result<Vec<Path>, Question> {
+        let is_outermost =
+            |path: &&Path| !dropped.iter().any(|outer| outer.len() < path.len() && path.starts_with(outer));
+        let outermost: Vec<_> = dropped.iter().filter(is_outermost).take(TRIED_SINGLY + 1).collect();
+        if outermost.len() > TRIED_SINGLY {
+            return Ok(Vec::new());
+        }
+        let without = |paths: &[&Path]| {
+            let mut object = live.clone();
+            for path in paths {
+                field_set::remove(&mut object, path);
+            }
+            Write::merge(live, &object)
+        };
+        // A volume can go only once its mount has, so each that goes gives the others another try.
+        let (mut gone, mut left) = (Vec::new(), outermost);
+        let mut index = 0;
+        while index < left.len() {
+            gone.push(left[index]);
+            if self.try_out(without(&gone))?.is_ok() {
+                left.remove(index);
+                index = 0;
+            } else {
+                gone.pop();
+                index += 1;
+            }
+        }
+        Ok(left.into_iter().cloned().collect())
     }
 
     /// If the apply would take a field from another parent.
@@ -152,20 +190,22 @@ impl Patcher<'_> {
             let owner_in =
                 |object| self.others(object).find(|entry| field_set::at(&entry["fieldsV1"], &path).is_some());
             let (owner, is_noted) = (owner_in(live), note.value_before(&path).is_some());
-            if owner_in(after).is_some() {
+            let is_leaf = !field_set::has_members(self.our_fields(after), &path);
+            if let Some(sharer) = owner_in(after) {
+                note.shares |=
+                    is_leaf && !field_set::is_key(&path) && !marks::is_patch_manager(json::text(&sharer["manager"]));
                 // If the parent that displaced it goes first, it falls to us to put it back.
                 let inherited = notes.iter().find_map(|other| other.value_before(&path)).filter(|_| !is_noted);
                 note.before.extend(inherited.map(|value| (path.clone(), value.clone())));
                 continue;
             }
-            let is_ours = owner.is_none() && field_set::at(self.our_fields(live), &path).is_some();
-            // An edit of our own field is drift. An apply says that its manager wants the field.
-            let was_ours = is_noted || self.past.is_some_and(|past| !past.has_note && !stored.is_array());
-            if is_ours || was_ours && owner.is_none_or(|entry| entry["operation"] != "Apply") {
+            let is_ours = owner.is_none() && (is_noted || field_set::at(self.our_fields(live), &path).is_some());
+            // An edit of a field that we added is drift. An apply says that its manager wants the field.
+            let was_added = !is_noted && self.past.is_some_and(|past| !past.has_note && !stored.is_array());
+            if is_ours || was_added && owner.is_none_or(|entry| entry["operation"] != "Apply") {
                 continue;
             }
-            let is_changed = !field_set::has_members(self.our_fields(after), &path)
-                && field_set::value_at(after, &path) != Some(stored);
+            let is_changed = is_leaf && field_set::value_at(after, &path) != Some(stored);
             let is_default = owner.is_none() && !entries(live).is_empty();
             let is_secret = Kind::of(live).is_secret() && path[0] == "f:data";
             if is_changed && (is_secret || self.via == Via::Status && !is_default) {
