@@ -45,6 +45,12 @@ def test_only_a_change_of_data_rolls_a_deployment(testbed, cluster, api, registr
     assert "finalizers" not in api.refresh(web)["metadata"]
     rolled(web, change(web, "second"))
 
+    first = digest(other)
+    api.delete(secret("other", namespace))
+    api.create(secret("other", namespace, password="guessable"))
+    eventually(lambda: digest(other) != first, "the new Secret being seen")
+    assert template(other) == other["spec"]["template"]
+
     host.stop()
     before, since = change(web, "third"), cluster.audit.mark()
     host.start()
