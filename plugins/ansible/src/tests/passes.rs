@@ -196,3 +196,23 @@ fn a_preview_has_the_writes_that_follow_a_wait() {
     let names: Vec<_> = response.objects.iter().map(|object| Id::of(&object.manifest).name).collect();
     assert_eq!(names, ["settings", "pod", "saw-1"]);
 }
+
+#[test]
+fn a_pause_holds_up_later_tasks_and_forced_handlers_run_after_a_failure() {
+    let play = "
+- hosts: localhost
+  force_handlers: true
+  tasks:
+    - {k8s: {kind: ConfigMap, name: first}, notify: tell}
+    - pause: {seconds: 30}
+    - fail: {msg: broken}
+  handlers:
+    - {name: tell, k8s: {kind: ConfigMap, name: told}}
+";
+    let watches = WATCHES.replace("role: thing", "playbook: play.yml");
+    let mut operator = project(&[("watches.yaml", &watches), ("play.yml", play)]);
+    assert_eq!(operator.settle(), ["create first"]);
+    assert!(operator.after(29).settle().is_empty());
+    assert_eq!(operator.after(1).settle(), ["create told"]);
+    assert!(operator.message.ends_with("broken"), "{}", operator.message);
+}
