@@ -29,6 +29,7 @@ fn a_bad_entry_is_refused_with_its_key() {
         ("kind: Cache", "must be a list"),
         ("- [", "line 1"),
         ("- 3", "entry 1 needs a version and a kind"),
+        ("- {version: v1, kind: Cache.}", "entry 1: the kind \"Cache.\" may have only"),
         ("- {version: v1, kind: A, reconcilePeriod: 5}", "A: reconcilePeriod: \"5\" is not a duration"),
         ("- {version: v1, kind: A, reconcilePeriod: -5s}", "is not a duration"),
         ("- {version: v1, kind: A, selector: {app: a}}", "selector.app is unknown"),

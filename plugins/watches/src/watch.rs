@@ -69,6 +69,9 @@ impl Watch {
         let (Some(version), Some(kind)) = (name("version"), name("kind")) else {
             return Err(format!("{FILE}: entry {position} needs a version and a kind, such as v1alpha1 and Cache"));
         };
+        if !kind.chars().all(|letter| letter.is_ascii_alphanumeric()) {
+            return Err(format!("{FILE}: entry {position}: the kind {kind:?} may have only ASCII letters and digits"));
+        }
         let mut rest = entry.as_object().cloned().unwrap_or_default();
         rest.retain(|key, _| key != "version" && key != "kind");
         let mut watch = Self { version, kind, rest, ..Self::default() };
