@@ -2,12 +2,13 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
 
 from projects import Author
-from testbed import DIST
+from testbed import DIST, manifest
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,22 @@ def test_a_case_that_compares_only_objects_still_fails_with_the_plugin(author, t
     (tmp_path / "shop/chart/templates/stop.yaml").write_text('{{ fail "stop here" }}')
     done = author.shell("wasmop test shop --update", tmp_path, check=False)
     assert done.returncode == 1 and "stop here" in done.stdout
+
+
+def test_a_hook_or_a_crd_does_not_hide_a_charts_objects_from_render(author, tmp_path):
+    author.shell("wasmop new shop --lang helm && rm shop/reconciler.yaml", tmp_path)
+    chart = tmp_path / "shop" / "chart"
+    hook = manifest("v1", "ConfigMap", "hook")
+    hook["metadata"]["annotations"] = {"helm.sh/hook": "pre-install"}
+    (chart / "templates/hook.yaml").write_text(json.dumps(hook))
+
+    def names():
+        printed = author.shell("wasmop render -f shop/sample.yaml", tmp_path).stdout
+        return [each["metadata"]["name"] for each in yaml.safe_load_all(printed)]
+
+    assert names() == ["sample-0", "sample-1"]
+    shutil.copytree(Path(__file__).parent / "helm_operator/chain/chart/crds", chart / "crds")
+    assert names() == ["databases.example.test", "sample-0", "sample-1"]
 
 
 def test_a_project_with_no_case_is_tested_on_its_samples(author, tmp_path):

@@ -70,6 +70,8 @@ pub struct World {
     pub read_only: bool,
     /// What the plugin logs is shown only at the debug level.
     pub quiet: bool,
+    /// The plugin is asked for the objects of all its steps, as in a preview.
+    pub previewing: bool,
     pub log_rate: Option<Arc<LogRate>>,
     /// Ends a call that is under way.
     pub cancel: CancellationToken,
@@ -149,6 +151,7 @@ impl World {
             other_clusters: None,
             read_only: false,
             quiet: false,
+            previewing: false,
             log_rate: None,
             cancel: CancellationToken::new(),
             turn: Arc::default(),

@@ -26,11 +26,23 @@ const FURTHER_PASSES: usize = 20;
 pub async fn first_call(subject: &Subject, case: &Case) -> anyhow::Result<Outcome> {
     let warnings = Arc::default();
     let mut outcome = match Simulation::start(subject, case, Arc::clone(&warnings)).await {
-        Ok(simulation) => first_answer(simulation).await?,
+        Ok(simulation) => answer_or_preview(simulation, subject, case).await?,
         Err(error) => Outcome::refused(error.downcast::<Refusal>()?.0),
     };
     outcome.warnings = std::mem::take(&mut warnings.lock());
     Ok(outcome)
+}
+
+/// A project's first answer may hold only a chart's CRDs or a hook, which would leave its templates untested.
+async fn answer_or_preview(simulation: Simulation, subject: &Subject, case: &Case) -> anyhow::Result<Outcome> {
+    let is_project = !simulation.plugin.options.serves.is_empty();
+    let outcome = first_answer(simulation).await?;
+    if !is_project || !outcome.is_first_step || outcome.failure.is_some() {
+        return Ok(outcome);
+    }
+    let mut simulation = Simulation::start(subject, case, Arc::default()).await?;
+    simulation.previewing = true;
+    first_answer(simulation).await
 }
 
 async fn first_answer(mut simulation: Simulation) -> anyhow::Result<Outcome> {

@@ -49,6 +49,9 @@ pub struct Outcome {
     /// What was asked for and had no stand-in.
     #[serde(skip)]
     pub missed: Vec<String>,
+    /// The answer leaves objects out, and has no memo from which a next call would go on.
+    #[serde(skip)]
+    pub is_first_step: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -132,6 +135,7 @@ impl Outcome {
             requeue_after_millis: answer.requeue.and_then(|delay| delay.as_millis().try_into().ok()),
             parent_patch: answer.patch,
             prune: answer.options.prune,
+            is_first_step: answer.options.prune == Some(false) && answer.options.memo.is_none(),
             refused_action: answer.options.refuse_action.map(|why| secrets.mask(&why)),
             done: answer.done && family.deleting,
             ..Self::default()

@@ -35,6 +35,8 @@ pub struct Simulation {
     pub memory: Memory,
     /// None leaves the plugin the real randomness and network.
     pub stand_ins: Option<Arc<StandIns>>,
+    /// Whether the next pass asks the plugin for the objects of all its steps.
+    pub previewing: bool,
     seed: Option<u64>,
     watch: Arc<Watch>,
     passes: u64,
@@ -133,6 +135,7 @@ impl Simulation {
             namespace,
             memory,
             stand_ins,
+            previewing: false,
             seed,
             watch,
             passes: 0,
@@ -158,6 +161,7 @@ impl Simulation {
         let parent = self.watch.get(&self.parent.namespace, &self.parent.name)?;
         let is_outdated = Arc::new(AtomicBool::new(false));
         let flag = is_outdated.clone();
+        let previewing = std::mem::take(&mut self.previewing);
         let prepare = |world: &mut World| {
             self.clusters.route(world);
             world.dependencies = Dependencies::new(Arc::new(move |_| flag.store(true, Ordering::Relaxed)));
@@ -166,6 +170,7 @@ impl Simulation {
             world.stand_ins = self.stand_ins.clone();
             world.read_only = self.stand_ins.is_none();
             world.quiet = quiet;
+            world.previewing = previewing;
         };
         let connection = self.clusters.home.connection.clone();
         let finished = self.engine.pass(connection, &self.watch, parent, &mut self.memory, prepare).await;

@@ -44,7 +44,7 @@ pub fn request(
         unobserved: snapshot.unobserved.as_ref().map(|cause| cause.message.clone()),
         orphaning: history.cascade == Some(Cascade::Orphan),
         // A recording is to show the call that the operator would make.
-        previewing: context.policy.preview && context.world.tape.is_none(),
+        previewing: context.world.previewing || context.policy.preview && context.world.tape.is_none(),
     };
     Request {
         parent: parent.object.json(),
