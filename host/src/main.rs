@@ -1,6 +1,7 @@
 //! The command line: one file for each verb, and one for each group of flags that verbs share.
 
 mod action;
+mod allocator;
 mod build;
 mod cluster_flags;
 mod completions;
@@ -77,6 +78,9 @@ enum Verb {
 /// Runs the command that the process was started with.
 fn main() -> ExitCode {
     let Arguments { verb, logging } = Arguments::parse();
+    if matches!(verb, Verb::Run(_)) {
+        allocator::give_back_large_blocks();
+    }
     logging.install(matches!(verb, Verb::Render(_) | Verb::Test(_)));
     // Deprecated for lacking post-quantum key exchange; the other provider needs more than a C compiler.
     #[allow(deprecated)]
