@@ -176,6 +176,9 @@ def test_a_child_waits_for_anothers_status_and_outlasts_its_absence(
     assert config_maps() == {}
     database = api.wait(manifest(f"{group}/v1", "Database", "a", namespace))
     api.patch(database, {"status": {"endpoint": "db:5432"}}, subresource="status")
+    api.wait(parent, lambda live: "until self.status.phase" in condition(live)["message"])
+    assert "a-settings" not in config_maps()
+    api.patch(database, {"status": {"phase": "Available"}}, subresource="status")
     api.wait_condition(parent)
     complete = {"a-settings": {"endpoint": "db:5432"}, "a-last": None, "a-report": None}
     assert config_maps() == complete

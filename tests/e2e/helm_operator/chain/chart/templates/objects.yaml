@@ -3,6 +3,8 @@ apiVersion: example.test/v1
 kind: Database
 metadata:
   name: {{ .Release.Name }}
+  annotations:
+    helm.wasmop.dev/ready-when: self.status.phase == "Available"
 ---
 apiVersion: v1
 kind: ConfigMap
