@@ -72,7 +72,10 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
         bail!("{id} is refused: {refusal}");
     }
     let returned_nothing = outcome.objects.is_empty();
-    let made = outcome.objects.into_iter().filter(|returned| returned.makes_a_child());
+    for patch in outcome.objects.iter().filter(|returned| returned.sets_fields()) {
+        tracing::warn!("{} is a patch, which sets only these fields", ObjectId::of(&patch.object));
+    }
+    let made = outcome.objects.into_iter().filter(|returned| returned.makes_a_child() || returned.sets_fields());
     let made: Vec<_> = made.map(|returned| returned.object).collect();
     if let Some(failure) = outcome.failure {
         // A plugin that answers in parts may fail after the first.

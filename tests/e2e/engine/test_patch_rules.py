@@ -1,11 +1,13 @@
 """The rules of `patch`, `optional` and `readyWhen`, on the cluster in memory."""
 
+import json
+
 import pytest
 
 from engine.manifests import deployment, secret
 from engine.stories import Story
-from testbed import condition, manifest
-from testbed.scripted import child, config_map
+from testbed import condition, manifest, plugin
+from testbed.scripted import child, config_map, script
 
 READY = "True", "Healthy"
 THEIRS = config_map("theirs", own="1", shared="1", taken="1")
@@ -42,6 +44,14 @@ def test_withdrawing_gives_back_the_object_as_it_was(story):
     gone = story.delete_parent()
     assert gone["parentGone"]
     assert gone.live(THEIRS)["data"] == THEIRS["data"]
+
+
+def test_render_tells_a_patch_from_a_whole_object(testbed):
+    objects = [patch(config_map("theirs", new="2")), config_map("ours")]
+    parent = manifest("example.com/v1", "Scripted", "a", spec={"script": script(objects)})
+    flags = ["-f", "-", "--plugin", plugin("scripted")]
+    said = testbed.wasmop("render", *flags, stdin=json.dumps(parent)).stderr
+    assert "theirs is a patch" in said and "ours is" not in said
 
 
 def test_a_missing_target_is_awaited_and_never_created(story):

@@ -220,7 +220,11 @@ impl Returned {
     }
 
     pub fn makes_a_child(&self) -> bool {
-        matches!(self.mode, ReturnedMode::Apply | ReturnedMode::Create)
+        matches!(self.mode, ReturnedMode::Apply | ReturnedMode::Create) && !self.sets_fields()
+    }
+
+    pub fn sets_fields(&self) -> bool {
+        self.mode == ReturnedMode::Apply && self.options.contains_key("patch")
     }
 
     fn name(&self) -> String {
