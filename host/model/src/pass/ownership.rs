@@ -38,6 +38,7 @@ pub fn refusal(wanted: &Wanted, live: &Value, other_parent: Option<&str>, family
         {
             format!("was made under the Reconciler {earlier}; go back to that name, or have the plugin adopt it")
         }
+        _ if !wanted.options.adopt && wanted.options.optional => "is not this parent's child, and is left alone".into(),
         _ if !wanted.options.adopt => {
             "is not this parent's child; give the child another name, or have the plugin set `patch` to change only some \
              of its fields, or `optional` to go on without it (`adopt` makes it a child, which is deleted like any other)".into()

@@ -17,14 +17,14 @@ steps:
   expect:
     failure:
       reason: Refused
-      message: Secret b/pull already exists and is not this parent's child; give the child another name, or have the plugin set `patch` to change only some of its fields, or `optional` to go on without it (`adopt` makes it a child, which is deleted like any other)
+      message: Secret b/pull already exists and is not this parent's child, and is left alone
     writes:
     - create Secret a/pull
     - create Secret c/pull
     events:
     - type: Warning
       reason: Refused
-      message: Secret b/pull already exists and is not this parent's child; give the child another name, or have the plugin set `patch` to change only some of its fields, or `optional` to go on without it (`adopt` makes it a child, which is deleted like any other)
+      message: Secret b/pull already exists and is not this parent's child, and is left alone
     finalizers:
     - cleanup.wasmop.dev/fan-out
     objects:
@@ -49,7 +49,7 @@ steps:
   expect:
     failure:
       reason: Refused
-      message: Secret b/pull already exists and is not this parent's child; give the child another name, or have the plugin set `patch` to change only some of its fields, or `optional` to go on without it (`adopt` makes it a child, which is deleted like any other)
+      message: Secret b/pull already exists and is not this parent's child, and is left alone
     writes:
     - delete Secret c/pull
     finalizers:
