@@ -14,6 +14,7 @@ use wasmop_cluster::{Address, ApiError, crd};
 use wasmop_engine::Setup;
 use wasmop_engine::conversion::Converter;
 use wasmop_model::conversion::{converted_by, storage_version};
+use wasmop_model::reconciler::Spec;
 use wasmop_model::{Kind, json};
 
 use crate::host::Host;
@@ -33,12 +34,12 @@ pub fn keep_answering(host: &Host, setup: Option<&Arc<Setup>>) -> Option<Arc<Con
 pub async fn release(
     host: &Host,
     reconciler: &str,
-    kind: &Kind,
+    spec: &Spec,
     has_served: bool,
     converts: bool,
 ) -> Result<(), String> {
-    let connection = &host.runtime.connection;
-    let read = async || match converted_crd(host, reconciler, kind).await {
+    let (connection, kind) = (&host.runtime.connection, spec.target.kind());
+    let read = async || match converted_crd(host, reconciler, &kind).await {
         // A host that may not read it has not given it a webhook, unless its rights were deleted first.
         Err(error) if error.code() == 403 && !converts => Ok(None),
         answer => answer.map_err(migration::explain),
@@ -55,7 +56,7 @@ pub async fn release(
         return Err("the CRD has changed during the migration".into());
     }
     let (name, version) = (json::text(&live["metadata"]["name"]), storage_version(&live));
-    migration::forget_other_versions(connection, &live, &[version]).await;
+    migration::forget_other_versions(connection, &live, &[version], &spec.target).await;
     crd::keep_only_storage(connection, &live).await.map_err(|error| error.to_string())?;
     tracing::warn!(reconciler, crd = name, version, "the CRD now serves only one version");
     Ok(())

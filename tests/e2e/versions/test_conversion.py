@@ -249,3 +249,20 @@ def test_the_refusal_of_a_renamed_field_gives_a_command_that_works(
     cluster.kubectl(*shlex.split(apply), stdin=testbed.wasmop(*shlex.split(inspect)).stdout)
     things.host.wait_ready(since=since)
     eventually(lambda: dig(api.patch(parent, {"spec": {"replicas": 2}}), "spec", "replicas") == 2)
+
+
+def test_an_apply_works_after_the_removal_of_a_reconciler_for_one_namespace(
+    testbed, cluster, api, namespace, group, name
+):
+    narrow = current(name, group, testbed.registry.push(plugin("greeting")))
+    narrow["spec"]["for"]["namespaces"] = [namespace]
+    installation = Installation(testbed, cluster, unique("wasmop"))
+    installation.apply("--webhooks")
+    installation.add(narrow, "--webhooks")
+    installation.host(*webhook_flags(testbed))
+    api.wait_condition(narrow)
+    api.apply(greeting(group, "v1alpha1", "ada", namespace, name="Ada Lovelace"), "old-client")
+    api.delete(narrow)
+    api.wait_gone(narrow)
+    eventually(lambda: api.find(f"{group}/v1alpha1", "Greeting", "ada", namespace) is None)
+    api.apply(greeting(group, "v1", "ada", namespace, first="Augusta"), "new-client")

@@ -42,7 +42,7 @@ pub async fn install_crd(
         Ok(Installation::Write { live, manifest }) => {
             let kept = version_names(&manifest);
             if has_webhook(&live) && version_names(&live).iter().any(|version| !kept.contains(version)) {
-                migration::forget_other_versions(connection, &live, &kept).await;
+                migration::forget_other_versions(connection, &live, &kept, &spec.target).await;
             }
             crd::store(connection, &live, &manifest).await?;
             return Ok(Vec::new());

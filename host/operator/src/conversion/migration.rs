@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use wasmop_cluster::{Address, ApiError, Connection, crd};
 use wasmop_model::children::managed_fields;
 use wasmop_model::conversion::{storage_version, stored_versions};
+use wasmop_model::reconciler::Target;
 use wasmop_model::{Kind, ObjectId, Resource, Write, json, schema};
 
 /// Every API server must have seen the new storage version, or it would write objects in the old one behind us.
@@ -28,7 +29,7 @@ pub async fn migrate(connection: &Connection, crd: &Value) -> Result<(), String>
     let resource = served(crd);
     // The API server writes the whole object anew if its bytes differ. By way of the status, no admission sees it.
     let touch = if resource.has_status { Write::MergeStatus(json!({})) } else { Write::Merge(json!({})) };
-    let objects = write_each(connection, &resource, |_| Some(touch.clone())).await?;
+    let objects = write_each(connection, &resource, "", |_| Some(touch.clone())).await?;
     let crds = crd::resource();
     let address = Address::new(&crds, "", name);
     let now = connection.get(address).await.map_err(explain)?.unwrap_or_default();
@@ -42,8 +43,19 @@ pub async fn migrate(connection: &Connection, crd: &Value) -> Result<(), String>
 }
 
 /// An apply converts its object to every version in `managedFields`, and fails for good if the CRD has dropped one.
-pub async fn forget_other_versions(connection: &Connection, crd: &Value, kept: &[&str]) {
+pub async fn forget_other_versions(connection: &Connection, crd: &Value, kept: &[&str], target: &Target) {
     let resource = served(crd);
+    if forget_in(connection, &resource, "", kept).await {
+        return;
+    }
+    // The host may have rights only in the namespaces that it serves.
+    for namespace in target.exact_namespaces().unwrap_or_default() {
+        forget_in(connection, &resource, namespace, kept).await;
+    }
+}
+
+/// False if some objects may be left.
+async fn forget_in(connection: &Connection, resource: &Resource, namespace: &str, kept: &[&str]) -> bool {
     let forget = |object: &Value| {
         let all = managed_fields::entries(object);
         let is_kept = |entry: &&Value| kept.contains(&Kind::new(json::text(&entry["apiVersion"]), "").version());
@@ -58,15 +70,16 @@ pub async fn forget_other_versions(connection: &Connection, crd: &Value, kept: &
         Some(Write::Merge(json!({"metadata": {"managedFields": entries}})).at_version_of(object))
     };
     for attempt in 1..=ATTEMPTS {
-        match write_each(connection, &resource, forget).await {
-            Ok(_) => return,
+        match write_each(connection, resource, namespace, forget).await {
+            Ok(_) => return true,
             Err(cause) if attempt == ATTEMPTS => {
                 let effect = "a server-side apply of such an object fails until its managedFields are cleared";
-                tracing::warn!(cause, effect, "some managedFields still name a version that is being dropped");
+                tracing::warn!(cause, effect, "some managedFields may still name a version that is being dropped");
             }
             Err(_) => {}
         }
     }
+    false
 }
 
 /// In the storage version if that is served, where it needs the fewest conversions.
@@ -87,11 +100,12 @@ fn served(crd: &Value) -> Resource {
 async fn write_each(
     connection: &Connection,
     resource: &Resource,
+    namespace: &str,
     write_for: impl Fn(&Value) -> Option<Write> + Sync,
 ) -> Result<usize, String> {
     let mut writes = Vec::new();
     let mut visit = |object: Value| writes.extend(write_for(&object).map(|write| (ObjectId::of(&object), write)));
-    connection.cluster.each_metadata(Address::new(resource, "", ""), "", &mut visit).await.map_err(explain)?;
+    connection.cluster.each_metadata(Address::new(resource, namespace, ""), "", &mut visit).await.map_err(explain)?;
     let count = writes.len();
     let send = |(id, write): (ObjectId, Write)| async move {
         match connection.write(Address::new(resource, &id.namespace, &id.name), crd::MANAGER, &write).await {

@@ -46,7 +46,7 @@ impl Supervisor {
     /// False if the kind still depends on the Reconciler's webhook. One that its finalizer holds tries until it does not.
     pub(super) async fn release_crd(&mut self, spec: &Spec, has_served: bool, converts: bool) -> bool {
         let (kind, mut attempts) = (spec.target.kind(), 0);
-        while let Err(cause) = conversion::release(&self.host, &self.name, &kind, has_served, converts).await {
+        while let Err(cause) = conversion::release(&self.host, &self.name, spec, has_served, converts).await {
             let message = format!(
                 "{} still needs this Reconciler's conversion webhook, and cannot be read without it: {cause} (docs/versions.md)",
                 kind.kind
