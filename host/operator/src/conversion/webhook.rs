@@ -26,7 +26,16 @@ pub async fn set(host: &Host, live: &Value, client_config: &Value) -> Result<(),
     let Some(spec) = json::merge_patch(&live["spec"], &wanted["spec"]) else { return Ok(()) };
     let (name, write) =
         (json::text(&live["metadata"]["name"]), Write::Merge(json!({"spec": spec})).at_version_of(live));
-    let written = host.runtime.connection.write(Address::new(&crd::resource(), "", name), crd::MANAGER, &write).await;
+    let (connection, crds) = (&host.runtime.connection, crd::resource());
+    let address = Address::new(&crds, "", name);
+    let written = connection.write(address, crd::MANAGER, &write).await;
+    // A change to the CRD wakes both the keeper and a reload, and either may be first.
+    if written.as_ref().is_err_and(|error| error.code() == 409)
+        && let Ok(Some(now)) = connection.get(address).await
+        && conversion::client_config(&now) == client_config
+    {
+        return Ok(());
+    }
     written.map_err(|error| format!("the webhook of the CRD {name} cannot be set: {error}"))?;
     tracing::info!(
         verb = "update",
