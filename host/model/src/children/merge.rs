@@ -93,7 +93,7 @@ impl Merger {
             if !value.is_null() {
                 let inner = Sides { last: &last[name], wanted: value, live: &live[name] };
                 merged.insert(name.clone(), self.value(inner, field, name));
-            } else if self.removes_null(last.get(name), &live[name]) {
+            } else if self.removes_null(last.get(name)) {
                 merged.remove(name);
             }
         }
@@ -107,10 +107,9 @@ impl Merger {
     }
 
     /// A null counts only when it is new. Charts leave them all over, as in `annotations:`. Otherwise whatever others
-    /// put there would be drift, and its repair would restart Pods. For a custom kind's single value it always counts.
-    fn removes_null(&self, last: Option<&Value>, live: &Value) -> bool {
-        let is_custom_value = !self.is_built_in && !live.is_object() && !live.is_array();
-        self.knows_last && (last != Some(&Value::Null) || is_custom_value)
+    /// put there would be drift, and its repair would restart Pods.
+    fn removes_null(&self, last: Option<&Value>) -> bool {
+        self.knows_last && last != Some(&Value::Null)
     }
 
     fn value(&self, sides: Sides, above: &str, field: &str) -> Value {

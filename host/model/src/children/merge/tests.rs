@@ -67,13 +67,6 @@ fn a_null_removes_a_field_only_when_it_is_new() {
 }
 
 #[test]
-fn a_null_always_removes_a_single_value_of_a_custom_kind() {
-    let standing = || [json!({"x": null}), json!({"x": null}), json!({"x": 1})];
-    assert_eq!(merged("a.test/v1", "A", "f", standing()), json!({}));
-    assert_eq!(merged("v1", "Pod", "f", standing()), json!({"x": 1}));
-}
-
-#[test]
 fn dropping_the_last_key_label_or_finalizer_leaves_those_of_others() {
     let secret = |names: &[&str]| {
         let map: Value = names.iter().map(|name| (*name, "")).collect();
