@@ -137,7 +137,7 @@ async fn simulate(cluster: &dyn Cluster, request: Request<'_>, update: &Update) 
     }
     let mut after = match applied {
         // The old fields and the new may be invalid only together.
-        Err(error) if error.code() == 422 && managed_fields.is_some() => {
+        Err(error) if error.code() == 422 && managed_fields.is_some() && !error.is_about_nulls() => {
             Write::Merge(manifest.clone()).applied_to(live)
         }
         applied => applied?,

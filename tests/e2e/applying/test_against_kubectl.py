@@ -9,6 +9,7 @@ import difflib
 import json
 import os
 import re
+from itertools import product
 from random import Random
 
 import pytest
@@ -21,6 +22,8 @@ from testbed import ApiError, unique
 from testbed.host import READY_TIMEOUT
 
 SEEDS = range(*map(int, os.environ.get("WASMOP_APPLY_SEEDS", "0-1").split("-")))
+# A null at a takeover; a renumbered port of which somebody has edited a field.
+RARE = [("apply", 11), ("server-side", 47)]
 SYNCS = 5
 WAYS = {
     "apply": ([], ["apply"]),
@@ -197,8 +200,7 @@ class Run:
                 self.compared += 1
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(("way", "seed"), sorted({*product(WAYS, SEEDS), *RARE}))
 def test_a_sync_gives_what_kubectl_gives(argo, makers, way, seed, record_property):
     run = Run(argo, makers, way, seed)
     # Argo CD's time, before wasmop takes over.
