@@ -9,6 +9,7 @@ mod detail;
 mod masking;
 mod offers;
 mod overview;
+pub mod preview;
 mod reader;
 mod remote;
 mod report;

@@ -13,6 +13,7 @@ use crate::children::Located;
 use crate::detail::ConditionOrEvent;
 use crate::masking::masked;
 use crate::offers::Offer;
+use crate::preview::Preview;
 use crate::served::serving;
 use crate::summary::{Summary, is_custom};
 use crate::{Gap, Reader};
@@ -24,6 +25,7 @@ pub struct Tree {
     /// Each comes before what it owns. Empty if the parent is not there, or cannot be seen.
     pub nodes: Vec<Node>,
     pub actions: Vec<Offer>,
+    pub preview: Preview,
     /// An Event of the parent.
     pub warning: Option<ConditionOrEvent>,
     pub gaps: Vec<Gap>,

@@ -75,8 +75,29 @@ interface Offer {
   lists: List[];
 }
 
+interface Change {
+  apiVersion: string;
+  kind: string;
+  namespace: string;
+  name: string;
+  cluster?: string;
+  change: "create" | "update" | "prune";
+  held?: string;
+  diff?: string;
+  hidden?: string;
+}
+
+interface Preview {
+  digest: string;
+  revision?: string;
+  changes: Change[];
+  omitted: number;
+  stale?: string;
+}
+
 interface Tree {
   nodes: TreeNode[];
+  preview: Preview;
   actions: Offer[];
   warning: Remark | null;
   gaps: Gap[];
