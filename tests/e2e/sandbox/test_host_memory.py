@@ -30,7 +30,7 @@ def test_memory_levels_off_while_parents_come_and_go_and_a_plugin_floods_the_log
     # A cluster with no garbage collector, which would compete for the cores.
     cluster = testbed.remote
     api, namespace = cluster.api, cluster.namespace()
-    with Scripted(testbed, cluster=cluster) as things:
+    with Scripted(testbed, cluster=cluster, limits={"time": "1s"}) as things:
         flooder = things.serve().create(namespace, "flooder", misbehave="flood")
 
         def churn(start, stop):
