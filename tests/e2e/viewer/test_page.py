@@ -8,8 +8,7 @@ from selenium.webdriver import Keys
 
 from applications import AUTOMATED, Argo, config_map, deployment
 from engine.manifests import encoded, pod_spec
-from testbed import eventually, manifest, rule
-from testbed.browser import Browser
+from testbed import eventually, manifest, rule, unique
 from testbed.git import HttpGitServer
 from testbed.host import READY_TIMEOUT
 from testbed.node import LOG, OUTCOME
@@ -29,12 +28,6 @@ def argo(bed):
     api.wait_condition(api.apply(example), timeout=READY_TIMEOUT)
     with HttpGitServer(bed.workspace.directory("git")) as git:
         yield Argo(bed, host, git, bed.cluster.namespace("argocd"))
-
-
-@pytest.fixture(scope="module")
-def browser(bed):
-    with Browser(bed) as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -212,8 +205,9 @@ def test_a_log_is_shown_as_it_is_written(bed, browser, ui, deploy):
         "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet.server_port}},
     }
     try:
-        bed.cluster.api.create(manifest("v1", "Node", "talkative", status=status))
-        pod = manifest("v1", "Pod", "web", spec={**pod_spec(), "nodeName": "talkative"})
+        node = unique("talkative")
+        bed.cluster.api.create(manifest("v1", "Node", node, status=status))
+        pod = manifest("v1", "Pod", "web", spec={**pod_spec(), "nodeName": node})
         visit(browser, ui, deploy(pod))
         browser.click(POD)
         browser.click(".panel .tabs a", "Logs")
@@ -282,7 +276,7 @@ def test_the_choice_of_light_or_dark_is_kept(browser, ui):
 
 
 def test_a_used_address_signs_nobody_in_and_the_session_is_no_cookie(bed, browser):
-    ui = Ui(bed, bed.remote.admin)
+    ui = Ui(bed, bed.cluster.admin)
     used = ui.url()
     browser.sign_in(ui)
     assert "token" not in browser.driver.current_url
@@ -329,7 +323,7 @@ def test_each_part_that_is_forbidden_says_so_and_the_rest_is_shown(bed, browser,
 
 
 def test_an_empty_cluster_fills_and_outlasts_an_outage(bed, browser):
-    cluster = bed.remote
+    cluster = bed.new_cluster()
     api, ui = cluster.api, Ui(bed, cluster.admin)
     browser.sign_in(ui)
     browser.wait(".blank", "No Reconcilers yet")
