@@ -10,6 +10,7 @@
 
 mod argocd_cm;
 mod clusters;
+mod github_app;
 mod glob;
 mod jq;
 pub mod names;

@@ -1,4 +1,6 @@
-use crate::{Context, Error};
+use serde_json::json;
+
+use crate::{Context, Error, GitHubApp, SecretName};
 
 /// A request to a URL of the Reconciler's `http` grant.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +38,11 @@ impl HttpRequest {
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.headers.push((name.into(), value.into()));
         self
+    }
+
+    /// Has the host log in as a GitHub App, whose key is in this Secret. The URL must be on the app's API server.
+    pub fn github_app(self, secret: &SecretName, app: &GitHubApp) -> Self {
+        self.header("wasmop-options", json!({"credentials": {"secret": secret, "githubApp": app}}).to_string())
     }
 
     /// Sets the body.

@@ -46,6 +46,29 @@ pub struct Cluster {
     /// The name to expect in the server's certificate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server_name: Option<String>,
+    /// The URL of a proxy, which needs a `clusters` grant too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<SecretValue>,
+}
+
+/// A GitHub App. The host exchanges its key for a token, which it renews and the plugin never sees.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct GitHubApp {
+    /// Its app ID or client ID.
+    pub id: String,
+    /// PEM, as PKCS#1 or PKCS#8.
+    pub private_key: SecretValue,
+    /// Without one, the installation of `owner` is looked up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub installation_id: Option<String>,
+    /// The user or organization that installed it. A source's default is the owner in its URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// `https://api.github.com` by default. It needs the same grant as the source or request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_url: Option<String>,
 }
 
 /// Names a Secret on the parent's cluster.
@@ -73,6 +96,13 @@ impl Cluster {
     /// A cluster whose credentials are in this Secret. Set the references next.
     pub fn new(secret: SecretName) -> Self {
         Self { secret, ..Self::default() }
+    }
+}
+
+impl GitHubApp {
+    /// The app with this ID and key. Set its installation or owner next.
+    pub fn new(id: impl Into<String>, private_key: SecretValue) -> Self {
+        Self { id: id.into(), private_key, ..Self::default() }
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::host::Host;
 use crate::object::is_default;
-use crate::{Context, Entry, Error, SecretName, SecretValue, SourceKind, ToolError};
+use crate::{Context, Entry, Error, GitHubApp, SecretName, SecretValue, SourceKind, ToolError};
 
 pub(crate) const PACKED: &str = "packed";
 
@@ -54,6 +54,27 @@ pub struct SourceOptions {
     /// None for a public source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credentials: Option<SourceCredentials>,
+    /// Whether a commit's tree holds its git submodules. One that cannot be read is listed as
+    /// [`EntryKind::Submodule`](crate::EntryKind::Submodule), and looking inside it fails with the cause.
+    #[serde(skip_serializing_if = "is_default")]
+    pub submodules: bool,
+    /// In place of the proxy that the host's environment names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<SourceProxy>,
+}
+
+/// A proxy that a Secret names. Its URL needs a `sources` grant too.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct SourceProxy {
+    /// The Secret that the references below point into.
+    pub secret: SecretName,
+    /// Its URL, with any user and password.
+    pub url: SecretValue,
+    /// The hosts that are reached directly, as in `NO_PROXY`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_proxy: Option<SecretValue>,
 }
 
 /// References into a Secret under the `read` grant. One that points at nothing counts as not given.
@@ -71,6 +92,9 @@ pub struct SourceCredentials {
     pub ca: Option<SecretValue>,
     pub client_certificate: Option<SecretValue>,
     pub client_key: Option<SecretValue>,
+    /// For git over HTTP(S), where there is no password or token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub github_app: Option<GitHubApp>,
 }
 
 /// An opened commit, chart or artifact, or the files that are packed with the plugin.
@@ -118,6 +142,13 @@ impl SourceCredentials {
     /// Credentials in this Secret. Set the references next.
     pub fn new(secret: SecretName) -> Self {
         Self { secret, ..Self::default() }
+    }
+}
+
+impl SourceProxy {
+    /// The proxy whose URL is at this place in this Secret.
+    pub fn new(secret: SecretName, url: SecretValue) -> Self {
+        Self { secret, url, no_proxy: None }
     }
 }
 
