@@ -1,8 +1,12 @@
-use wasmop_viewer::{Reader, Viewer, terminal};
+use std::time::Duration;
+
+use wasmop_viewer::{Reader, Survey, Viewer, terminal};
 
 use crate::cluster_flags::ClusterFlags;
 use crate::output::Format;
 use crate::{output, parent_flags};
+
+const POD_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// List the Reconcilers, and the parents that are not healthy with their reasons
 #[derive(clap::Args)]
@@ -24,6 +28,9 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     viewer.home().discovery.catalog().await?;
     let mut reader = Reader::new(viewer);
     let mut overview = reader.overview(&Default::default()).await;
+    if let Some(gap) = reader.survey(&mut overview, &mut Survey::default(), POD_TIMEOUT).await {
+        overview.gaps.push(gap);
+    }
     reader.explain(&mut overview).await;
     eprint!("{}", terminal::warnings(&overview.gaps));
     if overview.reconcilers.is_empty() && !overview.gaps.is_empty() {

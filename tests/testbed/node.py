@@ -2,25 +2,27 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, parse_qsl, urlsplit
 
 from testbed.api import Api, ApiError
 from testbed.certificates import KeyPair
 from testbed.container import Container
 from testbed.objects import Json, dig, manifest
+from testbed.played import PlayedPod
 from testbed.serving import Handler, Server
 from testbed.workspace import Workspace
 
 OUTCOME = "testbed.wasmop.dev/outcome"
 LOG = "testbed.wasmop.dev/log"
 NAME = "simulated"
-IMAGE_TAGS = ("fail", "unready", "run", "execute")
+SCHEDULER = "real"
+IMAGE_TAGS = ("fail", "unready", "run", "execute", "play")
 # From the range reserved for documentation.
 ADDRESS = {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}
 
@@ -31,8 +33,9 @@ class Node:
         self._workspace = workspace
         self._claims = workspace.directory("claims")
         self._containers: dict[str, Container] = {}
+        self._played: dict[str, PlayedPod] = {}
         self._closed = threading.Event()
-        self._logs = Server(_log_handler(api, self._containers), tls)
+        self._logs = Server(_log_handler(api, self._containers, self._played), tls)
         status = {
             "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": self._logs.server_port}},
@@ -48,7 +51,14 @@ class Node:
 
     def close(self) -> None:
         self._closed.set()
+        for played in self._played.values():
+            played.end_logs()
         self._logs.close()
+
+    def play(self, pod: Json) -> PlayedPod:
+        """The controls of a Pod whose outcome is `play`."""
+        bound = self._api.wait(pod, lambda live: live["spec"]["nodeName"])
+        return self._played.setdefault(bound["metadata"]["uid"], PlayedPod(self._api, bound))
 
     def claim(self, namespace: str, name: str) -> Path:
         """The folder that stands for a PersistentVolumeClaim."""
@@ -85,13 +95,19 @@ class Node:
         container = self._containers.get(metadata["uid"])
         has_ended = pod["status"]["phase"] in ("Succeeded", "Failed")
         executes = _outcome(pod) == "execute"
+        plays = _outcome(pod) == "play"
+        is_bound = bool(pod["spec"].get("nodeName"))
+        if pod["spec"]["schedulerName"] == SCHEDULER and not is_bound:
+            return
         if "deletionTimestamp" in metadata:
+            if played := self._played.get(metadata["uid"]):
+                played.end_logs()
             if container and not has_ended:
                 container.stop(metadata.get("deletionGracePeriodSeconds", 0))
             elif metadata.get("deletionGracePeriodSeconds"):
                 same = {"uid": metadata["uid"]}
                 self._api.request("DELETE", path, {"gracePeriodSeconds": 0, "preconditions": same})
-        elif (executes or _annotation(pod, LOG)) and not pod["spec"].get("nodeName"):
+        elif (executes or plays or _annotation(pod, LOG)) and not is_bound:
             # Only logs need a bound Pod, and binding costs two more writes.
             binding = manifest("v1", "Binding", metadata["name"], target={"name": NAME})
             self._api.request("POST", f"{path}/binding", binding)
@@ -101,7 +117,7 @@ class Node:
                 container = Container(self._api, self._workspace, claims, pod)
                 self._containers[metadata["uid"]] = container
                 threading.Thread(target=self._attend, args=(pod, container), daemon=True).start()
-        elif not has_ended:
+        elif not has_ended and not plays:
             status = _pod_status(pod, _outcome(pod))
             if _summary(status) != _summary(pod["status"]):
                 self._write_status(pod, status)
@@ -175,12 +191,17 @@ def _summary(status: Json) -> object:
     return status["phase"], [(each["ready"], list(each["state"])) for each in containers]
 
 
-def _log_handler(api: Api, containers: dict[str, Container]) -> type[Handler]:
+def _log_handler(
+    api: Api, containers: dict[str, Container], played: dict[str, PlayedPod]
+) -> type[Handler]:
     class Logs(Handler):
         def do_GET(self) -> None:
             url = urlsplit(self.path)
-            _, _, namespace, name, _ = url.path.split("/")
+            _, _, namespace, name, part = url.path.split("/")
             pod = api.get("v1", "Pod", name, namespace)
+            if source := played.get(pod["metadata"]["uid"]):
+                self._stream(source.log(part, dict(parse_qsl(url.query))))
+                return
             container = containers.get(pod["metadata"]["uid"])
             log = (container.log() if container else _annotation(pod, LOG)).encode()
             query = parse_qs(url.query)
@@ -189,5 +210,15 @@ def _log_handler(api: Api, containers: dict[str, Container]) -> type[Handler]:
             for count in query.get("limitBytes", []):
                 log = log[: int(count)]
             self.answer(HTTPStatus.OK, log)
+
+        def _stream(self, chunks: Iterator[bytes] | None) -> None:
+            if chunks is None:
+                self.answer(HTTPStatus.BAD_REQUEST, b"the container has had no such run")
+                return
+            self.send_response(HTTPStatus.OK)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            for chunk in chunks:
+                self.wfile.write(chunk)
 
     return Logs

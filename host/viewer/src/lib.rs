@@ -6,9 +6,11 @@
 pub mod action;
 mod children;
 mod detail;
+mod failing;
 mod masking;
 mod offers;
 mod overview;
+mod pod;
 pub mod preview;
 mod reader;
 mod remote;
@@ -16,6 +18,7 @@ mod report;
 mod served;
 pub mod server;
 mod summary;
+mod survey;
 pub mod terminal;
 mod tree;
 
@@ -23,6 +26,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use reader::{Gap, Reader};
+pub use survey::Survey;
 use wasmop_cluster::{Connection, Connections, ExecPolicy};
 
 const WATCH_TIMEOUT: Duration = Duration::from_secs(30);

@@ -93,6 +93,11 @@ impl Overview {
         self.reconcilers.iter().map(|served| (&served.name, &served.report, &served.declared, &served.failures))
     }
 
+    /// Each parent, with the summary that its own status gives.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = (&Arc<Object>, &Summary)> {
+        self.read.values().filter_map(|(object, summary)| Some((object, summary.as_deref()?)))
+    }
+
     /// Worst first.
     pub fn unhealthy(&self) -> Vec<&Summary> {
         let mut found: Vec<_> =

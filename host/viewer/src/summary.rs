@@ -9,10 +9,11 @@ use wasmop_model::interface::options::View;
 use wasmop_model::message::shortened;
 use wasmop_model::{ObjectId, json};
 
+use crate::pod;
 use crate::served::{Served, condition};
 
 const STATES: [HealthState; 6] = [Healthy, Suspended, Progressing, Missing, Degraded, Unknown];
-const MESSAGE_BYTES: usize = 2000;
+pub(crate) const MESSAGE_BYTES: usize = 2000;
 const WORD_BYTES: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -85,7 +86,17 @@ impl Summary {
 }
 
 fn by_the_rules(object: &Value) -> (Option<HealthState>, String) {
+    if let Some(failure) = pod::failure(object) {
+        return (Some(Degraded), failure);
+    }
     let Some(health) = health::of(object) else { return (None, String::new()) };
+    if object["kind"] == "Pod"
+        && object["status"]["message"].is_null()
+        && health.state == Degraded
+        && let Some(exit) = pod::of_containers(object)
+    {
+        return (Some(Degraded), exit);
+    }
     let is_pending_pod =
         object["apiVersion"] == "v1" && object["kind"] == "Pod" && object["status"]["phase"] == "Pending";
     let obstacle = (is_pending_pod && health.state == Progressing).then(|| obstacle(object)).flatten();

@@ -1,6 +1,7 @@
 //! The overview and the tree as text.
 
 use console::{Alignment, Style, measure_text_width, pad_str, style, truncate_str};
+use wasmop_model::ObjectId;
 use wasmop_model::interface::HealthState;
 use wasmop_model::message::printable;
 
@@ -88,7 +89,12 @@ pub fn warnings(gaps: &[Gap]) -> String {
 }
 
 pub fn tree(tree: &Tree) -> String {
-    nodes(&tree.nodes.iter().collect::<Vec<_>>()) + &event(tree)
+    nodes(&tree.nodes.iter().collect::<Vec<_>>()) + &owner(tree) + &event(tree)
+}
+
+fn owner(tree: &Tree) -> String {
+    let parent = tree.nodes.first().and_then(|root| ObjectId::from_path(root.parent.as_deref()?));
+    parent.map(|parent| harmless(&format!("It is a child of {parent}.")) + "\n").unwrap_or_default()
 }
 
 fn event(tree: &Tree) -> String {
@@ -151,7 +157,10 @@ fn nodes(nodes: &[&Node]) -> String {
             node.ready.clone().unwrap_or_default(),
             health(summary.health),
             harmless(summary.sync.as_deref().unwrap_or_default()),
-            harmless(&summary.message),
+            match summary.message.as_str() {
+                "" if node.is_folded => style("its children are in its own tree").dim().to_string(),
+                message => harmless(message),
+            },
         ]
     };
     let depths: Vec<_> = nodes.iter().map(|node| node.depth).collect();

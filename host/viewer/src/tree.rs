@@ -7,18 +7,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wasmop_cluster::{Connection, Filter};
 use wasmop_model::interface::HealthState;
+use wasmop_model::marks::Mark;
 use wasmop_model::{Kind, Object, ObjectId, json};
 
 use crate::children::Located;
 use crate::detail::ConditionOrEvent;
+use crate::failing::{self, Row};
 use crate::masking::masked;
 use crate::offers::Offer;
+use crate::pod::{self, Container};
 use crate::preview::Preview;
 use crate::served::serving;
 use crate::summary::{Summary, is_custom};
 use crate::{Gap, Reader};
 
 const MAX_NODES: usize = 10_000;
+/// Of the parents below a parent, this many are drawn with their children, and twice as many if they are unhealthy.
+const MAX_OPENED: usize = 20;
 
 #[derive(Default, PartialEq, Serialize)]
 pub struct Tree {
@@ -43,7 +48,13 @@ pub struct Node {
     pub ready: Option<String>,
     /// Of a Pod.
     pub node_name: String,
-    pub containers: Vec<String>,
+    pub containers: Vec<Container>,
+    #[serde(skip)]
+    is_stuck_pod: bool,
+    /// The id of the parent whose child it is, if that is on the same cluster.
+    pub parent: Option<String>,
+    /// A parent whose children are left to its own tree.
+    pub is_folded: bool,
 }
 
 /// Objects by the UID of an owner, for each cluster, kind and namespace.
@@ -99,6 +110,7 @@ impl Reader {
         let mut children = self.children(&parent, &serving_root).await;
 
         let mut seen: HashSet<_> = children.iter().map(|(_, child)| child.uid.clone()).collect();
+        let mut opened = HashSet::from([root.uid.clone()]);
         let (mut index, mut pending) = (Index::new(), vec![(0, (home, root))]);
         while let Some((depth, (connection, object))) = pending.pop() {
             let value = masked(&object);
@@ -110,16 +122,26 @@ impl Reader {
                 break;
             }
             let serving = if connection.is_remote() { Vec::new() } else { serving(&all, &value) };
-            tree.nodes.push(Node::new(&value, Summary::of(&value, &serving), depth, &connection.server));
+            let mut node = Node::new(&value, Summary::of(&value, &serving), depth, &connection.server);
             let mut below = std::mem::take(&mut children);
+            if depth > 0 && node.summary.has_own_tree() {
+                let limit = if node.summary.needs_attention() { 2 * MAX_OPENED } else { MAX_OPENED };
+                node.is_folded = opened.len() > limit || !opened.insert(object.uid.clone());
+                if !node.is_folded {
+                    below = self.children(&value, &serving).await;
+                    below.retain(|(_, child)| seen.insert(child.uid.clone()));
+                }
+            }
+            tree.nodes.push(node);
             let id = ObjectId::of(&value);
-            // What a plugin made for a parent has marks, and a tree of its own.
+            // What a plugin made for a parent has marks.
             if serving.is_empty() || !is_custom(&id.group) {
                 let owned = self.owned(&mut index, &connection, &id, &object.uid).await;
                 below.extend(owned.into_iter().filter(|(_, owned)| seen.insert(owned.uid.clone())));
             }
             pending.extend(below.into_iter().rev().map(|located| (depth + 1, located)));
         }
+        failing::pass_up(tree.nodes.iter_mut().map(Node::as_row));
         tree.explain_root();
         let patched = self.patched(&parent, &serving_root).await;
         for (connection, object) in patched.into_iter().take(MAX_NODES - tree.nodes.len()) {
@@ -197,6 +219,10 @@ fn is_retired(object: &Value) -> bool {
 }
 
 impl Node {
+    fn as_row(&mut self) -> Row<'_> {
+        Row { summary: &mut self.summary, depth: self.depth, is_stuck_pod: self.is_stuck_pod }
+    }
+
     fn new(object: &Value, summary: Summary, depth: usize, server: &str) -> Self {
         let (spec, status) = (&object["spec"], &object["status"]);
         let mut node = Self {
@@ -206,6 +232,9 @@ impl Node {
             ready: None,
             node_name: String::new(),
             containers: Vec::new(),
+            is_stuck_pod: pod::failure(object).is_some(),
+            parent: Mark::of(object).filter(|mark| mark.origin.is_none()).map(|mark| mark.parent),
+            is_folded: false,
         };
         let count = |value: &Value| value.as_u64().unwrap_or(0);
         match (Kind::of(object).group(), node.summary.kind.as_str()) {
@@ -214,8 +243,7 @@ impl Node {
                 let ready = json::items(&status["containerStatuses"]).iter().filter(|each| each["ready"] == true);
                 node.ready = Some(format!("{}/{}", ready.count(), containers.len()));
                 node.node_name = json::text(&spec["nodeName"]).into();
-                let all = containers.iter().chain(json::items(&spec["initContainers"]));
-                node.containers = all.map(|container| json::text(&container["name"]).into()).collect();
+                node.containers = pod::containers(object);
             }
             ("apps", "Deployment" | "ReplicaSet" | "StatefulSet") => {
                 node.ready = Some(format!("{}/{}", count(&status["readyReplicas"]), count(&spec["replicas"])));

@@ -37,7 +37,7 @@ function identity(node) {
 
 /**
  * Gives `live` the children of `wanted`. Elements stay where they can, and with them focus,
- * selection and scrolling. Siblings that come and go need a `data-key`.
+ * selection and scrolling. Siblings that come and go need a `data-key`. What has `data-filled` keeps its children.
  * @param {Node} live
  * @param {Node} wanted
  */
@@ -76,7 +76,7 @@ function update(live, wanted) {
   for (const key of LIVE_PROPERTIES) {
     if (Reflect.get(old, key) !== Reflect.get(fresh, key)) Reflect.set(old, key, Reflect.get(fresh, key));
   }
-  patch(old, fresh);
+  if (!old.hasAttribute("data-filled")) patch(old, fresh);
   if (old.matches("input, select") && old.value !== value) old.value = value;
 }
 

@@ -8,7 +8,8 @@ import { closePanel } from "./pages/panel.js";
 import { parentPage } from "./pages/parent.js";
 import { icon } from "./parts/icons.js";
 import { blank, code } from "./parts/notices.js";
-import { chosen, link } from "./route.js";
+import { chosen, link, type } from "./route.js";
+import { noteScrolling, restoreScrolling } from "./scrolling.js";
 import { request, session, signIn } from "./session.js";
 
 const AGES_MILLISECONDS = 20_000;
@@ -79,11 +80,12 @@ function draw() {
   document.title = `${title} · wasmop`;
   // An element that was moved has lost the focus.
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  restoreScrolling();
   followLog();
   // The tree is fitted to the room that it had, which the panel changes.
   if (room !== find(".canvas")?.clientWidth) redraw();
-  else if (room && lastObject !== chosen("object")) {
-    lastObject = chosen("object");
+  else if (room && lastObject !== `${chosen("object")} ${room}`) {
+    lastObject = `${chosen("object")} ${room}`;
     find(".node[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
 }
@@ -94,9 +96,15 @@ function shortcut(event) {
   const isTyping = event.target instanceof Element && event.target.matches("input[type=search]");
   if (event.key === "/" && !isTyping) find("input[type=search]")?.focus();
   else if (event.key === "ArrowDown" && isTyping) find("tbody a, .node")?.focus();
+  else if (event.key === "Escape" && isTyping && chosen("q")) type({ q: null, page: null });
   else if (event.key === "Escape" && chosen("object")) closePanel();
   else return;
   event.preventDefault();
+}
+
+/** A dialog belongs to the page on which it was opened. */
+function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
 async function start() {
@@ -110,6 +118,9 @@ async function start() {
   addEventListener("hashchange", () => (chosen("token") ? location.reload() : draw()));
   // Another tab has signed in.
   addEventListener("storage", ({ key }) => key === "session" && location.reload());
+  addEventListener("popstate", closeDialogs);
+  addEventListener("scroll", noteScrolling, { capture: true });
+  document.addEventListener("selectionchange", () => find(".log") && redraw());
   addEventListener("redraw", draw);
   addEventListener("resize", redraw);
   addEventListener("keydown", shortcut);

@@ -51,7 +51,23 @@ interface TreeNode extends Summary {
   server: string;
   ready: string | null;
   nodeName: string;
-  containers: string[];
+  containers: Container[];
+  parent: string | null;
+  isFolded: boolean;
+}
+
+interface Container {
+  name: string;
+  image: string;
+  isInit: boolean;
+  isDefault: boolean;
+  isReady: boolean;
+  isFailing: boolean;
+  hasStarted: boolean;
+  state: string;
+  message: string;
+  restarts: number;
+  lastExit: { code: number; reason: string; time: string } | null;
 }
 
 interface Argument {

@@ -39,10 +39,28 @@ export function isOpen(node) {
 }
 
 /**
- * Changes the address with no entry in the history.
+ * Changes the address as a link would, so that Back undoes it.
  * @param {Changes} changes
  */
 export function choose(changes) {
+  history.pushState(null, "", link(changes));
+  dispatchEvent(new Event("hashchange"));
+}
+
+/**
+ * As `choose`, but all that is typed in a row is one entry in the history.
+ * @param {Changes} changes
+ */
+export function type(changes) {
+  history[history.state === "typed" ? "replaceState" : "pushState"]("typed", "", link(changes));
+  dispatchEvent(new Event("hashchange"));
+}
+
+/**
+ * Changes the address with no entry in the history.
+ * @param {Changes} changes
+ */
+export function redirect(changes) {
   history.replaceState(null, "", link(changes));
   dispatchEvent(new Event("hashchange"));
 }

@@ -18,12 +18,15 @@ use wasmop_model::reconciler::Span;
 
 use crate::overview::Overview;
 use crate::reader::Reason;
-use crate::{Reader, Viewer, action};
+use crate::{Reader, Survey, Viewer, action};
 
 /// How long watches outlast their page, so that going back or reloading lists nothing again.
 const LINGER: Duration = Duration::from_secs(30);
 const ACTION_TIMEOUT: Span = Span(Duration::from_mins(1));
-const LOG_LINES: &str = "1000";
+/// The first answer hardly waits for the Pods. Their list brings the next.
+const FIRST_SURVEY: Duration = Duration::from_millis(300);
+const LATER_SURVEY: Duration = Duration::from_secs(2);
+const LOG_LINES: u32 = 1000;
 
 type Refusal = (StatusCode, String);
 
@@ -59,6 +62,9 @@ pub struct LogQuery {
     container: String,
     #[serde(default)]
     previous: bool,
+    lines: Option<u32>,
+    /// The time of the last line that the page has.
+    since: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -70,7 +76,7 @@ pub struct ActionRequest {
 
 enum Subject {
     /// As the page has it.
-    Overview(Overview),
+    Overview(Overview, Survey),
     Tree(TreeQuery),
     Object(ObjectQuery),
 }
@@ -78,8 +84,13 @@ enum Subject {
 impl Subject {
     async fn read(&mut self, reader: &mut Reader) -> Value {
         match self {
-            Self::Overview(last) => {
-                let now = reader.overview(last).await;
+            Self::Overview(last, survey) => {
+                let mut now = reader.overview(last).await;
+                if last.reconcilers.is_empty() {
+                    reader.survey(&mut now, survey, FIRST_SURVEY).await;
+                } else if let Some(gap) = reader.survey(&mut now, survey, LATER_SURVEY).await {
+                    now.gaps.push(gap);
+                }
                 let news = now.since(last);
                 *last = now;
                 news
@@ -117,7 +128,7 @@ pub async fn about(State(viewer): State<Arc<Viewer>>) -> Json<Value> {
 }
 
 pub async fn overview(State(viewer): State<Arc<Viewer>>) -> Response {
-    Subject::Overview(Overview::default()).follow(viewer)
+    Subject::Overview(Overview::default(), Survey::default()).follow(viewer)
 }
 
 pub async fn tree(State(viewer): State<Arc<Viewer>>, Query(query): Query<TreeQuery>) -> Response {
@@ -149,7 +160,14 @@ pub async fn logs(
     let connection = reader.cluster_of(&place.parent.0, &place.server).await.ok_or_else(|| absent(&reader, id))?;
     let pods = reader.resource_of(&connection, id).await.ok_or_else(|| absent(&reader, id))?;
     let mode = if log.previous { "previous" } else { "follow" };
-    let query = [("container", log.container.as_str()), ("tailLines", LOG_LINES), (mode, "true")];
+    let lines = log.lines.unwrap_or(LOG_LINES).to_string();
+    let mut query = vec![
+        ("container", log.container.as_str()),
+        ("tailLines", lines.as_str()),
+        ("timestamps", "true"),
+        (mode, "true"),
+    ];
+    query.extend(log.since.as_deref().map(|since| ("sinceTime", since)));
     let text = connection.cluster.pod_log(Address::new(&pods, &id.namespace, &id.name), &query).await;
     let text = text.map_err(|error: ApiError| {
         (if error.code() == 403 { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY }, error.to_string())

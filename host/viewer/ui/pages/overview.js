@@ -6,10 +6,13 @@ import { age, counted, healthBadge, syncBadge, WORST_FIRST } from "../parts/badg
 import { picker, searchBox, searched } from "../parts/controls.js";
 import { icon, kindIcon } from "../parts/icons.js";
 import { blank, code, gapNotices, loading } from "../parts/notices.js";
+import { reasonInOverview } from "../parts/reasons.js";
 import { chosen, link, parentLink } from "../route.js";
 import { reconcilerList } from "./reconcilers.js";
 
 const PAGE_ROWS = 100;
+/** Of a longer reason the middle is left out, as the cause comes first or last. */
+const REASON_CHARACTERS = 600;
 const NAMES = new Intl.Collator("en", { numeric: true });
 
 /** @param {Summary} parent */
@@ -54,10 +57,7 @@ function parentList({ parents, gaps }) {
   const matches = searched();
   const served = parents.filter((parent) => !reconciler || parent.reconcilers.includes(reconciler));
   const found = served.filter(
-    (parent) =>
-      (!namespace || parent.namespace === namespace) &&
-      (!sync || parent.sync === sync) &&
-      matches(`${parent.kind} ${parent.namespace}/${parent.name} ${parent.message}`),
+    (parent) => (!namespace || parent.namespace === namespace) && (!sync || parent.sync === sync) && matches(parent),
   );
   const shown = found.filter((parent) => !health || parent.health === health);
   const choices = (/** @type {"namespace" | "sync"} */ field, /** @type {string} */ all) => {
@@ -107,7 +107,7 @@ function table(parents) {
   const page = Math.min(Math.max(Number.parseInt(chosen("page"), 10) || 1, 1), pages);
   const turn = (/** @type {number} */ to, /** @type {string} */ text) =>
     h("a.button", to >= 1 && to <= pages ? { href: link({ page: String(to) }) } : { "aria-disabled": "true" }, text);
-  const titles = ["Name", "Namespace", "Health", "Sync", "Reason", "Age"].map((title) => h("th", {}, title));
+  const titles = ["Name", "Namespace", "Health", "Sync", "Age", "Reason"].map((title) => h("th", {}, title));
   const rows = parents.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS).map(row);
   const total = counted(parents.length, "parent") + (pages > 1 ? `, page ${page} of ${pages}` : "");
   return h(
@@ -133,13 +133,20 @@ function row(parent) {
   return h(
     "tr",
     { "data-key": parent.id },
-    h("td", {}, h("a.named", { href: parentLink(parent.id), title: parent.name }, kindIcon(parent), name)),
+    h("td", {}, h("a.named", { href: parentLink(parent.id) }, kindIcon(parent), name)),
     h("td", {}, parent.namespace),
     h("td", {}, healthBadge(parent.health) ?? h("span.quiet", {}, "No status")),
     h("td", {}, syncBadge(parent.sync)),
-    h("td.quiet", {}, h("span.reason", {}, parent.message)),
     h("td.quiet", {}, age(parent.created)),
+    h("td.quiet", {}, parent.message && reason(parent)),
   );
+}
+
+/** @param {Summary} parent */
+function reason({ id, message }) {
+  const half = REASON_CHARACTERS / 2;
+  const text = message.length > REASON_CHARACTERS ? `${message.slice(0, half)} … ${message.slice(-half)}` : message;
+  return h("span.reason", {}, reasonInOverview(text, id));
 }
 
 /** @param {KeyboardEvent & { target: Element }} event */

@@ -6,8 +6,10 @@ import { age, healthBadge, syncBadge } from "../parts/badges.js";
 import { chosenTab, tabs } from "../parts/controls.js";
 import { icon, kindIcon } from "../parts/icons.js";
 import { absent, blank, gapNotices, loading } from "../parts/notices.js";
+import { reasonInTree } from "../parts/reasons.js";
 import { choose, chosen, isOpen, parentLink } from "../route.js";
-import { logs } from "./logs.js";
+import { containerList } from "./containers.js";
+import { loggedPod, logs } from "./logs.js";
 import { isPod } from "./pods.js";
 import { highlighted } from "./yaml.js";
 
@@ -21,28 +23,41 @@ export function closePanel() {
   choose({ object: null, server: null, tab: null, container: null, previous: null });
 }
 
+/**
+ * The nearest parent above an object on another cluster, whose record leads there.
+ * @param {TreeNode} node
+ * @param {TreeNode[]} nodes
+ */
+function parentOf(node, nodes) {
+  let owner = node;
+  for (const each of nodes.slice(0, nodes.indexOf(node) + 1).reverse()) {
+    if (owner.server && each.depth < owner.depth) owner = each;
+  }
+  return owner === node ? chosen("parent") : owner.id;
+}
+
 /** @param {Tree} tree */
 export function panel(tree) {
-  const node = tree.nodes.find(isOpen);
+  const node = tree.nodes.find(isOpen) ?? loggedPod();
   const close = h("button.plain", { type: "button", "aria-label": "Close", onclick: closePanel }, icon("close"));
   if (!node) {
     const gone = blank("Missing", "Not in the tree", `${chosen("object").split("/")[3]} has gone, or cannot be seen.`);
     return h("aside.panel", { "aria-label": "Object" }, h("header", {}, h("div.grow"), close), gone);
   }
-  const place = { parent: chosen("parent"), object: node.id, server: node.server };
+  const place = { parent: parentOf(node, tree.nodes), object: node.id, server: node.server };
   const detailed = (/** @type {(detail: Detail) => Child[]} */ draw) => () => {
     const detail = feed.read("object", place);
     if (!detail) return [loading()];
     return detail.yaml === null ? [absent(node.id, detail.gaps)] : draw(detail);
   };
-  const first = { id: "", title: "Summary", draw: detailed((detail) => summary(node, detail)) };
+  const first = { id: "", title: "Summary", draw: detailed((detail) => summary(node, detail, tree.nodes)) };
   /** @type {[typeof first, ...(typeof first)[]]} */
   const parts = [
     first,
     { id: "yaml", title: "YAML", draw: detailed((detail) => [highlighted(detail.yaml ?? "")]) },
     { id: "events", title: "Events", draw: detailed(events) },
   ];
-  if (isPod(node)) parts.push({ id: "logs", title: "Logs", draw: () => logs(node, place) });
+  if (isPod(node)) parts.push({ id: "logs", title: "Logs", draw: () => logs(node, place, !tree.nodes.includes(node)) });
   const part = chosenTab("tab", parts);
   const name = h("div.grow", {}, h("h2", {}, node.name), h("p.quiet", {}, node.kind));
   return h(
@@ -57,8 +72,9 @@ export function panel(tree) {
 /**
  * @param {TreeNode} node
  * @param {Detail} detail
+ * @param {TreeNode[]} nodes
  */
-function summary(node, { labels, conditions }) {
+function summary(node, { labels, conditions }, nodes) {
   /** @type {[string, Child][]} */
   const facts = [
     ["Health", healthBadge(node.health)],
@@ -80,13 +96,14 @@ function summary(node, { labels, conditions }) {
       h("span.quiet", {}, each.reason),
     );
   return [
-    node.message && h("p.remark", { "data-health": node.health }, node.message),
+    node.message && h("p.remark", { "data-health": node.health }, reasonInTree(node.message, nodes)),
     h(
       "dl",
       {},
       facts.flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])),
     ),
     hasOwnTree && h("a.button", { href: parentLink(node.id) }, "Open its tree"),
+    containerList(node),
     conditions.length > 0 &&
       h("section", {}, h("h3", {}, "Conditions"), h("ul.remarks", {}, conditions.map(condition))),
     labels.length > 0 && h("section", {}, h("h3", {}, "Labels"), h("ul.labels", {}, labels.map(label))),

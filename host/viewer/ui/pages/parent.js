@@ -6,8 +6,11 @@ import { age, healthBadge, syncBadge, titled } from "../parts/badges.js";
 import { chosenTab, searchBox, tabs, toggle } from "../parts/controls.js";
 import { icon, kindIcon } from "../parts/icons.js";
 import { absent, blank, gapNotices, loading } from "../parts/notices.js";
-import { chosen, link } from "../route.js";
+import { findNamed, reasonInTree } from "../parts/reasons.js";
+import { chosen, link, parentLink, redirect } from "../route.js";
 import { actionButton, choiceTable } from "./actions.js";
+import { groupChip } from "./filters.js";
+import { loggedPod } from "./logs.js";
 import { panel } from "./panel.js";
 import { isPod, podsByNode } from "./pods.js";
 import { drawing } from "./tree.js";
@@ -20,7 +23,9 @@ export function parentPage() {
   const tree = feed.read("tree", { parent: id });
   const root = tree?.nodes[0];
   const waiting = feed.state === "refused" ? blank("Unknown", "This link names no object", feed.refusal) : loading();
-  const content = root ? [body(root, tree), chosen("object") && panel(tree)] : [tree ? absent(id, tree.gaps) : waiting];
+  if (root && chosen("named")) queueMicrotask(() => redirect(findNamed(chosen("named"), tree.nodes)));
+  const aside = tree && chosen("object") && (root || loggedPod()) && panel(tree);
+  const content = [root ? body(root, tree) : tree ? absent(id, tree.gaps) : waiting, aside];
   return { title: id.split("/")[3] ?? "", gaps: tree?.gaps ?? [], main: h("main.parent", { "data-key": id }, content) };
 }
 
@@ -44,12 +49,21 @@ function body(root, { nodes, actions, warning, gaps }) {
     ...lists,
   ];
   const view = chosenTab("view", views);
-  const filters = view.id === "" && [toggle("unhealthy", "Only unhealthy"), searchBox("Filter objects")];
+  const filters = ["", "pods"].includes(view.id) && [
+    groupChip(),
+    toggle("unhealthy", "Only unhealthy"),
+    searchBox("Filter objects"),
+  ];
   return h(
     "section.family",
     {},
     heading(root, actions),
-    root.message && h("p.remark", { "data-health": root.health === "Healthy" ? "Missing" : root.health }, root.message),
+    root.message &&
+      h(
+        "p.remark",
+        { "data-health": root.health === "Healthy" ? "Missing" : root.health },
+        reasonInTree(root.message, nodes),
+      ),
     warning && warningLine(root, warning),
     gapNotices(gaps),
     h("div.view-bar", {}, tabs("view", "Views", views), filters),
@@ -68,13 +82,20 @@ function heading(root, actions) {
     "header.heading",
     {},
     kindIcon(root),
-    h("div.grow", {}, title, h("p.quiet", {}, `${place} · created `, age(root.created, " ago"))),
+    h("div.grow", {}, title, h("p.quiet", {}, `${place} · created `, age(root.created, " ago"), ownerLink(root))),
     h(
       "div.actions",
       {},
       actions.map((action) => actionButton(root, action)),
     ),
   );
+}
+
+/** @param {TreeNode} root */
+function ownerLink({ id, parent }) {
+  if (!parent || parent === id) return null;
+  const [, kind, , name] = parent.split("/");
+  return [" · child of ", h("a", { href: parentLink(parent) }, `${kind} ${name}`)];
 }
 
 /**

@@ -4,6 +4,7 @@ import { h } from "../dom.js";
 import { counted } from "../parts/badges.js";
 import { icon } from "../parts/icons.js";
 import { blank } from "../parts/notices.js";
+import { chooser } from "./filters.js";
 import { card } from "./tree.js";
 
 /** @param {Summary} object */
@@ -15,8 +16,15 @@ export function isPod(object) {
 export function podsByNode(nodes) {
   const place = (/** @type {TreeNode} */ pod) =>
     (pod.nodeName || "Not scheduled") + (pod.server && ` on ${pod.server}`);
-  const groups = [...Map.groupBy(nodes.filter(isPod), place)].sort(([one], [other]) => one.localeCompare(other));
-  if (!groups.length) return blank("Pod", "No Pods", "None was found in this parent's tree.");
+  const pods = nodes.filter(isPod);
+  const groups = [...Map.groupBy(pods.filter(chooser(nodes)), place)].sort(([one], [other]) =>
+    one.localeCompare(other),
+  );
+  const isPartial = nodes.some((node) => node.isFolded);
+  const rest = isPartial && "Some parents below this one have their Pods in their own trees.";
+  if (!pods.length) return blank("Pod", "No Pods", rest || "None was found in this parent's tree.");
+  if (!groups.length) return blank("search", "No Pod matches");
+  const isSpread = new Set(pods.map((pod) => pod.namespace)).size > 1;
   const group = (/** @type {[string, TreeNode[]]} */ [name, pods]) =>
     h(
       "section.card.machine",
@@ -25,8 +33,8 @@ export function podsByNode(nodes) {
       h(
         "div.pods",
         {},
-        pods.map((pod) => card(pod)),
+        pods.map((pod) => card(pod, {}, isSpread)),
       ),
     );
-  return h("div.machines", {}, groups.map(group));
+  return h("div.machines", {}, rest && h("p.quiet", {}, rest), groups.map(group));
 }

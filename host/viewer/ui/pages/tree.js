@@ -1,57 +1,27 @@
-// The drawn tree, from left to right. The arrow keys move through it as it is drawn.
+// The drawn tree, from left to right, or on a phone as an indented list. The arrow keys move through it as it is drawn.
 
 import { find, h } from "../dom.js";
-import { healthBadge, longName, needsAttention, syncBadge } from "../parts/badges.js";
-import { searched } from "../parts/controls.js";
-import { kindIcon } from "../parts/icons.js";
-import { chosen, isOpen, link, objectLink } from "../route.js";
+import { counted, hasLongName, healthBadge, longName, syncBadge } from "../parts/badges.js";
+import { icon, kindIcon } from "../parts/icons.js";
+import { isOpen, link, objectLink, parentLink } from "../route.js";
+import { toDraw } from "./filters.js";
 
-const [HEIGHT, ROW, GAP, MARGIN] = [66, 78, 36, 24];
+const [LOW, TALL, SPACE, GAP, MARGIN] = [66, 84, 12, 32, 24];
+const [INDENT, MAX_LIST_ROOM] = [18, 560];
 const [NARROWEST, WIDEST] = [200, 290];
 const MAX_DRAWN = 1000;
 /** In a taller tree an owner stays beside its first child, where it can be seen without scrolling. */
 const MAX_CENTRED_ROWS = 9;
-const MAX_ALIKE = 8;
 
-/** @typedef {TreeNode & { count?: number }} Drawn With a count, it stands for that many like it. */
+/** @import { Drawn } from "./filters.js" */
+/** @typedef {{ isList: boolean, width: number, height: number }} Shape Of the cards. */
 /** @typedef {{ node: Drawn, owner: Branch | undefined, below: Branch[], row: number }} Branch */
 
 /**
- * Those that the filters choose, and their owners.
- * @param {TreeNode[]} nodes
+ * @param {Drawn[]} nodes
+ * @param {boolean} isList
  */
-function filtered(nodes) {
-  const [matches, onlyUnhealthy] = [searched(), chosen("unhealthy")];
-  let keptDepth = 1;
-  const isKept = (/** @type {TreeNode} */ node) => {
-    const isChosen = matches(`${node.kind} ${node.name}`) && (!onlyUnhealthy || needsAttention(node));
-    if (!isChosen && node.depth >= keptDepth) return false;
-    keptDepth = node.depth;
-    return true;
-  };
-  return nodes.toReversed().filter(isKept).reverse();
-}
-
-/**
- * Many siblings of one kind with nothing to tell become one card, so that they bury nothing that has.
- * @param {TreeNode[]} nodes
- * @returns {Drawn[]}
- */
-function stacked(nodes) {
-  const quiet = arrange(nodes).branches.filter(
-    ({ node, below }) => !below.length && !needsAttention(node) && !node.sync && !isOpen(node),
-  );
-  const alike = Map.groupBy(quiet, ({ node, owner }) => `${owner?.node.id} ${node.server} ${node.kind} ${node.health}`);
-  const stacks = [...alike.values()].filter((stack) => stack.length > MAX_ALIKE);
-  const counts = new Map(stacks.flatMap((stack) => stack.map(({ node }, at) => [node, at ? 0 : stack.length])));
-  return nodes.flatMap((node) => {
-    const count = counts.get(node);
-    return count === undefined ? [node] : count ? [{ ...node, count }] : [];
-  });
-}
-
-/** @param {Drawn[]} nodes */
-function arrange(nodes) {
+function arrange(nodes, isList) {
   /** @type {Branch[]} */
   const lastAtDepth = [];
   const branches = nodes.map((node) => {
@@ -61,21 +31,22 @@ function arrange(nodes) {
     return branch;
   });
   let rows = 0;
-  for (const branch of branches) if (!branch.below.length) branch.row = rows++;
+  for (const branch of branches) if (isList || !branch.below.length) branch.row = rows++;
   for (const branch of branches.toReversed()) {
     const [first, last] = [branch.below[0], branch.below.at(-1)];
-    if (first && last) branch.row = rows > MAX_CENTRED_ROWS ? first.row : (first.row + last.row) / 2;
+    if (first && last && !isList) branch.row = rows > MAX_CENTRED_ROWS ? first.row : (first.row + last.row) / 2;
   }
   return { branches, rows, columns: lastAtDepth.length };
 }
 
 /**
  * @param {Branch} branch
- * @param {number} width
+ * @param {Shape} shape
  */
-function line({ node, owner, row }, width) {
+function line({ node, owner, row }, { isList, width, height }) {
   if (!owner) return null;
-  const [from, to] = [owner.row * ROW + HEIGHT / 2, row * ROW + HEIGHT / 2];
+  const [from, to] = [owner.row * (height + SPACE) + height / 2, row * (height + SPACE) + height / 2];
+  if (isList) return h("path", { d: `M${(node.depth - 0.5) * INDENT} ${from}V${to - 6}q0 6 6 6h${INDENT}` });
   const [end, bend] = [node.depth * (width + GAP), Math.min(10, Math.abs(to - from) / 2)];
   const [middle, turn] = [end - GAP / 2, bend * Math.sign(to - from)];
   const d = `M${end - GAP} ${from}H${middle - bend}q${bend} 0 ${bend} ${turn}V${to - turn}q0 ${turn} ${bend} ${turn}H${end}`;
@@ -84,13 +55,19 @@ function line({ node, owner, row }, width) {
 
 /** @param {TreeNode[]} nodes */
 export function drawing(nodes) {
-  const kept = chosen("q") ? filtered(nodes) : stacked(filtered(nodes));
+  const kept = toDraw(nodes);
   const namespaces = new Set(nodes.slice(1).map((node) => node.namespace));
   namespaces.delete("");
-  const { branches, rows, columns } = arrange(kept.slice(0, MAX_DRAWN));
   const room = (find(".canvas")?.clientWidth ?? innerWidth) - 2 * MARGIN;
+  const isList = room < MAX_LIST_ROOM;
+  const { branches, rows, columns } = arrange(kept.slice(0, MAX_DRAWN), isList);
+  const height = kept.some((node) => !node.count && hasLongName(node.name)) ? TALL : LOW;
   const width = Math.max(NARROWEST, Math.min(WIDEST, Math.floor((room + GAP) / columns) - GAP));
   const stop = branches.find((branch) => isOpen(branch.node)) ?? branches[0];
+  const corner = (/** @type {Branch} */ { node, row }) => ({
+    "--x": `${node.depth * (isList ? INDENT : width + GAP)}px`,
+    "--y": `${row * (height + SPACE)}px`,
+  });
   const item = (/** @type {Branch} */ branch) => {
     const { node } = branch;
     /** @type {import("../dom.js").Attributes} */
@@ -98,29 +75,44 @@ export function drawing(nodes) {
       role: "treeitem",
       "aria-level": node.depth + 1,
       tabindex: branch === stop ? 0 : -1,
-      "--x": `${node.depth * (width + GAP)}px`,
-      "--y": `${branch.row * ROW}px`,
+      ...corner(branch),
       onkeydown: (event) => step(event, branch, branches),
     };
-    return node.count ? stackCard(node, place) : card(node, place, namespaces.size > 1 && node.depth === 1);
+    if (node.count) return [stackCard(node, place)];
+    const isChild = node.depth === 1 || Boolean(branch.owner?.node.reconcilers.length && node.parent);
+    return [card(node, place, namespaces.size > 1 && isChild), entrance(node, corner(branch))];
   };
   const size = {
     "--width": `${width}px`,
-    "--across": `${columns * (width + GAP) - GAP}px`,
-    "--down": `${rows * ROW}px`,
+    "--height": `${height}px`,
+    "--across": `${isList ? room : columns * (width + GAP) - GAP}px`,
+    "--down": `${rows * (height + SPACE)}px`,
+    "data-list": isList,
   };
   const lines = h(
     "svg.lines",
     { "aria-hidden": "true" },
-    branches.map((branch) => line(branch, width)),
+    branches.map((branch) => line(branch, { isList, width, height })),
   );
   return h(
     "div.drawing",
     {},
     kept.length > MAX_DRAWN &&
       h("p.quiet", {}, `The first ${MAX_DRAWN} of ${kept.length} objects. Filter to see the others.`),
-    h("div.tree", { role: "tree", "aria-label": "Objects", ...size }, lines, branches.map(item)),
+    h("div.tree", { role: "tree", "aria-label": "Objects", ...size }, lines, branches.flatMap(item)),
+    kept.length === 1 && nodes.length > 1 && h("p.quiet", {}, "Nothing below it matches."),
   );
+}
+
+/**
+ * The way down to a parent's own page. For the keyboard, the panel has the same link.
+ * @param {TreeNode} node
+ * @param {import("../dom.js").Attributes} corner
+ */
+function entrance(node, corner) {
+  if (!node.depth || !node.reconcilers.length) return null;
+  const own = { href: parentLink(node.id), title: `Open ${node.name}`, tabindex: -1, "data-key": node.id };
+  return h("a.plain.entrance", { ...own, ...corner }, icon("enter"));
 }
 
 /**
@@ -149,16 +141,20 @@ function step(event, from, branches) {
  * @param {boolean} withNamespace
  */
 export function card(node, attributes = {}, withNamespace = false) {
+  const restarts = node.containers.reduce((sum, container) => sum + container.restarts, 0);
   const facts = [
     node.kind,
     withNamespace && node.namespace,
     node.ready,
+    restarts > 0 && counted(restarts, "restart"),
+    node.isFolded && "not opened",
     node.server && `on ${new URL(node.server).host}`,
   ]
     .filter(Boolean)
     .join(" · ");
   // A failure's reason says more than its name, which the icon gives. Progress is told by the count.
-  const word = (node.health !== "Progressing" && node.depth > 0 && node.message) || node.health;
+  const reason = node.containers.length ? node.message.split(": ")[0] : !node.reconcilers.length && node.message;
+  const word = (node.health !== "Progressing" && node.depth > 0 && reason) || node.health;
   return h(
     "a.card.node",
     {
@@ -187,11 +183,11 @@ export function card(node, attributes = {}, withNamespace = false) {
  */
 function stackCard(node, attributes) {
   const own = {
-    href: link({ q: node.kind }),
+    href: link({ group: node.group ?? null }),
     "data-health": node.health ?? "None",
     "data-count": node.count,
-    // The card goes, and the box is where the choice is undone.
-    onclick: () => find("input[type=search]")?.focus(),
+    // The card goes, so the focus needs another place.
+    onclick: () => find("[role=treeitem]")?.focus(),
   };
   const text = [h("strong", {}, `${node.count} × ${node.kind}`), h("small", {}, "Show them")];
   const state = node.health && h("span.state", {}, healthBadge(node.health));

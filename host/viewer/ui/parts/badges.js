@@ -6,6 +6,8 @@ import { icon } from "./icons.js";
 /** @type {Health[]} */
 export const WORST_FIRST = ["Degraded", "Missing", "Unknown", "Progressing", "Suspended", "Healthy"];
 
+const ONE_LINE_CHARACTERS = 28;
+
 /** @type {[string, number][]} */
 const UNITS = [
   ["d", 86400],
@@ -50,17 +52,25 @@ export function age(time, suffix = "") {
 }
 
 /**
- * Cut in the middle if need be, since generated names differ at the end.
+ * Cut in the middle if need be, since generated names differ at the end. A long one takes two lines.
  * @param {string} name
  */
 export function longName(name) {
   const letters = [...name];
+  const middle = Math.ceil(letters.length / 2);
+  const dash = letters.indexOf("-", middle - 4);
+  const at = dash > 0 && dash < middle + 4 ? dash + 1 : middle;
   return h(
     "span.long-name",
-    {},
-    h("span", {}, letters.slice(0, -6).join("")),
-    h("span", {}, letters.slice(-6).join("")),
+    { "data-lines": hasLongName(name) ? 2 : 1 },
+    h("span", {}, letters.slice(0, at).join("")),
+    h("span", {}, h("bdi", {}, letters.slice(at).join(""))),
   );
+}
+
+/** @param {string} name */
+export function hasLongName(name) {
+  return name.length > ONE_LINE_CHARACTERS;
 }
 
 /** @param {string} name A field's or an action's, such as `dryRun`. */

@@ -1,7 +1,7 @@
 // Controls whose state is a parameter of the address.
 
 import { h } from "../dom.js";
-import { choose, chosen, link } from "../route.js";
+import { choose, chosen, link, type } from "../route.js";
 import { icon } from "./icons.js";
 
 /** @typedef {{ id: string, title: string, count?: number | undefined }} Tab */
@@ -34,15 +34,27 @@ export function tabs(parameter, label, all) {
 
 /** @param {string} label */
 export function searchBox(label) {
-  const oninput = (/** @type {{ target: HTMLInputElement }} */ event) => choose({ q: event.target.value, page: null });
+  const oninput = (/** @type {{ target: HTMLInputElement }} */ event) => type({ q: event.target.value, page: null });
   const input = h("input", { type: "search", placeholder: label, "aria-label": label, value: chosen("q"), oninput });
   return h("label.search", {}, icon("search"), input, h("kbd", {}, "/"));
 }
 
-/** Gives a test for whether a text has every word that is searched for. */
+/** @type {WeakMap<Summary, string>} */
+const texts = new WeakMap();
+
+/** @param {Summary} object */
+function searchable(object) {
+  const { kind, namespace, name, health, sync, message, reconcilers } = object;
+  const names = [`${kind}/${name}`, `${kind}/${namespace}/${name}`];
+  const text = texts.get(object) ?? [...names, health, sync, message, ...reconcilers].join(" ").toLowerCase();
+  texts.set(object, text);
+  return text;
+}
+
+/** Gives a test for whether an object has every word that is searched for, in its name, state or reason. */
 export function searched() {
   const words = chosen("q").toLowerCase().split(/\s+/).filter(Boolean);
-  return (/** @type {string} */ text) => words.every((word) => text.toLowerCase().includes(word));
+  return (/** @type {Summary} */ object) => words.every((word) => searchable(object).includes(word));
 }
 
 /**
@@ -50,11 +62,11 @@ export function searched() {
  * @param {string} label
  * @param {[value: string, text: string][]} options
  */
-export function picker(parameter, label, options) {
+export function picker(parameter, label, options, current = chosen(parameter)) {
   const onchange = (/** @type {{ target: HTMLSelectElement }} */ event) =>
     choose({ [parameter]: event.target.value, page: null });
   const option = (/** @type {[string, string]} */ [value, text]) =>
-    h("option", { value, selected: value === chosen(parameter) }, text);
+    h("option", { value, selected: value === current }, text);
   return h("select", { "aria-label": label, "data-key": parameter, onchange }, options.map(option));
 }
 
