@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 use wasmop_cluster::{Connection, Filter};
-use wasmop_model::interface::HealthState::{Degraded, Healthy};
+use wasmop_model::interface::HealthState::Healthy;
 use wasmop_model::{Kind, Object, ObjectId, json};
 
 use crate::children::records;
+use crate::failing::Cause;
 use crate::overview::Overview;
 use crate::summary::{Summary, is_custom};
 use crate::{Gap, Reader, pod};
@@ -24,7 +25,7 @@ const MAX_DEPTH: usize = 8;
 /// A server, empty for the parents' cluster, and a namespace.
 type Place = (String, String);
 /// By a parent's id, why it fails.
-type Causes = BTreeMap<String, String>;
+type Causes = BTreeMap<String, Cause>;
 /// By UID, for each kind in one place.
 type Owners = HashMap<Kind, HashMap<Box<str>, Arc<Object>>>;
 
@@ -39,7 +40,7 @@ struct Facts {
     version: u64,
     id: ObjectId,
     /// Of a Pod.
-    failure: Option<String>,
+    failure: Option<Cause>,
     /// Its kind and UID.
     owner: Option<(Kind, String)>,
     /// Where its children may have Pods, or be parents.
@@ -62,7 +63,7 @@ impl Facts {
         let owner = owners.iter().find(|owner| owner["controller"] == true).or(owners.first());
         Self {
             version: object.version,
-            failure: pod::failure(&value).map(|failure| format!("Pod {}: {failure}", id.name)),
+            failure: pod::failure(&value).map(|failure| Cause::of_pod(&id.name, &failure)),
             owner: owner.map(|owner| (Kind::of(owner), json::text(&owner["uid"]).into())),
             id,
             places,
@@ -110,10 +111,9 @@ impl Survey {
 /// By id, as they are by their own status.
 type Parents<'a> = HashMap<&'a str, (&'a Arc<Object>, &'a Summary)>;
 
-fn blame(causes: &mut Causes, parent: String, cause: &str) {
-    // The least, so that the tree names the same one.
-    if causes.get(&parent).is_none_or(|known| cause < known.as_str()) {
-        causes.insert(parent, cause.into());
+fn blame(causes: &mut Causes, parent: String, cause: &Cause) {
+    if causes.get(&parent).is_none_or(|known| cause < known) {
+        causes.insert(parent, cause.clone());
     }
 }
 
@@ -193,28 +193,27 @@ impl Reader {
     }
 }
 
-/// The parents that have a cause, and those above any that is Degraded.
+/// The parents that have a cause, and those above any that fails.
 fn failing_parents(parents: &Parents, survey: &mut Survey, mut causes: Causes) -> Vec<Summary> {
     let failed = |id: &str, causes: &Causes| {
         let (_, own) = parents.get(id)?;
         let mut summary = Summary::clone(own);
         if let Some(cause) = causes.get(id) {
-            summary.fail_by(cause);
+            cause.show_in(&mut summary);
         }
         Some(summary)
     };
     let mut pending: Vec<String> = causes.keys().cloned().collect();
-    let degraded = parents.values().filter(|(object, own)| object.parent.is_some() && own.health == Some(Degraded));
-    pending.extend(degraded.map(|(_, own)| own.id.clone()));
+    let troubled = parents.values().filter(|(object, own)| object.parent.is_some() && own.needs_attention());
+    pending.extend(troubled.map(|(_, own)| own.id.clone()));
     for _ in 0..MAX_DEPTH {
         let mut above = Causes::new();
         for id in pending {
             if let Some(summary) = failed(&id, &causes)
-                && summary.has_own_tree()
-                && summary.health == Some(Degraded)
+                && let Some(cause) = Cause::of_parent(&summary)
                 && let Some(parent) = survey.parent_of(parents[id.as_str()].0, "", parents)
             {
-                blame(&mut above, parent, &summary.as_cause());
+                blame(&mut above, parent, &cause);
             }
         }
         pending = above.keys().cloned().collect();

@@ -9,6 +9,7 @@ import { toDraw } from "./filters.js";
 const [LOW, TALL, SPACE, GAP, MARGIN] = [66, 84, 12, 32, 24];
 const [INDENT, MAX_LIST_ROOM] = [18, 560];
 const [NARROWEST, WIDEST] = [200, 290];
+const REASON_CHARACTERS = 26;
 const MAX_DRAWN = 1000;
 /** In a taller tree an owner stays beside its first child, where it can be seen without scrolling. */
 const MAX_CENTRED_ROWS = 9;
@@ -144,8 +145,8 @@ export function card(node, attributes = {}, withNamespace = false) {
   const restarts = node.containers.reduce((sum, container) => sum + container.restarts, 0);
   const facts = [
     node.kind,
-    withNamespace && node.namespace,
     node.ready,
+    withNamespace && node.namespace,
     restarts > 0 && counted(restarts, "restart"),
     node.isFolded && "not opened",
     node.server && `on ${new URL(node.server).host}`,
@@ -153,7 +154,8 @@ export function card(node, attributes = {}, withNamespace = false) {
     .filter(Boolean)
     .join(" · ");
   // A failure's reason says more than its name, which the icon gives. Progress is told by the count.
-  const reason = node.containers.length ? node.message.split(": ")[0] : !node.reconcilers.length && node.message;
+  const [first = ""] = node.message.split(": ");
+  const reason = !node.reconcilers.length && first.length <= REASON_CHARACTERS && first;
   const word = (node.health !== "Progressing" && node.depth > 0 && reason) || node.health;
   return h(
     "a.card.node",

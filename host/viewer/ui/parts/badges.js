@@ -59,7 +59,8 @@ export function longName(name) {
   const letters = [...name];
   const middle = Math.ceil(letters.length / 2);
   const dash = letters.indexOf("-", middle - 4);
-  const at = dash > 0 && dash < middle + 4 ? dash + 1 : middle;
+  const halfway = dash > 0 && dash < middle + 4 ? dash + 1 : middle;
+  const at = hasLongName(name) ? halfway : -7;
   return h(
     "span.long-name",
     { "data-lines": hasLongName(name) ? 2 : 1 },
