@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use wasmop_cluster::Renewal;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterFlags {
     /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, or the Pod's service account]
@@ -17,6 +18,17 @@ pub struct ClusterFlags {
 }
 
 impl ClusterFlags {
+    /// Reads the same context again, even if another has become the current one.
+    pub fn renewal(&self) -> Renewal {
+        let current =
+            || self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from).ok()?.current_context;
+        let pinned = Self { kubeconfig: self.kubeconfig.clone(), context: self.context.clone().or_else(current) };
+        Box::new(move || {
+            let flags = pinned.clone();
+            Box::pin(async move { flags.config().await.ok() })
+        })
+    }
+
     pub async fn config(&self) -> anyhow::Result<kube::Config> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let named = self.kubeconfig.is_some() || self.context.is_some() || std::env::var_os("KUBECONFIG").is_some();

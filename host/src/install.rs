@@ -63,6 +63,9 @@ struct RightsFlags {
     /// Also give each Reconciler's serviceAccount all that its permissions allow
     #[arg(long, requires = "config")]
     grant_accounts: bool,
+    /// With --only-reconcilers, also let those who have the role `view` read the parents
+    #[arg(long, requires = "only_reconcilers")]
+    grant_viewers: bool,
     /// Let plugins that manage roles and bindings give rights that they do not hold
     #[arg(long, requires = "config")]
     allow_escalation: bool,
@@ -203,7 +206,7 @@ fn reconcilers(
     installation: &Installation,
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<Vec<Value>> {
-    let RightsFlags { crds, grant_accounts, allow_escalation } = &arguments.rights;
+    let RightsFlags { crds, grant_accounts, grant_viewers, allow_escalation } = &arguments.rights;
     let definitions = crds.as_deref().map(Definitions::read).transpose()?.unwrap_or_default();
     let choices = Choices { crds: definitions.names(), escalation: *allow_escalation };
     let mut objects = Vec::new();
@@ -227,6 +230,9 @@ fn reconcilers(
             )
         }));
         warnings.extend(about.iter().map(|warning| format!("Reconciler {}: {warning}", given.name)));
+        if *grant_viewers || !arguments.only_reconcilers {
+            objects.extend(installation.parents_viewers(&given.name, &parents));
+        }
         objects.extend(installation.reconciler(&given.manifest, &needs, account.filter(|_| *grant_accounts)));
     }
     Ok(objects)

@@ -34,7 +34,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     reader.explain(&mut overview).await;
     eprint!("{}", terminal::warnings(&overview.gaps));
     if overview.reconcilers.is_empty() && !overview.gaps.is_empty() {
-        anyhow::bail!("no Reconciler can be seen; that takes list and watch on reconcilers.wasmop.dev");
+        anyhow::bail!("no Reconciler or parent can be seen; the warnings say why, and -n names a namespace of yours");
     }
     match arguments.output {
         Some(format) => format.print(&overview.report())?,

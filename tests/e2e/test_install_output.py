@@ -73,6 +73,22 @@ def test_hello_gets_these_rights_and_no_others(install):
     assert done.stderr == ""
 
 
+def test_view_gains_the_reconcilers_the_leases_and_custom_parents_but_no_secret(install):
+    def viewed(*flags, config):
+        done = install(*flags, config=[config])
+        label = f"{RBAC}/aggregate-to-view"
+        done.objects = [
+            each for each in done.objects if label in each["metadata"].get("labels", {})
+        ]
+        assert all(verbs == {"get", "list", "watch"} for verbs in rights(done).values())
+        return {resource for _, resource in rights(done)}
+
+    of_hosts = {"wasmop.dev/reconcilers", "coordination.k8s.io/leases"}
+    assert viewed(config=thing()) == {*of_hosts, "example.com/things"}
+    assert viewed(config=thing("v1", "Secret")) == of_hosts
+    assert viewed("--only-reconcilers", "--grant-viewers", config=thing()) == {"example.com/things"}
+
+
 def test_named_namespaces_get_roles_and_a_glob_needs_the_cluster(install):
     read = [
         rule("", "secrets", namespaces=["shared"], resourceNames=["token"]),

@@ -53,6 +53,7 @@ class Proxy:
         self._upstream = upstream.api
         self._watches: set[_Watch] = set()
         self._delays: dict[str, float] = {}
+        self._expired_tokens: set[str] = set()
         self._black_hole = False
         self._closed = False
         proxy = self
@@ -84,6 +85,10 @@ class Proxy:
         for watch in self._at_least_one(resource):
             watch.expired = True
 
+    def expire_token(self, token: str) -> None:
+        """Answer 401 to it from now on. As with an API server, its open watches go on."""
+        self._expired_tokens.add(f"Bearer {token}")
+
     def black_hole(self) -> None:
         """Accept requests but pass on and answer none, until `restore` drops them."""
         self._black_hole = True
@@ -114,6 +119,9 @@ class Proxy:
             while self._black_hole and self._connected(client):
                 time.sleep(TICK)
             client.close_connection = True
+            return
+        if client.headers.get("Authorization") in self._expired_tokens:
+            client.answer(HTTPStatus.UNAUTHORIZED, b"Unauthorized")
             return
         url = urlsplit(client.path)
         headers = {k: v for k, v in client.headers.items() if k.lower() != "accept-encoding"}

@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::BoxStream;
+use jiff::Timestamp;
 use kube::runtime::watcher;
 use serde_json::Value;
 use wasmop_model::interface::Event;
@@ -52,6 +53,11 @@ pub trait Cluster: Send + Sync {
         query: &[(&str, &str)],
     ) -> Result<BoxStream<'static, std::io::Result<Bytes>>, ApiError>;
 
+    /// Asks whether it can answer, and gives the time by its own clock.
+    async fn ping(&self) -> Result<Timestamp, ApiError> {
+        Ok(Timestamp::now())
+    }
+
     /// Whether every write is withheld.
     fn is_dry_run(&self) -> bool {
         false
@@ -87,6 +93,8 @@ pub struct Filter {
     pub labels: String,
     pub name: Option<String>,
     pub managed_fields: bool,
+    /// The start of the keys of annotations that are not worth keeping.
+    pub without_annotations: Option<&'static str>,
     /// Of a watch of parents. They have no label to select by, so the others arrive and are dropped.
     pub shard: Shard,
 }

@@ -17,6 +17,7 @@ use crate::dry_run::DryRun;
 use crate::error::ApiError;
 use crate::fence;
 use crate::live::Live;
+use crate::monitor::Monitor;
 use crate::patch;
 use crate::watch::Watch;
 
@@ -28,6 +29,8 @@ pub struct Connection {
     pub discovery: Arc<Discovery>,
     /// For reads that no cache answers. Writes go through [`Connection::write`], which checks the Lease.
     pub cluster: Arc<dyn Cluster>,
+    /// The same as `cluster`, if that is monitored.
+    pub monitor: Option<Arc<Monitor>>,
     watches: Arc<Mutex<Watches>>,
     /// The config and watch timeout that a live one was opened with.
     opened_with: Option<Arc<(kube::Config, Duration)>>,
@@ -44,7 +47,15 @@ impl Connection {
     /// `server` names another cluster, or is empty for the parents' own.
     pub fn new(cluster: Arc<dyn Cluster>, server: String, own_namespace: String) -> Arc<Self> {
         let discovery = Discovery::new(cluster.clone());
-        Arc::new(Self { server, own_namespace, discovery, cluster, watches: Arc::default(), opened_with: None })
+        Arc::new(Self {
+            server,
+            own_namespace,
+            discovery,
+            cluster,
+            monitor: None,
+            watches: Arc::default(),
+            opened_with: None,
+        })
     }
 
     /// To a live cluster.
@@ -53,7 +64,15 @@ impl Connection {
         let opened_with = Some(Arc::new((config.clone(), watch_timeout)));
         let cluster = Arc::new(Live::new(config, !server.is_empty(), watch_timeout)?);
         let discovery = Discovery::new(cluster.clone());
-        Ok(Arc::new(Self { server, own_namespace, discovery, cluster, watches: Arc::default(), opened_with }))
+        Ok(Arc::new(Self {
+            server,
+            own_namespace,
+            discovery,
+            cluster,
+            monitor: None,
+            watches: Arc::default(),
+            opened_with,
+        }))
     }
 
     /// The same cluster as another user. One that is not live has no users, and is given back as it is.
@@ -72,7 +91,22 @@ impl Connection {
             own_namespace: self.own_namespace.clone(),
             discovery: self.discovery.clone(),
             cluster: Arc::new(DryRun::over(self.cluster.clone())),
+            monitor: None,
             watches: self.watches.clone(),
+            opened_with: self.opened_with.clone(),
+        })
+    }
+
+    /// The same cluster with watches of its own, which fail within seconds when it stops answering.
+    pub fn monitored(&self) -> Arc<Self> {
+        let monitor = Monitor::start(self.cluster.clone(), self.opened_with.clone());
+        Arc::new(Self {
+            server: self.server.clone(),
+            own_namespace: self.own_namespace.clone(),
+            discovery: Discovery::new(monitor.clone()),
+            cluster: monitor.clone(),
+            monitor: Some(monitor),
+            watches: Arc::default(),
             opened_with: self.opened_with.clone(),
         })
     }

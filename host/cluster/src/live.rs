@@ -3,6 +3,7 @@
 mod client;
 mod guarded_client;
 mod limits;
+mod ping;
 mod requests;
 mod untyped;
 mod watcher;
@@ -175,6 +176,10 @@ impl Cluster for Live {
             Ok((length > 0).then(|| (chunk.into(), reader)))
         });
         Ok(chunks.boxed())
+    }
+
+    async fn ping(&self) -> Result<jiff::Timestamp, ApiError> {
+        ping::ping(&self.client).await
     }
 
     async fn outage(&self) -> ApiError {

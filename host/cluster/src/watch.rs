@@ -144,7 +144,15 @@ impl Watch {
 
 impl Cache {
     fn read(&self, received: &Received) -> (Arc<Object>, Value) {
-        let (object, value) = Object::read(&self.resource.kind, received, self.filter.managed_fields, &self.packer);
+        let Self { resource, filter, packer, .. } = self;
+        let (mut object, mut value) = Object::read(&resource.kind, received, filter.managed_fields, packer);
+        if let Some(prefix) = filter.without_annotations
+            && let Some(Value::Object(annotations)) = value.pointer_mut("/metadata/annotations")
+            && annotations.keys().any(|key| key.starts_with(prefix))
+        {
+            annotations.retain(|key, _| !key.starts_with(prefix));
+            object = Object::of_value(&resource.kind, value.clone(), filter.managed_fields, packer);
+        }
         (Arc::new(object), value)
     }
 

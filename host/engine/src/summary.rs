@@ -17,7 +17,7 @@ use crate::rollout::{ParentHealth, RolloutHealth, rank};
 pub struct Summary {
     pub ready: bool,
     pub failed: bool,
-    /// Why, if the parent has no status to say it in.
+    /// Why, if no condition of the parent says so.
     pub failure: Option<Box<FailedParent>>,
     pub health: RolloutHealth,
     /// In `observe` mode, the writes that it would make.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use wasmop_model::children::Hold;
-use wasmop_model::interface::StatusWriter;
 use wasmop_model::message::shortened;
 use wasmop_model::pass::{Clearance, History, Next, Parent, Policy, Report, State, Task, Trigger, Verdict, pending};
 use wasmop_model::reconciler::FailedParent;
@@ -145,8 +144,8 @@ fn summarize(context: &Context, ended: &mut Ended, history: &mut History) -> Sum
     let has_no_suspects =
         history.review.as_ref().is_some_and(|(reviewed, suspects)| reviewed == revision && suspects.is_empty());
     let deleting_since = json::text(&parent.value["metadata"]["deletionTimestamp"]).parse().ok();
-    let is_silent = policy.status_writer() == StatusWriter::Nobody && !policy.preview;
-    let failure = verdict.filter(|verdict| is_silent && verdict.is_failure()).map(|failure| FailedParent {
+    let is_untold = |verdict: &&Verdict| verdict.is_failure() && !policy.preview && !verdict.is_shown_on(&parent.value);
+    let failure = verdict.filter(is_untold).map(|failure| FailedParent {
         namespace: parent.id.namespace.clone(),
         name: parent.id.name.clone(),
         reason: failure.reason.name().into(),

@@ -10,6 +10,7 @@ pub mod conditions;
 pub mod conversion;
 mod declaration;
 pub mod guard;
+pub mod host_lease;
 pub mod interface;
 pub mod json;
 mod label_selector;

@@ -6,9 +6,11 @@ mod parts;
 mod redactor;
 mod search;
 mod secrets;
+mod shown;
 
 pub use redactor::{Redactor, Way};
-pub use secrets::{Secrets, hide_values};
+pub use secrets::Secrets;
+pub use shown::hide_values;
 
 pub const MASK: &str = "[secret]";
 /// Shorter values, such as `true` or a port, occur in innocent text too often.

@@ -48,6 +48,11 @@ impl Kind {
         self.kind == other.kind && self.group() == other.group()
     }
 
+    /// Whether its group is none of Kubernetes' own.
+    pub fn is_custom(&self) -> bool {
+        self.group().contains('.') && !self.group().ends_with(".k8s.io")
+    }
+
     pub fn is_namespace(&self) -> bool {
         self.api_version == "v1" && self.kind == "Namespace"
     }

@@ -10,11 +10,12 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use wasmop_cluster::fence::HOST_LEASE;
 use wasmop_cluster::{ApiError, Connection};
+use wasmop_model::host_lease::{HOST_LABEL, RESERVED, Reserved, written_at};
 
 use crate::election::{DURATION, PATIENCE, RENEW_EVERY, WRITING, micro_time, poll_interval};
 use crate::host::Host;
 use crate::identity::Identity;
-use crate::other_hosts::{HOST_LABEL, OtherHosts, RESERVED, Reserved, written_at};
+use crate::other_hosts::{OtherHosts, spent};
 use crate::reservations::{Answer, Request, Reservations};
 
 const RIGHTS: &str = "give it {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list]} in a ClusterRole, \
@@ -59,7 +60,7 @@ impl<'a> HostLease<'a> {
         let namespace = host.namespace();
         let election = election.map(|lease| format!("{namespace}/{lease}"));
         Self {
-            reserved: Reserved { v: 1, shard: host.runtime.shard.to_string(), election, reservations: Vec::new() },
+            reserved: Reserved { v: 1, shard: host.runtime.shard.to_string(), election, ..Reserved::default() },
             connection: &host.runtime.connection,
             others: OtherHosts::default(),
             state: State::Absent,
@@ -75,6 +76,7 @@ impl<'a> HostLease<'a> {
     pub async fn keep(mut self, host: &Host, ended: &CancellationToken) {
         while !ended.is_cancelled() {
             let requests = self.reservations.requests();
+            self.note_shutdown(host);
             match timeout(PATIENCE, self.settle(&requests)).await {
                 Ok(Ok(Renewal::Kept)) => {}
                 Ok(Ok(Renewal::Displaced)) => {
@@ -92,10 +94,17 @@ impl<'a> HostLease<'a> {
                 () = ended.cancelled() => {}
             }
         }
-        if !matches!(timeout(PATIENCE, self.delete()).await, Ok(Ok(()))) {
-            tracing::warn!(lease = self.name(), "the host's Lease was not deleted, and will expire");
+        self.note_shutdown(host);
+        if !matches!(timeout(PATIENCE, self.give_up()).await, Ok(Ok(()))) {
+            tracing::warn!(lease = self.name(), "the host's Lease was not given up, and will expire");
         }
         HOST_LEASE.remove();
+    }
+
+    fn note_shutdown(&mut self, host: &Host) {
+        if host.shutdown.is_cancelled() && self.reserved.stopped.is_empty() {
+            self.reserved.stopped = self.reserved.reservations.clone();
+        }
     }
 
     fn name(&self) -> String {
@@ -140,7 +149,7 @@ impl<'a> HostLease<'a> {
         let wanted = requests.iter().filter(|request| !matches!(request.answer(), Answer::Refused { .. }));
         self.reserved.reservations = wanted.map(|request| request.reservation.clone()).collect();
         if self.reserved.reservations.is_empty() {
-            self.delete().await?;
+            self.give_up().await?;
             return Ok(writing_until);
         }
         match self.state {
@@ -193,16 +202,21 @@ impl<'a> HostLease<'a> {
         }
     }
 
-    async fn delete(&mut self) -> Result<(), ApiError> {
+    /// A host that was stopped leaves its Lease empty, for its successor to delete.
+    async fn give_up(&mut self) -> Result<(), ApiError> {
         if let State::Held(_) = self.state {
-            let lease = json!({"metadata": {"name": self.name()}});
-            match self.connection.delete_lease(self.namespace, &lease).await {
-                // An empty one is in nobody's way.
-                Err(error) if error.code() == 403 => {
-                    self.reserved.reservations.clear();
-                    self.connection.apply_lease(self.namespace, &self.manifest()).await.ok();
+            self.reserved.reservations.clear();
+            if self.reserved.stopped.is_empty() {
+                let lease = json!({"metadata": {"name": self.name()}});
+                match self.connection.delete_lease(self.namespace, &lease).await {
+                    // An empty one is in nobody's way.
+                    Err(error) if error.code() == 403 => {
+                        self.connection.apply_lease(self.namespace, &self.manifest()).await.ok();
+                    }
+                    deleted => deleted?,
                 }
-                deleted => deleted?,
+            } else {
+                self.connection.apply_lease(self.namespace, &self.manifest()).await?;
             }
             self.state = State::Absent;
             HOST_LEASE.remove();
@@ -218,8 +232,9 @@ impl<'a> HostLease<'a> {
         }
         let mut leases = listed.or_else(|error| if error.code() == 403 { Ok(Vec::new()) } else { Err(error) })?;
         leases.retain(|lease| lease["metadata"]["labels"][HOST_LABEL] != *self.identity.id);
-        let ended = self.others.note(leases, written_at(&self.written), |id| self.identity.knows_dead(id));
-        for lease in ended.iter().filter(|lease| lease["metadata"]["namespace"] == *self.namespace) {
+        let mut ended = self.others.note(leases, written_at(&self.written), |id| self.identity.knows_dead(id));
+        ended.retain(|lease| lease["metadata"]["namespace"] == *self.namespace);
+        for lease in &spent(ended, &self.reserved) {
             // One that stays is only clutter.
             self.connection.delete_lease(self.namespace, lease).await.ok();
         }

@@ -4,30 +4,17 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::Instant;
-use wasmop_model::{Shard, json};
+use wasmop_model::host_lease::{HOST_LABEL, Reservation, Reserved, written_at};
+use wasmop_model::json;
 
 use crate::election::DURATION;
-use crate::reservations::{Answer, Reservation};
+use crate::reservations::Answer;
 
-/// The label of a host's Lease, with the process's ID.
-pub const HOST_LABEL: &str = "wasmop.dev/host";
-pub const RESERVED: &str = "wasmop.dev/reserved";
 /// By the API server's own clock. The margin is for API servers whose clocks differ.
 const ABANDONED_AFTER: Duration = Duration::from_mins(2);
-
-/// The annotation `wasmop.dev/reserved`.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Reserved {
-    pub v: u32,
-    pub shard: String,
-    /// `NAMESPACE/LEASE`, if the process was elected.
-    pub election: Option<String>,
-    pub reservations: Vec<Reservation>,
-}
+const ENDED_KEPT: usize = 8;
 
 /// By namespace and name.
 #[derive(Default)]
@@ -42,10 +29,18 @@ struct OtherHost {
     has_ended: bool,
 }
 
-/// When the API server says that it was last written.
-pub fn written_at(lease: &Value) -> Option<Timestamp> {
-    let writes = json::items(&lease["metadata"]["managedFields"]).iter();
-    writes.filter_map(|write| json::text(&write["time"]).parse().ok()).max()
+/// Of the Leases of processes that have ended, those to delete. The last few with no successor tell viewers since when.
+pub fn spent(ended: Vec<Value>, ours: &Reserved) -> Vec<Value> {
+    let is_succeeded = |lease: &Value| {
+        let theirs = Reserved::of(lease);
+        theirs.shard().overlaps(ours.shard())
+            && theirs.held().any(|held| ours.reservations.iter().any(|own| own.excludes(held)))
+    };
+    let (mut spent, mut others): (Vec<_>, Vec<_>) = ended.into_iter().partition(is_succeeded);
+    others.sort_by_key(written_at);
+    others.truncate(others.len().saturating_sub(ENDED_KEPT));
+    spent.extend(others);
+    spent
 }
 
 impl OtherHosts {
@@ -59,12 +54,15 @@ impl OtherHosts {
             let unchanged = known.filter(|known| known.version == metadata["resourceVersion"]);
             let expiry = unchanged.map_or(Instant::now() + DURATION, |known| known.expiry);
             let age = now.zip(written_at(&lease)).and_then(|(now, then)| now.duration_since(then).try_into().ok());
+            let reserved = Reserved::of(&lease);
+            let has_stopped = reserved.reservations.is_empty();
             let host = OtherHost {
                 name: json::text(&lease["spec"]["holderIdentity"]).into(),
-                reserved: serde_json::from_str(json::text(&metadata["annotations"][RESERVED])).unwrap_or_default(),
+                reserved,
                 version: metadata["resourceVersion"].clone(),
                 has_renewed: unchanged.map_or(known.is_some(), |known| known.has_renewed),
-                has_ended: expiry <= Instant::now()
+                has_ended: has_stopped
+                    || expiry <= Instant::now()
                     || age.is_some_and(|age: Duration| age > ABANDONED_AFTER)
                     || is_dead(json::text(&metadata["labels"][HOST_LABEL])),
                 expiry,
@@ -79,13 +77,12 @@ impl OtherHosts {
 
     /// Who has something that `wanted` excludes, if anyone does.
     pub fn refusal(&self, ours: &Reserved, wanted: &Reservation) -> Option<Answer> {
-        let shard = |reserved: &Reserved| reserved.shard.parse::<Shard>().unwrap_or_default();
         let (lease, host) = self.0.iter().find(|(_, host)| {
             // The election has stopped it already, and waiting again would double the time of a failover.
             let is_predecessor = ours.election.is_some() && host.reserved.election == ours.election;
             !host.has_ended
                 && !is_predecessor
-                && shard(&host.reserved).overlaps(shard(ours))
+                && host.reserved.shard().overlaps(ours.shard())
                 && host.reserved.reservations.iter().any(|theirs| theirs.excludes(wanted))
         })?;
         let holder = format!("the host {} serves it, under the Lease {lease}", host.name);
@@ -96,12 +93,13 @@ impl OtherHosts {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use wasmop_model::host_lease::RESERVED;
 
     use super::*;
 
     fn reserved(shard: &str, election: Option<&str>) -> Reserved {
         let reservations = vec![Reservation::of_status("a")];
-        Reserved { v: 1, shard: shard.into(), election: election.map(Into::into), reservations }
+        Reserved { v: 1, shard: shard.into(), election: election.map(Into::into), reservations, stopped: Vec::new() }
     }
 
     fn lease(version: u32, reserved: &Reserved) -> Vec<Value> {
@@ -126,6 +124,13 @@ mod tests {
         let is_free = |shard, election| holder_lives(&hosts, &reserved(shard, election)).is_none();
         assert!(is_free("1/2", None) && is_free("0/2", Some("ns/one")));
         assert!(!is_free("0/1", None) && !is_free("0/2", Some("ns/two")));
+    }
+
+    #[test]
+    fn an_ended_lease_is_deleted_by_its_successor_or_to_make_room() {
+        let ended = |count| (0..count).flat_map(|version| lease(version, &reserved("0/2", None))).collect();
+        let deleted = |count, shard| spent(ended(count), &reserved(shard, None)).len();
+        assert_eq!([deleted(1, "0/1"), deleted(1, "1/2"), deleted(10, "1/2")], [1, 0, 2]);
     }
 
     #[test]

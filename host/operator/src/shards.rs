@@ -37,7 +37,8 @@ pub fn sum(shards: &Shards) -> ShardStatus {
     });
     let failures = || reported().filter_map(|(_, status)| status.failures.as_ref());
     let failed = failures().map(|failures| failures.count).fold(0, u32::saturating_add);
-    whole.failures = Failures::of(failed, failures().flat_map(|failures| &failures.first));
+    let named: Vec<_> = failures().flat_map(Failures::named).collect();
+    whole.failures = Failures::of(failed, named.iter());
     whole.held = reported().filter_map(|(_, status)| status.held.clone()).reduce(|sum, part| HeldDeletions {
         children: sum.children.saturating_add(part.children),
         awaiting_approval: sum.awaiting_approval.saturating_add(part.awaiting_approval),

@@ -102,10 +102,13 @@ impl Observed<'_> {
 
     /// Until every parent has had a pass, those from before a restart stand.
     fn failures(&self) -> Option<Failures> {
-        match self.serving?.controller.tally() {
-            Some(tally) => tally.failures,
-            None => json::typed("", &self.earlier()["failures"]).ok(),
-        }
+        let mut failures: Failures = match self.serving?.controller.tally() {
+            Some(tally) => tally.failures?,
+            None => json::typed("", &self.earlier()["failures"]).ok()?,
+        };
+        // The entries of all the shards are in one object.
+        failures.others.truncate(Failures::OTHERS / self.host.runtime.shard.siblings().count());
+        Some(failures)
     }
 
     /// What this shard last stored.
@@ -185,7 +188,7 @@ impl Observed<'_> {
             let message = format!("{children} children are not deleted, as their parents say; for example {first}");
             conditions.push(condition(DELETION_HELD, true, reason, &message));
         }
-        if let Some(Failures { count, first }) = &whole.failures
+        if let Some(Failures { count, first, .. }) = &whole.failures
             && let Some(FailedParent { namespace, name, reason, message }) = first.first()
         {
             let (total, parent) =

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use wasmop_cluster::{Address, ApiError, Connection, Listener, Watch, Written};
+use wasmop_model::conditions::{condition, merge_conditions};
 use wasmop_model::interface::options::Propagation;
 use wasmop_model::reconciler::{Checkpoint, REPORT_KEY, REPORT_LABEL};
 use wasmop_model::{Kind, Resource, Shard, Write, json, marks};
@@ -20,6 +21,7 @@ pub const MANAGER: &str = "wasmop";
 /// Holds a deleted Reconciler until the host has taken its finalizers off the parents.
 pub const FINALIZER: &str = "wasmop.dev/release-parents";
 const RELEASE_RETRY: Duration = Duration::from_millis(500);
+const MARK_ATTEMPTS: usize = 3;
 /// On a report: which configuration it came from.
 pub const CONFIG_LABEL: &str = "wasmop.dev/config";
 /// How old a report may be that other shards write too.
@@ -171,6 +173,33 @@ impl StatusStore {
                 Err(error)
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Says that this shard no longer serves it, and leaves the rest of the status as it is.
+    pub async fn mark_unready(&mut self, shard: Shard, reason: &str, message: &str) {
+        for _ in 0..MARK_ATTEMPTS {
+            let stored = self.read().await.unwrap_or_default();
+            let mut entries = self.checkpoint_in(&stored).shards;
+            if stored.is_null() || !shard.is_whole() && !entries.contains_key(&shard.to_string()) {
+                return;
+            }
+            let (mut wanted, own) = (stored.clone(), entries.entry(shard.to_string()).or_default());
+            (own.ready, own.reason, own.message) = (false, reason.into(), message.into());
+            if shard.is_whole() {
+                own.observed_generation = stored["metadata"]["generation"].as_i64();
+            } else {
+                let entry = &mut wanted["status"]["shards"][shard.to_string()];
+                json_patch::merge(entry, &json!({"ready": false, "reason": reason, "message": message}));
+            }
+            let whole = shards::sum(&entries);
+            let ready = condition("Ready", false, &whole.reason, &whole.message, whole.observed_generation);
+            wanted["status"]["conditions"] = merge_conditions(&stored["status"]["conditions"], vec![ready], &[]).into();
+            if wanted == stored || self.save(&stored, &wanted).await.is_err() {
+                return;
+            }
+            // After a conflict, the other's write has yet to arrive.
+            timeout(RELEASE_RETRY, self.changed()).await.ok();
         }
     }
 

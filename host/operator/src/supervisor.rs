@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures::future::OptionFuture;
 use reload::{LoadFailure, RolloutDigests};
 use tokio::sync::watch::Receiver;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use wasmop_engine::loader::Loaded;
 use wasmop_engine::metrics;
 use wasmop_model::reconciler::{AnalysisResult, Artifact, Checkpoint, Spec};
@@ -22,6 +22,7 @@ use wasmop_sandbox::Plugin;
 use crate::analysis::Analysis;
 use crate::claims::Claims;
 use crate::conversion;
+use crate::election::PATIENCE;
 use crate::host::Host;
 use crate::plugins::Serving;
 use crate::problem::Problem;
@@ -113,7 +114,7 @@ impl Supervisor {
                 Err(Interrupt::Removed) if entry.elsewhere.is_none() => return self.remove(&entry).await,
                 Err(Interrupt::Removed | Interrupt::Shutdown) => {
                     self.save_digests(&entry).await;
-                    return self.drain().await;
+                    return self.leave().await;
                 }
             }
         }
@@ -254,6 +255,15 @@ impl Supervisor {
         self.crd_keeper.follow(&self.host, None);
         if let Some(serving) = self.serving.take() {
             serving.controller.stop().await;
+        }
+    }
+
+    /// The other shards go on writing the status, and would count this one's last entry as ready.
+    async fn leave(&mut self) {
+        let (shard, has_served) = (self.host.runtime.shard, self.serving.is_some());
+        self.drain().await;
+        if has_served && !shard.is_whole() {
+            timeout(PATIENCE, self.store.mark_unready(shard, "ShardStopped", "its process has stopped")).await.ok();
         }
     }
 

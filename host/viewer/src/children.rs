@@ -13,7 +13,7 @@ use crate::served::Served;
 use crate::{Gap, Reader};
 
 /// Where to look when the Reconciler, and so what it manages, cannot be seen.
-const USUAL: [(&str, &str); 11] = [
+pub(crate) const USUAL: [(&str, &str); 11] = [
     ("apps", "deployments"),
     ("apps", "statefulsets"),
     ("apps", "daemonsets"),
@@ -115,7 +115,7 @@ impl Reader {
         let (Ok(catalog), Some(namespace)) = (home.discovery.catalog().await, parent.own_namespace()) else {
             return Vec::new();
         };
-        let guessed = serving.is_empty();
+        let guessed = serving.iter().all(|served| served.is_hidden);
         let named = serving.iter().flat_map(|served| served.declared.permissions.named_for_managing());
         let resources = named
             .chain(USUAL.into_iter().filter(|_| guessed))

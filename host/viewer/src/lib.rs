@@ -7,29 +7,36 @@ pub mod action;
 mod children;
 mod detail;
 mod failing;
+mod hosts;
 mod masking;
 mod offers;
 mod overview;
 mod pod;
 pub mod preview;
 mod reader;
+mod reconcilers;
 mod remote;
 mod report;
 mod served;
 pub mod server;
+mod staleness;
 mod summary;
 mod survey;
 pub mod terminal;
+mod traces;
 mod tree;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 pub use reader::{Gap, Reader};
 pub use survey::Survey;
-use wasmop_cluster::{Connection, Connections, ExecPolicy};
+use wasmop_cluster::{ApiError, Connection, Connections, ExecPolicy, Renewal, Watch};
 
-const WATCH_TIMEOUT: Duration = Duration::from_secs(30);
+/// A watch that hangs is opened again 5 s after this, and one whose token has expired is refused.
+const WATCH_TIMEOUT: Duration = Duration::from_secs(4);
 
 pub fn is_namespace_letter(letter: char) -> bool {
     letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-'
@@ -46,6 +53,12 @@ pub struct Viewer {
     contexts: Vec<Arc<Connection>>,
     /// Other clusters, from Secrets. These may run no command.
     connections: Connections,
+    /// Each of those, with its monitored form.
+    monitored: Mutex<Vec<(Arc<Connection>, Weak<Connection>)>>,
+    /// The watches whose last answer was a refusal. An outage does not lift it.
+    refusals: Mutex<Vec<(Weak<Watch>, ApiError)>>,
+    /// By namespace.
+    searches: Mutex<HashMap<String, traces::Search>>,
 }
 
 impl Viewer {
@@ -59,15 +72,30 @@ impl Viewer {
             let url = url::Url::parse(&config.cluster_url.to_string()).map_err(|error| error.to_string())?;
             Ok::<_, String>(url.as_str().trim_end_matches('/').to_owned())
         };
-        let open = |config| url_of(&config).and_then(|url| Connection::open(config, url, WATCH_TIMEOUT));
+        let open = |config| {
+            let url = url_of(&config)?;
+            Ok::<_, String>(Connection::open(config, url, WATCH_TIMEOUT)?.monitored())
+        };
         Ok(Arc::new(Self {
             url: url_of(&config)?,
             own_namespace: config.default_namespace.clone(),
             only_namespace,
             contexts: contexts.into_iter().map(open).collect::<Result<_, _>>()?,
             connections: Connections::new(ExecPolicy::default(), WATCH_TIMEOUT),
-            home: Connection::open(config, String::new(), WATCH_TIMEOUT)?,
+            monitored: Mutex::default(),
+            refusals: Mutex::default(),
+            searches: Mutex::default(),
+            home: Connection::open(config, String::new(), WATCH_TIMEOUT)?.monitored(),
         }))
+    }
+
+    /// Says how to read each kubeconfig again: that of the parents' cluster, and then those of the other contexts.
+    pub fn renew_with(&self, renewals: Vec<Renewal>) {
+        for (connection, renewal) in std::iter::once(&self.home).chain(&self.contexts).zip(renewals) {
+            if let Some(monitor) = &connection.monitor {
+                monitor.renew_with(renewal);
+            }
+        }
     }
 
     pub fn home(&self) -> &Arc<Connection> {

@@ -1,6 +1,6 @@
 //! All Reconcilers and their parents.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -9,11 +9,12 @@ use wasmop_model::reconciler::Target;
 use wasmop_model::{Object, ObjectId};
 
 use crate::masking::masked;
-use crate::served::{Served, serving};
+use crate::served::{Liveness, Served, serving};
 use crate::summary::Summary;
 use crate::{Gap, Reader};
 
 const MAX_EXPLAINED: usize = 10;
+const BULKY: &str = "preview.wasmop.dev/";
 
 /// An object and its summary, which is None if nothing serves it.
 type Reading = (Arc<Object>, Option<Arc<Summary>>);
@@ -24,6 +25,9 @@ pub struct Overview {
     /// By id.
     pub parents: BTreeMap<String, Arc<Summary>>,
     pub gaps: Vec<Gap>,
+    /// Where it looked, if the caller may not look everywhere.
+    namespaces: Option<BTreeSet<String>>,
+    stale_kinds: BTreeSet<(String, String)>,
     /// By UID, so that the next overview parses only what has changed.
     read: HashMap<Box<str>, Reading>,
 }
@@ -36,9 +40,25 @@ impl Reader {
             if let Some(target) = &served.declared.target {
                 objects.extend(self.candidates(target).await);
             }
+            if served.unnamed_failures > 0 {
+                let what = format!("which {} more parents of {} fail", served.unnamed_failures, served.name);
+                self.note(Gap::unavailable(what, "its status has no room for their names; the host's log has them"));
+            }
         }
-        let mut overview = Overview { reconcilers, gaps: self.gaps.clone(), ..Overview::default() };
-        let same_rules = overview.rules().eq(last.rules());
+        let namespaces =
+            (self.has_refusals_since(0) && self.viewer.only_namespace.is_none()).then(|| self.namespaces());
+        if let Some(namespaces) = &namespaces
+            && reconcilers.iter().all(|served| served.is_hidden && served.host == Liveness::Unknown)
+        {
+            let what = format!("parents outside {}", Vec::from_iter(namespaces.clone()).join(", "));
+            self.note(Gap::forbidden(
+                what,
+                "without the Reconcilers they are looked for only in the namespaces that you name",
+            ));
+        }
+        let (gaps, stale_kinds) = (self.gaps.clone(), self.stale_kinds.clone());
+        let mut overview = Overview { reconcilers, gaps, namespaces, stale_kinds, ..Overview::default() };
+        let same_rules = overview.rules().eq(last.rules()) && overview.stale_kinds == last.stale_kinds;
         for object in objects {
             if overview.read.contains_key(&object.uid) {
                 continue;
@@ -48,7 +68,11 @@ impl Reader {
                 _ => {
                     let parent = masked(&object);
                     let serving = serving(&overview.reconcilers, &parent);
-                    (!serving.is_empty()).then(|| Arc::new(Summary::of(&parent, &serving)))
+                    (!serving.is_empty()).then(|| {
+                        let mut summary = Summary::of(&parent, &serving);
+                        self.mark_if_stale(&mut summary, "");
+                        Arc::new(summary)
+                    })
                 }
             };
             overview.parents.extend(summary.clone().map(|summary| (summary.id.clone(), summary)));
@@ -69,28 +93,26 @@ impl Reader {
     }
 
     async fn candidates(&mut self, target: &Target) -> Vec<Arc<Object>> {
-        let (viewer, labels) = (self.viewer.clone(), target.label_selector());
+        let viewer = self.viewer.clone();
+        let filter = Filter { labels: target.label_selector(), without_annotations: Some(BULKY), ..Filter::default() };
         let Some(resource) = self.resource(&viewer.home, &target.kind()).await else { return Vec::new() };
         let namespaces = match (viewer.only_namespace.clone(), target.exact_namespaces()) {
             (Some(_), _) if !resource.namespaced => Vec::new(),
             (Some(only), Some(served)) if !served.contains(&only) => Vec::new(),
             (Some(only), _) => vec![only],
             (None, Some(served)) if resource.namespaced => served.to_vec(),
-            (None, _) => return self.list_everywhere(&resource, &labels).await,
+            (None, _) => return self.list_everywhere(&resource, filter, self.namespaces()).await,
         };
-        let mut objects = Vec::new();
-        for namespace in namespaces {
-            let filter = Filter { namespace, labels: labels.clone(), ..Filter::default() };
-            objects.extend(self.list(&viewer.home, &resource, filter).await);
-        }
-        objects
+        self.list_in(&resource, filter, namespaces).await
     }
 }
 
 impl Overview {
     /// All that a parent's summary depends on, besides the parent.
     fn rules(&self) -> impl Iterator<Item = impl PartialEq> {
-        self.reconcilers.iter().map(|served| (&served.name, &served.report, &served.declared, &served.failures))
+        self.reconcilers
+            .iter()
+            .map(|served| (&served.name, &served.report, &served.declared, &served.failures, &served.idle_shards))
     }
 
     /// Each parent, with the summary that its own status gives.
@@ -106,6 +128,11 @@ impl Overview {
         found
     }
 
+    /// How many parents look well only because nothing newer is known of them.
+    pub fn stale(&self) -> usize {
+        self.parents.values().filter(|parent| parent.stale && !parent.needs_attention()).count()
+    }
+
     /// How many parents a Reconciler has, and how many of them need attention.
     pub fn counts(&self, served: &Served) -> (usize, usize) {
         let own = self.parents.values().filter(|parent| parent.reconcilers.contains(&served.name));
@@ -116,6 +143,6 @@ impl Overview {
     pub(crate) fn since(&self, last: &Self) -> Value {
         let changed: Vec<_> = self.parents.values().filter(|now| last.parents.get(&now.id) != Some(now)).collect();
         let removed: Vec<_> = last.parents.keys().filter(|id| !self.parents.contains_key(*id)).collect();
-        json!({"reconcilers": self.reconcilers, "changed": changed, "removed": removed, "gaps": self.gaps})
+        json!({"reconcilers": self.reconcilers, "changed": changed, "removed": removed, "gaps": self.gaps, "namespaces": self.namespaces})
     }
 }

@@ -1,10 +1,13 @@
 //! One reading of the clusters. It holds the watches that it read, and knows when it is out of date.
 
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use wasmop_cluster::{Address, ApiError, Connection, Filter, Listener, Watch};
@@ -17,8 +20,8 @@ use crate::{Viewer, is_namespace_letter};
 const MAX_WATCHES: usize = 500;
 /// Changes within this time are shown together.
 const GATHER: Duration = Duration::from_millis(200);
-/// A watch does not announce its failure.
-const CHECK: Duration = Duration::from_secs(1);
+/// A watch does not announce its failure, nor a host its end.
+const CHECK: Duration = Duration::from_millis(500);
 /// For what was asked for without a watch.
 const POLL: Duration = Duration::from_secs(5);
 
@@ -28,14 +31,19 @@ pub struct Gap {
     pub reason: Reason,
     pub what: String,
     pub cause: String,
+    /// Of an outage: the cluster's last answer.
+    pub since: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Reason {
     Forbidden,
-    /// From the parents' cluster.
     Disconnected,
+    /// The parents' cluster no longer takes the caller's credentials.
+    Unauthenticated,
+    /// No host keeps it up to date.
+    Unserved,
     Unavailable,
 }
 
@@ -45,6 +53,12 @@ pub struct Reader {
     pub(crate) subscriptions: Subscriptions,
     /// Keeps the watches running until this reading has taken them over.
     previous: Option<Subscriptions>,
+    /// Where else to look when the caller may not look everywhere.
+    pub(crate) chosen_namespaces: BTreeSet<String>,
+    /// By server, the kinds whose objects are as they were last seen.
+    pub(crate) stale_kinds: BTreeSet<(String, String)>,
+    /// By server and path, the last answers that came without a watch.
+    polled: HashMap<(String, String), Value>,
 }
 
 /// What one reading depends on.
@@ -55,28 +69,45 @@ pub(crate) struct Subscriptions {
     watches: Vec<(Arc<Watch>, bool)>,
     pub connections: Vec<Arc<Connection>>,
     pub polls: bool,
+    /// Each says whether something that no listener hears of has changed.
+    checks: Vec<Box<dyn Fn() -> bool + Send + Sync>>,
+}
+
+/// Whether it says nothing of what there is, or of the caller's rights.
+fn is_outage(error: &ApiError) -> bool {
+    matches!(error.code(), 0 | 401 | 429 | 500..)
 }
 
 impl Gap {
     pub(crate) fn unavailable(what: impl Into<String>, cause: impl Into<String>) -> Self {
-        Self { reason: Reason::Unavailable, what: what.into(), cause: cause.into() }
+        Self { reason: Reason::Unavailable, what: what.into(), cause: cause.into(), since: None }
+    }
+
+    pub(crate) fn forbidden(what: impl Into<String>, cause: impl Into<String>) -> Self {
+        Self { reason: Reason::Forbidden, ..Self::unavailable(what, cause) }
     }
 
     pub(crate) fn of(connection: &Connection, what: String, error: &ApiError) -> Self {
-        let (reason, what) = match (error.code(), connection.server.as_str()) {
-            (0, "") => (Reason::Disconnected, "the cluster".into()),
-            (0, server) => (Reason::Unavailable, format!("the objects on {server}")),
-            (401 | 403, "") => (Reason::Forbidden, what),
-            (401 | 403, server) => (Reason::Forbidden, format!("{what} on {server}")),
-            _ => (Reason::Unavailable, what),
-        };
-        Self { reason, what, cause: error.to_string() }
+        let lost_at = connection.monitor.as_ref().and_then(|monitor| {
+            let contact = monitor.contact();
+            contact.outage.and(contact.lost_at)
+        });
+        let lost = |reason, what: String, cause: String| Self { reason, what, cause, since: lost_at };
+        match (error.code(), connection.server.as_str()) {
+            (0, "") => lost(Reason::Disconnected, "the cluster".into(), error.to_string()),
+            (401, "") => lost(Reason::Unauthenticated, "the cluster".into(), format!("{error}; log in again")),
+            (0 | 401, server) => lost(Reason::Disconnected, format!("the objects on {server}"), error.to_string()),
+            (403, "") => Self::forbidden(what, error.to_string()),
+            (403, server) => Self::forbidden(format!("{what} on {server}"), error.to_string()),
+            _ => Self::unavailable(what, error.to_string()),
+        }
     }
 }
 
 impl fmt::Display for Gap {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "cannot see {}: {}", self.what, self.cause)
+        let since = self.since.map(|since| format!(" since {since:.0}")).unwrap_or_default();
+        write!(formatter, "cannot see {}{since}: {}", self.what, self.cause)
     }
 }
 
@@ -85,17 +116,36 @@ impl Subscriptions {
         let changed = Arc::new(Notify::new());
         let notify = changed.clone();
         let listener: Listener = Arc::new(move |_| notify.notify_one());
-        Self { listener, changed, watches: Vec::new(), connections: Vec::new(), polls: false }
+        Self { listener, changed, watches: Vec::new(), connections: Vec::new(), polls: false, checks: Vec::new() }
     }
 
-    fn has_failed_or_recovered(&self) -> bool {
+    pub fn renew_when(&mut self, has_changed: impl Fn() -> bool + Send + Sync + 'static) {
+        self.checks.push(Box::new(has_changed));
+    }
+
+    fn is_out_of_date(&self) -> bool {
         self.watches.iter().any(|(watch, failed)| watch.failure().is_some() != *failed)
+            || self.checks.iter().any(|has_changed| has_changed())
     }
 }
 
 impl Reader {
     pub fn new(viewer: Arc<Viewer>) -> Self {
-        Self { viewer, gaps: Vec::new(), subscriptions: Subscriptions::new(), previous: None }
+        Self {
+            viewer,
+            gaps: Vec::new(),
+            subscriptions: Subscriptions::new(),
+            previous: None,
+            chosen_namespaces: BTreeSet::new(),
+            stale_kinds: BTreeSet::new(),
+            polled: HashMap::new(),
+        }
+    }
+
+    /// Where to look when the caller may not look everywhere.
+    pub(crate) fn namespaces(&self) -> BTreeSet<String> {
+        let first = self.viewer.only_namespace.as_ref().unwrap_or(&self.viewer.own_namespace);
+        self.chosen_namespaces.iter().chain([first]).cloned().collect()
     }
 
     /// Waits until something that was read has changed, and makes ready to read again.
@@ -103,12 +153,13 @@ impl Reader {
         self.previous = None;
         let since = Instant::now();
         while timeout(CHECK, self.subscriptions.changed.notified()).await.is_err() {
-            if self.subscriptions.has_failed_or_recovered() || self.subscriptions.polls && since.elapsed() >= POLL {
+            if self.subscriptions.is_out_of_date() || self.subscriptions.polls && since.elapsed() >= POLL {
                 break;
             }
         }
         sleep(GATHER).await;
         self.gaps.clear();
+        self.stale_kinds.clear();
         self.previous = Some(std::mem::replace(&mut self.subscriptions, Subscriptions::new()));
     }
 
@@ -116,6 +167,30 @@ impl Reader {
         if self.gaps.iter().all(|known| known.what != gap.what) {
             self.gaps.push(gap);
         }
+    }
+
+    pub(crate) fn has_refusals_since(&self, count: usize) -> bool {
+        self.gaps.iter().skip(count).any(|gap| gap.reason == Reason::Forbidden)
+    }
+
+    /// Notes its outage, even if nothing that the caller may see is affected, and reads again when that changes.
+    pub(crate) fn depend_on(&mut self, connection: &Arc<Connection>) {
+        let is_known = self.subscriptions.connections.iter().any(|known| Arc::ptr_eq(known, connection));
+        let Some(monitor) = connection.monitor.clone().filter(|_| !is_known) else { return };
+        self.subscriptions.connections.push(connection.clone());
+        let outage = monitor.contact().outage;
+        if let Some(outage) = &outage {
+            self.note(Gap::of(connection, String::new(), outage));
+        }
+        let shown = outage.map(|outage| outage.code());
+        self.subscriptions.renew_when(move || monitor.contact().outage.map(|outage| outage.code()) != shown);
+    }
+
+    fn note_failure(&mut self, connection: &Connection, resource: &Resource, what: String, error: &ApiError) {
+        if is_outage(error) {
+            self.stale_kinds.insert((connection.server.clone(), resource.kind.kind.clone()));
+        }
+        self.note(Gap::of(connection, what, error));
     }
 
     /// Forgets the refusals since there were this many gaps: what was refused was only a guess.
@@ -151,6 +226,22 @@ impl Reader {
         resource: &Arc<Resource>,
         filter: Filter,
     ) -> Option<Arc<Watch>> {
+        let count = self.subscriptions.watches.len();
+        let watch = self.begin_quietly(connection, resource, filter)?;
+        if self.subscriptions.watches.len() > count {
+            watch.listen(&self.subscriptions.listener);
+        }
+        Some(watch)
+    }
+
+    /// As `begin`, but a change of its objects is no reason to read again.
+    pub(crate) fn begin_quietly(
+        &mut self,
+        connection: &Arc<Connection>,
+        resource: &Arc<Resource>,
+        filter: Filter,
+    ) -> Option<Arc<Watch>> {
+        self.depend_on(connection);
         // It goes into a path as it is.
         if !resource.watchable || !filter.namespace.chars().all(is_namespace_letter) {
             return None;
@@ -161,19 +252,28 @@ impl Reader {
         }
         let watch = connection.watch(resource, filter);
         if !self.subscriptions.watches.iter().any(|(known, _)| Arc::ptr_eq(known, &watch)) {
-            watch.listen(&self.subscriptions.listener);
             self.subscriptions.watches.push((watch.clone(), false));
         }
         Some(watch)
     }
 
-    async fn settle(&mut self, watch: &Arc<Watch>) -> Result<(), ApiError> {
+    pub(crate) async fn settle(&mut self, watch: &Arc<Watch>) -> Result<(), ApiError> {
         let state = watch.synced(Some(&self.subscriptions.listener)).await;
         if let Some((_, failed)) = self.subscriptions.watches.iter_mut().find(|(known, _)| Arc::ptr_eq(known, watch)) {
             *failed = watch.failure().is_some();
         }
-        // Another cluster may be down without its watches having noticed.
-        self.subscriptions.polls |= state.as_ref().is_err_and(|error| error.code() == 0);
+        let mut refusals = self.viewer.refusals.lock();
+        if state.as_ref().is_err_and(is_outage) {
+            // Its cause may change, which no watch tells of.
+            self.subscriptions.polls = true;
+            let earlier = refusals.iter().find(|(refused, _)| std::ptr::eq(refused.as_ptr(), Arc::as_ptr(watch)));
+            return earlier.map_or(state, |(_, refusal)| Err(refusal.clone()));
+        }
+        refusals
+            .retain(|(refused, _)| refused.strong_count() > 0 && !std::ptr::eq(refused.as_ptr(), Arc::as_ptr(watch)));
+        if let Err(refusal) = &state {
+            refusals.push((Arc::downgrade(watch), refusal.clone()));
+        }
         state
     }
 
@@ -190,27 +290,70 @@ impl Reader {
         };
         let Some(watch) = self.begin(connection, resource, filter) else { return Vec::new() };
         if let Err(error) = self.settle(&watch).await {
-            self.note(Gap::of(connection, what, &error));
-            if (400..500).contains(&error.code()) {
+            self.note_failure(connection, resource, what, &error);
+            if !is_outage(&error) {
                 return Vec::new();
             }
         }
         watch.all()
     }
 
-    /// In all namespaces of the parents' cluster, or else in the caller's own.
-    pub(crate) async fn list_everywhere(&mut self, resource: &Arc<Resource>, labels: &str) -> Vec<Arc<Object>> {
-        let viewer = self.viewer.clone();
-        let mut filter = Filter { labels: labels.into(), ..Filter::default() };
+    /// In all namespaces of the parents' cluster, or else in these.
+    pub(crate) async fn list_everywhere(
+        &mut self,
+        resource: &Arc<Resource>,
+        filter: Filter,
+        namespaces: BTreeSet<String>,
+    ) -> Vec<Arc<Object>> {
+        let home = self.viewer.home.clone();
         if resource.namespaced
-            && let Some(wide) = self.begin(&viewer.home, resource, filter.clone())
+            && let Some(wide) = self.begin(&home, resource, filter.clone())
             && let Err(error) = self.settle(&wide).await
             && error.code() == 403
         {
-            filter.namespace = viewer.only_namespace.clone().unwrap_or_else(|| viewer.own_namespace.clone());
-            self.note(Gap::of(&viewer.home, format!("{} outside {}", resource.plural, filter.namespace), &error));
+            let namespaces = Vec::from_iter(namespaces);
+            self.note(Gap::of(&home, format!("{} outside {}", resource.plural, namespaces.join(", ")), &error));
+            return self.list_in(resource, filter, namespaces).await;
         }
-        self.list(&viewer.home, resource, filter).await
+        self.list(&home, resource, filter).await
+    }
+
+    /// In some namespaces of the parents' cluster.
+    pub(crate) async fn list_in(
+        &mut self,
+        resource: &Arc<Resource>,
+        filter: Filter,
+        namespaces: Vec<String>,
+    ) -> Vec<Arc<Object>> {
+        let (home, mut objects) = (self.viewer.home.clone(), Vec::new());
+        for namespace in namespaces {
+            objects.extend(self.list(&home, resource, Filter { namespace, ..filter.clone() }).await);
+        }
+        objects
+    }
+
+    /// One object, with no watch. During an outage, as it was last seen.
+    pub(crate) async fn poll(
+        &mut self,
+        connection: &Connection,
+        address: Address<'_>,
+    ) -> Result<Option<Value>, ApiError> {
+        self.subscriptions.polls = true;
+        let id = address.resource.kind.object(address.namespace, address.name);
+        let key = (connection.server.clone(), id.path());
+        let answer = connection.get(address).await;
+        match (&answer, self.polled.remove(&key)) {
+            (Ok(Some(object)), _) => {
+                self.polled.insert(key, object.clone());
+            }
+            (Err(error), Some(last)) if is_outage(error) => {
+                self.note_failure(connection, address.resource, id.to_string(), error);
+                self.polled.insert(key, last.clone());
+                return Ok(Some(last));
+            }
+            _ => {}
+        }
+        answer
     }
 
     /// One object. It is polled for a caller who may get it but not watch it.
@@ -221,12 +364,11 @@ impl Reader {
         match self.settle(&watch).await {
             Ok(()) => {}
             Err(error) if error.code() == 403 => {
-                self.subscriptions.polls = true;
-                let found = connection.get(Address::new(&resource, &id.namespace, &id.name)).await;
+                let found = self.poll(connection, Address::new(&resource, &id.namespace, &id.name)).await;
                 let found = found.map_err(|error| self.note(Gap::of(connection, id.to_string(), &error))).ok()??;
                 return Some(Arc::new(Object::new(&resource.kind, found, false)));
             }
-            Err(error) => self.note(Gap::of(connection, id.to_string(), &error)),
+            Err(error) => self.note_failure(connection, &resource, id.to_string(), &error),
         }
         watch.get(&id.namespace, &id.name)
     }

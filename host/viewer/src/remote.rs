@@ -41,15 +41,29 @@ impl Reader {
         self.subscriptions.polls = true;
         match self.by_secret(parent, served, recorded).await {
             Ok(connection) => {
-                self.subscriptions.connections.push(connection.clone());
+                let connection = self.monitored(connection);
+                self.depend_on(&connection);
                 Some(connection)
             }
             Err((reason, cause)) => {
                 let what = format!("the objects on {}", recorded.server);
-                self.note(Gap { reason, what, cause: format!("{cause}; {REMEDY}") });
+                self.note(Gap { reason, what, cause: format!("{cause}; {REMEDY}"), since: None });
                 None
             }
         }
+    }
+
+    /// Shared by all readers, as its watches are.
+    fn monitored(&self, plain: Arc<Connection>) -> Arc<Connection> {
+        let mut known = self.viewer.monitored.lock();
+        known.retain(|(_, monitored)| monitored.strong_count() > 0);
+        let earlier = known.iter().find(|(other, _)| Arc::ptr_eq(other, &plain));
+        if let Some(monitored) = earlier.and_then(|(_, monitored)| monitored.upgrade()) {
+            return monitored;
+        }
+        let monitored = plain.monitored();
+        known.push((plain, Arc::downgrade(&monitored)));
+        monitored
     }
 
     async fn by_secret(
@@ -60,9 +74,10 @@ impl Reader {
     ) -> Result<Arc<Connection>, (Reason, String)> {
         let unusable = |cause: &str| (Reason::Unavailable, cause.to_owned());
         let cluster = recorded.cluster.as_ref().ok_or_else(|| unusable("the record names no credentials"))?;
+        let served = served.filter(|served| !served.is_hidden);
         let grants =
             &served.ok_or_else(|| unusable("the Reconciler that grants it cannot be seen"))?.declared.permissions;
-        if self.subscriptions.connections.len() >= MAX_CLUSTERS {
+        if self.subscriptions.connections.len() > MAX_CLUSTERS {
             return Err(unusable(&format!("the parent has more than {MAX_CLUSTERS} clusters")));
         }
         if cluster.insecure || cluster.server_name.is_some() && cluster.ca.is_none() {
@@ -77,7 +92,8 @@ impl Reader {
         if !named || grants.check_read(access).is_err() {
             return Err(unusable(&format!("the Reconciler does not grant Secret {name}")));
         }
-        let object = match self.viewer.home.get(Address::new(&secrets, namespace, &cluster.secret.name)).await {
+        let home = self.viewer.home.clone();
+        let object = match self.poll(&home, Address::new(&secrets, namespace, &cluster.secret.name)).await {
             Ok(Some(object)) => object,
             Ok(None) => return Err(unusable(&format!("Secret {name}, which holds the credentials, does not exist"))),
             Err(error) if error.code() == 403 => return Err((Reason::Forbidden, error.to_string())),

@@ -13,7 +13,8 @@ const VERSION: u32 = 1;
 
 impl Overview {
     pub fn report(&self) -> Value {
-        let unseen = |gap: &Gap| json!({"reason": gap.reason, "what": gap.what, "message": gap.cause});
+        let unseen =
+            |gap: &Gap| json!({"reason": gap.reason, "what": gap.what, "message": gap.cause, "since": gap.since});
         let counted = |served: &Served| reconciler(served, self.counts(served));
         json!({
             "version": VERSION,
@@ -31,6 +32,8 @@ fn reconciler(served: &Served, (total, unhealthy): (usize, usize)) -> Value {
         "for": served.kind,
         "ready": served.ready,
         "reason": served.reason,
+        "host": served.host,
+        "since": served.since,
         "messages": served.remarks,
         "plugin": {"name": served.declared.name, "version": served.declared.version, "digest": served.digest},
         "rollout": served.rollout,
@@ -46,6 +49,7 @@ fn parent(summary: &Summary) -> Value {
         "name": summary.name,
         "health": summary.health.map(HealthState::name),
         "sync": summary.sync,
+        "stale": summary.stale,
         "message": summary.message,
         "reconcilers": summary.reconcilers,
     })

@@ -3,6 +3,7 @@
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use wasmop_model::children::health;
+use wasmop_model::conditions::DELETION_HELD;
 use wasmop_model::interface::HealthState;
 use wasmop_model::interface::HealthState::{Degraded, Healthy, Missing, Progressing, Suspended, Unknown};
 use wasmop_model::interface::options::View;
@@ -10,7 +11,7 @@ use wasmop_model::message::shortened;
 use wasmop_model::{ObjectId, json};
 
 use crate::pod;
-use crate::served::{Served, condition};
+use crate::served::{Served, condition, idle};
 
 const STATES: [HealthState; 6] = [Healthy, Suspended, Progressing, Missing, Degraded, Unknown];
 pub(crate) const MESSAGE_BYTES: usize = 2000;
@@ -32,6 +33,8 @@ pub struct Summary {
     pub sync: Option<String>,
     /// Those that serve it, if it is a parent.
     pub reconcilers: Vec<String>,
+    /// It is as it was last seen, or as a host that is gone left it.
+    pub stale: bool,
 }
 
 fn by_name<S: Serializer>(state: &Option<HealthState>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -50,20 +53,26 @@ impl Summary {
     /// The object must be masked already, since a view can point anywhere.
     pub(crate) fn of(object: &Value, serving: &[&Served]) -> Self {
         let id = ObjectId::of(object);
-        let view = serving.first().map(|served| &served.declared.view);
+        let guessed = serving.first().filter(|served| served.is_hidden).map(|_| usual_view(object));
+        let view = guessed.as_ref().or(serving.first().map(|served| &served.declared.view));
         let awaits_status = is_custom(&id.group)
             && object["status"].is_null()
             && serving.iter().any(|served| served.declared.writes_status);
-        let mut failures = serving.iter().flat_map(|served| &served.failures);
-        let failure = failures.find(|failed| failed.namespace == id.namespace && failed.name == id.name);
-        let (health, message) = match view {
-            _ if let Some(failed) = failure => (Some(Degraded), format!("{}: {}", failed.reason, failed.message)),
+        let key = (id.namespace.clone(), id.name.clone());
+        let failure = serving.iter().find_map(|served| served.failures.get(&key));
+        let (health, mut message) = match view {
+            _ if let Some(cause) = failure => (Some(Degraded), cause.clone()),
             Some(_) if awaits_status => (Some(Unknown), "no host has written its status yet".into()),
             Some(view) => of_parent(object, view, is_custom(&id.group)),
             None => by_the_rules(object),
         };
+        let held = condition(object, DELETION_HELD);
+        if message.is_empty() && held["status"] == "True" {
+            message = reason_and_message(held);
+        }
         let sync = view.and_then(|view| object.pointer(view.sync.as_ref()?)?.as_str());
         Self {
+            stale: idle(serving, &id).is_some(),
             id: id.path(),
             kind: id.kind,
             namespace: id.namespace,
@@ -83,6 +92,16 @@ impl Summary {
     pub fn needs_attention(&self) -> bool {
         self.health.is_some_and(|state| state != Healthy) || !self.message.is_empty()
     }
+}
+
+/// For a parent whose Reconciler is hidden. Many kinds keep their health and sync state at these places.
+fn usual_view(parent: &Value) -> View {
+    let word_at = |pointer: &'static str| Some((pointer, parent.pointer(pointer)?.as_str()?));
+    let health = word_at("/status/health/status").filter(|(_, word)| state_called(word).is_some());
+    let mut view = View::default();
+    view.health = health.map(|(pointer, _)| pointer.into());
+    view.sync = word_at("/status/sync/status").map(|(pointer, _)| pointer.into());
+    view
 }
 
 fn by_the_rules(object: &Value) -> (Option<HealthState>, String) {

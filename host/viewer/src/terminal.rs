@@ -7,6 +7,7 @@ use wasmop_model::message::printable;
 
 use crate::Gap;
 use crate::overview::Overview;
+use crate::served::Liveness;
 use crate::summary::Summary;
 use crate::tree::{Node, Tree};
 
@@ -19,9 +20,10 @@ pub fn harmless(text: &str) -> String {
     printable(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
-fn health(state: Option<HealthState>) -> String {
-    let Some(state) = state else { return "-".into() };
+fn health(object: &Summary) -> String {
+    let Some(state) = object.health else { return "-".into() };
     let (sign, style) = match state {
+        HealthState::Healthy if object.stale => return style("? Healthy (stale)").yellow().to_string(),
         HealthState::Healthy => ('✓', Style::new().green()),
         HealthState::Suspended => ('‖', Style::new().magenta()),
         HealthState::Progressing => ('…', Style::new().blue()),
@@ -52,7 +54,11 @@ pub fn overview(overview: &Overview) -> String {
     let mut rows = Vec::new();
     for served in &overview.reconcilers {
         let (name, (total, unhealthy)) = (harmless(&served.name), overview.counts(served));
-        let colour = if served.ready { Style::new().green() } else { Style::new().red() };
+        let colour = match served.host {
+            Liveness::Running if served.ready => Style::new().green(),
+            Liveness::Running | Liveness::Unknown if served.ready || served.is_hidden => Style::new().yellow(),
+            _ => Style::new().red(),
+        };
         remarks.extend(served.rollout.iter().map(|line| format!("{name}: rollout: {}\n", harmless(line))));
         remarks.extend(served.remarks.iter().map(|line| format!("{name}: {}\n", harmless(line))));
         rows.push([
@@ -70,14 +76,23 @@ pub fn overview(overview: &Overview) -> String {
         table(["RECONCILER", "KIND", "STATE", "PARENTS", "UNHEALTHY", "PLUGIN", "DIGEST", "REPORTED IN"], rows);
     let row = |parent: &Summary| {
         let sync = harmless(parent.sync.as_deref().unwrap_or_default());
-        [harmless(&parent.namespace), name(parent), health(parent.health), sync, harmless(&parent.message)]
+        [harmless(&parent.namespace), name(parent), health(parent), sync, harmless(&parent.message)]
     };
     let parents = match overview.unhealthy() {
         _ if overview.parents.is_empty() => "No parents were found.\n".into(),
+        none if none.is_empty() && overview.stale() > 0 => String::new(),
+        none if none.is_empty() && !overview.gaps.is_empty() => {
+            "Nothing unhealthy is in sight, but see the warnings.\n".into()
+        }
         none if none.is_empty() => "No parent is unhealthy.\n".into(),
         some => table(["NAMESPACE", "PARENT", "HEALTH", "SYNC", "REASON"], some.into_iter().map(row).collect()),
     };
-    [reconcilers, remarks, parents].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    let stale = match overview.stale() {
+        0 => String::new(),
+        1 => "The state of 1 parent is out of date, so it may be unhealthy.\n".into(),
+        count => format!("The state of {count} parents is out of date, so they may be unhealthy.\n"),
+    };
+    [reconcilers, remarks, parents, stale].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 fn name(object: &Summary) -> String {
@@ -155,7 +170,7 @@ fn nodes(nodes: &[&Node]) -> String {
             harmless(&summary.namespace),
             harmless(&node.server),
             node.ready.clone().unwrap_or_default(),
-            health(summary.health),
+            health(summary),
             harmless(summary.sync.as_deref().unwrap_or_default()),
             match summary.message.as_str() {
                 "" if node.is_folded => style("its children are in its own tree").dim().to_string(),

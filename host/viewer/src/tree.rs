@@ -104,8 +104,10 @@ impl Reader {
         let home = self.viewer.home.clone();
         let mut tree = Tree::default();
         let Some(root) = self.get(&home, id).await else { return Tree { gaps: self.gaps.clone(), ..tree } };
+        self.chosen_namespaces.extend(id.own_namespace().map(String::from));
         let (all, parent) = (self.reconcilers().await, masked(&root));
         let serving_root = serving(&all, &parent);
+        self.note_if_unserved(id, &serving_root);
         tree.actions = Offer::all(&serving_root, &parent);
         let mut children = self.children(&parent, &serving_root).await;
 
@@ -151,6 +153,9 @@ impl Reader {
                     Summary { health: None, message: "patched, and not a child".into(), ..Summary::of(&value, &[]) };
                 tree.nodes.push(Node::new(&value, summary, 1, &connection.server));
             }
+        }
+        for node in &mut tree.nodes {
+            self.mark_if_stale(&mut node.summary, &node.server);
         }
         Tree { gaps: self.gaps.clone(), ..tree }
     }

@@ -4,6 +4,8 @@ import { redraw } from "./dom.js";
 import { Refusal, session, stream } from "./session.js";
 
 const RETRY_MILLISECONDS = 1000;
+/** An answer that never ends has a space in it every 2 s. */
+const SILENCE_MILLISECONDS = 6000;
 
 /** @type {Set<Feed<any>>} */
 const feeds = new Set();
@@ -16,6 +18,7 @@ export class Feed {
   state = "opening";
   refusal = "";
   isWanted = false;
+  heardAt = new Date();
   #url = "";
   /** @type {AbortController | undefined} */
   #running;
@@ -62,12 +65,22 @@ export class Feed {
   async #follow(signal) {
     while (!signal.aborted && !session.isRefused) {
       const reader = this.#begin();
-      const failure = await stream(this.#url, signal, (text) => {
+      const silence = new AbortController();
+      const awaitNext = () => (this.#mayEnd ? undefined : setTimeout(() => silence.abort(), SILENCE_MILLISECONDS));
+      let timer = awaitNext();
+      const failure = await stream(this.#url, AbortSignal.any([signal, silence.signal]), (text) => {
         if (signal.aborted) return;
+        clearTimeout(timer);
+        timer = awaitNext();
+        const value = reader(text);
+        if (this.state !== "lost") this.heardAt = new Date();
+        // What was lost stays so until there is something new to show.
+        if (value === undefined && !this.#mayEnd) return;
         this.state = "open";
-        this.value = reader(text) ?? this.value;
+        this.value = value ?? this.value;
         redraw();
       }).catch((error) => error);
+      clearTimeout(timer);
       if (signal.aborted) return;
       this.refusal = failure instanceof Refusal ? failure.message : "";
       this.state = failure instanceof Refusal ? "refused" : !failure && this.#mayEnd ? "ended" : "lost";
@@ -105,9 +118,9 @@ export function withFeeds(draw) {
   return drawn;
 }
 
-/** Whether `wasmop ui` has stopped answering. */
-export function isLost() {
-  return [...feeds].some((feed) => feed.isWanted && feed.state === "lost");
+/** When `wasmop ui` last answered, if it has stopped. */
+export function lostSince() {
+  return [...feeds].find((feed) => feed.isWanted && feed.state === "lost")?.heardAt;
 }
 
 document.addEventListener("visibilitychange", () => {

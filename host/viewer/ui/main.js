@@ -1,13 +1,14 @@
 // The frame around the pages. Everything is drawn again from the address and the feeds on any change.
 
 import { find, h, patch, redraw } from "./dom.js";
-import { isLost, withFeeds } from "./feed.js";
+import { withFeeds } from "./feed.js";
 import { followLog } from "./pages/logs.js";
 import { overviewPage } from "./pages/overview.js";
 import { closePanel } from "./pages/panel.js";
 import { parentPage } from "./pages/parent.js";
 import { icon } from "./parts/icons.js";
 import { blank, code } from "./parts/notices.js";
+import { banner, outage } from "./parts/outage.js";
 import { chosen, link, type } from "./route.js";
 import { noteScrolling, restoreScrolling } from "./scrolling.js";
 import { request, session, signIn } from "./session.js";
@@ -23,14 +24,6 @@ let lastObject = "";
 function signedOutPage() {
   const advice = ["Each address works once. Open the last one that ", code("wasmop ui"), " printed in its terminal."];
   return { title: "Not signed in", gaps: [], main: h("main.refused", {}, blank("lock", "Not signed in", ...advice)) };
-}
-
-/** @param {Gap[]} gaps */
-function outage(gaps) {
-  if (isLost())
-    return "wasmop ui does not answer. If it has been stopped, start it and open the address that it prints.";
-  const gap = gaps.find(({ reason }) => reason === "disconnected");
-  return gap && `This is what was last seen, since ${gap.cause}`;
 }
 
 /** @param {string | null} theme */
@@ -73,10 +66,10 @@ function draw() {
   if (page === overviewPage) overviewLink = link({});
   const { title, gaps, main } = withFeeds(page);
   const problem = outage(gaps);
-  const banner =
-    problem && h("p.outage", { role: "alert" }, icon("unplugged"), h("strong", {}, "Disconnected."), problem);
   const [focused, room] = [document.activeElement, find(".canvas")?.clientWidth];
-  patch(find("#page") ?? document.body, h("div", {}, topBar(title, !problem && !session.isRefused), banner, main));
+  const top = topBar(title, !problem && !session.isRefused);
+  main.toggleAttribute("data-stale", problem?.isWhole ?? false);
+  patch(find("#page") ?? document.body, h("div", {}, top, problem && banner(problem), main));
   document.title = `${title} · wasmop`;
   // An element that was moved has lost the focus.
   if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });

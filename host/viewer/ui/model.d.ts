@@ -3,9 +3,10 @@
 type Health = "Healthy" | "Suspended" | "Progressing" | "Missing" | "Degraded" | "Unknown";
 
 interface Gap {
-  reason: "forbidden" | "disconnected" | "unavailable";
+  reason: "forbidden" | "disconnected" | "unauthenticated" | "unserved" | "unavailable";
   what: string;
   cause: string;
+  since: string | null;
 }
 
 interface Served {
@@ -18,6 +19,8 @@ interface Served {
   plugin: string;
   digest: string;
   rollout: string | null;
+  host: "running" | "gone" | "unknown";
+  since: string | null;
 }
 
 interface Summary {
@@ -30,12 +33,14 @@ interface Summary {
   message: string;
   sync: string | null;
   reconcilers: string[];
+  stale: boolean;
 }
 
 interface OverviewNews {
   reconcilers: Served[];
   changed: Summary[];
   removed: string[];
+  namespaces: string[] | null;
   gaps: Gap[];
 }
 
@@ -43,6 +48,7 @@ interface Overview {
   reconcilers: Served[];
   /** Worst first. */
   parents: Summary[];
+  namespaces: string[] | null;
   gaps: Gap[];
 }
 

@@ -12,7 +12,7 @@ import yaml
 
 from engine.manifests import OPEN, crd, version
 from engine.observing import wait_value
-from testbed import condition, dig, eventually, manifest, plugin, unique
+from testbed import condition, dig, eventually, manifest, plugin, rule, unique
 from testbed.api import ApiError
 from testbed.installation import Installation
 from testbed.scripted import CRD, Scripted
@@ -129,6 +129,10 @@ def test_a_greeting_from_its_first_version_to_its_removal(
         api.delete(each)
     host.wait_log("its CRD cannot be released")
     assert spec("v1alpha1", "ada") == {"name": "Ada  Lovelace"}
+    # Its right to say so comes back before those that the release takes.
+    own_status = rule("wasmop.dev", "reconcilers/status", verbs=["patch"], resourceNames=[name])
+    cluster.grant(installation.access(), [own_status])
+    api.wait_condition(new, "False", "ConversionNeeded")
     for each in rights:
         api.apply(each)
     api.wait_gone(new)

@@ -129,16 +129,17 @@ impl Client {
         let is_refusal = matches!(&error, kube::Error::Api(status) if status.code == 403);
         self.refusals.fetch_add(is_refusal.into(), Ordering::Relaxed);
         match error {
-            kube::Error::Api(status) if status.code == 401 => ApiError::Answered {
-                code: 401,
-                message: format!("the cluster {} does not accept the credentials", self.url),
-            },
+            kube::Error::Api(status) if status.code == 401 => self.rejection(),
             kube::Error::Api(status) if status.message.is_empty() => {
                 ApiError::Answered { code: status.code, message: format!("{} answered {}", self.url, status.code) }
             }
             kube::Error::Api(status) => ApiError::Answered { code: status.code, message: status.message },
             other => self.unavailable(root_cause(&other)),
         }
+    }
+
+    pub fn rejection(&self) -> ApiError {
+        ApiError::answered(401, format!("the cluster {} does not accept the credentials", self.url))
     }
 
     /// It is no outage, as the cluster's other answers may be sound.

@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 use wasmop_model::rbac::{CLUSTER, CRD_GROUP, CRDS, Needs, RBAC, Rights};
 use wasmop_model::reconciler::NamespacedName;
-use wasmop_model::{json, reconciler};
+use wasmop_model::{Resource, json, reconciler};
 
 /// On all that belongs to one installation, and on nothing that installations share.
 pub const LABEL: &str = "wasmop.dev/installation";
 /// On roles and bindings: the Reconciler that they are for.
 const RIGHTS_LABEL: &str = "wasmop.dev/rights-for";
+const AGGREGATE_TO_VIEW: &str = "rbac.authorization.k8s.io/aggregate-to-view";
 
 pub struct Installation {
     pub name: String,
@@ -59,6 +60,8 @@ impl Installation {
         let metadata = json!({"name": self.name, "namespace": self.namespace, "labels": self.labels()});
         let mut objects = vec![crd, json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata})];
         objects.extend(roles(&self.role_name(), &self.labels(), &rights, &self.account()));
+        let viewed = [("wasmop.dev", "reconcilers"), ("coordination.k8s.io", "leases")];
+        objects.push(viewers_role(&format!("wasmop:view:{}", self.id()), self.labels(), &viewed));
         if !serves_all {
             objects.extend(self.confinement());
         }
@@ -94,6 +97,14 @@ impl Installation {
         objects
     }
 
+    /// `view` covers no custom kind by itself. Of the built-in ones it leaves some out on purpose, such as Secrets.
+    pub fn parents_viewers(&self, reconciler: &str, parents: &Resource) -> Option<Value> {
+        let (group, mut labels) = (parents.kind.group(), self.labels());
+        labels[RIGHTS_LABEL] = json!(reconciler);
+        let name = format!("wasmop:view:{}:{reconciler}", self.id());
+        parents.kind.is_custom().then(|| viewers_role(&name, labels, &[(group, parents.plural.as_str())]))
+    }
+
     fn role_name(&self) -> String {
         format!("wasmop:{}", self.id())
     }
@@ -101,6 +112,16 @@ impl Installation {
     fn account(&self) -> NamespacedName {
         NamespacedName { namespace: self.namespace.clone(), name: self.name.clone() }
     }
+}
+
+fn viewers_role(name: &str, mut labels: Value, resources: &[(&str, &str)]) -> Value {
+    labels[AGGREGATE_TO_VIEW] = json!("true");
+    let mut rights = Rights::default();
+    for (group, resource) in resources {
+        rights.grant(CLUSTER, group, resource, &[], &["get", "list", "watch"]);
+    }
+    let (metadata, rules) = (json!({"name": name, "labels": labels}), rights.rules().remove(&None));
+    json!({"apiVersion": format!("{RBAC}/v1"), "kind": "ClusterRole", "metadata": metadata, "rules": rules})
 }
 
 fn roles(name: &str, labels: &Value, rights: &Rights, account: &NamespacedName) -> Vec<Value> {

@@ -9,11 +9,10 @@ use serde_json::Value;
 use super::addresses::is_descriptive;
 use super::parts::{is_label, parts};
 use super::search::Search;
-use super::{MASK, SHORTEST, SHORTEST_ELSEWHERE};
-use crate::marks::LAST_APPLIED;
+use super::{SHORTEST, SHORTEST_ELSEWHERE};
 use crate::{json, manifests};
 
-const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
+pub(super) const VALUE_FIELDS: [&str; 2] = ["data", "stringData"];
 const CREDENTIAL_HEADERS: [&str; 4] = ["authorization: ", "proxy-authorization: ", "cookie: ", "set-cookie: "];
 /// Documents inside the strings of documents.
 const MAX_EMBEDDING: u8 = 3;
@@ -201,40 +200,12 @@ impl Secrets {
     }
 }
 
-/// Makes a Secret fit to be shown: every value goes, and so does each annotation that repeats one.
-pub fn hide_values(secret: &mut Value) {
-    let mut search = Search::default();
-    for field in VALUE_FIELDS {
-        for (_, value) in json::fields(&secret[field]) {
-            search.add(&plain(field, value), b"");
-        }
-        // Other tools keep copies of what they applied too, which may hold earlier values.
-        search.add(format!("\"{field}\"").as_bytes(), b"");
-        match secret.get_mut(field) {
-            Some(Value::Object(values)) => values.values_mut().for_each(|value| *value = MASK.into()),
-            Some(other) => *other = MASK.into(),
-            None => {}
-        }
-    }
-    for (key, note) in secret.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut).into_iter().flatten()
-    {
-        let text = json::text(note);
-        if key == LAST_APPLIED
-            && let Ok(mut applied @ Value::Object(_)) = json::parse(text)
-        {
-            hide_values(&mut applied);
-            *note = applied.to_string().into();
-        } else if key == LAST_APPLIED || search.mask(text, &|found| found.len() >= SHORTEST) != text {
-            *note = MASK.into();
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::masking::MASK;
 
     fn knowing(values: Value) -> Secrets {
         let mut secrets = Secrets::default();
@@ -322,19 +293,5 @@ mod tests {
         secrets.mask_status(&mut status);
         assert_eq!(status, json!([MASK]));
         assert_eq!(secrets.mask("swordfish\n//79/A=="), "[secret]\n[secret]");
-    }
-
-    #[test]
-    fn no_value_is_left_in_a_secret_or_its_annotations() {
-        let earlier = json!({"stringData": {"password": "earlier-one"}}).to_string();
-        for applied in [earlier.as_str(), "stringData: {password: earlier-one}"] {
-            let annotations = json!({LAST_APPLIED: applied, "copy": earlier, "hint": "it is hunter2", "team": "shop"});
-            let mut secret = json!({"metadata": {"annotations": annotations}, "data": {"password": "aHVudGVyMg=="}});
-            hide_values(&mut secret);
-            let shown = secret.to_string();
-            assert!(["earlier-one", "hunter2", "aHVudGVyMg"].iter().all(|value| !shown.contains(value)), "{shown}");
-            assert_eq!(secret["data"], json!({"password": MASK}));
-            assert_eq!(secret["metadata"]["annotations"]["team"], "shop");
-        }
     }
 }

@@ -1,6 +1,9 @@
 //! How a pass went, in the words of a `Ready` condition.
 
+use serde_json::Value;
+
 use crate::interface::{Error, ErrorKind, Health, HealthState};
+use crate::json;
 use crate::masking::Secrets;
 use crate::message::shortened;
 
@@ -110,6 +113,17 @@ impl Verdict {
 
     pub fn is_failure(&self) -> bool {
         matches!(self.state, State::Failed | State::Stalled)
+    }
+
+    /// Whether a condition tells of this failure. The kind may have none, or its plugin may have failed to write it.
+    pub fn is_shown_on(&self, parent: &Value) -> bool {
+        json::items(&parent["status"]["conditions"]).iter().any(|condition| {
+            let is_trouble = match json::text(&condition["type"]) {
+                "Ready" => condition["status"] == "False",
+                other => other.ends_with("Error") && condition["status"] != "False",
+            };
+            is_trouble && json::text(&condition["message"]).contains(&self.message)
+        })
     }
 
     /// For a parent that is being deleted, and so is never ready.

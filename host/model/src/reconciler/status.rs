@@ -103,13 +103,16 @@ pub struct HeldDeletions {
     pub first: String,
 }
 
-/// The parents that fail, where the plugin writes no status that could say so.
+/// The parents that fail, and have no condition that says so.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Failures {
     pub count: u32,
     /// The first 20, by namespace and name.
     pub first: Vec<FailedParent>,
+    /// The next 1,000, each as NAMESPACE/NAME/REASON.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -141,12 +144,30 @@ pub struct ParentCounts {
 }
 
 impl Failures {
+    const EXPLAINED: usize = 20;
+    pub const OTHERS: usize = 1000;
+
     /// None if there are none. `count` includes those that are not `named`.
     pub fn of<'a>(count: u32, named: impl Iterator<Item = &'a FailedParent>) -> Option<Self> {
-        const LISTED: usize = 20;
-        let mut first: Vec<_> = named.collect();
-        first.sort_unstable();
-        (count > 0).then(|| Self { count, first: first.into_iter().take(LISTED).cloned().collect() })
+        let mut all: Vec<_> = named.collect();
+        all.sort_unstable_by_key(|parent| (parent.message.is_empty(), *parent));
+        let (first, others) = all.split_at(all.len().min(Self::EXPLAINED));
+        let brief = |parent: &&FailedParent| format!("{}/{}/{}", parent.namespace, parent.name, parent.reason);
+        (count > 0).then(|| Self {
+            count,
+            first: first.iter().copied().cloned().collect(),
+            others: others.iter().take(Self::OTHERS).map(brief).collect(),
+        })
+    }
+
+    /// The others have no message.
+    pub fn named(&self) -> impl Iterator<Item = FailedParent> {
+        let others = self.others.iter().map(|brief| {
+            let mut parts = brief.splitn(3, '/');
+            let [namespace, name, reason] = [(); 3].map(|()| parts.next().unwrap_or_default().to_owned());
+            FailedParent { namespace, name, reason, message: String::new() }
+        });
+        self.first.iter().cloned().chain(others)
     }
 }
 
@@ -199,6 +220,20 @@ mod tests {
             assert_eq!(pinned(json!({"source": source, "poll": "5m"})), None);
         }
         assert_eq!(pinned(json!({"source": "oci://r.test/a:4"})), None);
+    }
+
+    #[test]
+    fn failures_beyond_the_first_keep_their_names_and_reasons() {
+        let parent = |number| FailedParent {
+            namespace: String::new(),
+            name: format!("p{number:04}"),
+            reason: "Broken".into(),
+            message: "why".into(),
+        };
+        let all: Vec<_> = (0..1100).map(parent).collect();
+        let named: Vec<_> = Failures::of(1100, all.iter()).unwrap().named().collect();
+        assert_eq!((named.len(), &named[..20]), (1020, &all[..20]));
+        assert_eq!(named[1019], FailedParent { message: String::new(), ..parent(1019) });
     }
 
     #[test]

@@ -45,13 +45,18 @@ impl Supervisor {
 
     /// False if the kind still depends on the Reconciler's webhook. One that its finalizer holds tries until it does not.
     pub(super) async fn release_crd(&mut self, spec: &Spec, has_served: bool, converts: bool) -> bool {
-        let (kind, mut attempts) = (spec.target.kind(), 0);
+        let (kind, shard, mut attempts) = (spec.target.kind(), self.host.runtime.shard, 0);
+        if converts && has_served {
+            let message = format!("{} is being left with only its storage version", kind.kind);
+            self.store.mark_unready(shard, "Removing", &message).await;
+        }
         while let Err(cause) = conversion::release(&self.host, &self.name, spec, has_served, converts).await {
             let message = format!(
                 "{} still needs this Reconciler's conversion webhook, and cannot be read without it: {cause} (docs/versions.md)",
                 kind.kind
             );
             tracing::error!(reconciler = self.name, cause = message, "its CRD cannot be released");
+            self.store.mark_unready(shard, "ConversionNeeded", &message).await;
             let stored = self.store.read().await.unwrap_or_default();
             let is_held = stored["metadata"]["deletionTimestamp"].is_string();
             attempts += 1;

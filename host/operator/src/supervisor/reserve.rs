@@ -4,11 +4,12 @@ use std::convert::Infallible;
 
 use tokio::time::{sleep, timeout};
 use wasmop_engine::metrics;
+use wasmop_model::host_lease::Reservation;
 use wasmop_model::reconciler::Spec;
 
 use super::{Interrupt, MIN_INTERVAL, Supervisor, unless};
 use crate::problem::Problem;
-use crate::reservations::{Answer, Reservation};
+use crate::reservations::Answer;
 use crate::source::Entry;
 use crate::standby::Prefetch;
 use crate::status::Observed;

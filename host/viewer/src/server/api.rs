@@ -14,6 +14,7 @@ use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
 use wasmop_cluster::{Address, ApiError};
 use wasmop_model::ObjectId;
+use wasmop_model::names::is_label;
 use wasmop_model::reconciler::Span;
 
 use crate::overview::Overview;
@@ -22,6 +23,9 @@ use crate::{Reader, Survey, Viewer, action};
 
 /// How long watches outlast their page, so that going back or reloading lists nothing again.
 const LINGER: Duration = Duration::from_secs(30);
+/// A space this often tells the page that this process lives, whatever a reading waits for.
+const HEARTBEAT: Duration = Duration::from_secs(2);
+const MAX_NAMESPACES: usize = 20;
 const ACTION_TIMEOUT: Span = Span(Duration::from_mins(1));
 /// The first answer hardly waits for the Pods. Their list brings the next.
 const FIRST_SURVEY: Duration = Duration::from_millis(300);
@@ -41,6 +45,13 @@ impl TryFrom<String> for Id {
     fn try_from(path: String) -> Result<Self, Self::Error> {
         ObjectId::from_path(&path).map(Self).ok_or("name an object as GROUP/KIND/NAMESPACE/NAME")
     }
+}
+
+#[derive(Deserialize)]
+pub struct OverviewQuery {
+    /// With commas between them.
+    #[serde(default)]
+    namespaces: String,
 }
 
 #[derive(Deserialize)]
@@ -100,10 +111,9 @@ impl Subject {
         }
     }
 
-    fn follow(mut self, viewer: Arc<Viewer>) -> Response {
+    fn follow(mut self, mut reader: Reader) -> Response {
         let (sender, mut receiver) = mpsc::channel(1);
         tokio::spawn(async move {
-            let mut reader = Reader::new(viewer);
             let follow = async {
                 let mut last = String::new();
                 loop {
@@ -115,7 +125,12 @@ impl Subject {
                     reader.renew().await;
                 }
             };
-            tokio::select! { () = follow => {}, () = sender.closed() => {} }
+            let heartbeat = async {
+                while sender.send(Ok(" ".into())).await.is_ok() {
+                    tokio::time::sleep(HEARTBEAT).await;
+                }
+            };
+            tokio::select! { () = follow => {}, () = heartbeat => {}, () = sender.closed() => {} }
             tokio::time::sleep(LINGER).await;
         });
         let lines = futures::stream::poll_fn(move |context| receiver.poll_recv(context));
@@ -127,16 +142,19 @@ pub async fn about(State(viewer): State<Arc<Viewer>>) -> Json<Value> {
     Json(json!({"cluster": viewer.url, "namespace": viewer.only_namespace}))
 }
 
-pub async fn overview(State(viewer): State<Arc<Viewer>>) -> Response {
-    Subject::Overview(Overview::default(), Survey::default()).follow(viewer)
+pub async fn overview(State(viewer): State<Arc<Viewer>>, Query(query): Query<OverviewQuery>) -> Response {
+    let mut reader = Reader::new(viewer);
+    let named = query.namespaces.split(',').filter(|name| is_label(name));
+    reader.chosen_namespaces = named.take(MAX_NAMESPACES).map(Into::into).collect();
+    Subject::Overview(Overview::default(), Survey::default()).follow(reader)
 }
 
 pub async fn tree(State(viewer): State<Arc<Viewer>>, Query(query): Query<TreeQuery>) -> Response {
-    Subject::Tree(query).follow(viewer)
+    Subject::Tree(query).follow(Reader::new(viewer))
 }
 
 pub async fn object(State(viewer): State<Arc<Viewer>>, Query(place): Query<ObjectQuery>) -> Response {
-    Subject::Object(place).follow(viewer)
+    Subject::Object(place).follow(Reader::new(viewer))
 }
 
 /// Why something was not found. Never 401, which to the page means its own session.

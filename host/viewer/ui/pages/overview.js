@@ -5,7 +5,9 @@ import { Feed, jsonLines } from "../feed.js";
 import { age, counted, healthBadge, syncBadge, WORST_FIRST } from "../parts/badges.js";
 import { picker, searchBox, searched } from "../parts/controls.js";
 import { icon, kindIcon } from "../parts/icons.js";
+import { namespaceChooser } from "../parts/namespaces.js";
 import { blank, code, gapNotices, loading } from "../parts/notices.js";
+import { isOutage } from "../parts/outage.js";
 import { reasonInOverview } from "../parts/reasons.js";
 import { chosen, link, parentLink } from "../route.js";
 import { reconcilerList } from "./reconcilers.js";
@@ -24,35 +26,37 @@ function rank(parent) {
 const feed = new Feed(() => {
   /** @type {Map<string, Summary>} */
   const byId = new Map();
-  return jsonLines((/** @type {OverviewNews} */ { reconcilers, changed, removed, gaps }) => {
+  return jsonLines((/** @type {OverviewNews} */ { reconcilers, changed, removed, gaps, namespaces }) => {
     for (const id of removed) byId.delete(id);
     for (const parent of changed) byId.set(parent.id, parent);
     const parents = [...byId.values()].sort((one, other) => rank(one) - rank(other) || NAMES.compare(one.id, other.id));
-    return { reconcilers, parents, gaps };
+    return { reconcilers, parents, gaps, namespaces };
   });
 });
 
 export function overviewPage() {
-  const overview = feed.read("overview");
+  const overview = feed.read("overview", { namespaces: chosen("namespaces") });
   const content = overview?.reconcilers.length
     ? [reconcilerList(overview), parentList(overview)]
-    : [overview ? nothingServed(overview.gaps) : loading()];
+    : [overview ? nothingServed(overview) : loading()];
   return { title: "Overview", gaps: overview?.gaps ?? [], main: h("main.overview", {}, content) };
 }
 
-/** @param {Gap[]} gaps */
-function nothingServed([gap]) {
+/** @param {Overview} overview */
+function nothingServed({ gaps, namespaces }) {
+  const gap = gaps.find(isOutage) ?? gaps[0];
   if (!gap) {
     const [inspect, run] = [code("wasmop inspect PLUGIN --reconciler"), code("wasmop run")];
     return blank("parent", "No Reconcilers yet", inspect, " prints one to apply, and ", run, " serves it.");
   }
   if (gap.reason !== "forbidden") return blank("unplugged", "Cannot show the Reconcilers", gap.cause);
-  const right = ["Ask for list and watch on ", code("reconcilers.wasmop.dev"), ". "];
-  return blank("lock", "You may not see the Reconcilers", ...right, gap.cause);
+  const view = blank("lock", "You may not see the Reconcilers", "No parent was found where you may look.");
+  view.append(namespaceChooser(namespaces) ?? "", gapNotices(gaps) || "");
+  return view;
 }
 
 /** @param {Overview} overview */
-function parentList({ parents, gaps }) {
+function parentList({ parents, gaps, namespaces }) {
   const [reconciler, namespace, sync, health] = ["reconciler", "namespace", "sync", "health"].map(chosen);
   const matches = searched();
   const served = parents.filter((parent) => !reconciler || parent.reconcilers.includes(reconciler));
@@ -73,6 +77,7 @@ function parentList({ parents, gaps }) {
     { "aria-label": "Parents" },
     h("h1", {}, "Parents", reconciler && h("span.quiet", {}, ` of ${reconciler}`)),
     gapNotices(gaps),
+    namespaceChooser(namespaces),
     healthTiles(found),
     h(
       "div.toolbar",
@@ -94,6 +99,7 @@ function healthTiles(parents) {
       href: link({ health, page: null }),
       "aria-current": (health ?? "") === chosen("health") && "true",
       "data-health": count && health ? health : "None",
+      "data-stale": health === "Healthy" && byHealth.get(health)?.some((parent) => parent.stale),
     };
     const label = h("span", {}, health && icon(health), health ?? "All");
     return h("a.tile", attributes, label, h("strong", {}, count.toLocaleString("en")));
@@ -132,7 +138,7 @@ function row(parent) {
   const name = h("span", {}, h("strong", {}, parent.name), h("small", {}, parent.kind));
   return h(
     "tr",
-    { "data-key": parent.id },
+    { "data-key": parent.id, "data-stale": parent.stale },
     h("td", {}, h("a.named", { href: parentLink(parent.id) }, kindIcon(parent), name)),
     h("td", {}, parent.namespace),
     h("td", {}, healthBadge(parent.health) ?? h("span.quiet", {}, "No status")),

@@ -1,13 +1,15 @@
 // The overview's list of Reconcilers. Choosing one narrows the table to its parents.
 
 import { h } from "../dom.js";
-import { counted, healthBadge, WORST_FIRST } from "../parts/badges.js";
+import { counted, healthBadge, needsAttention, WORST_FIRST } from "../parts/badges.js";
 import { chosen, link } from "../route.js";
 
 const DIGEST_CHARACTERS = "sha256:".length + 12;
 /** @type {Map<string, Health>} */
 const STATES = new Map([
   ["Pending", "Unknown"],
+  ["Hidden", "Unknown"],
+  ["Removing", "Progressing"],
   ["Suspended", "Suspended"],
   ["Observing", "Suspended"],
   ["RollingOut", "Progressing"],
@@ -25,8 +27,8 @@ export function reconcilerList({ reconcilers, parents }) {
  * @param {Served} served
  * @returns {Health}
  */
-function state({ ready, reason }) {
-  return STATES.get(reason) ?? (ready ? "Healthy" : "Degraded");
+function state({ ready, reason, host }) {
+  return STATES.get(reason) ?? (!ready ? "Degraded" : host === "running" ? "Healthy" : "Unknown");
 }
 
 /**
@@ -35,14 +37,16 @@ function state({ ready, reason }) {
  */
 function card(served, parents) {
   const isChosen = chosen("reconciler") === served.name;
-  const byHealth = Map.groupBy(parents, (parent) => parent.health);
+  const byHealth = Map.groupBy(parents, (parent) => (parent.stale ? null : parent.health));
+  const unhealthy = parents.filter(needsAttention).length;
+  const tone = served.reason === "Hidden" ? "Unknown" : served.ready ? "Missing" : "Degraded";
   const shares = [...WORST_FIRST, null].map((health) => {
     const count = byHealth.get(health)?.length;
     return count
       ? h("span", {
           "data-health": health ?? "None",
           "--share": count,
-          title: `${count} ${health ?? "with no status"}`,
+          title: `${count} ${health ?? "with no current status"}`,
         })
       : null;
   });
@@ -58,13 +62,13 @@ function card(served, parents) {
       "p",
       {},
       h("span", { title: served.for?.apiVersion }, served.for?.kind),
-      h("span", {}, counted(parents.length, "parent")),
+      h("span", {}, counted(parents.length, "parent"), unhealthy > 0 && `, ${unhealthy} unhealthy`),
     ),
     h("div.shares", {}, shares),
     served.plugin && h("p", {}, served.plugin),
     served.digest && h("p", {}, h("samp", { title: served.digest }, served.digest.slice(0, DIGEST_CHARACTERS))),
     served.report && h("p.origin", {}, `From a file, as last reported in ConfigMap ${served.report}`),
     served.rollout && h("p.remark", { "data-health": state(served) }, `Rollout: ${served.rollout}`),
-    served.remarks.map((remark) => h("p.remark", { "data-health": served.ready ? "Missing" : "Degraded" }, remark)),
+    served.remarks.map((remark) => h("p.remark", { "data-health": tone }, remark)),
   );
 }

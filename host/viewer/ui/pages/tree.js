@@ -187,6 +187,7 @@ function stackCard(node, attributes) {
   const own = {
     href: link({ group: node.group ?? null }),
     "data-health": node.health ?? "None",
+    "data-stale": node.stale,
     "data-count": node.count,
     // The card goes, so the focus needs another place.
     onclick: () => find("[role=treeitem]")?.focus(),

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { icon } from "./icons.js";
+import { isOutage } from "./outage.js";
 
 /** @import { Child } from "../dom.js" */
 
@@ -31,9 +32,9 @@ export function gapNotices(gaps) {
   const notice = (/** @type {Gap} */ { reason, what, cause }) => {
     const title = reason === "forbidden" ? `You may not see ${what}.` : `Cannot show ${what}.`;
     const text = h("p", {}, h("strong", {}, title), " ", h("span", {}, cause));
-    return h("li.notice", {}, icon(reason === "forbidden" ? "lock" : "unplugged"), text);
+    return h("li.notice", { "data-reason": reason }, icon(reason === "forbidden" ? "lock" : "unplugged"), text);
   };
-  const shown = gaps.filter((gap) => gap.reason !== "disconnected");
+  const shown = gaps.filter((gap) => !isOutage(gap));
   return shown.length > 0 && h("ul.notices", { "aria-label": "What is not shown" }, shown.map(notice));
 }
 
@@ -44,7 +45,7 @@ export function gapNotices(gaps) {
  */
 export function absent(id, gaps) {
   const [, kind, , name] = id.split("/");
-  const gap = gaps.at(-1);
+  const gap = gaps.find(isOutage) ?? gaps.at(-1);
   if (!gap) return blank("Missing", `${kind} ${name} does not exist`, "If it is made, it will appear here.");
   if (gap.reason === "forbidden") return blank("lock", `You may not see ${kind} ${name}`, gap.cause);
   return blank("unplugged", `Cannot show ${kind} ${name}`, gap.cause);
