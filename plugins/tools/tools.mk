@@ -1,6 +1,6 @@
 # The Go tools. The root Makefile includes this file, so paths start at the repository's root.
 
-TOOLS := kustomize helm gotemplate lua
+TOOLS := kustomize helm gotemplate lua jsonnet
 TOOLS_GO := GOOS=wasip1 GOARCH=wasm go -C plugins/tools
 TOOLS_SOURCES := $(shell find plugins/tools -name '*.go' -o -name 'go.*')
 
