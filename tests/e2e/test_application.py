@@ -296,7 +296,7 @@ def test_a_project_is_enforced_and_a_change_to_it_takes_effect(argo, api, namesp
     allow(destinations=[{"name": "in-cluster", "namespace": namespace}])
     app.wait_condition("InvalidSpecError", "spec.sourceRepos")
     allow(sourceRepos=["*"], syncWindows=[{"kind": "deny"}])
-    app.wait_condition("InvalidSpecError", "spec.syncWindows is not supported")
+    app.wait_condition("InvalidSpecError", "spec.syncWindows[0].schedule")
     allow(syncWindows=None, namespaceResourceBlacklist=[{"group": "", "kind": "Secret"}])
     app.wait_condition("SyncError", "namespaceResourceBlacklist")
     assert app.live(config_map("a")) is None

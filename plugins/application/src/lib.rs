@@ -17,6 +17,7 @@ mod inhabitants;
 mod live;
 mod merge_patch;
 mod neighbours;
+mod notifications;
 mod options;
 mod orphans;
 mod reconcile;
@@ -30,6 +31,7 @@ mod survey;
 mod sync;
 mod tracking;
 mod trouble;
+mod windows;
 
 use argo_settings::names::API_VERSION;
 use serde_json::json;

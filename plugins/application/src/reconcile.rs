@@ -11,7 +11,7 @@ use crate::reply::Reply;
 use crate::resource::Resource;
 use crate::survey::Survey;
 use crate::trouble::Trouble;
-use crate::{actions, deletion, orphans, render, report, sync};
+use crate::{actions, deletion, notifications, orphans, render, report, sync, windows};
 
 pub const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
 
@@ -50,10 +50,12 @@ pub fn is_skipped(context: &Context) -> bool {
 
 fn serve(app: &App, reply: &mut Reply) {
     reply.refreshed = app.wants_refresh();
-    let requested = actions::take(app, reply);
+    let requested = windows::unless_held(app, actions::take(app, reply), reply);
     let refresh = reply.refreshed || sync::is_starting(app, requested.as_ref(), &reply.status);
     let survey = survey(app, refresh, &reply.before);
     sync::advance(app, requested, survey.as_ref(), reply);
+    windows::check(app, reply);
+    notifications::warn(app, reply);
     for warning in &app.config.inherited.warnings {
         reply.condition(ConditionType::UnsupportedSettingWarning, warning);
     }

@@ -4,6 +4,7 @@ mod directory;
 mod documents;
 mod helm;
 mod inflation;
+mod jsonnet;
 mod kustomize;
 mod lookup;
 mod normalize;

@@ -35,7 +35,7 @@ use crate::reply::{Reply, shortened};
 use crate::resource::Resource;
 use crate::survey::Survey;
 use crate::trouble::Trouble;
-use crate::{render, status_size};
+use crate::{render, status_size, windows};
 use run::Progress;
 use stage::Stage;
 
@@ -57,8 +57,12 @@ pub fn advance(app: &App, by_action: Option<Operation>, current: Current, reply:
         }
         (None, Stage::Idle) => {
             if let Some(operation) = current.ok().and_then(|survey| automated::decide(app, survey, reply)) {
-                reply.set_operation(Some(&operation));
-                attempt(app, begin(operation, reply), current, reply);
+                if let Some(hold) = windows::hold(app, &operation, None, reply.now) {
+                    hold.report(reply);
+                } else {
+                    reply.set_operation(Some(&operation));
+                    attempt(app, begin(operation, reply), current, reply);
+                }
             }
         }
         (None, Stage::Requested(Ok(operation))) => attempt(app, begin(operation, reply), current, reply),
@@ -127,6 +131,11 @@ fn attempt(app: &App, mut state: OperationState, current: Current, reply: &mut R
     };
     // Before anything that can fail: a hook that is being deleted is seen only once.
     hooks::observe(app, &mut state);
+    if let Some(hold) = windows::hold(app, &state.operation, Some(state.started_at), reply.now) {
+        hold.report(reply);
+        state.message = shortened(&hold.message);
+        return if state.results().is_empty() { wait(app, state, current, reply) } else { store(state, reply) };
+    }
     match step(app, &request, &mut state, current, reply) {
         Ok(Progress::Succeeded) => succeed(app, &request, state, reply),
         Ok(Progress::Failed(why)) => fail(app, state, Phase::Failed, &why, current, reply),

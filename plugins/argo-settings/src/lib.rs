@@ -30,7 +30,7 @@ pub use argocd_cm::{ARGOCD_CM, ArgoCdCm, CMD_PARAMS_CM};
 pub use clusters::{Cluster, IN_CLUSTER};
 pub use glob::Glob;
 pub use jq::JqPath;
-pub use project::{GlobalProject, Project};
+pub use project::{GlobalProject, Project, SyncWindow};
 pub use repositories::CONFIG_MAPS;
 pub use selector::Selector;
 pub use served::Served;

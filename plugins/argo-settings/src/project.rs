@@ -13,8 +13,8 @@ use crate::{Cluster, Glob, Selector, Settings, invalid};
 /// They restrict nothing: `roles` only grants access to Argo CD's own API server.
 const WITHOUT_EFFECT: [&str; 2] = ["description", "roles"];
 
-/// A global project passes these on too.
-const INHERITED_UNREAD: [&str; 2] = ["syncWindows", "destinationServiceAccounts"];
+/// A global project passes this on too.
+const INHERITED_UNREAD: &str = "destinationServiceAccounts";
 
 /// An AppProject, widened by the repositories and clusters that are scoped to it.
 #[derive(Clone, Debug)]
@@ -22,6 +22,25 @@ pub struct Project {
     name: String,
     namespace: String,
     spec: Spec,
+    annotation_keys: Vec<String>,
+}
+
+/// An entry of `syncWindows`. It is read by the plugin that syncs, so that a wrong one stops nothing else.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Value")]
+pub struct SyncWindow {
+    /// The project that has it, which may be a global one.
+    pub project: String,
+    /// Its place in that project's list.
+    pub index: usize,
+    /// The entry as it was written.
+    pub fields: Value,
+}
+
+impl From<Value> for SyncWindow {
+    fn from(fields: Value) -> Self {
+        Self { project: String::new(), index: 0, fields }
+    }
 }
 
 /// An entry of `globalProjects` in `argocd-cm`: a project whose rules are added to those that it selects.
@@ -52,6 +71,7 @@ struct Spec {
     namespace_resource_whitelist: Option<Vec<KindRule>>,
     namespace_resource_blacklist: Vec<KindRule>,
     orphaned_resources: Option<OrphanedResources>,
+    sync_windows: Option<Vec<SyncWindow>>,
     #[serde(flatten)]
     others: BTreeMap<String, Value>,
 }
@@ -100,8 +120,10 @@ impl Settings<'_> {
     /// The same, with the rules of the global projects that select it.
     pub fn project_under(&self, name: &str, globals: &[GlobalProject]) -> Result<Project, Error> {
         let name = if name.is_empty() { "default" } else { name };
+        let mut annotation_keys = Vec::new();
         let spec = match self.app_project(name)? {
             Some(mut project) => {
+                annotation_keys.extend(project.metadata.annotations.take().unwrap_or_default().into_keys());
                 self.inherit(&mut project, name, globals)?;
                 self.widen(project.spec, name)?
             }
@@ -111,15 +133,20 @@ impl Settings<'_> {
                 return Err(Error { kind: ErrorKind::NotFound, message });
             }
         };
-        Ok(Project { name: name.into(), namespace: self.namespace.into(), spec })
+        Ok(Project { name: name.into(), namespace: self.namespace.into(), spec, annotation_keys })
     }
 
     fn app_project(&self, name: &str) -> Result<Option<AppProject>, Error> {
-        match self.reader.get_kind(crate::names::API_VERSION, "AppProject", name) {
+        let mut found: Option<AppProject> = match self.reader.get_kind(crate::names::API_VERSION, "AppProject", name) {
             // The CRD is not installed, so there is no project.
-            Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
-            found => found,
+            Err(error) if error.kind == ErrorKind::NotFound => None,
+            found => found?,
+        };
+        let windows = found.iter_mut().flat_map(|project| project.spec.sync_windows.iter_mut().flatten());
+        for (index, window) in windows.enumerate() {
+            (window.project, window.index) = (name.into(), index);
         }
+        Ok(found)
     }
 
     fn inherit(&self, project: &mut AppProject, name: &str, globals: &[GlobalProject]) -> Result<(), Error> {
@@ -170,7 +197,8 @@ impl Spec {
         for rule in global.namespace_resource_whitelist.into_iter().flatten() {
             self.namespace_resource_whitelist.get_or_insert_default().push(rule);
         }
-        let unenforced = |(field, value): &(String, Value)| INHERITED_UNREAD.contains(&&**field) && is_set(value);
+        self.sync_windows.get_or_insert_default().extend(global.sync_windows.into_iter().flatten());
+        let unenforced = |(field, value): &(String, Value)| field == INHERITED_UNREAD && is_set(value);
         self.others.extend(global.others.into_iter().filter(unenforced));
     }
 
@@ -206,6 +234,16 @@ impl Project {
             ))),
             None => Ok(()),
         }
+    }
+
+    /// Its own windows, and then those of the global projects.
+    pub fn sync_windows(&self) -> &[SyncWindow] {
+        self.spec.sync_windows.as_deref().unwrap_or_default()
+    }
+
+    /// The keys of the AppProject's annotations.
+    pub fn annotation_keys(&self) -> &[String] {
+        &self.annotation_keys
     }
 
     /// Whether an Application in this namespace may use the project.

@@ -44,8 +44,33 @@ pub struct Directory {
     pub include: String,
     #[serde(skip_serializing_if = "is_default")]
     pub exclude: String,
+    #[serde(rename = "disableExtensionFilter", skip_serializing_if = "is_default")]
+    pub disable_extension_filter: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub jsonnet: Jsonnet,
     #[serde(flatten)]
     pub unknown: Unknown,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub struct Jsonnet {
+    #[serde(skip_serializing_if = "is_default")]
+    ext_vars: Vec<JsonnetVariable>,
+    #[serde(skip_serializing_if = "is_default")]
+    tlas: Vec<JsonnetVariable>,
+    #[serde(skip_serializing_if = "is_default")]
+    libs: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct JsonnetVariable {
+    name: String,
+    #[serde(default)]
+    value: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    code: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -155,6 +155,8 @@ pub enum ConditionType {
     LookupWarning,
     HealthScriptWarning,
     StatusShortenedWarning,
+    SyncWindowWarning,
+    NotificationWarning,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

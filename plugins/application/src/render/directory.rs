@@ -4,7 +4,7 @@ use argo_settings::Glob;
 use serde_json::Value;
 use wasmop_sdk::{Entry, EntryKind};
 
-use super::{Checkout, Rendered, documents, normalize};
+use super::{Checkout, Rendered, documents, jsonnet, normalize};
 use crate::api::{ConditionType, Directory};
 use crate::resource::Resource;
 use crate::trouble::Trouble;
@@ -19,7 +19,7 @@ enum Content {
 }
 
 pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Trouble> {
-    let Directory { recurse, include, exclude, .. } = &checkout.source.directory;
+    let Directory { recurse, include, exclude, disable_extension_filter, .. } = &checkout.source.directory;
     let (include, exclude) = (filter("include", include)?, filter("exclude", exclude)?);
     let listing = checkout.tree.entries(&checkout.path(""), *recurse)?;
     if *recurse {
@@ -35,9 +35,15 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
         let wrong = |why: &str| Trouble::content(why).about(&path);
         let is_json = match (kind, path.rsplit_once('.').map(|(_, extension)| extension)) {
             (EntryKind::OutsideLink, _) => return Err(wrong("this symbolic link leaves the repository; remove it")),
-            (EntryKind::File, Some("jsonnet")) => return Err(wrong("Jsonnet is not supported; exclude the file")),
+            (EntryKind::File, Some("jsonnet")) => {
+                if !String::from_utf8_lossy(&checkout.tree.read(&path)?).contains(SKIP) {
+                    rendered.extend(jsonnet::evaluate(checkout, &relative).map_err(|trouble| trouble.about(&path))?);
+                }
+                continue;
+            }
             (EntryKind::File, Some("yaml" | "yml")) => false,
             (EntryKind::File, Some("json")) => true,
+            (EntryKind::File, _) if *disable_extension_filter => false,
             _ => continue,
         };
         match read(&checkout.tree.read(&path)?, is_json).map_err(|why| wrong(&why))? {

@@ -15,7 +15,7 @@ fn a_wrong_or_unsupported_field_is_named_and_stops_the_sync() {
     let source = |source: Value| json!({"source": source});
     for (spec, expected) in [
         (source(json!({"plugin": {"name": "x"}})), "spec.source.plugin is not supported"),
-        (source(json!({"directory": {"jsonnet": {"libs": ["x"]}}})), "spec.source.directory.jsonnet is not supported"),
+        (source(json!({"directory": {"jsonnet": {"lib": ["x"]}}})), "spec.source.directory.jsonnet.lib: unknown field"),
         (source(json!({"kustomize": {"version": "v4"}})), "spec.source.kustomize.version is not supported"),
         (source(json!({"kustomize": {"path": "/x"}})), "kustomize.path is not supported"),
         (source(json!({"helm": {"version": "v2"}})), "spec.source.helm.version is not supported"),
@@ -56,7 +56,7 @@ fn a_wrong_file_is_named_and_nothing_is_pruned() {
         ("app/1.yaml", format!("{manifest}---\ntext"), "document 2"),
         ("app/1.yaml", format!("{manifest}data: {}", "[".repeat(100_000)), ""),
         ("app/x.json", format!("{}\n{}", map("c", "1"), map("d", "1")), "line 2"),
-        ("app/x.jsonnet", "{}".into(), "Jsonnet is not supported"),
+        ("app/x.jsonnet", "{}".into(), "jsonnet"),
         ("app/.argocd-source.yaml", "plugin: {name: x}".into(), "source.plugin is not supported"),
     ] {
         let mut world = world();

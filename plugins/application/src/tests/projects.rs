@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::settings::settings;
 use super::world::{NOTHING, URL, World, assert_has, automated, map, object, with};
 
-fn in_project(restriction: Value, objects: &[Value]) -> World {
+pub fn in_project(restriction: Value, objects: &[Value]) -> World {
     let spec =
         with(json!({"sourceRepos": [URL], "destinations": [{"name": "in-cluster", "namespace": "web"}]}), restriction);
     let metadata = json!({"name": "team", "namespace": "argocd"});
@@ -103,4 +103,18 @@ fn a_global_project_adds_its_rules_to_the_projects_that_it_selects() {
             assert_has(world.condition(condition), &[text]);
         }
     }
+}
+
+#[test]
+fn a_subscription_to_notifications_gives_a_warning_and_stops_nothing() {
+    let mut world = in_project(json!({}), &[map("a", "1")]);
+    let key = "notifications.argoproj.io/subscribe.on-sync-failed.slack";
+    world.patch(json!({"metadata": {"annotations": {key: "hunter2"}}}));
+    assert_eq!((world.settle(), world.verdict), (vec!["apply a".into()], Some(wasmop_sdk::HealthState::Healthy)));
+    assert_has(world.condition("NotificationWarning"), &["the Application", key, "sends no notifications"]);
+    assert!(!world.app["status"].to_string().contains("hunter2"));
+
+    world.strangers[0]["metadata"]["annotations"] = json!({"notifications.argoproj.io/subscriptions": "[]"});
+    world.patch(json!({"metadata": {"annotations": {key: null}}})).settle();
+    assert_has(world.condition("NotificationWarning"), &["its project team"]);
 }

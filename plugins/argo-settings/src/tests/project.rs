@@ -109,9 +109,9 @@ fn other_namespaces_need_source_namespaces() {
 
 #[test]
 fn a_restriction_that_would_not_be_enforced_is_named() {
-    let windows = project("red", json!({"syncWindows": [{"kind": "deny"}]}));
-    with_settings(&[windows, project("blue", json!({"syncWindows": [], "roles": [{"name": "ci"}]}))], |settings| {
-        assert_fails(settings.project("red").unwrap().check_supported(), "spec.syncWindows is not supported");
+    let signed = project("red", json!({"signatureKeys": [{"keyID": "1"}]}));
+    with_settings(&[signed, project("blue", json!({"signatureKeys": [], "roles": [{"name": "ci"}]}))], |settings| {
+        assert_fails(settings.project("red").unwrap().check_supported(), "spec.signatureKeys is not supported");
         assert_eq!(settings.project("blue").unwrap().check_supported(), Ok(()));
     });
 }

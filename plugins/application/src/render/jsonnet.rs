@@ -1,0 +1,21 @@
+//! A `.jsonnet` file in a folder of manifests, evaluated by the `jsonnet` tool.
+
+use serde_json::{Value, json};
+
+use super::tool::Run;
+use super::{Checkout, normalize};
+use crate::trouble::Trouble;
+
+/// `file` is relative to the source's folder.
+pub fn evaluate(checkout: &Checkout, file: &str) -> Result<Vec<Value>, Trouble> {
+    // Argo CD passes the file over, which would prune its objects.
+    checkout.app.config.inherited.require("jsonnet.enable").map_err(Trouble::spec)?;
+    let options = json!(checkout.source.directory.jsonnet).as_object().cloned().unwrap_or_default();
+    let mut run = Run::new("jsonnet", checkout, &options)?;
+    run.arguments.insert("file".into(), file.into());
+    let bodies: Vec<Value> = run.output(checkout)?;
+    for (index, body) in bodies.iter().enumerate() {
+        normalize::check(body).map_err(|why| Trouble::content(format!("object {}: {why}", index + 1)))?;
+    }
+    Ok(bodies)
+}
