@@ -40,3 +40,38 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No process serves the shard {{ $labels.shard }} of {{ $labels.lease }}"
+      # The next three name a parent if its Reconciler has metrics.parents, and count the parents otherwise.
+      - alert: WasmopParentUnhealthy
+        expr: |
+          max by (reconciler, parent_namespace, parent) (wasmop_parent_info{health=~"Degraded|Missing|Unknown"})
+          or on (reconciler) sum by (reconciler) (wasmop_parents_by_status{health=~"Degraded|Missing|Unknown"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.parent $value }} of {{ $labels.reconciler }}: not healthy for 15 minutes; see `wasmop status`"
+      - alert: WasmopParentSyncUnknown
+        expr: |
+          max by (reconciler, parent_namespace, parent) (wasmop_parent_info{sync="Unknown"})
+          or on (reconciler) sum by (reconciler) (wasmop_parents_by_status{sync="Unknown"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ or $labels.parent $value }} of {{ $labels.reconciler }}: not compared with the source for 15 minutes"
+      - alert: WasmopParentOutOfSync
+        # Also one that waits for a manual sync, or for its sync window.
+        expr: |
+          max by (reconciler, parent_namespace, parent) (wasmop_parent_info{sync="OutOfSync"})
+          or on (reconciler) sum by (reconciler) (wasmop_parents_by_status{sync="OutOfSync"})
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ or $labels.parent $value }} of {{ $labels.reconciler }}: out of sync for an hour; see `wasmop diff`"
+      - alert: WasmopUnhealthyParentsUnnamed
+        expr: |
+          sum by (reconciler) (wasmop_parents_by_status{health=~"Degraded|Missing|Unknown"})
+          > count by (reconciler) (wasmop_parent_info{health=~"Degraded|Missing|Unknown"})
+          and on (reconciler) wasmop_parent_info_omitted > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.reconciler }} has more unhealthy parents than its metrics.parents can name"

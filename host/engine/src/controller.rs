@@ -21,7 +21,7 @@ use wasmop_model::{Object, ObjectId, Resource, json, marks};
 use wasmop_sandbox::LogRate;
 
 use crate::effects::{Dependencies, World};
-use crate::metrics::{self, StatsSource};
+use crate::metrics::{self, ParentStats, StatsSource};
 use crate::pass::{ChildWatches, Watched};
 use crate::queue::{Job, ParentKey, Queue};
 use crate::revisions::Revisions;
@@ -203,7 +203,9 @@ impl Controller {
     pub fn stats(&self) -> StatsSource {
         let inner = Arc::downgrade(&self.inner);
         Box::new(move || {
-            inner.upgrade().map(|inner| inner.summaries.tally().stats(inner.queue.depth())).unwrap_or_default()
+            let Some(inner) = inner.upgrade() else { return ParentStats::default() };
+            let most_named = inner.revisions.lock().stable.setup.spec.metrics.parents;
+            inner.summaries.tally().stats(inner.queue.depth(), inner.summaries.statuses(most_named as usize))
         })
     }
 

@@ -1,4 +1,6 @@
-//! What `/metrics` shows. Series are by Reconciler and never by object, so their number is bounded.
+//! What `/metrics` shows. Series are by Reconciler, apart from a bounded number in `parents`.
+
+mod parents;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -11,6 +13,10 @@ pub use wasmop_cluster::metrics::on_behalf_of;
 use wasmop_cluster::metrics::{REQUESTS, current_reconciler};
 use wasmop_model::pass::Reason;
 
+use parents::ParentGauges;
+pub use parents::{ParentStatus, ParentStatuses};
+
+const PREFIX: &str = "wasmop";
 const RECONCILER: &str = "reconciler";
 const SECONDS: [f64; 11] = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0];
 const MEBIBYTES: [f64; 7] = [2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 256.0];
@@ -41,7 +47,7 @@ struct Metrics {
 pub type StatsSource = Box<dyn Fn() -> ParentStats + Send>;
 
 /// How one Reconciler's parents are doing now.
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct ParentStats {
     pub queued: usize,
     pub ready: u32,
@@ -49,11 +55,12 @@ pub struct ParentStats {
     pub failed: u32,
     pub longest_deletion: Duration,
     pub longest_wave_wait: Duration,
+    pub statuses: ParentStatuses,
 }
 
 impl Metrics {
     fn new() -> prometheus::Result<Self> {
-        let registry = Registry::new_custom(Some("wasmop".into()), None)?;
+        let registry = Registry::new_custom(Some(PREFIX.into()), None)?;
         fn listed<T: Collector + Clone + 'static>(registry: &Registry, metric: T) -> prometheus::Result<T> {
             registry.register(Box::new(metric.clone())).map(|()| metric)
         }
@@ -118,7 +125,7 @@ pub fn set_reconciler(reconciler: &str, is_ready: bool, stats: StatsSource) {
     METRICS.stats.lock().insert(reconciler.into(), stats);
 }
 
-fn set_stats(reconciler: &str, stats: ParentStats) {
+fn set_stats(reconciler: &str, stats: &ParentStats) {
     let set = |gauge: &GaugeVec, value: f64| gauge.with_label_values(&[reconciler]).set(value);
     set(&METRICS.queue_depth, stats.queued as f64);
     set(&METRICS.deletion, stats.longest_deletion.as_secs_f64());
@@ -157,8 +164,18 @@ pub fn forget(reconciler: &str) {
 
 /// In Prometheus's text format.
 pub fn render() -> String {
-    for (reconciler, stats) in &*METRICS.stats.lock() {
-        set_stats(reconciler, stats());
+    scrape().unwrap_or_default()
+}
+
+fn scrape() -> prometheus::Result<String> {
+    let passing = Registry::new_custom(Some(PREFIX.into()), None)?;
+    let parents = ParentGauges::new(&passing)?;
+    for (reconciler, source) in &*METRICS.stats.lock() {
+        let stats = source();
+        set_stats(reconciler, &stats);
+        parents.set(reconciler, &stats.statuses);
     }
-    TextEncoder::new().encode_to_string(&METRICS.registry.gather()).unwrap_or_default()
+    let mut families = METRICS.registry.gather();
+    families.extend(passing.gather());
+    TextEncoder::new().encode_to_string(&families)
 }

@@ -10,13 +10,14 @@ use wasmop_model::children::Hold;
 use wasmop_model::pass::{Notice, pending};
 use wasmop_model::reconciler::{FailedParent, Failures, HeldDeletions, ParentCounts};
 
-use crate::metrics::ParentStats;
+use crate::metrics::{ParentStats, ParentStatus, ParentStatuses};
 use crate::queue::ParentKey;
 use crate::rollout::{ParentHealth, RolloutHealth, rank};
 
 pub struct Summary {
     pub ready: bool,
     pub failed: bool,
+    pub status: ParentStatus,
     /// Why, if no condition of the parent says so.
     pub failure: Option<Box<FailedParent>>,
     pub health: RolloutHealth,
@@ -77,6 +78,10 @@ impl Summaries {
         tally.get_or_insert_with(|| Tally::of(by_parent)).clone()
     }
 
+    pub fn statuses(&self, most_named: usize) -> ParentStatuses {
+        ParentStatuses::of(self.0.lock().by_parent.iter().map(|(key, summary)| (summary.status, key)), most_named)
+    }
+
     pub fn health(&self, digest: &str) -> Vec<ParentHealth> {
         let parent_health = |(key, summary): (&ParentKey, &Summary)| {
             let trial = summary.trial.as_deref();
@@ -134,13 +139,14 @@ impl Tally {
         }
     }
 
-    pub fn stats(&self, queued: usize) -> ParentStats {
+    pub fn stats(&self, queued: usize, statuses: ParentStatuses) -> ParentStats {
         let age = |since: Option<Timestamp>| {
             since.and_then(|since| Timestamp::now().duration_since(since).try_into().ok()).unwrap_or(Duration::ZERO)
         };
         let ParentCounts { total, ready, failed } = self.counts;
         ParentStats {
             queued,
+            statuses,
             ready,
             failed,
             unready: total - ready - failed,

@@ -10,7 +10,7 @@ use wasmop_model::reconciler::FailedParent;
 use wasmop_model::{Object, json, marks};
 
 use crate::effects::World;
-use crate::metrics;
+use crate::metrics::{self, ParentStatus};
 use crate::pass::{self, ChildWatches, Context, Ended, Journal, Watched};
 use crate::queue::Job;
 use crate::rollout::{RolloutHealth, held_for_approval};
@@ -151,7 +151,9 @@ fn summarize(context: &Context, ended: &mut Ended, history: &mut History) -> Sum
         reason: failure.reason.name().into(),
         message: shortened(&failure.message, ACCOUNT_BYTES),
     });
+    let view = policy.plugin.and_then(|plugin| plugin.options.view.as_ref());
     Summary {
+        status: ParentStatus::of(&parent.value, view, verdict),
         failure: failure.map(Box::new),
         ready: verdict.is_some_and(|verdict| verdict.state == State::Ready),
         failed: verdict.is_some_and(Verdict::is_failure),

@@ -33,7 +33,9 @@ def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
     fleet.wait("Serving")
     fleet.populate(2, "well")
     things, namespace = fleet.things, fleet.namespace
-    things.create(namespace, "broken", fail={"message": "no", "reason": "MadeUpByAPlugin"})
+    failing = things.create(
+        namespace, "broken", fail={"message": "no", "reason": "MadeUpByAPlugin"}
+    )
     unbound = {
         "apiVersion": "v1",
         "kind": "PersistentVolumeClaim",
@@ -69,12 +71,28 @@ def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
         f"wasmop_reconciler_ready{{{ours}}} == 1",
         "wasmop_leader == 1",
         f'ALERTS{{{ours},alertname="WasmopParentsFailing"}}',
+        f'wasmop_parents_by_status{{{ours},health="Healthy",state="ready"}} == 2',
+        f"wasmop_parent_info_omitted{{{ours}}} == 5",
+        f'ALERTS{{{ours},alertname="WasmopParentUnhealthy",parent=""}}',
     ]:
         eventually(lambda expression=expression: query(expression), expression)
 
     text = fetch(metrics, "/metrics")[1]
     assert not query('ALERTS{alertname=~"WasmopNoLeader|WasmopDeletionStuck|WasmopWaveStalled"}')
     assert not re.search(f"{namespace}|well0|MadeUp", text)
+
+    fleet.apply(metrics={"parents": 1})
+    broken = f'{ours},parent_namespace="{namespace}",parent="broken"'
+    for expression in [
+        f'wasmop_parent_info{{{broken},health="Degraded",state="failed"}}',
+        f"wasmop_parent_info_omitted{{{ours}}} == 4",
+        f'ALERTS{{{broken},alertname="WasmopParentUnhealthy"}}',
+    ]:
+        eventually(lambda expression=expression: query(expression), expression)
+    api.delete(failing)
+    eventually(lambda: '"broken"' not in fetch(metrics, "/metrics")[1], "its series going")
+    text = fetch(metrics, "/metrics")[1]
+    assert text.count("\nwasmop_parent_info{") == 1
     assert_kept("metrics", metrics_in(text))
     [rules] = load(ALERTS)
     named = set(re.findall(r"wasmop_\w+", json.dumps(rules)))

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Artifact, Limits, LimitsSpec, NamespacedName, Permissions, Rollout, Span, Target};
+use super::{Artifact, Limits, LimitsSpec, MetricsSpec, NamespacedName, Permissions, Rollout, Span, Target};
 use crate::{Kind, json};
 
 pub const API_VERSION: &str = "wasmop.dev/v1alpha1";
@@ -48,6 +48,8 @@ pub struct Spec {
     pub service_account: Option<NamespacedName>,
     #[serde(default)]
     pub limits: LimitsSpec,
+    #[serde(default)]
+    pub metrics: MetricsSpec,
     /// How often each parent is reconciled when nothing changes. 10m.
     pub resync: Option<Span>,
     pub rollout: Option<Rollout>,
@@ -109,6 +111,7 @@ impl Spec {
         if spec.plugin.limits.is_some() {
             return Err("spec.plugin.limits: a plugin's limits go in spec.limits".into());
         }
+        spec.metrics.check().map_err(|error| format!("spec.metrics.{error}"))?;
         if let Some(rollout) = &spec.rollout {
             rollout.check().map_err(|error| format!("spec.rollout.{error}"))?;
         }
