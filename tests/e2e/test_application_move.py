@@ -165,3 +165,21 @@ def test_a_project_warns_of_orphans_and_goes_once_it_is_unused(argo, testbed, ap
     assert api.refresh(project)
     api.delete(app.subject)
     api.wait_gone(project)
+
+
+def test_a_plugin_may_template_a_chart_into_the_file_that_its_kustomization_reads(
+    testbed, namespace
+):
+    template = {"file": "all.yaml", "releaseName": "$ARGOCD_APP_NAME", "valueFiles": ["prod.yaml"]}
+    plugins = {"both": {"tool": "kustomize", "arguments": {"helmTemplate": template}}}
+    files = {
+        "app/Chart.yaml": CHART,
+        "app/templates/a.yaml": json.dumps(config_map("{{ .Release.Name }}", "{{ .Values.a }}")),
+        "app/prod.yaml": "a: prod",
+        "app/kustomization.yaml": "{namePrefix: x-, resources: [./all.yaml]}",
+    }
+    with serve(testbed, plugins=plugins) as argo:
+        app = argo.app(namespace, source={"plugin": {"name": "both"}}, syncPolicy=AUTOMATED)
+        app.repository.commit(files)
+        app.create().wait()
+        assert app.live(config_map(f"x-{app.name}"))["data"] == {"key": "prod"}

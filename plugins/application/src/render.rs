@@ -71,8 +71,7 @@ impl Manifest {
     /// A body of this manifest with its `stringData` back, so that the last-applied annotation has it as kubectl would.
     pub fn with_string_data(&self, mut body: Value) -> Value {
         for key in &self.string_data {
-            let bytes = body["data"][key].as_str().and_then(|value| BASE64_STANDARD.decode(value).ok());
-            if let Some(text) = bytes.and_then(|bytes| String::from_utf8(bytes).ok()) {
+            if let Some(text) = text_in_secret(&body, key) {
                 body["stringData"][key] = text.into();
             }
         }
@@ -83,6 +82,10 @@ impl Manifest {
     pub fn stores_generated_values(&self) -> bool {
         self.has_generated_values && (self.key.is("", "Secret") || self.key.is("", "ConfigMap"))
     }
+}
+
+fn text_in_secret(secret: &Value, key: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?).ok()
 }
 
 impl Rendered {

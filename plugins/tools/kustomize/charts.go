@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,12 +18,14 @@ import (
 	"wasmop.dev/tools/guest"
 )
 
-// buildOptions are the flags of `kustomize build`.
+// buildOptions are the flags of `kustomize build`, and the one step that may come before it.
 type buildOptions struct {
 	EnableHelm           bool     `json:"enableHelm"`
 	LoadRestrictionsNone bool     `json:"loadRestrictionsNone"`
 	KubeVersion          string   `json:"kubeVersion"`
 	APIVersions          []string `json:"apiVersions"`
+
+	HelmTemplate *helmTemplate `json:"helmTemplate"`
 }
 
 // inflateCharts turns `helmCharts` into resources. Kustomize would run the helm program, so each
@@ -69,7 +70,7 @@ func (s *survey) inflate(chart types.HelmChart, folder, home string) ([]byte, er
 	if len(s.options.APIVersions) > 0 {
 		chart.ApiVersions = s.options.APIVersions
 	}
-	template, err := json.Marshal(map[string]any{"values": values, "arguments": map[string]any{
+	rendered, err := s.rendered(values, map[string]any{
 		"path":        root,
 		"releaseName": chart.ReleaseName,
 		"namespace":   chart.Namespace,
@@ -77,15 +78,7 @@ func (s *survey) inflate(chart types.HelmChart, folder, home string) ([]byte, er
 		"apiVersions": chart.ApiVersions,
 		"skipCrds":    !chart.IncludeCRDs,
 		"skipTests":   chart.SkipTests,
-	}})
-	if err != nil {
-		return nil, err
-	}
-	need := guest.Need{Kind: "helm", Template: guest.JSON(template)}
-	if !s.needs.Require(need) {
-		return nil, s.needs
-	}
-	rendered, err := guest.Read(need.Mount())
+	})
 	if err != nil {
 		return nil, err
 	}

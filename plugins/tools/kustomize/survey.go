@@ -39,6 +39,11 @@ func surveyFrom(root string, edits *edits, options buildOptions) (*survey, error
 		rewritten:  map[string][]byte{},
 		remotes:    map[string]remote{},
 	}
+	if options.HelmTemplate != nil {
+		if err := s.templateRoot(options.HelmTemplate, edits.Variables); err != nil {
+			return nil, fmt.Errorf("helmTemplate: %w", err)
+		}
+	}
 	if err := s.visit(root, "", edits); err != nil {
 		return nil, err
 	}
@@ -129,6 +134,9 @@ func (s *survey) follow(folder, namespace, entry string) (string, error) {
 	target, err := guest.Join(folder, entry)
 	if err != nil {
 		return "", err
+	}
+	if _, isRendered := s.rewritten[target]; isRendered {
+		return entry, nil
 	}
 	if remote, inside, isRemote := parseRemote(entry); isRemote && guest.KindOf(target) != guest.File {
 		need := remote.need()

@@ -5,12 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use helm_tool::{Answer, Question, Reference};
 use serde_json::{Value, json};
 
 use super::tool::Run;
-use super::{Checkout, Manifest, Rendered, helm, lookup};
+use super::{Checkout, Manifest, Rendered, documents, helm, lookup, text_in_secret};
 use crate::resource::Resource;
 use crate::trouble::Trouble;
 
@@ -27,23 +26,25 @@ struct Chart {
 
 /// Adds the objects that a tool prints.
 pub fn render(checkout: &Checkout, mut run: Run, rendered: &mut Rendered) -> Result<(), Trouble> {
-    let built = run.output(checkout)?;
     let mut charts = Vec::new();
-    for (mount, mut helm) in run.charts.clone() {
+    let built: Vec<Value> = run.output_with_charts(checkout, &mut |mount, helm, yaml| {
         let generated = helm::over_cluster(checkout, helm.clone(), &[], |_| Ok(Answer::default()))?.generated;
-        if !generated.is_empty() {
-            let chart = Chart { mount, objects: helm.output(checkout)?, helm, generated };
-            run.mount_file(&chart.mount, chart.stream(chart.objects.clone()));
-            charts.push(chart);
+        if generated.is_empty() {
+            return Ok(yaml);
         }
-    }
+        let objects = documents::all(&yaml).map_err(Trouble::content)?;
+        let chart = Chart { mount: mount.into(), objects, helm, generated };
+        let tagged = chart.stream(chart.objects.clone());
+        charts.push(chart);
+        Ok(tagged)
+    })?;
     if charts.is_empty() {
         rendered.extend(built);
         return Ok(());
     }
 
     let mut places = BTreeMap::<String, Vec<Reference>>::new();
-    for mut body in run.output::<Vec<Value>>(checkout)? {
+    for mut body in built {
         places.entry(take_tag(&mut body)).or_default().push(Reference::of(&body));
     }
     let mut generated = Vec::new();
@@ -107,8 +108,7 @@ impl Chart {
 /// Over a cluster the tool gives only `data`, but a patch names the keys where the chart has them.
 fn restore_string_data(body: &mut Value, plain: &Value) {
     for key in plain["stringData"].as_object().into_iter().flat_map(|texts| texts.keys()) {
-        let bytes = body["data"][key].as_str().and_then(|value| BASE64_STANDARD.decode(value).ok());
-        if let Some(text) = bytes.and_then(|bytes| String::from_utf8(bytes).ok()) {
+        if let Some(text) = text_in_secret(body, key) {
             crate::merge_patch::apply(body, &json!({"data": {key: null}, "stringData": {key: text}}));
         }
     }

@@ -17,11 +17,15 @@ pub struct Run {
     pub arguments: Map<String, Value>,
     pub mounts: Vec<Mount>,
     /// The `helmCharts` that were rendered for it, each with the path at which its objects are mounted.
-    pub charts: Vec<(String, Run)>,
+    charts: Vec<String>,
 }
 
+/// Takes a chart's mount, the run that rendered it and its YAML, and gives the YAML that is mounted.
+type EditChart<'a> = &'a mut dyn FnMut(&str, Run, Vec<u8>) -> Result<Vec<u8>, Trouble>;
+
 /// The arguments that are not the user's to give.
-const RESERVED: [&str; 7] = ["path", "output", "variables", "refs", "cluster", "enableHelm", "loadRestrictionsNone"];
+const RESERVED: [&str; 8] =
+    ["path", "output", "variables", "refs", "cluster", "enableHelm", "helmTemplate", "loadRestrictionsNone"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -61,11 +65,19 @@ impl Run {
     }
 
     pub fn output<T: DeserializeOwned>(&mut self, checkout: &Checkout) -> Result<T, Trouble> {
-        let output = self.bytes(checkout)?;
+        self.output_with_charts(checkout, &mut |_, _, yaml| Ok(yaml))
+    }
+
+    pub fn output_with_charts<T: DeserializeOwned>(
+        &mut self,
+        checkout: &Checkout,
+        edit: EditChart,
+    ) -> Result<T, Trouble> {
+        let output = self.bytes(checkout, edit)?;
         serde_json::from_slice(&output).map_err(|error| Trouble::content(error.to_string()).about(&self.tool))
     }
 
-    fn bytes(&mut self, checkout: &Checkout) -> Result<Vec<u8>, Trouble> {
+    fn bytes(&mut self, checkout: &Checkout, edit: EditChart) -> Result<Vec<u8>, Trouble> {
         let tool = &self.tool.clone();
         let failed = |why: String| Trouble::content(why).about(tool);
         for _ in 0..=MOST_LEVELS {
@@ -76,7 +88,7 @@ impl Run {
                     for need in needs {
                         let need: Need = serde_json::from_str(&need).map_err(|error| failed(error.to_string()))?;
                         if need.kind == "helm" && tool != "helm" {
-                            self.inflate(checkout, need).map_err(|trouble| trouble.about("helmCharts"))?;
+                            self.inflate(checkout, need, edit).map_err(|trouble| trouble.about("helmCharts"))?;
                         } else {
                             self.fetch(checkout, &need)
                                 .map_err(|trouble| trouble.about(format!("{tool} needs a source")))?;
@@ -88,9 +100,9 @@ impl Run {
         Err(failed(format!("remote sources are nested more than {MOST_LEVELS} deep")))
     }
 
-    fn inflate(&mut self, checkout: &Checkout, need: Need) -> Result<(), Trouble> {
+    fn inflate(&mut self, checkout: &Checkout, need: Need, edit: EditChart) -> Result<(), Trouble> {
         let mut mounts = self.mounts.clone();
-        mounts.retain(|mount| !self.charts.iter().any(|(path, _)| is_file_at(mount, path)));
+        mounts.retain(|mount| !self.charts.iter().any(|path| is_file_at(mount, path)));
         let mut helm = Self { tool: "helm".into(), arguments: need.template.arguments, mounts, charts: Vec::new() };
         let mut files = Vec::new();
         for (index, content) in need.template.values.into_iter().enumerate() {
@@ -103,9 +115,10 @@ impl Run {
         helm.arguments.insert("refs".into(), json!({"values": "/values"}));
         helm.arguments.insert("valueFiles".into(), files.into());
         helm.arguments.insert("output".into(), "yaml".into());
-        self.mount_file(&need.mount, helm.bytes(checkout)?);
+        let yaml = helm.bytes(checkout, edit)?;
         helm.arguments.remove("output");
-        self.charts.push((need.mount, helm));
+        self.mount_file(&need.mount, edit(&need.mount, helm, yaml)?);
+        self.charts.push(need.mount);
         Ok(())
     }
 
