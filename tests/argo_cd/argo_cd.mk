@@ -1,6 +1,11 @@
 # Comparisons with Argo CD. The root Makefile includes this file, so paths start at the repository's root.
 
-.PHONY: compare-health
+.PHONY: compare-health example-apps
 
 compare-health: build
 	python tests/argo_cd/health.py $(or $(ARGO_CD),$(error set ARGO_CD to the path of a checkout of Argo CD))
+
+example-apps: build
+	PYTHONPATH=tests python tests/argo_cd/example_apps.py \
+	  $(or $(EXAMPLES),$(error set EXAMPLES to the path of a checkout of argoproj/argocd-example-apps)) \
+	  $(or $(CHARTS),$(error set CHARTS to the path of a checkout of helm/charts))
