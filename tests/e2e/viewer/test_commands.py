@@ -177,6 +177,23 @@ def test_a_pod_that_cannot_start_says_why(bed, space):
     assert "Unschedulable: full\n" in drawn(conditions=[full])
 
 
+def test_a_pod_that_cannot_pull_on_another_cluster_fails_its_parent(
+    bed, things, far, space, wasmop
+):
+    api = bed.remote.api
+    things.play(far, objects=[child(job("run", space), cluster=BY_KUBECONFIG)])
+    uid = api.wait(job("run", space))["metadata"]["uid"]
+    owners = {
+        "ownerReferences": [{"apiVersion": "batch/v1", "kind": "Job", "name": "run", "uid": uid}]
+    }
+    pod = api.create(manifest("v1", "Pod", "run-1", space, metadata=owners, spec=pod_spec()))
+    state = {"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}}
+    api.patch(pod, {"status": {"containerStatuses": [{"name": "main", "state": state}]}}, "status")
+    row = r"Thing/a .*✗ Degraded +Pod run-1: ImagePullBackOff: no such image"
+    eventually(lambda: re.search(row, wasmop("status").stdout), "the failure")
+    assert re.search(row, wasmop("tree", "thing/a").stdout)
+
+
 def test_a_parent_that_no_host_has_reached_is_not_passed_as_healthy(bed, space, wasmop):
     idle = Scripted(bed, kind="Idle", namespaces=[space]).serve()
     eventually(lambda: re.search(rf"{idle.name} +Idle +Serving", wasmop("status").stdout))

@@ -16,6 +16,12 @@ from testbed.ui import Ui
 POD = ".node[data-kind=Pod]"
 LOOP = "CrashLoopBackOff: init container migrate, 1 restart, last exit code 137 (OOMKilled)"
 LINE_TOP = "return document.querySelectorAll('.log span')[arguments[0]].getBoundingClientRect().top"
+CUT = """
+return [...document.querySelectorAll("td, td *")]
+  .filter((each) => getComputedStyle(each).overflow !== "visible" && !each.closest("svg"))
+  .filter((each) => each.scrollWidth > each.clientWidth || each.scrollHeight > each.clientHeight)
+  .map((each) => each.textContent)
+"""
 # Stands in for the download, whose folder each browser chooses in its own way.
 SAVE = """
 const done = arguments[0];
@@ -172,6 +178,15 @@ def test_a_followed_log_holds_still_and_outlasts_its_pod(bed, browser, ui, thing
     assert browser.run(LINE_TOP, 20) == top
     assert browser.driver.execute_async_script(SAVE).splitlines() == lines
     browser.driver.refresh()
+
+
+def test_a_long_name_and_a_long_reason_are_shown_to_their_ends(browser, ui, things, space):
+    name = "catalogue-search-production-europe-west-cluster-" * 2 + "standby"
+    things.create(space, name, fail={"message": "while rendering: " * 100 + "the disk is full"})
+    browser.driver.get(f"{ui.origin}/#namespace={space}")
+    browser.wait("tbody a", name)
+    browser.wait(".reason", "the disk is full")
+    assert browser.run(CUT) == []
 
 
 def test_back_search_groups_and_dialogs_behave_as_on_any_page(bed, browser, ui, things, space):
