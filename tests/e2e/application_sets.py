@@ -16,6 +16,30 @@ from testbed.git import Repository
 from testbed.host import READY_TIMEOUT
 from testbed.waiting import TIMEOUT
 
+REFRESH = {"metadata": {"annotations": {"argocd.argoproj.io/application-set-refresh": "true"}}}
+
+
+def listing(*names: str) -> Json:
+    return {"list": {"elements": [{"name": name} for name in names]}}
+
+
+def infos(applications: dict[str, Json]) -> dict[str, str]:
+    return {name: each["spec"]["info"][0]["value"] for name, each in applications.items()}
+
+
+def show(appset: Json, text: str) -> None:
+    appset["spec"]["template"]["spec"]["info"] = [{"name": "shown", "value": text}]
+
+
+def example(registry, name: str, control_plane: str, *also: str) -> Json:
+    """A bundled plugin's example Reconciler, moved from `argocd` to another namespace."""
+    mapping = registry.publish_example(name)
+    mapping["spec"]["for"]["namespaces"] = [control_plane, *also]
+    mapping["spec"]["config"] = {"controlPlaneNamespace": control_plane}
+    if "http" in mapping["spec"]["permissions"]:
+        mapping["spec"]["permissions"]["http"] = []
+    return mapping
+
 
 @dataclass
 class Argo:

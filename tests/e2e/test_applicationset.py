@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from application_sets import Argo
+from application_sets import REFRESH, Argo, example, infos, listing, show
 from applications import ARGO
 from testbed import (
     EXAMPLES,
@@ -24,31 +24,10 @@ from testbed.git import HttpGitServer, files_in
 from testbed.host import READY_TIMEOUT
 
 RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
-REFRESH = {"metadata": {"annotations": {"argocd.argoproj.io/application-set-refresh": "true"}}}
-
-
-def listing(*names: str) -> Json:
-    return {"list": {"elements": [{"name": name} for name in names]}}
 
 
 def is_synced(application: Json) -> bool:
     return application["status"]["sync"]["status"] == "Synced" and "operation" not in application
-
-
-def infos(applications: dict[str, Json]) -> dict[str, str]:
-    return {name: each["spec"]["info"][0]["value"] for name, each in applications.items()}
-
-
-def show(appset: Json, text: str) -> None:
-    appset["spec"]["template"]["spec"]["info"] = [{"name": "shown", "value": text}]
-
-
-def example(registry, name: str, control_plane: str, *also: str) -> Json:
-    """A bundled plugin's example Reconciler, moved from `argocd` to another namespace."""
-    mapping = registry.publish_example(name)
-    mapping["spec"]["for"]["namespaces"] = [control_plane, *also]
-    mapping["spec"]["config"] = {"controlPlaneNamespace": control_plane}
-    return mapping
 
 
 @pytest.fixture(scope="module")
@@ -296,9 +275,9 @@ def test_bad_input_gives_a_condition_with_the_cause_and_deletes_nothing(argo, ap
         (wrong_type, "UpdateApplicationError", "revisionHistoryLimit"),
         ({"strategy": {"type": "RollingSync"}}, "InvalidSpec", "RollingSync"),
         (
-            {"generators": [listing("a"), {"scmProvider": {}}]},
+            {"generators": [listing("a"), {"scmProvider": {"gitea": {}}}]},
             "ApplicationGenerationFromParamsError",
-            "the generator scmProvider is not supported",
+            "scmProvider: gitea is not supported",
         ),
     ]
     for change, reason, text in table:

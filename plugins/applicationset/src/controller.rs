@@ -7,6 +7,8 @@ use crate::problem::{Problem, Reason, typed};
 use crate::spec::ApplicationsSync;
 
 const POLICY: &str = "applicationsetcontroller.policy";
+const PROVIDERS: &str = "applicationsetcontroller.enable.scm.providers";
+const ALLOWED_PROVIDERS: &str = "applicationsetcontroller.allowed.scm.providers";
 const DRY_RUN: &str = "applicationsetcontroller.dryrun";
 
 pub struct Controller {
@@ -33,6 +35,28 @@ impl Controller {
             return Err(Problem::new(Reason::InvalidSpec, message));
         }
         Ok(())
+    }
+
+    /// Whether a `pullRequest` or `scmProvider` generator may ask this `api`, which is empty for the public one.
+    pub fn check_provider(&self, api: &str) -> Result<(), Problem> {
+        if self.flags.flag(PROVIDERS) == Some(false) {
+            return Err(Problem::generation(format!("{PROVIDERS} in {CMD_PARAMS_CM} turns this generator off")));
+        }
+        let allowed: Vec<_> = self.flags.list(ALLOWED_PROVIDERS).collect();
+        if api.is_empty() || allowed.is_empty() || allowed.contains(&api) {
+            return Ok(());
+        }
+        let allowed = allowed.join(", ");
+        Err(Problem::generation(format!("api: {ALLOWED_PROVIDERS} in {CMD_PARAMS_CM} allows only {allowed}")))
+    }
+
+    /// Whether a `tokenRef` must name a Secret that is labelled for it.
+    pub fn has_strict_tokens(&self) -> bool {
+        self.flags.flag("applicationsetcontroller.enable.tokenref.strict.mode") == Some(true)
+    }
+
+    pub fn follows_strategies(&self) -> bool {
+        self.flags.flag("applicationsetcontroller.enable.progressive.syncs") != Some(false)
     }
 
     /// The namespaces that are served besides the control plane's.

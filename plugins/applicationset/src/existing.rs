@@ -8,6 +8,7 @@ use wasmop_sdk::Context;
 
 use crate::ApplicationSet;
 use crate::problem::{Problem, Reason};
+use crate::rollout::Progress;
 
 pub struct Existing<'a> {
     set: &'a ApplicationSet,
@@ -48,6 +49,22 @@ impl<'a> Existing<'a> {
 
     pub fn children(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.children.iter().map(|(name, object)| (*name, *object))
+    }
+
+    /// The children, and then those that are inherited.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.children().chain(self.inherited.iter().flatten().map(|(name, live)| (name.as_str(), live)))
+    }
+
+    /// The set's Application of this name, unless it is being deleted.
+    pub fn standing(&self, name: &str) -> Option<&Value> {
+        let found = self.child(name).or_else(|| self.inherited.as_ref()?.get(name));
+        found.filter(|live| live["metadata"]["deletionTimestamp"].is_null())
+    }
+
+    /// How far each had come in a rolling sync.
+    pub fn progress(&self) -> &[Progress] {
+        self.set.status.as_ref().map_or(&[], |status| &status.application_status)
     }
 
     pub fn inherited(&self) -> Option<&BTreeMap<String, Value>> {

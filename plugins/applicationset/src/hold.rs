@@ -3,12 +3,12 @@
 //! what Argo CD's controller left standing, which it does under a `--policy` that no set shows.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::Hasher;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::ApplicationSet;
+use crate::hash::hash;
 
 const RECORD: &str = "applicationset.wasmop.dev/generators";
 const APPROVAL: &str = "applicationset.wasmop.dev/approve-deletion";
@@ -169,10 +169,4 @@ impl<'a> Hold<'a> {
 
 fn annotation<'a>(set: &'a ApplicationSet, key: &str) -> Option<&'a str> {
     set.metadata.annotations.as_ref()?.get(key).map(String::as_str)
-}
-
-fn hash(value: &Value) -> String {
-    let mut hasher = fnv::FnvHasher::default();
-    hasher.write(value.to_string().as_bytes());
-    format!("{:010x}", hasher.finish() >> 24)
 }

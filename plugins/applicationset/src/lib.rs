@@ -1,24 +1,30 @@
 //! ApplicationSet: generators give sets of parameters, and a template makes an Application of each.
 //!
-//! The steps are `generate`, `render`, `validate`, `plan` and `status`. A problem in the first
-//! two fails the call, so that no Application is created, changed or deleted.
+//! The steps are `generate`, `render`, `validate`, `plan` with its `rollout`, and `status`. A problem in
+//! the first two fails the call, so that no Application is created, changed or deleted.
 
 mod controller;
 mod existing;
 mod generate;
+mod hash;
 mod hold;
 mod overwrite;
 mod parameters;
 mod plan;
 mod problem;
 mod render;
+mod rollout;
+mod services;
 mod spec;
 mod status;
 mod template;
 mod validate;
 
+use std::time::Duration;
+
 use argo_settings::names::{API_VERSION, RESOURCES_FINALIZER};
 use argo_settings::{DEFAULT_NAMESPACE, Served, Settings};
+use jiff::Timestamp;
 use wasmop_sdk::prelude::*;
 use wasmop_sdk::{Crd, Description, Event, StatusWriter};
 
@@ -26,6 +32,8 @@ use controller::Controller;
 use existing::Existing;
 use plan::Plan;
 use problem::{Problem, Reason};
+use rollout::Strategy;
+use services::Services;
 use spec::{ApplicationsSync, Spec};
 use status::Status;
 
@@ -70,12 +78,24 @@ fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>
     let config: Config = context.config()?;
     let mut existing = Existing::of(set, context);
     let settings = Settings::new(context, config.control_plane());
+    let mut services = Services::new(set, context);
     let planned = Controller::read(&settings).and_then(|controller| {
-        Ok((plan(set, &config, &settings, &controller, &mut existing, context)?, controller.warning))
+        config.check_served(set.namespace(), &controller)?;
+        let mut planned = plan(set, &settings, &controller, &mut services, &mut existing, context)?;
+        if planned.deletes && services.confirm() {
+            planned = plan(set, &settings, &controller, &mut services, &mut existing, context)?;
+        }
+        Ok((planned, controller.warning))
     });
     let (plan, warning) = match planned {
         Ok(planned) => planned,
-        Err(problem) => return Err(problem.failure().status(Status::failed(set, &existing, &problem, context))),
+        Err(problem) => {
+            let mut failure = problem.failure().status(Status::failed(set, &existing, &problem, context));
+            // The host cannot watch a service, whose next answer may mend it.
+            failure.permanent &= !services.is_used();
+            failure.memo = services.memo_of_failure().map(Into::into);
+            return Err(failure);
+        }
     };
     let (status, unconfirmed) = Status::planned(set, &existing, &plan, context);
     let mut response = Response::new().health(status.verdict()).status(status);
@@ -84,60 +104,96 @@ fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>
         .extend(plan.skipped.iter().map(|message| Event::warning(Reason::Validation.name(), message)).take(1));
     response.events.extend(plan.held.iter().map(|message| Event::warning(Reason::Held.name(), message)));
     response.events.extend(warning.map(|message| Event::warning("SettingsNotFollowed", message)));
+    response.parent_patch = own_changes(set, &plan);
     response.objects = plan.objects;
     response.prune = plan.prune;
-    response.requeue_after = unconfirmed.then_some(std::time::Duration::from_secs(1));
-    let mut annotations = plan.annotations;
-    if wants_refresh(set) {
-        annotations.insert(REFRESH.into(), Value::Null);
-    }
-    response.parent_patch = (!annotations.is_empty()).then(|| json!({"metadata": {"annotations": annotations}}));
+    let waits =
+        [unconfirmed.then_some(Duration::from_secs(1)), services.next_poll(), plan.rollout.and_then(|it| it.wait)];
+    response.requeue_after = waits.into_iter().flatten().min();
+    response.memo = services.memo_of_success();
     Ok(response)
 }
 
 fn plan(
     set: &ApplicationSet,
-    config: &Config,
     settings: &Settings,
     controller: &Controller,
+    services: &mut Services,
     existing: &mut Existing,
     context: &Context,
 ) -> Result<Plan, Problem> {
-    config.check_served(set.namespace(), controller)?;
     controller.check()?;
     let mut spec = Spec::parse(&set.spec)?;
     spec.set_policy(controller.policy(spec.own_policy())?);
     spec.preserve(controller.preserved("labels"), controller.preserved("annotations"));
-    let mut generators = generate::Generators::new(&spec, set.namespace(), wants_refresh(set), settings, context);
+    if !controller.follows_strategies() {
+        spec.strategy = Strategy::default();
+    }
+    let mut generators = generate::Generators::new(set, &spec, settings, controller, services, context);
     let applications = render::applications(&spec, &mut generators)?;
     let validated = validate::validate(applications, settings)?;
     existing.find_inherited()?;
-    Plan::new(set, &spec, validated, generators.yields, existing)
+    Plan::new(set, &spec, validated, generators.yields, existing, now(context))
 }
 
-fn wants_refresh(set: &ApplicationSet) -> bool {
-    set.metadata.annotations.as_ref().is_some_and(|annotations| annotations.contains_key(REFRESH))
+/// The patch of the set itself.
+fn own_changes(set: &ApplicationSet, plan: &Plan) -> Option<Value> {
+    let (mut metadata, mut annotations) = (serde_json::Map::new(), plan.annotations.clone());
+    if refresh_request(set).is_some() {
+        annotations.insert(REFRESH.into(), Value::Null);
+    }
+    if !annotations.is_empty() {
+        metadata.insert("annotations".into(), annotations.into());
+    }
+    if plan.needs_finalizer && !has_finalizer(set, RESOURCES_FINALIZER) {
+        let finalizers = set.metadata.finalizers.iter().flatten().map(String::as_str).chain([RESOURCES_FINALIZER]);
+        metadata.insert("finalizers".into(), finalizers.collect());
+    }
+    (!metadata.is_empty()).then(|| json!({"metadata": metadata}))
+}
+
+fn refresh_request(set: &ApplicationSet) -> Option<&str> {
+    set.metadata.annotations.as_ref()?.get(REFRESH).map(String::as_str)
+}
+
+fn has_finalizer(set: &ApplicationSet, name: &str) -> bool {
+    set.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == name)
+}
+
+fn now(context: &Context) -> Timestamp {
+    Timestamp::try_from(context.now()).unwrap_or_default()
 }
 
 /// Called only for a set that holds the resources finalizer. Under a policy that forbids deletion,
-/// that is how a user asks for the Applications to outlive the set.
+/// that is how a user asks for the Applications to outlive the set. Reverse deletion adds it too.
 fn finalize(set: &ApplicationSet, context: &Context) -> Result<Finalization<Status>> {
+    let config: Config = context.config()?;
+    let mut response = Response::new();
+    response.objects = last_steps(set, &config, context).map_err(|problem| problem.failure())?;
+    // Not done until the set owns none: the garbage collector would take one that was missed.
+    Ok(if response.objects.is_empty() { Finalization::done() } else { Finalization::pending(response) })
+}
+
+fn last_steps(set: &ApplicationSet, config: &Config, context: &Context) -> Result<Vec<Object>, Problem> {
+    if context.orphaning() {
+        return Ok(Vec::new());
+    }
     let policy = &set.spec["syncPolicy"]["applicationsSync"];
     // One that cannot be understood deletes nothing.
     let own = Option::<ApplicationsSync>::deserialize(policy).unwrap_or(Some(ApplicationsSync::CreateOnly));
-    let config: Config = context.config()?;
-    let policy = Controller::read(&Settings::new(context, config.control_plane())).and_then(|it| it.policy(own));
-    let deletes = policy.map_err(|problem| problem.failure())?.is_none_or(ApplicationsSync::deletes);
-    let foreground = set.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == "foregroundDeletion");
-    if deletes || foreground || context.orphaning() {
-        return Ok(Finalization::done());
-    }
+    let controller = Controller::read(&Settings::new(context, config.control_plane()))?;
+    let deletes = controller.policy(own)?.is_none_or(ApplicationsSync::deletes);
     let mut existing = Existing::of(set, context);
-    existing.find_inherited().map_err(|problem| problem.failure())?;
-    let mut response = Response::new();
-    response.objects = plan::release(&existing);
-    // Not done until the set owns none: the garbage collector would take one that was missed.
-    Ok(if response.objects.is_empty() { Finalization::done() } else { Finalization::pending(response) })
+    if !deletes && !has_finalizer(set, "foregroundDeletion") {
+        existing.find_inherited()?;
+        return Ok(plan::release(&existing));
+    }
+    let strategy = spec::strategy_of(&set.spec)?;
+    if !strategy.deletes_in_reverse() || !controller.follows_strategies() {
+        return Ok(Vec::new());
+    }
+    existing.find_inherited()?;
+    Ok(plan::delete_in_reverse(&strategy, &existing))
 }
 
 fn describe(description: &mut Description, config: Config) -> Result<()> {
@@ -160,6 +216,7 @@ fn describe(description: &mut Description, config: Config) -> Result<()> {
             {"apiGroups": [""], "resources": ["configmaps"], "namespaces": settings, "resourceNames": [argo_settings::CMD_PARAMS_CM]},
         ],
         "sources": ["*"],
+        "http": [services::github::root("") + "*", services::gitlab::root("") + "*"],
     });
     description.finalizes = false;
     description.options["userFinalizers"] = json!([RESOURCES_FINALIZER]);

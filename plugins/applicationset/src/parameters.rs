@@ -5,6 +5,11 @@ use crate::problem::Problem;
 /// What one Application is made from. For plain templates every value is a string.
 pub type Parameters = Map<String, Value>;
 
+/// The fields of a JSON object.
+pub fn of(object: Value) -> Parameters {
+    if let Value::Object(fields) = object { fields } else { Parameters::new() }
+}
+
 /// Dotted keys and strings: `{"a": {"b": [1]}}` gives `{"a.b.0": "1"}`.
 pub fn flatten(parameters: &Parameters) -> Parameters {
     fn add(flat: &mut Parameters, key: String, value: &Value) {
@@ -40,6 +45,20 @@ pub fn normalize(text: &str) -> String {
     let name: String =
         text.to_lowercase().chars().map(|next| if allowed(next) { next } else { '-' }).take(253).collect();
     name.trim_matches(['-', '.']).into()
+}
+
+/// A branch as a part of a DNS label: Latin words with dashes between them, and at most 50 characters.
+pub fn slug(text: &str) -> String {
+    const LONGEST: usize = 50;
+    let text = text.replace('&', "and").replace('@', "at").replace(['"', '\'', '’'], "");
+    let latin = deunicode::deunicode_with_tofu(&text, "").to_lowercase();
+    let words: Vec<_> =
+        latin.split(|next: char| !next.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let mut slug = words.join("-");
+    if slug.len() > LONGEST {
+        slug.truncate(slug[..=LONGEST].rfind('-').unwrap_or(LONGEST));
+    }
+    slug
 }
 
 /// The one document of a YAML or JSON text; null if it has none.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use argo_settings::names::RESOURCES_FINALIZER;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use wasmop_sdk::{Mode, Object};
@@ -13,6 +14,7 @@ use crate::hold::{Hold, Yields};
 use crate::overwrite;
 use crate::problem::Problem;
 use crate::render::Application;
+use crate::rollout::{self, Rollout, Strategy};
 use crate::spec::Spec;
 use crate::validate::Validated;
 
@@ -21,12 +23,17 @@ pub struct Plan {
     /// The modes of `objects`, by name.
     pub modes: BTreeMap<String, Mode>,
     pub prune: bool,
+    /// Whether an Application that stands is to be deleted.
+    pub deletes: bool,
+    pub rollout: Option<Rollout>,
     /// Why each skipped Application was skipped.
     pub skipped: Vec<String>,
     /// Says which deletions are held back, if any are.
     pub held: Option<String>,
     /// The changes to the set's own annotations.
     pub annotations: Map<String, Value>,
+    /// Whether the set must outlast its Applications, to delete them in order.
+    pub needs_finalizer: bool,
 }
 
 impl Plan {
@@ -36,12 +43,16 @@ impl Plan {
         validated: Vec<Validated>,
         yields: Yields,
         existing: &Existing,
+        now: Timestamp,
     ) -> Result<Self, Problem> {
         let mut objects = BTreeMap::new();
         for generated in &validated {
             objects.extend(decide(spec, generated, existing)?.map(|object| (generated.name(), object)));
         }
+        let rollout =
+            spec.strategy.steps().map(|steps| Rollout::advance(steps, &validated, existing, &mut objects, now));
         let dropped = dropped(spec, &validated, existing);
+        let dropped_count = dropped.len();
         let leftovers = leftovers(spec, &dropped, existing);
         let hold = Hold::new(set, yields, dropped, leftovers);
         // A change that both preserves resources and drops an Application must not delete its objects.
@@ -59,8 +70,14 @@ impl Plan {
         for name in hold.names() {
             objects.entry(name).or_insert_with(|| Object::keep(named(name)));
         }
-        let modes = objects.iter().map(|(name, object)| ((*name).to_owned(), object.mode)).collect();
         let prune = spec.policy().deletes() && validated.iter().all(Validated::is_well_named);
+        if prune {
+            let going = existing.children().filter(|(name, _)| !objects.contains_key(name)).collect();
+            let (_, later) = spec.strategy.deletion_turn(going);
+            objects.extend(later.into_iter().map(|name| (name, Object::keep(named(name)))));
+        }
+        rollout::keep_operations(rollout.is_some(), existing, &mut objects);
+        let modes = objects.iter().map(|(name, object)| ((*name).to_owned(), object.mode)).collect();
         // The host takes no objects at all, from a set that is not up to date, for a wish to wait.
         if prune && objects.is_empty() {
             objects.extend(existing.children().map(|(name, _)| (name, Object::delete(named(name)))));
@@ -69,6 +86,9 @@ impl Plan {
             modes,
             objects: objects.into_values().collect(),
             prune,
+            deletes: prune && dropped_count > hold.names().count(),
+            rollout,
+            needs_finalizer: spec.strategy.deletes_in_reverse(),
             held: hold.message(),
             annotations: hold.annotations(),
             skipped: validated.iter().filter_map(Validated::flaw).collect(),
@@ -82,9 +102,7 @@ fn dropped(spec: &Spec, validated: &[Validated], existing: &Existing) -> BTreeSe
         return BTreeSet::new();
     }
     let generated: BTreeSet<_> = validated.iter().map(Validated::name).collect();
-    let inherited = existing.inherited().into_iter().flatten().map(|(name, live)| (name.as_str(), live));
-    let standing =
-        existing.children().chain(inherited).filter(|(_, live)| live["metadata"]["deletionTimestamp"].is_null());
+    let standing = existing.all().filter(|(_, live)| live["metadata"]["deletionTimestamp"].is_null());
     standing.filter(|(name, _)| !generated.contains(name)).map(|(name, _)| name.into()).collect()
 }
 
@@ -105,6 +123,12 @@ fn leftovers(spec: &Spec, dropped: &BTreeSet<String>, existing: &Existing) -> BT
 pub fn release(existing: &Existing) -> Vec<Object> {
     let inherited = existing.inherited().into_iter().flatten().map(|(_, live)| adopt_unchanged(live));
     existing.children().map(|(name, _)| Object::release(named(name))).chain(inherited).collect()
+}
+
+/// The next step in deleting every Application, from the last step to the first.
+pub fn delete_in_reverse(strategy: &Strategy, existing: &Existing) -> Vec<Object> {
+    let (due, _) = strategy.deletion_turn(existing.all().collect());
+    due.into_iter().map(|name| Object::delete(named(name)).adopt(existing.child(name).is_none())).collect()
 }
 
 fn decide(spec: &Spec, generated: &Validated, existing: &Existing) -> Result<Option<Object>, Problem> {

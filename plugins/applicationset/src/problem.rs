@@ -58,6 +58,10 @@ impl Problem {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 
+    pub fn transient(self) -> Self {
+        Self { transient: true, ..self }
+    }
+
     pub fn during(self, reason: Reason) -> Self {
         Self { reason, ..self }
     }

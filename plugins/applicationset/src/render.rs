@@ -18,6 +18,9 @@ use crate::template::Templates;
 pub struct Application {
     pub metadata: Metadata,
     pub spec: Map<String, Value>,
+    /// In a rolling sync, whether the automation that the set replaces would have pruned.
+    #[serde(skip)]
+    pub prunes: bool,
 }
 
 /// It has no namespace: an Application is always in its set's.
@@ -33,6 +36,15 @@ pub struct Metadata {
     pub finalizers: Vec<String>,
 }
 
+impl Application {
+    fn turn_off_automation(&mut self) {
+        if let Some(Value::Object(automated)) = self.spec.get_mut("syncPolicy").and_then(|it| it.get_mut("automated")) {
+            let was_on = automated.insert("enabled".into(), json!(false)) != Some(json!(false));
+            self.prunes = was_on && automated.get("prune") == Some(&json!(true));
+        }
+    }
+}
+
 pub fn applications(spec: &Spec, generators: &mut Generators) -> Result<Vec<Application>, Problem> {
     let mut applications = Vec::new();
     for (index, generator) in spec.generators.iter().enumerate() {
@@ -44,6 +56,9 @@ pub fn applications(spec: &Spec, generators: &mut Generators) -> Result<Vec<Appl
             applications
                 .extend(rendered.map_err(|problem| problem.during(Reason::Rendering).at(format!("for {place}")))?);
         }
+    }
+    if spec.strategy.steps().is_some() {
+        applications.iter_mut().for_each(Application::turn_off_automation);
     }
     Ok(applications)
 }

@@ -4,12 +4,13 @@ use serde_json::{Map, Value};
 
 use crate::generate::Generator;
 use crate::problem::{Problem, Reason, typed};
+use crate::rollout::Strategy;
 
 /// Which Applications to make, and how to keep them.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Spec {
-    /// Each gives sets of parameters: list, clusters, git, matrix or merge.
+    /// Each gives sets of parameters: list, clusters, git, pullRequest, scmProvider, plugin, clusterDecisionResource, matrix or merge.
     // Open in the CRD, so that a generator that is not supported reaches the plugin and is named.
     #[schemars(with = "Vec<Map<String, Value>>")]
     pub generators: Vec<Generator>,
@@ -26,8 +27,10 @@ pub struct Spec {
     pub preserved_fields: Option<PreservedFields>,
     /// Other fields of an Application whose live values stay.
     pub ignore_application_differences: Option<Vec<IgnoreRule>>,
-    /// Only the type AllAtOnce is supported.
-    strategy: Option<Map<String, Value>>,
+    /// The order in which Applications are synced and deleted.
+    #[schemars(with = "Option<Map<String, Value>>")]
+    #[serde(default, skip_serializing)]
+    pub strategy: Strategy,
     /// Has no effect: nested selectors always apply.
     #[serde(rename = "applyNestedSelectors")]
     _apply_nested_selectors: Option<bool>,
@@ -72,12 +75,7 @@ impl Spec {
         let mut spec = spec.clone();
         drop_nulls(&mut spec);
         let spec: Self = typed(Reason::InvalidSpec, "spec", spec)?;
-        for (field, value) in spec.strategy.iter().flatten() {
-            if matches!(field.as_str(), "type" | "deletionOrder") && value != "AllAtOnce" && value != "" {
-                let message = format!("spec.strategy.{field}: {value} is not supported; remove it or use AllAtOnce");
-                return Err(Problem::new(Reason::InvalidSpec, message));
-            }
-        }
+        spec.strategy.check()?;
         for (index, generator) in spec.generators.iter().enumerate() {
             generator.check(&format!("spec.generators[{index}]"), 0)?;
         }
@@ -124,6 +122,16 @@ impl ApplicationsSync {
     }
 }
 
+/// For a set that is being deleted, whatever else is wrong with it. Only an order of deletion must be understood.
+pub fn strategy_of(spec: &Value) -> Result<Strategy, Problem> {
+    let mut strategy = spec["strategy"].clone();
+    if strategy["deletionOrder"].is_null() {
+        return Ok(Strategy::default());
+    }
+    drop_nulls(&mut strategy);
+    typed(Reason::InvalidSpec, "spec.strategy", strategy)
+}
+
 /// A key left without a value in YAML is absent, as under Argo CD's CRD. In a user's own data it
 /// stays: Helm reads a null as "remove the default".
 pub fn drop_nulls(value: &mut Value) {
@@ -131,7 +139,8 @@ pub fn drop_nulls(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         Value::Object(fields) => {
             fields.retain(|_, value| !value.is_null());
-            let structured = fields.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "valuesObject" | "elements"));
+            let structured =
+                fields.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "valuesObject" | "elements" | "input"));
             structured.for_each(|(_, value)| drop_nulls(value));
         }
         _ => {}

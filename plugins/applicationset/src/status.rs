@@ -5,15 +5,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wasmop_sdk::{Context, Effect, HealthState, Mode, Outcome};
 
-use crate::ApplicationSet;
 use crate::existing::Existing;
 use crate::plan::Plan;
 use crate::problem::{Problem, Reason};
+use crate::rollout::{Progress, Rollout};
+use crate::{ApplicationSet, now};
 
 const UP_TO_DATE: &str = "ApplicationSetUpToDate";
 const GENERATED: &str = "Successfully generated parameters for all Applications";
-/// The last is Argo CD's for RollingSync, and would never be brought up to date.
-const OWN_CONDITIONS: [&str; 4] = ["ErrorOccurred", "ParametersGenerated", "ResourcesUpToDate", "RolloutProgressing"];
+const OWN_CONDITIONS: [&str; 3] = ["ErrorOccurred", "ParametersGenerated", "ResourcesUpToDate"];
+const ROLLOUT_CONDITIONS: [&str; 2] = ["RolloutProgressing", "InvalidRolloutConfig"];
 const MAX_MESSAGE: usize = 2000;
 
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
@@ -21,6 +22,9 @@ const MAX_MESSAGE: usize = 2000;
 pub struct Status {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     conditions: Vec<Condition>,
+    /// How far each Application has come in a rolling sync.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub application_status: Vec<Progress>,
     /// The set's Applications.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     resources: Vec<Resource>,
@@ -95,7 +99,31 @@ impl Status {
             .or_else(|| refusal(existing, plan, context.last_pass()?))
             .or(remembered)
             .unwrap_or_else(|| progress(existing, plan, context.last_pass().unwrap_or_default()));
-        (Self::new(set, existing, state, context), unconfirmed)
+        let mut status = Self::new(set, existing, state, context);
+        status.describe_rollout(plan.rollout.as_ref(), context);
+        (status, unconfirmed)
+    }
+
+    fn describe_rollout(&mut self, rollout: Option<&Rollout>, context: &Context) {
+        let is_about_it = |condition: &mut Condition| ROLLOUT_CONDITIONS.contains(&condition.r#type.as_str());
+        let previous: Vec<_> = self.conditions.extract_if(.., is_about_it).collect();
+        self.application_status = rollout.map(|rollout| rollout.progress.clone()).unwrap_or_default();
+        let Some(Rollout { step, flaw, .. }) = rollout else { return };
+        let progressing = match step {
+            Some(step) => {
+                (true, "ApplicationSetModified", format!("ApplicationSet is performing rollout of step {step}"))
+            }
+            None => (false, "ApplicationSetRolloutComplete", "ApplicationSet Rollout has completed".into()),
+        };
+        let invalid = match flaw {
+            Some(flaw) => (true, "ApplicationSetInvalidRolloutConfig", flaw.clone()),
+            None => (false, "ApplicationSetValidRolloutConfig", "Rolling Sync Configured correctly".into()),
+        };
+        if step.is_some() && self.verdict().state == HealthState::Healthy {
+            self.health = Some(Health { status: Some("Progressing".into()), message: Some(progressing.2.clone()) });
+        }
+        let own = ROLLOUT_CONDITIONS.iter().zip([progressing, invalid]);
+        self.conditions.extend(own.map(|(name, finding)| Condition::new(name, finding, &previous, context)));
     }
 
     /// The set's health, for the Reconciler's counts of ready parents.
@@ -131,24 +159,15 @@ impl Status {
         }
         resources.sort_by(|left, right| left.name.cmp(&right.name));
 
-        let now = jiff::Timestamp::try_from(context.now()).unwrap_or_default().strftime("%FT%TZ").to_string();
         let (health, own) = state.describe();
         let message = own[2].2.clone();
-        let own = OWN_CONDITIONS.iter().zip(own).map(|(name, (holds, reason, message))| {
-            let status = if holds { "True" } else { "False" };
-            let unchanged = previous.conditions.iter().find(|old| old.r#type == *name && old.status == status);
-            Condition {
-                r#type: (*name).into(),
-                status: status.into(),
-                reason: Some(reason.into()),
-                message: Some(message),
-                last_transition_time: unchanged.and_then(|old| old.last_transition_time.clone()).or(Some(now.clone())),
-            }
-        });
+        let own =
+            OWN_CONDITIONS.iter().zip(own).map(|(name, it)| Condition::new(name, it, &previous.conditions, context));
         let foreign =
             previous.conditions.iter().filter(|condition| !OWN_CONDITIONS.contains(&condition.r#type.as_str()));
         Self {
             conditions: own.chain(foreign.cloned()).collect(),
+            application_status: previous.application_status.clone(),
             resources_count: Some(resources.len()),
             resources,
             health: Some(Health { status: Some(health.into()), message: Some(message) }),
@@ -156,8 +175,23 @@ impl Status {
     }
 }
 
+impl Condition {
+    fn new(name: &str, (holds, reason, message): (bool, &str, String), previous: &[Self], context: &Context) -> Self {
+        let status = if holds { "True" } else { "False" };
+        let unchanged = previous.iter().find(|old| old.r#type == name && old.status == status);
+        let since = unchanged.and_then(|old| old.last_transition_time.clone());
+        Self {
+            r#type: name.into(),
+            status: status.into(),
+            reason: Some(reason.into()),
+            message: Some(message),
+            last_transition_time: Some(since.unwrap_or_else(|| now(context).strftime("%FT%TZ").to_string())),
+        }
+    }
+}
+
 impl State {
-    /// The health, and the truth, reason and message of the first three of `OWN_CONDITIONS`.
+    /// The health, and the truth, reason and message of each of `OWN_CONDITIONS`.
     fn describe(self) -> (&'static str, [(bool, &'static str, String); 3]) {
         let no_error = (false, UP_TO_DATE, GENERATED.to_owned());
         let generated = (true, "ParametersGenerated", GENERATED.to_owned());

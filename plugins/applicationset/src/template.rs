@@ -32,7 +32,22 @@ impl<'a> Templates<'a> {
 
     /// The template once for each set, with every string and key rendered. Errors begin with `place`.
     pub fn render(&self, place: &str, template: &Value, sets: &[Parameters]) -> Result<Vec<Value>, Problem> {
-        let Some(options) = self.go_options.filter(|_| template.to_string().contains("{{")) else {
+        self.render_with(self.go_options, place, template, sets)
+    }
+
+    /// Whether a Go template needs a parameter that the sets lack.
+    pub fn needs_more(&self, template: &Value, sets: &[Parameters]) -> bool {
+        self.is_go() && self.render_with(Some(&["missingkey=error".into()]), "values", template, sets).is_err()
+    }
+
+    fn render_with(
+        &self,
+        go_options: Option<&[String]>,
+        place: &str,
+        template: &Value,
+        sets: &[Parameters],
+    ) -> Result<Vec<Value>, Problem> {
+        let Some(options) = go_options.filter(|_| template.to_string().contains("{{")) else {
             return Ok(sets.iter().map(|parameters| substitute_all(template, parameters)).collect());
         };
         let job = json!({"name": place, "template": template, "parameters": sets});

@@ -1,8 +1,11 @@
+mod decisions;
 mod generators;
 mod git;
 mod holds;
 mod lifecycle;
 mod parameters;
+mod rollouts;
+mod services;
 mod templates;
 mod updates;
 
@@ -90,4 +93,8 @@ fn assert_fails(call: Call, text: &str) -> Failure {
     assert_eq!((&error["status"], error["reason"].as_str()), (&json!("True"), failure.reason.as_deref()));
     assert!(error["message"].as_str().unwrap().contains(text), "{error}");
     failure
+}
+
+fn config_map(name: &str, data: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": "argocd"}, "data": data})
 }

@@ -54,6 +54,11 @@ impl<'a> Settings<'a> {
         let reader = context.cluster().namespace(namespace);
         Self { reader, namespace, argocd_cm: OnceCell::new(), clusters: OnceCell::new(), repositories: OnceCell::new() }
     }
+
+    /// Reads anything else in that namespace.
+    pub fn reader(&self) -> Reader<'a> {
+        self.reader
+    }
 }
 
 fn invalid(message: String) -> Error {

@@ -1,5 +1,6 @@
+use argo_settings::pointer::below;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Generate, Generator, Generators, Template, check_count, check_nested, nested_place};
 use crate::parameters::{Parameters, overlay};
@@ -22,7 +23,7 @@ impl Generate for Matrix {
         let [first, second] = self.pair(place)?;
         let rows = generators.run_nested(&nested_place(place, 0), first)?;
         let second_place = nested_place(place, 1);
-        let seconds = generators.templates.render(&second_place, &json!(second), &rows)?;
+        let seconds = render_second(&second_place, json!(second), &rows, generators)?;
         let (mut sets, mut columns) = (Vec::new(), Vec::new());
         for (index, (row, second)) in rows.iter().zip(&seconds).enumerate() {
             // Most second generators use no parameter, and so give the same for every row.
@@ -54,6 +55,42 @@ impl Matrix {
             Problem::generation(format!("{place}.generators: a matrix takes two, not {}", self.generators.len()))
         })
     }
+}
+
+/// The second generator for each row. One of its `values` that needs its own parameters is left for it to render.
+fn render_second(
+    place: &str,
+    mut second: Value,
+    rows: &[Parameters],
+    generators: &Generators,
+) -> Result<Vec<Value>, Problem> {
+    let mut own = Vec::new();
+    for pointer in value_pointers("", &second) {
+        if let Some(value) = second.pointer_mut(&pointer).filter(|value| generators.templates.needs_more(value, rows)) {
+            own.push((pointer, value.take()));
+        }
+    }
+    let mut rendered = generators.templates.render(place, &second, rows)?;
+    for generator in &mut rendered {
+        for (pointer, text) in &own {
+            if let Some(value) = generator.pointer_mut(pointer) {
+                value.clone_from(text);
+            }
+        }
+    }
+    Ok(rendered)
+}
+
+fn value_pointers(place: &str, generator: &Value) -> Vec<String> {
+    let mut pointers = Vec::new();
+    for (name, part) in generator.as_object().into_iter().flatten() {
+        let keys = part["values"].as_object().into_iter().flatten();
+        pointers.extend(keys.map(|(key, _)| below(&format!("{place}/{name}/values"), key)));
+        for (index, nested) in part["generators"].as_array().into_iter().flatten().enumerate() {
+            pointers.extend(value_pointers(&format!("{place}/{name}/generators/{index}"), nested));
+        }
+    }
+    pointers
 }
 
 fn refuse_clash(place: &str, row: &Parameters, column: &Parameters) -> Result<(), Problem> {

@@ -141,8 +141,15 @@ fn a_wrong_or_unsupported_generator_is_named_with_its_place() {
     let pair = |second| json!({"matrix": {"generators": [list(&[]), second]}});
     let merge = |keys, generators| json!({"merge": {"mergeKeys": keys, "generators": generators}});
     let table = [
-        (json!({"scmProvider": {}}), "spec.generators[0]: the generator scmProvider is not supported"),
-        (pair(json!({"pullRequest": {}})), "[0].matrix.generators[1]: the generator pullRequest is not supported"),
+        (json!({"dns": {}}), "spec.generators[0]: the generator dns is not supported"),
+        (json!({"scmProvider": {"gitea": {}}}), "spec.generators[0].scmProvider: gitea is not supported"),
+        (json!({"scmProvider": {}}), "give either github or gitlab"),
+        (json!({"scmProvider": {"github": {"organization": "a", "token": "b"}}}), "unknown field `token`"),
+        (json!({"clusterDecisionResource": {"configMapRef": "a"}}), "give either name or labelSelector"),
+        (
+            pair(json!({"pullRequest": {"bitbucket": {}}})),
+            "[0].matrix.generators[1].pullRequest: bitbucket is not supported",
+        ),
         (json!({"clusters": null}), "give one of list, clusters"),
         (pair(json!({"list": {"elements": []}, "clusters": {}})), "generators[1]: give one of"),
         (json!({"list": {"elements": null}}), "give elements or elementsYaml"),

@@ -132,7 +132,7 @@ fn a_field_that_is_wrong_or_not_supported_is_named() {
     let failing = |more| call(&set(list(&["a"]), more));
     assert_fails(
         failing(json!({"strategy": {"type": "RollingSync"}})),
-        "spec.strategy.type: \"RollingSync\" is not supported",
+        "spec.strategy.rollingSync.steps: RollingSync needs at least one step",
     );
     assert_fails(
         failing(json!({"syncPolicy": {"applicationsSync": "all"}})),

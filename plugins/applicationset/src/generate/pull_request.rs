@@ -1,0 +1,107 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::pattern::Pattern;
+use super::{Generate, Generators, Template, check_provider, no_provider};
+use crate::parameters::{self, Parameters, slug};
+use crate::problem::Problem;
+use crate::services::{Client, Pull, Question, Rows, github, gitlab};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PullRequest {
+    github: Option<github::Pulls>,
+    gitlab: Option<gitlab::MergeRequests>,
+    filters: Vec<Filter>,
+    continue_on_repo_not_found_error: bool,
+    requeue_after_seconds: Option<u32>,
+    values: BTreeMap<String, String>,
+    template: Template,
+    #[serde(flatten)]
+    unsupported: BTreeMap<String, Value>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Filter {
+    branch_match: Option<String>,
+    target_branch_match: Option<String>,
+    title_match: Option<String>,
+}
+
+impl Generate for PullRequest {
+    fn check(&self, place: &str, _: usize) -> Result<(), Problem> {
+        check_provider(place, [self.github.is_some(), self.gitlab.is_some()], &self.unsupported)
+    }
+
+    fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
+        let Some(mut sets) = self.ask(generators).map_err(|problem| problem.at(place))? else { return Ok(Vec::new()) };
+        generators.pull_request_runs += 1;
+        if !generators.templates.is_go() {
+            for parameters in &mut sets {
+                parameters.remove("labels");
+            }
+        }
+        generators.add_values(place, &self.values, &mut sets)?;
+        Ok(sets)
+    }
+
+    fn template(&self) -> &Template {
+        &self.template
+    }
+}
+
+impl PullRequest {
+    fn ask(&self, generators: &mut Generators) -> Result<Rows, Problem> {
+        let filters = self.filters.iter().enumerate().map(Filter::compile).collect::<Result<Vec<_>, _>>()?;
+        let (controller, context) = (generators.controller, generators.context);
+        let (endpoint, path, list): (_, _, &dyn Fn(&Client) -> _) = match (&self.github, &self.gitlab) {
+            (Some(it), _) => {
+                (github::endpoint(&it.access, controller, context)?, it.path(), &move |client| it.list(client))
+            }
+            (_, Some(it)) => {
+                (gitlab::endpoint(&it.access, controller, context)?, it.path(), &move |client| it.list(client))
+            }
+            _ => return Err(no_provider()),
+        };
+        let about = json!([self.github, self.gitlab, self.filters, self.continue_on_repo_not_found_error]);
+        let question = Question { endpoint, about, interval: self.requeue_after_seconds, identity: &["number"] };
+        generators.services.ask(question, |client| {
+            let pulls: Option<Vec<Pull>> = list(client)?;
+            if pulls.is_none() && !self.continue_on_repo_not_found_error {
+                return Err(client.not_found(&path));
+            }
+            let passes = |pull: &&Pull| filters.is_empty() || filters.iter().any(|passes| passes(pull));
+            Ok(pulls.map(|pulls| pulls.iter().filter(passes).map(parameters).collect()))
+        })
+    }
+}
+
+impl Filter {
+    fn compile((index, filter): (usize, &Self)) -> Result<impl Fn(&Pull) -> bool, Problem> {
+        let branch = Pattern::new(index, "branchMatch", filter.branch_match.as_deref())?;
+        let target = Pattern::new(index, "targetBranchMatch", filter.target_branch_match.as_deref())?;
+        let title = Pattern::new(index, "titleMatch", filter.title_match.as_deref())?;
+        Ok(move |pull: &Pull| {
+            branch.matches(&pull.branch) && target.matches(&pull.target_branch) && title.matches(&pull.title)
+        })
+    }
+}
+
+fn parameters(pull: &Pull) -> Parameters {
+    parameters::of(json!({
+        "number": pull.number.to_string(),
+        "title": pull.title,
+        "branch": pull.branch,
+        "branch_slug": slug(&pull.branch),
+        "target_branch": pull.target_branch,
+        "target_branch_slug": slug(&pull.target_branch),
+        "head_sha": pull.head_sha,
+        "head_short_sha": format!("{:.8}", pull.head_sha),
+        "head_short_sha_7": format!("{:.7}", pull.head_sha),
+        "author": pull.author,
+        "labels": pull.labels,
+    }))
+}

@@ -1,0 +1,168 @@
+//! GitHub's REST API. A field that an answer must have is required here, so a short one is an error.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use wasmop_sdk::Context;
+
+use super::access::Access;
+use super::client::{Client, Endpoint, escape};
+use super::records::{Branch, Forge, Pull, Repository};
+use crate::controller::Controller;
+use crate::problem::Problem;
+
+/// `pullRequest.github`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Pulls {
+    owner: String,
+    repo: String,
+    #[serde(default)]
+    labels: Vec<String>,
+    #[serde(flatten)]
+    pub access: Access,
+}
+
+/// `scmProvider.github`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Organization {
+    organization: String,
+    #[serde(default)]
+    all_branches: bool,
+    #[serde(default)]
+    exclude_archived_repos: bool,
+    #[serde(flatten)]
+    pub access: Access,
+}
+
+#[derive(Deserialize)]
+struct PullJson {
+    number: u64,
+    title: String,
+    head: Head,
+    base: Base,
+    /// Null once the account is deleted.
+    user: Option<Account>,
+    labels: Vec<Label>,
+}
+
+#[derive(Deserialize)]
+struct Head {
+    r#ref: String,
+    sha: String,
+}
+
+#[derive(Deserialize)]
+struct Base {
+    r#ref: String,
+}
+
+#[derive(Deserialize)]
+struct Account {
+    login: String,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct RepositoryJson {
+    id: u64,
+    name: String,
+    owner: Account,
+    ssh_url: String,
+    clone_url: String,
+    default_branch: String,
+    #[serde(default)]
+    topics: Vec<String>,
+    #[serde(default)]
+    archived: bool,
+}
+
+#[derive(Deserialize)]
+struct BranchJson {
+    name: String,
+    commit: Commit,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    sha: String,
+}
+
+pub fn endpoint(access: &Access, controller: &Controller, context: &Context) -> Result<Endpoint, Problem> {
+    access.endpoint(root(&access.api), controller, context)
+}
+
+/// GitHub Enterprise Server has its API under `/api/v3`, and the others on a host of its own.
+pub fn root(api: &str) -> String {
+    let api = if api.is_empty() { "https://api.github.com" } else { api.trim_end_matches('/') };
+    let host = api.split('/').nth(2).unwrap_or_default();
+    let is_whole = api.ends_with("/api/v3") || host.starts_with("api.") || host.contains(".api.");
+    if is_whole { format!("{api}/") } else { format!("{api}/api/v3/") }
+}
+
+impl Pulls {
+    pub fn path(&self) -> String {
+        format!("repos/{}/{}/pulls", escape(&self.owner), escape(&self.repo))
+    }
+
+    /// The open ones that have all the labels.
+    pub fn list(&self, client: &Client) -> Result<Option<Vec<Pull>>, Problem> {
+        let Some(found) = client.list(&self.path(), |pull: &PullJson| pull.number.to_string())? else {
+            return Ok(None);
+        };
+        let pulls = found.into_iter().map(|pull| Pull {
+            number: pull.number,
+            title: pull.title,
+            branch: pull.head.r#ref,
+            target_branch: pull.base.r#ref,
+            head_sha: pull.head.sha,
+            author: pull.user.map(|user| user.login).unwrap_or_default(),
+            labels: pull.labels.into_iter().map(|label| label.name).collect(),
+        });
+        Ok(Some(pulls.filter(|pull| self.labels.iter().all(|label| pull.labels.contains(label))).collect()))
+    }
+}
+
+impl Forge for Organization {
+    fn repositories(&self, client: &Client) -> Result<Vec<Repository>, Problem> {
+        let path = format!("orgs/{}/repos", escape(&self.organization));
+        let found = client.list(&path, |repository: &RepositoryJson| repository.id.to_string())?;
+        let found = found.ok_or_else(|| client.not_found(&path))?.into_iter();
+        let repositories = found.filter(|it| !(it.archived && self.exclude_archived_repos)).map(|it| Repository {
+            id: it.id,
+            organization: it.owner.login,
+            name: it.name,
+            ssh_url: it.ssh_url,
+            https_url: it.clone_url,
+            default_branch: it.default_branch,
+            topics: it.topics,
+        });
+        Ok(repositories.collect())
+    }
+
+    fn branches(&self, client: &Client, repository: &Repository) -> Result<Vec<Branch>, Problem> {
+        let path = format!("{}/branches", path_of(repository));
+        let found = if self.all_branches {
+            client.list(&path, |branch: &BranchJson| branch.name.clone())?.ok_or_else(|| client.not_found(&path))?
+        } else {
+            // A repository with no commit names a default branch that it lacks.
+            Vec::from_iter(client.get::<BranchJson>(&format!("{path}/{}", escape(&repository.default_branch)))?)
+        };
+        Ok(found.into_iter().map(|branch| Branch { name: branch.name, sha: branch.commit.sha }).collect())
+    }
+
+    fn has_path(&self, client: &Client, repository: &Repository, branch: &str, path: &str) -> Result<bool, Problem> {
+        let path = path.split('/').map(escape).collect::<Vec<_>>().join("/");
+        let found =
+            client.get::<IgnoredAny>(&format!("{}/contents/{path}?ref={}", path_of(repository), escape(branch)));
+        Ok(found?.is_some())
+    }
+}
+
+fn path_of(repository: &Repository) -> String {
+    format!("repos/{}/{}", escape(&repository.organization), escape(&repository.name))
+}

@@ -1,0 +1,39 @@
+//! What the generators need to know of a git server, whoever makes it.
+
+use super::client::Client;
+use crate::problem::Problem;
+
+pub struct Pull {
+    pub number: u64,
+    pub title: String,
+    pub branch: String,
+    pub target_branch: String,
+    pub head_sha: String,
+    pub author: String,
+    pub labels: Vec<String>,
+}
+
+pub struct Repository {
+    pub id: u64,
+    pub organization: String,
+    pub name: String,
+    pub ssh_url: String,
+    pub https_url: String,
+    /// Empty if it has no commit yet.
+    pub default_branch: String,
+    pub topics: Vec<String>,
+}
+
+pub struct Branch {
+    pub name: String,
+    pub sha: String,
+}
+
+/// An organization or group on a server.
+pub trait Forge {
+    fn repositories(&self, client: &Client) -> Result<Vec<Repository>, Problem>;
+    /// The default branch, or with `allBranches` all of them.
+    fn branches(&self, client: &Client, repository: &Repository) -> Result<Vec<Branch>, Problem>;
+    /// Whether there is such a file or folder.
+    fn has_path(&self, client: &Client, repository: &Repository, branch: &str, path: &str) -> Result<bool, Problem>;
+}
