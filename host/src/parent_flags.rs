@@ -12,10 +12,10 @@ use wasmop_viewer::is_namespace_letter;
 pub struct ParentFlags {
     /// The parent. KIND may be a plural or short name, with or without `.GROUP`
     #[arg(value_name = "KIND/NAME")]
-    parent: String,
+    pub(crate) parent: String,
     /// The parent's namespace [default: the context's]
     #[arg(short, long, value_parser = namespace)]
-    namespace: Option<String>,
+    pub(crate) namespace: Option<String>,
 }
 
 /// A parent as it was typed, of a kind that is yet to be looked up.

@@ -10,10 +10,10 @@ use crate::cluster_flags::ClusterFlags;
 #[derive(clap::Args)]
 pub struct ViewFlags {
     #[command(flatten)]
-    cluster: ClusterFlags,
+    pub(crate) cluster: ClusterFlags,
     /// A context of yours to use for children on its cluster, in place of the Secret that the host uses
     #[arg(long, value_name = "NAME", help_heading = "Cluster")]
-    also_context: Vec<String>,
+    pub(crate) also_context: Vec<String>,
 }
 
 impl ViewFlags {

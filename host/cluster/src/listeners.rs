@@ -14,6 +14,13 @@ pub struct Change<'a> {
     pub initial: bool,
 }
 
+impl Change<'_> {
+    /// Such a change is no reason for a pass.
+    pub fn is_only_of_previews(self) -> bool {
+        self.old.zip(self.new).is_some_and(|(old, new)| old.differs_only_in_previews(new))
+    }
+}
+
 type Callback = dyn Fn(Change) + Send + Sync;
 pub type Listener = Arc<Callback>;
 

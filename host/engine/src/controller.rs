@@ -290,7 +290,7 @@ impl Inner {
             revisions: Mutex::new(revisions),
             listed: AtomicBool::new(false),
             on_parent: Arc::new(move |change| {
-                if let Some(parent) = change.new.or(change.old) {
+                if let Some(parent) = change.new.or(change.old).filter(|_| !change.is_only_of_previews()) {
                     for_parents.add(&key_of(parent), parent_trigger(change));
                 }
             }),
@@ -416,7 +416,11 @@ impl Inner {
             wake: Arc::new(move || add_again(Trigger::Again)),
         };
         let turn = Arc::new(Turn::new(worker, queued));
-        let on_read = Arc::new(move |_: Change| add(Trigger::Read));
+        let on_read = Arc::new(move |change: Change| {
+            if !change.is_only_of_previews() {
+                add(Trigger::Read);
+            }
+        });
         let world = |parent: &Parent| {
             let mut world = World::new(setup.capabilities.clone(), parent.id.clone(), Dependencies::new(on_read));
             world.cancel = cancel.clone();

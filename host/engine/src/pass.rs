@@ -10,6 +10,8 @@ mod journal;
 mod look_up;
 mod memory;
 mod observe;
+mod preview;
+mod proposal;
 mod publish;
 mod recovery;
 mod targets;
@@ -19,6 +21,7 @@ use std::sync::Arc;
 use wasmop_model::pass::{
     Answer, CleanUp, Desired, Inputs, Outcome, Parent, Plan, Report, Reporter, Snapshot, StepResult, Stop, Task, Verb,
 };
+use wasmop_model::preview::Preview;
 
 use crate::setup::Described;
 pub use call::ask;
@@ -28,6 +31,7 @@ pub use journal::{Journal, Withheld};
 pub use look_up::result_of_error;
 pub use memory::Memory;
 pub use observe::watch_children;
+use preview::{Finding, Found};
 
 pub struct Ended {
     pub report: Report,
@@ -37,6 +41,8 @@ pub struct Ended {
     pub withheld: Vec<Withheld>,
     /// Of the last call, if there was one.
     pub result: Option<CallResult>,
+    /// Of a dry run that was to find one.
+    pub preview: Option<Preview>,
 }
 
 struct Pass<'a> {
@@ -44,10 +50,19 @@ struct Pass<'a> {
     executor: Executor<'a>,
     memory: &'a mut Memory,
     result: Option<CallResult>,
+    found: Option<Found>,
+    has_planned: bool,
 }
 
 pub async fn run(context: &Context<'_>, task: Task, parent: Parent, memory: &mut Memory) -> Ended {
-    let mut pass = Pass { context, executor: Executor::new(context, parent), memory, result: None };
+    let mut pass = Pass {
+        context,
+        executor: Executor::new(context, parent),
+        memory,
+        result: None,
+        found: None,
+        has_planned: false,
+    };
     let mut report = match pass.start(task).await {
         Ok(report) => report,
         Err(stop) => publish::report_of(stop, &pass.executor).await,
@@ -56,9 +71,10 @@ pub async fn run(context: &Context<'_>, task: Task, parent: Parent, memory: &mut
         CleanUp::warn_of_finalizers(&mut report, task, &pass.executor.parent, context.policy);
     }
     let report = publish::publish(report, task, &mut pass.executor, &mut pass.memory.history).await;
+    let preview = if context.finds_preview { pass.finish_preview(task, &report).await } else { None };
     pass.memory.keep_watching(&context.world);
     let (parent, withheld) = pass.executor.finish();
-    Ended { report, parent, withheld, result: pass.result }
+    Ended { report, parent, withheld, result: pass.result, preview }
 }
 
 impl Pass<'_> {
@@ -84,10 +100,31 @@ impl Pass<'_> {
         self.explain_taken_names(&snapshot, &mut outcome).await;
         self.executor.withhold_unserved(&desired);
 
+        let (leftovers, is_whole) = (outcome.leftovers(), outcome.stop.is_none());
         let mut report = self.report(&snapshot, |reporter| reporter.of_outcome(&answer, &desired, outcome))?;
+        self.has_planned = is_whole;
+        // A pass that another follows at once shows only a moment.
+        let is_settled = !report.again && report.verdict.is_some() || context.policy.preview;
+        if context.finds_preview && is_whole && is_settled {
+            let finding = Finding { snapshot: &snapshot, answer: &answer, leftovers, verdict: report.verdict.as_ref() };
+            self.found = preview::find(&self.executor, finding, &self.memory.history).await;
+        }
         earlier_plugins::note(&mut self.memory.earlier_plugins, report.claims.take(), context);
         self.result = Some(CallResult { answer, desired: Some(desired) });
         Ok(report)
+    }
+
+    /// Stores the preview, or gives it if the cluster is a dry run.
+    async fn finish_preview(&mut self, task: Task, report: &Report) -> Option<Preview> {
+        let found = match task {
+            _ if self.context.policy.preview => return self.found.take().map(|found| found.preview),
+            Task::Reconcile if self.has_planned => self.found.take(),
+            Task::Reconcile => preview::of_failure(self.context, &self.executor.parent, report),
+            Task::Deselect | Task::Retire => Some(Found::default()),
+            Task::Finalize | Task::Paused | Task::PausedUnwatched | Task::Suspended => None,
+        };
+        Box::pin(preview::store(&mut self.executor, found?, &mut self.memory.history)).await;
+        None
     }
 
     /// The same pipeline with no call, as nothing is wanted any more.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use wasmop_cluster::{Connection, Watch};
 use wasmop_model::Object;
 use wasmop_model::pass::{Clearance, Parent, Task, Triggers, Verdict};
+use wasmop_model::preview::Preview;
 
 use crate::effects::{Dependencies, World};
 use crate::pass::{self, CallResult, ChildWatches, Context, Memory, Watched, Withheld};
@@ -16,6 +17,8 @@ pub struct Standalone {
     pub heeds_selection: bool,
     /// What children are stamped with. Without one they look like those of a host from before stamps.
     pub revision: Arc<str>,
+    /// A dry run is to find what a viewer is shown, with the plugin's proposal.
+    pub finds_preview: bool,
     child_watches: ChildWatches,
 }
 
@@ -27,6 +30,7 @@ pub struct Finished {
     pub again: bool,
     pub withheld: Vec<Withheld>,
     pub result: Option<CallResult>,
+    pub preview: Option<Preview>,
     /// Of the first call, if there were several.
     pub superseded: Option<CallResult>,
 }
@@ -37,6 +41,7 @@ impl Standalone {
             setup,
             heeds_selection: false,
             revision: Arc::default(),
+            finds_preview: false,
             child_watches: ChildWatches::new(Arc::new(|_| {})),
         }
     }
@@ -63,10 +68,19 @@ impl Standalone {
         let mut context =
             Context::new(setup, policy, world, Watched { connection, watch: watch.clone() }, &self.child_watches);
         context.may_lack_rights = setup.spec.service_account.is_none();
+        context.finds_preview = self.finds_preview;
         let task = if self.heeds_selection { Task::of(&parent, policy, false) } else { Task::serving(&parent) };
-        let pass::Ended { report, withheld, result, .. } = pass::run(&context, task, parent, memory).await;
+        let pass::Ended { report, withheld, result, preview, .. } = pass::run(&context, task, parent, memory).await;
         let superseded = context.superseded.take();
-        Finished { world: context.world, verdict: report.verdict, again: report.again, withheld, result, superseded }
+        Finished {
+            world: context.world,
+            verdict: report.verdict,
+            again: report.again,
+            withheld,
+            result,
+            preview,
+            superseded,
+        }
     }
 
     /// A pass on a dry run of the cluster. One that finds its cache behind has no verdict, and is repeated.

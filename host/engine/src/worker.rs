@@ -56,7 +56,8 @@ impl Worker<'_> {
         }
         let policy = setup.policy(self.clearance, job.triggers, &self.parents.connection);
         let is_selected = !self.is_retired && setup.spec.target.selects(&parent.value);
-        let context = Context::new(setup, policy, world(&parent), self.parents, self.child_watches);
+        let mut context = Context::new(setup, policy, world(&parent), self.parents, self.child_watches);
+        context.finds_preview = !policy.preview;
 
         let mut ended = pass::run(&context, Task::of(&parent, policy, self.is_retired), parent, &mut job.memory).await;
 

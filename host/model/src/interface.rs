@@ -3,6 +3,7 @@
 //! Recordings store some of these by the names of their fields and cases, so none may be renamed.
 
 pub mod options;
+pub mod proposal;
 
 use serde::{Deserialize, Serialize};
 

@@ -23,6 +23,7 @@ pub const CONVERSION: &str = "wasmop.dev/conversion";
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub const MANAGER_PREFIX: &str = "wasmop/";
 pub const PATCH_NOTE_PREFIX: &str = "patch.wasmop.dev/";
+pub const PREVIEW_PREFIX: &str = "preview.wasmop.dev/";
 const MANAGER_BYTES: usize = 128;
 pub const BUCKETS: u8 = 64;
 const MARK_VERSION: u32 = 1;
@@ -154,6 +155,10 @@ pub fn witness_annotation(reconciler: &str) -> String {
     format!("witness.wasmop.dev/{reconciler}")
 }
 
+pub fn preview_annotation(reconciler: &str) -> String {
+    format!("{PREVIEW_PREFIX}{reconciler}")
+}
+
 /// Of a parent. It is what shards divide, and by which each selects its children.
 pub fn bucket(namespace: &str, name: &str) -> u8 {
     u8::from_str_radix(&json::short_hash(&format!("{namespace}/{name}"))[..2], 16).unwrap_or(0) % BUCKETS
@@ -164,6 +169,7 @@ pub fn is_reserved(key: &str) -> bool {
     [RECONCILER_LABEL, BUCKET_LABEL, CHILD, APPLIED, STAMP, HOLD_FINALIZER, ACTION_RESULT, APPROVE_DELETIONS]
         .contains(&key)
         || key.starts_with(PATCH_NOTE_PREFIX)
+        || key.starts_with(PREVIEW_PREFIX)
         || key == CONVERSION
         || [cleanup_finalizer, plugin_finalizer, record_annotation, created_annotation, witness_annotation]
             .iter()

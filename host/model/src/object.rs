@@ -1,6 +1,7 @@
 //! An object as the cache holds it: JSON text, and the few facts that are needed without parsing.
 
 mod packed;
+mod previews;
 mod received;
 
 use std::borrow::Cow;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use packed::Packed;
 pub use packed::Packer;
+pub use previews::PreviewNote;
 pub use received::Received;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -31,6 +33,8 @@ pub struct Object {
     pub parent: Option<Arc<str>>,
     /// The field managers of the parents that patch it.
     pub patchers: Box<[Arc<str>]>,
+    /// Of the previews that it has as a parent, which are not in its JSON.
+    pub previews: Box<[PreviewNote]>,
     /// Its JSON, and then a list of wasmop's entries in its `managedFields`.
     text: Packed,
     json_length: usize,
@@ -71,8 +75,9 @@ impl Object {
 
     pub fn of_value(kind: &Kind, mut value: Value, keep_managed_fields: bool, packer: &Packer) -> Self {
         let managed_fields = json::to_text(&value["metadata"]["managedFields"]);
+        let previews = previews::take(&mut value);
         let json = normalize(kind, &mut value, keep_managed_fields);
-        Self::assemble(&value, json, &managed_fields, packer)
+        Self { previews, ..Self::assemble(&value, json, &managed_fields, packer) }
     }
 
     /// Gives its `value()` too, which had to be built anyway.
@@ -80,8 +85,9 @@ impl Object {
         let text = if keep_managed_fields { received.text.to_string() } else { received.lean() };
         match serde_json::from_str(&text) {
             Ok(mut value) => {
+                let previews = previews::take(&mut value);
                 let json = normalize(kind, &mut value, keep_managed_fields);
-                (Self::assemble(&value, json, received.managed_fields(), packer), value)
+                (Self { previews, ..Self::assemble(&value, json, received.managed_fields(), packer) }, value)
             }
             // One object that is too deep for a tree must not break the watch of all the others.
             Err(_) => {
@@ -111,6 +117,7 @@ impl Object {
                 .map(|entry| Arc::from(&*entry.manager))
                 .collect(),
             content: Self::content_of(value),
+            previews: Box::default(),
             json_length: json.len(),
             text: packer.pack(&(json + &serde_json::to_string(&ours).unwrap_or_default())),
         }
@@ -149,11 +156,18 @@ impl Object {
 
     /// See `content`.
     pub fn content_of(value: &Value) -> u64 {
-        let mut hasher = DefaultHasher::new();
+        let (mut hasher, value) = (DefaultHasher::new(), &*previews::without(value));
         let content = json::fields(value).filter(|(key, _)| !matches!(key.as_str(), "status" | "metadata"));
         let metadata = json::fields(&value["metadata"]).filter(|(key, _)| !BOOKKEEPING.contains(&key.as_str()));
         content.chain(metadata).for_each(|field| field.hash(&mut hasher));
         hasher.finish()
+    }
+
+    /// Whether a later state of it differs in nothing but a preview, which is news only to a viewer.
+    pub fn differs_only_in_previews(&self, later: &Self) -> bool {
+        self.previews != later.previews
+            && self.content == later.content
+            && self.value()["status"] == later.value()["status"]
     }
 
     fn fields(&self, manager: &str, applied: bool) -> Vec<Value> {
@@ -165,7 +179,7 @@ impl Object {
 
     /// The JSON pointers at which two states of an object differ, status and bookkeeping aside.
     pub fn changes(before: &Value, after: &Value) -> Vec<String> {
-        let mut paths = json::changed_paths(before, after);
+        let mut paths = json::changed_paths(&previews::without(before), &previews::without(after));
         let note = json::child_pointer("/metadata/annotations", LAST_APPLIED);
         paths.retain(|path| {
             let mut segments = path.split('/').skip(1);
@@ -209,6 +223,18 @@ mod tests {
             assert_eq!(of_text.json().contains("managedFields"), keep);
             assert_eq!(of_text.applied_fields("wasmop/x").unwrap().to_string(), r#"{"f:spec":{"f:z":{}}}"#);
         }
+    }
+
+    #[test]
+    fn a_preview_is_no_part_of_an_object() {
+        let sent = SENT.replace(r#""uid""#, r#""annotations":{"preview.wasmop.dev/x":"1:a"},"uid""#);
+        let ((plain, value), (previewed, _)) = (read(SENT, false), read(&sent, false));
+        assert_eq!((previewed.json(), &*previewed.previews), (plain.json(), &[PreviewNote::new("x", "1:a")][..]));
+        assert!(plain.differs_only_in_previews(&previewed));
+        let mut from_the_server = value.clone();
+        from_the_server["metadata"]["annotations"]["preview.wasmop.dev/x"] = "1:a".into();
+        assert!(Object::changes(&value, &from_the_server).is_empty());
+        assert_eq!(Object::content_of(&from_the_server), plain.content);
     }
 
     #[test]

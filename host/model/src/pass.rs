@@ -30,6 +30,7 @@ mod snapshot;
 mod status;
 mod task;
 mod triggers;
+pub mod unmade;
 mod verdict;
 mod witness;
 

@@ -4,6 +4,7 @@
 //! all have been written by somebody else, so none of them is trusted.
 
 pub mod action;
+mod changes;
 mod children;
 mod detail;
 mod failing;

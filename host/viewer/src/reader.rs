@@ -14,6 +14,7 @@ use wasmop_cluster::{Address, ApiError, Connection, Filter, Listener, Watch};
 use wasmop_model::names::is_valid_name;
 use wasmop_model::{Kind, Object, ObjectId, Resource};
 
+use crate::changes::Opened;
 use crate::{Viewer, is_namespace_letter};
 
 /// Each is a connection.
@@ -51,6 +52,7 @@ pub struct Reader {
     pub(crate) viewer: Arc<Viewer>,
     pub(crate) gaps: Vec<Gap>,
     pub(crate) subscriptions: Subscriptions,
+    pub(crate) opened: Option<Opened>,
     /// Keeps the watches running until this reading has taken them over.
     previous: Option<Subscriptions>,
     /// Where else to look when the caller may not look everywhere.
@@ -135,6 +137,7 @@ impl Reader {
             viewer,
             gaps: Vec::new(),
             subscriptions: Subscriptions::new(),
+            opened: None,
             previous: None,
             chosen_namespaces: BTreeSet::new(),
             stale_kinds: BTreeSet::new(),

@@ -7,6 +7,7 @@ use wasmop_model::message::printable;
 
 use crate::Gap;
 use crate::overview::Overview;
+use crate::preview::totals;
 use crate::served::Liveness;
 use crate::summary::Summary;
 use crate::tree::{Node, Tree};
@@ -104,12 +105,21 @@ pub fn warnings(gaps: &[Gap]) -> String {
 }
 
 pub fn tree(tree: &Tree) -> String {
-    nodes(&tree.nodes.iter().collect::<Vec<_>>()) + &owner(tree) + &event(tree)
+    nodes(&tree.nodes.iter().collect::<Vec<_>>()) + &owner(tree) + &pending(tree) + &event(tree)
 }
 
 fn owner(tree: &Tree) -> String {
     let parent = tree.nodes.first().and_then(|root| ObjectId::from_path(root.parent.as_deref()?));
     parent.map(|parent| harmless(&format!("It is a child of {parent}.")) + "\n").unwrap_or_default()
+}
+
+fn pending(Tree { preview, nodes, .. }: &Tree) -> String {
+    let Some(root) = nodes.first().filter(|_| preview.has_changes()) else { return String::new() };
+    let doubt = preview.stale.as_ref().map(|cause| format!("; that may be out of date, as {cause}"));
+    let Summary { kind, namespace, name, .. } = &root.summary;
+    let place = if namespace.is_empty() { String::new() } else { format!(" -n {namespace}") };
+    let command = format!("wasmop diff {}/{name}{place}", kind.to_lowercase());
+    harmless(&format!("{}{}; see `{command}`", totals(preview), doubt.unwrap_or_default())) + "\n"
 }
 
 fn event(tree: &Tree) -> String {
@@ -131,7 +141,7 @@ pub fn screenful(tree: &Tree, rows: usize, columns: usize) -> String {
     let cut = |text: String| -> String {
         text.lines().map(|line| format!("{}\n", truncate_str(line, MAX_WRAPS * columns, "…"))).collect()
     };
-    let notes = cut(event(tree) + &warnings(&tree.gaps));
+    let notes = cut(pending(tree) + &event(tree) + &warnings(&tree.gaps));
     let drawn = |shown: &[&Node]| {
         let left_out = match tree.nodes.len() - shown.len() {
             0 => String::new(),
@@ -154,7 +164,7 @@ pub fn screenful(tree: &Tree, rows: usize, columns: usize) -> String {
 fn troubled(nodes: &[Node]) -> Vec<bool> {
     let (mut marks, mut marked_depth) = (vec![false; nodes.len()], 0);
     for (mark, node) in marks.iter_mut().zip(nodes).rev() {
-        if node.summary.needs_attention() || node.depth < marked_depth {
+        if node.summary.needs_attention() || node.change.is_some() || node.depth < marked_depth {
             *mark = true;
             marked_depth = node.depth;
         }
@@ -172,6 +182,7 @@ fn nodes(nodes: &[&Node]) -> String {
             node.ready.clone().unwrap_or_default(),
             health(summary),
             harmless(summary.sync.as_deref().unwrap_or_default()),
+            node.change.unwrap_or_default().into(),
             match summary.message.as_str() {
                 "" if node.is_folded => style("its children are in its own tree").dim().to_string(),
                 message => harmless(message),
@@ -180,7 +191,7 @@ fn nodes(nodes: &[&Node]) -> String {
     };
     let depths: Vec<_> = nodes.iter().map(|node| node.depth).collect();
     let rows = nodes.iter().copied().zip(branches(&depths)).map(row).collect();
-    table(["NAME", "NAMESPACE", "CLUSTER", "READY", "HEALTH", "SYNC", "REASON"], rows)
+    table(["NAME", "NAMESPACE", "CLUSTER", "READY", "HEALTH", "SYNC", "CHANGE", "REASON"], rows)
 }
 
 /// The lines that lead to each node.

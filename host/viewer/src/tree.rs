@@ -46,6 +46,8 @@ pub struct Node {
     pub server: String,
     /// Ready replicas or containers, as `1/2`.
     pub ready: Option<String>,
+    /// What the preview says of it.
+    pub change: Option<&'static str>,
     /// Of a Pod.
     pub node_name: String,
     pub containers: Vec<Container>,
@@ -55,6 +57,9 @@ pub struct Node {
     pub parent: Option<String>,
     /// A parent whose children are left to its own tree.
     pub is_folded: bool,
+    /// It has a parent's mark, unlike what a controller made.
+    #[serde(skip)]
+    is_child: bool,
 }
 
 /// Objects by the UID of an owner, for each cluster, kind and namespace.
@@ -93,8 +98,11 @@ fn makes(id: &ObjectId) -> &'static [(&'static str, &'static str)] {
 
 impl Reader {
     pub async fn tree(&mut self, id: &ObjectId) -> Tree {
-        let tree = self.family(id).await;
+        let mut tree = self.family(id).await;
         let Some(root) = tree.nodes.first() else { return tree };
+        tree.preview = self.preview(id, root.summary.sync.as_deref(), tree.nodes.len() > 1).await;
+        tree.mark_changes();
+        let root = &tree.nodes[0];
         let warning = self.warning(id).await.filter(|event| !root.summary.message.contains(&event.message));
         Tree { warning, gaps: self.gaps.clone(), ..tree }
     }
@@ -190,6 +198,32 @@ impl Reader {
 }
 
 impl Tree {
+    /// Gives each child its sync state, and adds the objects that the preview names and the tree lacks.
+    fn mark_changes(&mut self) {
+        let Self { nodes, preview, .. } = self;
+        let is_known = preview.stale.is_none() && preview.omitted == 0;
+        let mut children = HashMap::new();
+        for (at, node) in nodes.iter_mut().enumerate().filter(|(_, node)| node.depth == 1) {
+            children.insert((node.server.clone(), node.summary.id.clone()), at);
+            if is_known && node.is_child {
+                node.summary.sync.get_or_insert_with(|| "Synced".into());
+            }
+        }
+        for change in preview.changes.iter().chain(&preview.kept) {
+            let (server, id) = (change.cluster.clone().unwrap_or_default(), change.id());
+            let at = *children.entry((server.clone(), id.path())).or_insert_with(|| {
+                let metadata = serde_json::json!({"namespace": id.namespace, "name": id.name});
+                let named =
+                    serde_json::json!({"apiVersion": change.api_version, "kind": id.kind, "metadata": metadata});
+                let health = (change.change == "create").then_some(HealthState::Missing);
+                let summary = Summary { health, message: String::new(), ..Summary::of(&named, &[]) };
+                nodes.push(Node { ready: None, ..Node::new(&named, summary, 1, &server) });
+                nodes.len() - 1
+            });
+            (nodes[at].change, nodes[at].summary.sync) = (Some(change.change), Some("OutOfSync".into()));
+        }
+    }
+
     /// For a parent that gives no reason, that of the worst object below it.
     fn explain_root(&mut self) {
         let [root, below @ ..] = &mut self.nodes[..] else { return };
@@ -235,6 +269,8 @@ impl Node {
             depth,
             server: server.into(),
             ready: None,
+            change: None,
+            is_child: Mark::of(object).is_some(),
             node_name: String::new(),
             containers: Vec::new(),
             is_stuck_pod: pod::failure(object).is_some(),

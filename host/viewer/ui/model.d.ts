@@ -56,6 +56,7 @@ interface TreeNode extends Summary {
   depth: number;
   server: string;
   ready: string | null;
+  change: Change["change"] | null;
   nodeName: string;
   containers: Container[];
   parent: string | null;
@@ -103,8 +104,9 @@ interface Change {
   namespace: string;
   name: string;
   cluster?: string;
-  change: "create" | "update" | "prune";
+  change: "create" | "update" | "prune" | "keep";
   held?: string;
+  note?: string;
   diff?: string;
   hidden?: string;
 }
@@ -113,8 +115,10 @@ interface Preview {
   digest: string;
   revision?: string;
   changes: Change[];
+  kept: Change[];
   omitted: number;
   stale?: string;
+  unverified: boolean;
 }
 
 interface Tree {

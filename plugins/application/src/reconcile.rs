@@ -2,7 +2,7 @@
 
 use argo_settings::names::REFRESH;
 use serde_json::json;
-use wasmop_sdk::{Context, Mode, Object, Parent, Response, Result};
+use wasmop_sdk::{Context, Mode, Object, Parent, Proposal, Response, Result};
 
 use crate::api::{ConditionType, Status};
 use crate::app::App;
@@ -21,6 +21,7 @@ pub fn reconcile(_: &Parent, context: &Context) -> Result<Response> {
     if is_skipped(context) {
         let mut response = Response::new().without_pruning();
         response.refuse_action = context.action().map(|_| format!("the Application is paused; remove {SKIP}"));
+        response.proposal = Some(Proposal::unknown(format!("it is paused by the annotation {SKIP}")));
         return Ok(response);
     }
     let mut reply = Reply::new(context);
@@ -78,6 +79,9 @@ fn serve(app: &App, reply: &mut Reply) {
         Err(trouble) => report::troubled(Some(app), trouble, reply),
     }
     sync::report_failure(reply);
+    if let Ok(survey) = &survey {
+        sync::propose(app, survey, reply);
+    }
     app.assessor.report(reply);
 }
 

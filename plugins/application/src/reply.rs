@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use wasmop_sdk::{Context, Event, Object, Response};
+use wasmop_sdk::{Context, Event, Object, Proposal, Response};
 
 use crate::api::{Condition, ConditionType, Operation, Status};
 use crate::trouble::Trouble;
@@ -61,6 +61,10 @@ impl<'a> Reply<'a> {
 
     pub fn objects(&mut self) -> &mut Vec<Object> {
         &mut self.response.objects
+    }
+
+    pub fn propose(&mut self, proposal: Proposal) {
+        self.response.proposal = Some(proposal);
     }
 
     pub fn call_again(&mut self, after: Duration) {

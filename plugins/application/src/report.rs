@@ -3,7 +3,7 @@
 mod summary;
 
 use serde_json::Value;
-use wasmop_sdk::Event;
+use wasmop_sdk::{Event, Proposal};
 
 use crate::api::{AppHealth, ComparedTo, HealthStatus, ResourceStatus, SyncState, SyncStatus, Target};
 use crate::app::App;
@@ -43,6 +43,7 @@ pub fn surveyed(app: &App, survey: &Survey, reply: &mut Reply) {
 /// What can be said without a render. The resources stay listed, since they may yet need pruning.
 pub fn troubled(app: Option<&App>, trouble: &Trouble, reply: &mut Reply) {
     reply.trouble(trouble);
+    reply.propose(Proposal::unknown(format!("it cannot be compared: {}", trouble.message)));
     reply.status.sync = SyncState::default();
     reply.status.health = AppHealth::default();
     for resource in reply.status.resources.iter_mut().filter(|resource| !resource.hook) {

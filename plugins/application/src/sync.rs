@@ -15,6 +15,7 @@ mod last_sync;
 mod namespace;
 mod plan;
 mod preflight;
+mod proposal;
 mod records;
 pub mod run;
 mod stage;
@@ -27,6 +28,7 @@ use serde_json::Value;
 use wasmop_sdk::Event;
 
 pub use namespace::{is_managed as manages_namespace, is_stale as namespace_is_stale};
+pub use proposal::propose;
 
 use crate::api::{self, ConditionType, Deployment, Operation, OperationState, Phase, Status, SyncRequest, SyncResult};
 use crate::api::{SyncStatus, TaskStatus};

@@ -29,6 +29,8 @@ type Response[Status any] struct {
 	Memo string
 	// Sequential writes an object only if all those before it were written.
 	Sequential bool
+	// Proposal is what the plugin would do if it were asked, for viewers, in the form that the interface gives.
+	Proposal any
 }
 
 // Wait says why the parent must wait, and keeps every child as it is.
@@ -93,7 +95,9 @@ func (r *Response[Status]) encode() (wire.Response, error) {
 		RefuseAction string `json:"refuseAction,omitzero"`
 		Memo         string `json:"memo,omitzero"`
 		Sequential   bool   `json:"sequential,omitzero"`
+		Proposal     any    `json:"proposal,omitzero"`
 	}
+	settings.Proposal = r.Proposal
 	settings.RefuseAction, settings.Memo, settings.Sequential = r.RefuseAction, r.Memo, r.Sequential
 	if r.WithoutPruning {
 		settings.Prune = new(false)
@@ -102,7 +106,7 @@ func (r *Response[Status]) encode() (wire.Response, error) {
 		Status:      e.optional("Status", r.Status),
 		Events:      eventsOf(r.Events),
 		ParentPatch: e.optional("ParentPatch", r.ParentPatch),
-		Options:     options(settings),
+		Options:     e.encode("Proposal", settings),
 	}
 	for i, object := range r.Objects {
 		response.Objects = append(response.Objects, object.encode(&e, fmt.Sprintf("Objects[%d]", i)))

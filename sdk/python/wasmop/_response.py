@@ -97,6 +97,8 @@ class Response[Status]:
     """Text for the next call, which the host keeps in memory and shows to nobody else."""
     sequential: bool
     """An object is written only if all those before it were."""
+    proposal: Json | None
+    """What the plugin would do if it were asked, as the interface spells it. Viewers show it."""
 
     def __init__(
         self,
@@ -111,6 +113,7 @@ class Response[Status]:
         refuse_action: str | None = None,
         memo: str | None = None,
         sequential: bool = False,
+        proposal: Json | None = None,
     ) -> None:
         """A bare manifest among `objects` is applied with no options."""
         if isinstance(objects, dict):
@@ -125,6 +128,7 @@ class Response[Status]:
         self.refuse_action = refuse_action
         self.memo = memo
         self.sequential = sequential
+        self.proposal = proposal
 
     @classmethod
     def waiting(cls, why: str, *, requeue_after: timedelta | None = None) -> Self:

@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Event, Health, HealthState, Object};
+use crate::{Event, Health, HealthState, Object, Proposal};
 
 /// What the parent should have. A child that is not in it is pruned.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,6 +29,8 @@ pub struct Response<Status = Value> {
     pub memo: Option<String>,
     /// Whether an object is written only if all those before it were.
     pub sequential: bool,
+    /// What the plugin would do if it were asked, for viewers.
+    pub proposal: Option<Proposal>,
 }
 
 /// A step in a parent's deletion. Children that are not listed stay until it is done.
@@ -54,6 +56,7 @@ impl<Status> Default for Response<Status> {
             refuse_action: None,
             memo: None,
             sequential: false,
+            proposal: None,
         }
     }
 }
@@ -131,6 +134,7 @@ impl<Status> Response<Status> {
             refuse_action: self.refuse_action,
             memo: self.memo,
             sequential: self.sequential,
+            proposal: self.proposal,
         }
     }
 }

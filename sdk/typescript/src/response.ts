@@ -93,6 +93,8 @@ export interface Response<Status = Json> {
   memo?: string;
   /** An object is written only if all those before it were. */
   sequential?: boolean;
+  /** What the plugin would do if it were asked, for viewers, in the form that the interface gives. */
+  proposal?: Json;
 }
 
 /** A step in a parent's deletion. Children that are not listed stay until it is done. */

@@ -23,6 +23,8 @@ pub struct Context<'a> {
     pub child_watches: &'a ChildWatches,
     /// Whoever runs the pass may see less than the operator does, so what is forbidden is not taken for empty.
     pub may_lack_rights: bool,
+    /// The pass is to find what it leaves undone, and to store that unless the cluster is a dry run.
+    pub finds_preview: bool,
     /// The first result, if it led to objects that the plugin had not seen, and so to another call.
     pub superseded: OnceLock<CallResult>,
     /// The places that have been observed, by a key with no name.
@@ -74,9 +76,23 @@ impl<'a> Context<'a> {
             parents,
             child_watches,
             may_lack_rights: false,
+            finds_preview: false,
             superseded: OnceLock::new(),
             places,
             dry_runs,
+        }
+    }
+
+    /// The same world on a dry run of the cluster, with nothing observed yet.
+    pub fn dry_run(&self) -> Self {
+        Self {
+            policy: Policy { preview: true, ..self.policy },
+            world: self.world.clone(),
+            parents: Watched { connection: self.parents.connection.dry_run(), watch: self.parents.watch.clone() },
+            superseded: OnceLock::new(),
+            places: Mutex::default(),
+            dry_runs: Mutex::default(),
+            ..*self
         }
     }
 
@@ -150,7 +166,8 @@ impl ChildWatches {
     pub fn new(wake: Wake) -> Self {
         let wake_parent = wake.clone();
         let on_change: Listener = Arc::new(move |change| {
-            let marked = [change.old, change.new].into_iter().flatten().filter(|_| !change.initial);
+            let is_news = !change.initial && !change.is_only_of_previews();
+            let marked = [change.old, change.new].into_iter().flatten().filter(|_| is_news);
             for parent in marked.filter_map(|child| ObjectId::from_path(child.parent.as_deref()?)) {
                 wake_parent(&parent);
             }

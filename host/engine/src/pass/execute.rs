@@ -6,6 +6,7 @@ use serde_json::Value;
 use wasmop_cluster::{Address, ApiError, Filter, Written};
 use wasmop_model::children::{ChildKey, Step, health};
 use wasmop_model::interface::options::Propagation;
+use wasmop_model::pass::unmade::Unmade;
 use wasmop_model::pass::{
     ChildWrite, Decision, Desired, Edited, Executed, Operation, Outcome, Parent, ParentEdit, Plan, Reason, StepResult,
     Stop, Verb, Verdict, Witness, pending,
@@ -34,6 +35,12 @@ impl<'a> Executor<'a> {
 
     pub fn finish(self) -> (Parent, Vec<Withheld>) {
         (self.parent, self.withheld)
+    }
+
+    /// The writes to other objects than the parent that a dry run has withheld so far.
+    pub fn unmade(&self) -> Vec<Unmade> {
+        let others = self.withheld.iter().filter(|write| !self.is_parent(&write.key) || write.key.patch.is_some());
+        others.filter_map(|write| Unmade::of_write(write.verb, &write.key, &write.before, &write.after)).collect()
     }
 
     /// The writes go one at a time, in the plugin's order: a Pod may need the ServiceAccount before it.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::json;
 
 /// The keys of the labels and annotations that the host writes or obeys.
-const MARKS: &str = "^((record|created|witness|patch)[.])?wasmop[.]dev/";
+const MARKS: &str = "^((record|created|witness|patch|preview)[.])?wasmop[.]dev/";
 const NOT_CONTENT: [&str; 4] = ["apiVersion", "kind", "metadata", "status"];
 
 pub fn is_all_that_changes(old: &Value, new: &Value) -> bool {

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::proposal::Proposal;
 use crate::json::is_default;
 use crate::label_selector::LabelSelector;
 use crate::{Kind, json};
@@ -205,6 +206,8 @@ pub struct ResponseOptions {
     pub memo: Option<String>,
     /// An object is written only if all those before it were.
     pub sequential: bool,
+    /// What the plugin would do if it were asked. Viewers are shown it as the parent's pending changes.
+    pub proposal: Option<Proposal>,
 }
 
 /// Of a `failure`.

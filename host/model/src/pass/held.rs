@@ -41,7 +41,7 @@ impl Hold {
         }
     }
 
-    fn cause(&self) -> String {
+    pub(super) fn cause(&self) -> String {
         match self {
             Self::PluginChanged => "nothing but a change of the Reconciler's plugin or config asks for it".into(),
             Self::Unseen(what) => format!("the plugin could not see everything ({})", shortened(what, CAUSE_BYTES)),

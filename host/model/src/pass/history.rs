@@ -63,6 +63,8 @@ pub struct History {
     pub last_pass: Option<Vec<Outcome>>,
     /// What the last call left for the next, with the revision of the plugin that may read it.
     memo: Option<(Arc<str>, Box<str>)>,
+    /// Hashes of what the parent's preview was made from, and of the annotation that this gave.
+    pub preview: Option<(u64, Option<u64>)>,
     /// Hashes of the last pass's Events.
     events: Vec<u64>,
     runaway: (usize, u32),

@@ -10,6 +10,7 @@ use super::parent_edit::ParentEdit;
 use super::policy::Policy;
 use super::results::Executed;
 use super::snapshot::Snapshot;
+use super::unmade::Leftover;
 use super::verdict::{Stop, Verdict};
 use super::witness::Witness;
 use super::{finalizers, review};
@@ -44,6 +45,20 @@ pub struct Outcome<'a> {
     /// Why the others were not.
     pub stop: Option<Stop>,
     pub evidence: Evidence,
+}
+
+impl<'a> Outcome<'a> {
+    /// The steps that were not carried out.
+    pub fn leftovers(&self) -> Vec<Leftover<'a>> {
+        let left = self.taken.iter().filter(|(.., executed)| !executed.result.is_carried_out());
+        let leftover = |(step, _, executed): &(Step<'a>, Decision, Executed)| Leftover {
+            key: step.key,
+            wanted: step.wanted,
+            child: step.child,
+            result: executed.result.clone(),
+        };
+        left.map(leftover).collect()
+    }
 }
 
 /// All that is decided from, other than the plugin's result.

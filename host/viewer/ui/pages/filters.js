@@ -20,7 +20,8 @@ function groups(nodes) {
   return Map.groupBy(nodes, (node, at) => {
     lastAtDepth[node.depth] = node;
     const owner = lastAtDepth[node.depth - 1];
-    const isQuiet = (nodes[at + 1]?.depth ?? 0) <= node.depth && !needsAttention(node) && !node.sync;
+    const hasNews = needsAttention(node) || node.change || (node.sync && node.reconcilers.length);
+    const isQuiet = (nodes[at + 1]?.depth ?? 0) <= node.depth && !hasNews;
     return owner && isQuiet ? [node.kind, owner.id, node.health, node.server].filter(Boolean).join(" ") : "";
   });
 }

@@ -1,4 +1,4 @@
-// One object, beside the tree: its conditions, YAML, Events and logs.
+// One object, beside the tree: its conditions, diff, YAML, Events and logs.
 
 import { find, h } from "../dom.js";
 import { Feed, jsonLines } from "../feed.js";
@@ -9,6 +9,7 @@ import { absent, blank, gapNotices, loading } from "../parts/notices.js";
 import { reasonInTree } from "../parts/reasons.js";
 import { choose, chosen, isOpen, parentLink } from "../route.js";
 import { containerList } from "./containers.js";
+import { changeOf, diffPart } from "./diff.js";
 import { loggedPod, logs } from "./logs.js";
 import { isPod } from "./pods.js";
 import { highlighted } from "./yaml.js";
@@ -52,12 +53,18 @@ export function panel(tree) {
   };
   const first = { id: "", title: "Summary", draw: detailed((detail) => summary(node, detail, tree.nodes)) };
   /** @type {[typeof first, ...(typeof first)[]]} */
-  const parts = [
+  let parts = [
     first,
     { id: "yaml", title: "YAML", draw: detailed((detail) => [highlighted(detail.yaml ?? "")]) },
     { id: "events", title: "Events", draw: detailed(events) },
   ];
   if (isPod(node)) parts.push({ id: "logs", title: "Logs", draw: () => logs(node, place, !tree.nodes.includes(node)) });
+  const change = changeOf(node, tree.preview);
+  if (change) {
+    const diff = { id: "diff", title: "Diff", draw: () => diffPart(change, tree.preview) };
+    // One that does not exist, or cannot be seen, has nothing else to show.
+    parts = node.created ? [first, diff, ...parts.slice(1)] : [diff];
+  }
   const part = chosenTab("tab", parts);
   const name = h("div.grow", {}, h("h2", {}, node.name), h("p.quiet", {}, node.kind));
   return h(

@@ -9,11 +9,14 @@ import { absent, blank, gapNotices, loading } from "../parts/notices.js";
 import { findNamed, reasonInTree } from "../parts/reasons.js";
 import { chosen, link, parentLink, redirect } from "../route.js";
 import { actionButton, choiceTable } from "./actions.js";
+import { changesTab } from "./diff.js";
 import { groupChip } from "./filters.js";
 import { loggedPod } from "./logs.js";
 import { panel } from "./panel.js";
 import { isPod, podsByNode } from "./pods.js";
 import { drawing } from "./tree.js";
+
+/** @typedef {import("../parts/controls.js").Tab & { draw: () => import("../dom.js").Child }} View */
 
 /** @type {Feed<Tree>} */
 const feed = new Feed(() => jsonLines((tree) => tree));
@@ -33,7 +36,7 @@ export function parentPage() {
  * @param {TreeNode} root
  * @param {Tree} tree
  */
-function body(root, { nodes, actions, warning, gaps }) {
+function body(root, { nodes, actions, preview, warning, gaps }) {
   const lists = actions.flatMap((action) =>
     action.lists.map((list) => ({
       id: `${action.name}.${list.argument}`,
@@ -42,9 +45,10 @@ function body(root, { nodes, actions, warning, gaps }) {
       draw: () => choiceTable(root, action, list),
     })),
   );
-  /** @type {[(typeof lists)[0], ...typeof lists]} */
+  /** @type {[View, ...View[]]} */
   const views = [
     { id: "", title: "Tree", count: nodes.length, draw: () => drawing(nodes) },
+    changesTab(preview),
     { id: "pods", title: "Pods", count: nodes.filter(isPod).length, draw: () => podsByNode(nodes) },
     ...lists,
   ];

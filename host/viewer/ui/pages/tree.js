@@ -4,6 +4,7 @@ import { find, h } from "../dom.js";
 import { counted, hasLongName, healthBadge, longName, syncBadge } from "../parts/badges.js";
 import { icon, kindIcon } from "../parts/icons.js";
 import { isOpen, link, objectLink, parentLink } from "../route.js";
+import { changeBadge } from "./diff.js";
 import { toDraw } from "./filters.js";
 
 const [LOW, TALL, SPACE, GAP, MARGIN] = [66, 84, 12, 32, 24];
@@ -157,6 +158,7 @@ export function card(node, attributes = {}, withNamespace = false) {
   const [first = ""] = node.message.split(": ");
   const reason = !node.reconcilers.length && first.length <= REASON_CHARACTERS && first;
   const word = (node.health !== "Progressing" && node.depth > 0 && reason) || node.health;
+  const sync = node.depth > 0 && !node.change && syncBadge(node.sync);
   return h(
     "a.card.node",
     {
@@ -165,6 +167,7 @@ export function card(node, attributes = {}, withNamespace = false) {
       "aria-current": isOpen(node) && "true",
       "data-health": node.health ?? "None",
       "data-kind": node.kind,
+      "data-change": node.change,
       "data-key": `${node.server} ${node.id}`,
       ...attributes,
     },
@@ -174,8 +177,9 @@ export function card(node, attributes = {}, withNamespace = false) {
       {},
       longName(node.name),
       h("small", {}, facts),
-      node.health && h("span.state", {}, healthBadge(node.health, word), node.depth > 0 && syncBadge(node.sync)),
+      (node.health || sync) && h("span.state", {}, healthBadge(node.health, word), sync),
     ),
+    node.change && changeBadge(node.change),
   );
 }
 

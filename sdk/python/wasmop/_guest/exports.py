@@ -146,7 +146,9 @@ def _response(response: Response[Any]) -> reconciler.Response:
     delay = response.requeue_after
     millis = None if delay is None else max(0, delay // timedelta(milliseconds=1))
     options = {"prune": None if response.prune else False, "refuseAction": response.refuse_action}
-    options |= _given(memo=response.memo, sequential=response.sequential or None)
+    options |= _given(
+        memo=response.memo, sequential=response.sequential or None, proposal=response.proposal
+    )
     return reconciler.Response(
         objects=[lower_object(each) for each in response.objects],
         status=optional_json(response.status),

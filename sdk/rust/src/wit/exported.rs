@@ -59,6 +59,8 @@ struct ResponseOptions {
     memo: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     sequential: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    proposal: Option<crate::Proposal>,
 }
 
 /// The host puts the last error line into the message of a trap.
@@ -136,6 +138,7 @@ impl From<Response> for wit::Response {
                 refuse_action: response.refuse_action,
                 memo: response.memo,
                 sequential: response.sequential,
+                proposal: response.proposal,
             }),
         }
     }

@@ -60,7 +60,7 @@ function lowerEvents(events: Event[] = []) {
 }
 
 function lowerResponse(response: FullResponse<Json>) {
-  const { health, requeueAfterMillis: delay, prune, refuseAction, memo, sequential } = response;
+  const { health, requeueAfterMillis: delay, prune, refuseAction, memo, sequential, proposal } = response;
   return {
     objects: response.objects.map(lowerObject),
     status: optionalJson(response.status),
@@ -68,7 +68,7 @@ function lowerResponse(response: FullResponse<Json>) {
     events: lowerEvents(response.events),
     requeueAfterMillis: delay == null ? undefined : BigInt(Math.max(0, Math.ceil(delay))),
     parentPatch: optionalJson(response.parentPatch),
-    options: stringifyJson({ prune, refuseAction, memo, sequential }),
+    options: stringifyJson({ prune, refuseAction, memo, sequential, proposal }),
   };
 }
 

@@ -225,6 +225,7 @@ pub fn result(called: &Called) -> Value {
     };
     // It may hold secrets in any form.
     json::remove(&mut result, "/options/memo");
+    json::remove(&mut result, "/options/proposal");
     without_blanks(result)
 }
 
