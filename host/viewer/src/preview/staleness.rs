@@ -111,7 +111,8 @@ mod tests {
     #[test]
     fn an_edit_after_the_hosts_last_write_is_unseen_for_a_while() {
         let at = |second: i64| Timestamp::from_second(second).unwrap();
-        let entry = |manager, field: &str, second| json!({"manager": manager, "fieldsV1": {field: {}}, "time": at(second)});
+        let entry =
+            |manager, field: &str, second| json!({"manager": manager, "fieldsV1": {field: {}}, "time": at(second)});
         let is_unseen = |edited, now| {
             let entries = [entry("wasmop/a", "f:status", 100), entry("kubectl", "f:spec", edited)];
             is_just_edited(&json!({"metadata": {"managedFields": entries}}), at(now))

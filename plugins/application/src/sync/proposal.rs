@@ -35,7 +35,8 @@ pub fn propose(app: &App, survey: &Survey, reply: &mut Reply) {
 
 fn is_left_to_automation(app: &App, survey: &Survey, reply: &mut Reply) -> bool {
     let Some(policy) = app.spec.automated() else { return false };
-    if reply.status.conditions.iter().any(|condition| condition.kind == ConditionType::SyncError) {
+    let obstacles = [ConditionType::SyncError, ConditionType::SyncWindowWarning, ConditionType::InvalidSpecError];
+    if reply.status.conditions.iter().any(|condition| obstacles.contains(&condition.kind)) {
         return false;
     }
     let running = reply.status.operation_state.as_ref().filter(|state| !state.is_over());
