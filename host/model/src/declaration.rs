@@ -35,6 +35,7 @@ impl Declaration {
         {
             return Err(wrong(format!("the finalizer {name} is wasmop's own")));
         }
+        crate::action::check_declared(&options).map_err(wrong)?;
         Ok(Self {
             name: description.name,
             version: description.version,

@@ -2,6 +2,7 @@
 //!
 //! Recordings store some of these by the names of their fields and cases, so none may be renamed.
 
+pub mod operations;
 pub mod options;
 pub mod proposal;
 

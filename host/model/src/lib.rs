@@ -9,6 +9,7 @@ pub mod children;
 pub mod conditions;
 pub mod conversion;
 mod declaration;
+pub mod expression;
 pub mod guard;
 pub mod host_lease;
 pub mod interface;

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 use serde_json::Value;
+use wasmop_model::expression::Subject;
 use wasmop_model::interface::options::{Choices, DeclaredAction};
-use wasmop_model::json;
 use wasmop_model::message::shortened;
+use wasmop_model::{action, json};
 
+use crate::operation::{plain, texts};
 use crate::served::Served;
 
 const MAX_CHOICES: usize = 200;
@@ -17,6 +19,19 @@ pub struct Offer {
     #[serde(flatten)]
     declared: DeclaredAction,
     lists: Vec<List>,
+    /// Whether it makes sense now.
+    applies: bool,
+    shown: Option<Shown>,
+}
+
+/// What a confirmation says of the parent as it is now.
+#[derive(PartialEq, Serialize)]
+struct Shown {
+    digest: String,
+    revisions: Vec<String>,
+    /// Each is a kind, a namespace and a name.
+    deletes: Vec<[String; 3]>,
+    objects: Vec<[String; 3]>,
 }
 
 /// The choices for one argument.
@@ -41,6 +56,7 @@ struct Entry {
 
 impl Offer {
     pub(crate) fn all(serving: &[&Served], parent: &Value) -> Vec<Self> {
+        let subject = Subject::new(parent);
         let offer = |declared: &DeclaredAction| {
             let lists = declared.arguments.iter().filter_map(|argument| {
                 let choices = argument.choices.as_ref()?;
@@ -52,7 +68,15 @@ impl Offer {
                     entries: items.iter().rev().filter_map(|item| entry(item, choices)).take(MAX_CHOICES).collect(),
                 })
             });
-            Self { lists: lists.collect(), declared: declared.clone() }
+            let applies = declared.when.is_empty() || subject.holds(&declared.when);
+            let name = |item: &Value| ["kind", "namespace", "name"].map(|field| json::text(&item[field]).to_owned());
+            let shown = declared.confirm.as_ref().filter(|_| applies).map(|confirm| Shown {
+                digest: action::digest(confirm, &subject),
+                revisions: texts(&subject.value(&confirm.revision)),
+                deletes: json::items(&subject.value(&confirm.deletes)).iter().map(name).collect(),
+                objects: json::items(&subject.value(&confirm.objects)).iter().map(name).collect(),
+            });
+            Self { lists: lists.collect(), applies, shown, declared: declared.clone() }
         };
         serving.iter().flat_map(|served| &served.declared.actions).map(offer).collect()
     }
@@ -74,13 +98,4 @@ fn entry(item: &Value, choices: &Choices) -> Option<Entry> {
         label: shortened(&label.unwrap_or_default(), TEXT_BYTES),
         facts: facts.take(MAX_FACTS).collect(),
     })
-}
-
-fn plain(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        Value::Array(items) => Some(items.iter().map(plain).collect::<Option<Vec<_>>>()?.join(", ")),
-        Value::Null | Value::Object(_) => None,
-    }
 }

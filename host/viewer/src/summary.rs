@@ -70,6 +70,9 @@ impl Summary {
         if message.is_empty() && held["status"] == "True" {
             message = reason_and_message(held);
         }
+        if let Some(view) = view.filter(|_| message.is_empty()) {
+            message = crate::operation::failure(view, object).unwrap_or_default();
+        }
         let sync = view.and_then(|view| object.pointer(view.sync.as_ref()?)?.as_str());
         Self {
             stale: idle(serving, &id).is_some(),
@@ -176,7 +179,7 @@ mod tests {
 
     fn judge(status: Value, health: Option<&str>) -> (Option<HealthState>, String) {
         let parent = json!({"apiVersion": "a.test/v1", "kind": "A", "metadata": {"generation": 2}, "status": status});
-        of_parent(&parent, &View { health: health.map(Into::into), sync: None }, true)
+        of_parent(&parent, &View { health: health.map(Into::into), ..View::default() }, true)
     }
 
     fn unready(reason: &str, generation: i64) -> Value {

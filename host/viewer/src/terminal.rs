@@ -6,6 +6,7 @@ use wasmop_model::interface::HealthState;
 use wasmop_model::message::printable;
 
 use crate::Gap;
+use crate::operation::{Operation, Phase, Step};
 use crate::overview::Overview;
 use crate::preview::totals;
 use crate::served::Liveness;
@@ -15,6 +16,7 @@ use crate::tree::{Node, Tree};
 const DIGEST_CHARACTERS: usize = "sha256:".len() + 12;
 /// On a screen that is too small, a longer line is cut.
 const MAX_WRAPS: usize = 2;
+const MAX_STEPS: usize = 50;
 
 /// One line, with nothing that a terminal would act on.
 pub fn harmless(text: &str) -> String {
@@ -105,7 +107,11 @@ pub fn warnings(gaps: &[Gap]) -> String {
 }
 
 pub fn tree(tree: &Tree) -> String {
-    nodes(&tree.nodes.iter().collect::<Vec<_>>()) + &owner(tree) + &pending(tree) + &event(tree)
+    nodes(&tree.nodes.iter().collect::<Vec<_>>())
+        + &owner(tree)
+        + &pending(tree)
+        + &last_operation(tree, MAX_STEPS)
+        + &event(tree)
 }
 
 fn owner(tree: &Tree) -> String {
@@ -120,6 +126,48 @@ fn pending(Tree { preview, nodes, .. }: &Tree) -> String {
     let place = if namespace.is_empty() { String::new() } else { format!(" -n {namespace}") };
     let command = format!("wasmop diff {}/{name}{place}", kind.to_lowercase());
     harmless(&format!("{}{}; see `{command}`", totals(preview), doubt.unwrap_or_default())) + "\n"
+}
+
+/// With the steps that are still of interest.
+fn last_operation(tree: &Tree, most: usize) -> String {
+    let Some(shown) = &tree.operation else { return String::new() };
+    let steps = shown.steps.iter().filter(|step| shown.dry_run || step.phase != Phase::Succeeded && !shown.mended);
+    let mut lines: Vec<_> = steps.map(step).collect();
+    if lines.len() > most {
+        let more = lines.drain(most..).count();
+        lines.push(format!("  … and {more} more steps\n"));
+    }
+    format!("\n{}{}", operation(shown), lines.concat())
+}
+
+pub fn operation(operation: &Operation) -> String {
+    let Operation { title, user, started_at, message, .. } = operation;
+    let part = |before: &str, text: &str| if text.is_empty() { String::new() } else { format!("{before}{text}") };
+    let (state, verb) = match operation.phase {
+        Phase::Running => (Style::new().blue(), "is running"),
+        Phase::Succeeded => (Style::new().green(), "succeeded"),
+        Phase::Failed if operation.mended && !operation.dry_run => (Style::new(), "failed, which is since mended"),
+        Phase::Failed => (Style::new().red(), "failed"),
+    };
+    let revisions: Vec<_> = operation.revisions.iter().map(|revision| short_revision(revision)).collect();
+    let what = [part(" of ", &revisions.join(", ")), part(" by ", user), part(" at ", started_at)].concat();
+    format!("{}\n", state.apply_to(harmless(&format!("{title}{what} {verb}{}", part(": ", message)))))
+}
+
+pub fn step(step: &Step) -> String {
+    let Step { kind, namespace, name, message, .. } = step;
+    let sign = match step.phase {
+        Phase::Running => style('…').blue(),
+        Phase::Succeeded => style('✓').green(),
+        Phase::Failed => style('✗').red(),
+    };
+    let text = format!("{kind} {}: {message}", format!("{namespace}/{name}").trim_start_matches('/'));
+    format!("  {sign} {}\n", harmless(&text).trim_end_matches(':'))
+}
+
+fn short_revision(revision: &str) -> &str {
+    let is_commit = revision.len() >= 40 && revision.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_commit { &revision[..7] } else { revision }
 }
 
 fn event(tree: &Tree) -> String {
@@ -141,7 +189,7 @@ pub fn screenful(tree: &Tree, rows: usize, columns: usize) -> String {
     let cut = |text: String| -> String {
         text.lines().map(|line| format!("{}\n", truncate_str(line, MAX_WRAPS * columns, "…"))).collect()
     };
-    let notes = cut(pending(tree) + &event(tree) + &warnings(&tree.gaps));
+    let notes = cut(pending(tree) + &last_operation(tree, 0) + &event(tree) + &warnings(&tree.gaps));
     let drawn = |shown: &[&Node]| {
         let left_out = match tree.nodes.len() - shown.len() {
             0 => String::new(),

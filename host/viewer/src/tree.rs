@@ -13,8 +13,10 @@ use wasmop_model::{Kind, Object, ObjectId, json};
 use crate::children::Located;
 use crate::detail::ConditionOrEvent;
 use crate::failing::{self, Row};
+use crate::history::History;
 use crate::masking::masked;
 use crate::offers::Offer;
+use crate::operation::Operation;
 use crate::pod::{self, Container};
 use crate::preview::Preview;
 use crate::served::serving;
@@ -30,6 +32,9 @@ pub struct Tree {
     /// Each comes before what it owns. Empty if the parent is not there, or cannot be seen.
     pub nodes: Vec<Node>,
     pub actions: Vec<Offer>,
+    /// The one that is running, or else the last.
+    pub operation: Option<Operation>,
+    pub history: Option<History>,
     pub preview: Preview,
     /// An Event of the parent.
     pub warning: Option<ConditionOrEvent>,
@@ -117,6 +122,9 @@ impl Reader {
         let serving_root = serving(&all, &parent);
         self.note_if_unserved(id, &serving_root);
         tree.actions = Offer::all(&serving_root, &parent);
+        let views = || serving_root.iter().map(|served| &served.declared.view);
+        tree.operation = views().find_map(|view| Operation::all(view, &parent).into_iter().next());
+        tree.history = views().find_map(|view| History::of(view, &parent));
         let mut children = self.children(&parent, &serving_root).await;
 
         let mut seen: HashSet<_> = children.iter().map(|(_, child)| child.uid.clone()).collect();

@@ -82,7 +82,10 @@ interface Argument {
   description: string;
   type: "string" | "integer" | "boolean";
   required: boolean;
+  role?: Role;
 }
+
+type Role = "revision" | "history" | "objects" | "prune" | "deletions" | "dryRun";
 
 interface List {
   argument: string;
@@ -96,6 +99,51 @@ interface Offer {
   description: string;
   arguments: Argument[];
   lists: List[];
+  operation?: "starts" | "resumes" | "ends";
+  confirm?: { preview?: boolean };
+  applies: boolean;
+  /** An object is a kind, a namespace and a name. */
+  shown: {
+    digest: string;
+    revisions: string[];
+    deletes: [string, string, string][];
+    objects: [string, string, string][];
+  } | null;
+}
+
+type Phase = "Running" | "Succeeded" | "Failed";
+
+interface Step {
+  kind: string;
+  namespace: string;
+  name: string;
+  phase: Phase;
+  message: string;
+}
+
+interface Operation {
+  request: string;
+  id: string;
+  title: string;
+  phase: Phase;
+  message: string;
+  user: string;
+  revisions: string[];
+  startedAt: string;
+  finishedAt: string;
+  dryRun: boolean;
+  mended: boolean;
+  steps: Step[];
+  unchanged: number;
+  omitted: number;
+}
+
+interface HistoryEntry {
+  id: string;
+  time: string;
+  user: string;
+  revisions: string[];
+  sources: string[];
 }
 
 interface Change {
@@ -125,6 +173,9 @@ interface Tree {
   nodes: TreeNode[];
   preview: Preview;
   actions: Offer[];
+  operation: Operation | null;
+  /** The current entry first. */
+  history: HistoryEntry[] | null;
   warning: Remark | null;
   gaps: Gap[];
 }

@@ -39,6 +39,9 @@ expect:
     operationState:
       message: one or more tasks are running
       operation:
+        info:
+        - name: Request
+          value: "1"
         initiatedBy:
           username: wasmop action
         retry: {}
@@ -88,6 +91,9 @@ expect:
   requeueAfterMillis: 2000
   parentPatch:
     operation:
+      info:
+      - name: Request
+        value: "1"
       initiatedBy:
         username: wasmop action
       retry: {}

@@ -61,8 +61,8 @@ pub fn finalize(_: &Parent, context: &Context) -> Result<Finalization> {
     }
     let config = Config::load(context)?;
     let mut reply = Reply::new(context);
-    if context.action().is_some() {
-        reply.refuse_action("the Application is being deleted");
+    if let Some(action) = context.action() {
+        crate::actions::take_in_deletion(action, &mut reply);
     }
     let done = match App::open(context, &config) {
         Ok(app) => delete(&app, &mut reply),

@@ -49,6 +49,8 @@ fn describe(description: &mut Description, config: Config) -> Result<()> {
     description.options["userFinalizers"] = json!(deletion::FINALIZERS);
     description.options["actions"] = actions::declarations();
     description.options["view"] = json!({"health": "/status/health/status", "sync": "/status/sync/status"});
+    description.options["view"]["operations"] = actions::operations();
+    description.options["view"]["history"] = actions::history();
     Ok(())
 }
 

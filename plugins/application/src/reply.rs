@@ -93,7 +93,11 @@ impl<'a> Reply<'a> {
     }
 
     pub fn patch_metadata(&mut self, field: &str, change: Value) {
-        self.response.parent_patch.get_or_insert_with(|| json!({}))["metadata"][field] = change;
+        let earlier = &mut self.response.parent_patch.get_or_insert_with(|| json!({}))["metadata"][field];
+        match (earlier, change) {
+            (Value::Object(earlier), Value::Object(more)) => earlier.extend(more),
+            (earlier, change) => *earlier = change,
+        }
     }
 
     pub fn finish(mut self) -> Response {

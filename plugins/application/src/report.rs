@@ -83,7 +83,10 @@ fn resources(app: &App, survey: &Survey) -> Vec<ResourceStatus> {
         let missing = AppHealth { status: HealthStatus::Missing, ..AppHealth::default() };
         let health = app.config.resource_health.then(|| live.map_or(Some(missing), |live| health(app, live))).flatten();
         let (version, sync_wave) = (object.version().into(), object.wave());
-        ResourceStatus { group, version, kind, namespace, name, status, health, sync_wave, ..ResourceStatus::default() }
+        let asks = |object: &Value| ["Prune", "Delete"].iter().any(|name| app.options().of(object).is(name, "confirm"));
+        let requires_deletion_confirmation = asks(object) || live.is_some_and(|live| asks(&live.object));
+        let plain = ResourceStatus { requires_deletion_confirmation, ..ResourceStatus::default() };
+        ResourceStatus { group, version, kind, namespace, name, status, health, sync_wave, ..plain }
     };
     let rendered = survey.items.iter().map(|item| {
         let status = match item.verdict {
@@ -95,7 +98,6 @@ fn resources(app: &App, survey: &Survey) -> Vec<ResourceStatus> {
     });
     let extras = survey.extras.iter().map(|live| ResourceStatus {
         requires_pruning: true,
-        requires_deletion_confirmation: app.options().of(&live.object).is("Prune", "confirm"),
         ..entry(&live.object, Some(SyncStatus::OutOfSync), Some(live))
     });
     let untouched = survey.untouched.iter().map(|live| entry(&live.object, Some(SyncStatus::Synced), Some(live)));

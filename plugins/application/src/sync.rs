@@ -9,6 +9,7 @@
 //! `Aborted` ends it from anywhere, and a newer revision restarts one that is only waiting. The
 //! host writes the status before any object, so after a crash the status says what was begun.
 
+pub mod approval;
 mod automated;
 pub mod hooks;
 mod last_sync;
@@ -30,8 +31,8 @@ use wasmop_sdk::Event;
 pub use namespace::{is_managed as manages_namespace, is_stale as namespace_is_stale};
 pub use proposal::propose;
 
+use crate::api::TaskStatus;
 use crate::api::{self, ConditionType, Deployment, Operation, OperationState, Phase, Status, SyncRequest, SyncResult};
-use crate::api::{SyncStatus, TaskStatus};
 use crate::app::App;
 use crate::reply::{Reply, shortened};
 use crate::resource::Resource;
@@ -42,6 +43,7 @@ use run::Progress;
 use stage::Stage;
 
 const DEFAULT_HISTORY: usize = 10;
+pub const TERMINATED: &str = "Operation terminated";
 
 /// The survey of the spec's own revision, which an operation need not share.
 type Current<'a> = Result<&'a Survey<'a>, &'a Trouble>;
@@ -78,7 +80,9 @@ pub fn advance(app: &App, by_action: Option<Operation>, current: Current, reply:
         (None, Stage::Backoff(state)) => wait(app, state, current, reply),
         (None, Stage::Aborted { mut state, replaced }) => {
             hooks::abort(app, &mut state, reply.objects());
-            finish(state, Phase::Failed, "Operation terminated", reply);
+            // The action `terminate` has added who asked.
+            let message = if state.message.starts_with(TERMINATED) { state.message.clone() } else { TERMINATED.into() };
+            finish(state, Phase::Failed, &message, reply);
             if replaced {
                 reply.keep_operation();
             }
@@ -92,9 +96,8 @@ pub fn advance(app: &App, by_action: Option<Operation>, current: Current, reply:
 /// Gives a failure its condition, unless a retry or automation already has.
 pub fn report_failure(reply: &mut Reply) {
     let status = &reply.status;
-    let differs = status.sync.status != SyncStatus::Synced;
     if status.conditions.iter().all(|condition| condition.kind != ConditionType::SyncError)
-        && let Some(why) = status.operation_state.as_ref().and_then(|state| last_sync::failure(state, differs))
+        && let Some(why) = status.operation_state.as_ref().and_then(|state| last_sync::failure(state, &status.sync))
     {
         reply.condition(ConditionType::SyncError, &why);
     }
@@ -187,6 +190,7 @@ fn step(
     };
     result.managed_namespace_metadata.clone_from(&app.spec.sync_policy.managed_namespace_metadata);
     let mut tasks = plan::plan(app, request, survey, state.started_at)?;
+    approval::spare_unconfirmed(&state.operation, &mut tasks);
     turns::note_waits(app, &result.target, &mut tasks)?;
     if result.resources.is_empty() {
         if checks_selection {
@@ -305,7 +309,10 @@ fn succeed(app: &App, request: &SyncRequest, state: OperationState, reply: &mut 
     finish(state, Phase::Succeeded, message, reply);
 }
 
-fn finish(state: OperationState, phase: Phase, message: &str, reply: &mut Reply) {
+fn finish(mut state: OperationState, phase: Phase, message: &str, reply: &mut Reply) {
+    if let Some(result) = &mut state.sync_result {
+        approval::forget(&mut result.resources);
+    }
     let to = state.sync_result.as_ref().map(|result| format!(" to {}", result.target.describe())).unwrap_or_default();
     let message = shortened(message);
     let what = if state.is_dry_run() { "Dry run of a sync" } else { "Sync operation" };

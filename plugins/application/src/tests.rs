@@ -1,3 +1,4 @@
+mod actions;
 mod automation;
 mod bad_input;
 mod deletion;

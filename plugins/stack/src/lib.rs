@@ -42,7 +42,7 @@ fn describe(description: &mut Description, config: Config) -> Result<()> {
     description.crds = vec![crd::definition(group, version)];
     description.options["finalizer"] = json!("finalizer.stack.pulumi.com");
     description.options["actions"] = actions::declarations();
-    description.options["view"] = json!({"sync": "/status/lastUpdate/state"});
+    description.options["view"] = json!({"sync": "/status/lastUpdate/state", "operations": actions::operations()});
     Ok(())
 }
 

@@ -9,6 +9,9 @@ type Action struct {
 	Name string `json:"name"`
 	// Arguments is an object of declared arguments, of their declared types.
 	Arguments JSON `json:"arguments"`
+	// User is the Kubernetes user who asks, or empty. Whoever may patch the parent can write any
+	// name, so it grants nothing.
+	User string `json:"user,omitzero"`
 }
 
 // DeclaredAction is something that a user can ask of a parent.
@@ -16,6 +19,13 @@ type DeclaredAction struct {
 	Name        string             `json:"name"`
 	Description string             `json:"description,omitzero"`
 	Arguments   []DeclaredArgument `json:"arguments,omitzero"`
+	// When is a JSON pointer or CEL expression over the parent. A viewer offers the action only
+	// while it holds.
+	When string `json:"when,omitzero"`
+	// Operation is "starts", "resumes" or "ends", for an action that `--wait` can follow.
+	Operation string `json:"operation,omitzero"`
+	// Confirm is a Confirmation of wit/options.schema.json.
+	Confirm Map `json:"confirm,omitzero"`
 }
 
 // DeclaredArgument is an argument of an action.
@@ -26,6 +36,8 @@ type DeclaredArgument struct {
 	Type     string  `json:"type,omitzero"`
 	Required bool    `json:"required,omitzero"`
 	Choices  Choices `json:"choices,omitzero"`
+	// Role is an ArgumentRole of wit/options.schema.json, by which a confirmation fills it in.
+	Role string `json:"role,omitzero"`
 }
 
 // Choices has JSON pointers by which a viewer finds the values that an argument can take.

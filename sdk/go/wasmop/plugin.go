@@ -137,6 +137,10 @@ type View struct {
 	Health string `json:"health,omitzero"`
 	// Sync points to a word for whether it matches its source.
 	Sync string `json:"sync,omitzero"`
+	// Operations has each DeclaredOperation of wit/options.schema.json, the latest first.
+	Operations []Map `json:"operations,omitzero"`
+	// History is a DeclaredHistory of wit/options.schema.json.
+	History Map `json:"history,omitzero"`
 }
 
 // Describe gives what the plugin says when it is mapped to a kind, with this config.

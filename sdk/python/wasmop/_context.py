@@ -53,6 +53,8 @@ class Action:
     _: KW_ONLY
     id: str = ""
     """Differs for each request. After a crash of the host, a call may see the same one again."""
+    user: str = ""
+    """The Kubernetes user who asks. Whoever may patch the parent can write any name."""
 
 
 @dataclass(frozen=True)

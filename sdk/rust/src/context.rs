@@ -53,6 +53,9 @@ pub struct Action {
     /// Declared arguments, of their declared types.
     #[serde(default)]
     pub arguments: serde_json::Map<String, Value>,
+    /// The Kubernetes user who asks, or empty. Whoever may patch the parent can write any name, so it grants nothing.
+    #[serde(default)]
+    pub user: String,
 }
 
 impl Context {

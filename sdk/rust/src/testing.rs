@@ -138,7 +138,7 @@ impl Call {
     /// Asks for an action, with a JSON object of arguments.
     pub fn action(self, name: &str, arguments: Value) -> Self {
         let arguments = arguments.as_object().cloned().unwrap_or_default();
-        Self { action: Some(Action { id: "test".into(), name: name.into(), arguments }), ..self }
+        Self { action: Some(Action { id: "test".into(), name: name.into(), arguments, user: String::new() }), ..self }
     }
 
     /// Sets what discovery answers.

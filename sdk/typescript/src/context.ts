@@ -33,6 +33,8 @@ export interface Action {
   id: string;
   name: string;
   arguments: Json;
+  /** The Kubernetes user who asks. Whoever may patch the parent can write any name, so it grants nothing. */
+  user?: string;
 }
 
 /** Where a read looks: by default in the parent's namespace and cluster. */

@@ -361,3 +361,40 @@ def test_an_empty_cluster_fills_and_outlasts_an_outage(bed, browser):
 
     assert ui.process.stop() == 0
     browser.wait(".outage", "wasmop ui does not answer")
+
+
+def test_a_confirmed_sync_does_what_it_listed_and_nothing_newer(bed, argo, browser, ui):
+    asking = config_map("asking", sync_options="Prune=confirm")
+    app = argo.app(bed.cluster.namespace(), asking, config_map("a"), config_map("b")).create()
+    app.act("sync", "--wait")
+    shown = app.push(config_map("a", "2"), files={"app/asking.yaml": None})
+    visit(browser, ui, app)
+    browser.wait(".title", "OutOfSync")
+
+    browser.click(".actions button", "Sync")
+    app.patch({"spec": {"revisionHistoryLimit": 5}})
+    browser.click("dialog [type=submit]")
+    browser.wait("dialog [role=alert]", "has changed since")
+    browser.click("dialog button", "Show the latest")
+    browser.click("dialog [name=prune]")
+    browser.wait("dialog .totals", f"1 to apply, 1 to delete{shown}")
+    newer = app.push(config_map("a", "3"), files={"app/b.yaml": None})
+    browser.wait("dialog .news", newer[:7])
+    browser.click("dialog [type=submit]")
+
+    browser.wait(".operation .steps", "askingits deletion waits for approval")
+    assert browser.texts(".actions button") == ["Refresh", "Approve", "Terminate", "Hide steps"]
+    browser.click(".operation button", "Approve")
+    browser.wait("dialog .deletions", "asking")
+    browser.click("dialog [type=submit]")
+    browser.wait(".operation", f"Sync succeeded{shown}by {bed.cluster.admin.user}")
+    assert app.live(config_map("a"))["data"] == {"key": "2"}
+    assert app.live(config_map("b")) and not app.live(asking)
+
+    browser.click(".tabs a", "History")
+    browser.wait(".history tr[data-key='1']", "Current")
+    browser.click(".actions button", "Rollback")
+    browser.wait("dialog .journey", "Entry 0")
+    browser.click("dialog button", "List the changes")
+    browser.wait("dialog .steps", "askingapplied (dry run)")
+    browser.click("dialog .cancel")

@@ -144,7 +144,8 @@ async fn child(
 /// The annotation that asks for an action.
 pub fn action_request(asked: &AskedAction, default_id: usize) -> String {
     let id = asked.id.clone().unwrap_or_else(|| default_id.to_string());
-    request_annotation(&Action { id, name: asked.name.clone(), arguments: asked.arguments.clone() })
+    let (name, arguments) = (asked.name.clone(), asked.arguments.clone());
+    request_annotation(&Action { id, name, arguments, user: String::new() }, None, false)
 }
 
 /// The host would refuse an action that the plugin does not declare, and the case would test nothing.

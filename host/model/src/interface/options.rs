@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::operations::{ArgumentRole, Confirmation, DeclaredHistory, DeclaredOperation, OperationEffect};
 use super::proposal::Proposal;
 use crate::json::is_default;
 use crate::label_selector::LabelSelector;
@@ -98,6 +99,14 @@ pub struct DeclaredAction {
     pub description: String,
     #[serde(default)]
     pub arguments: Vec<DeclaredArgument>,
+    /// A JSON pointer or CEL expression over the parent. A viewer offers the action only while it holds.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub when: String,
+    /// What it does to an operation of `view.operations`, which `--wait` then follows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub operation: Option<OperationEffect>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confirm: Option<Confirmation>,
 }
 
 /// An argument of an action.
@@ -113,6 +122,9 @@ pub struct DeclaredArgument {
     pub required: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub choices: Option<Choices>,
+    /// What it means, so that a confirmation can fill it in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<ArgumentRole>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -147,6 +159,11 @@ pub struct View {
     /// To a word for whether it matches its source.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sync: Option<String>,
+    /// Where it tells of operations, the latest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<DeclaredOperation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<DeclaredHistory>,
 }
 
 /// Of a `request`.
@@ -180,6 +197,9 @@ pub struct Action {
     /// Declared arguments, of their declared types.
     #[serde(default)]
     pub arguments: Map<String, Value>,
+    /// The Kubernetes user who asks, by the request's own word. Whoever may patch the parent can write any name.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub user: String,
 }
 
 /// Of a `child` and an `outcome`.

@@ -141,7 +141,7 @@ impl Inputs<'_> {
         }
         if let Some(id) = &answer.action {
             let refused = answer.options.refuse_action.as_ref().map(|why| shortened(&secrets.mask(why), REFUSAL_BYTES));
-            action::answer(&mut edit.draft, id, refused);
+            action::answer(&mut edit.draft, id, refused, self.policy.plugin.map(|plugin| &plugin.options));
         }
     }
 

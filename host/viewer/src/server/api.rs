@@ -83,6 +83,7 @@ pub struct ActionRequest {
     parent: Id,
     name: String,
     arguments: Map<String, Value>,
+    seen: Option<String>,
 }
 
 enum Subject {
@@ -193,15 +194,16 @@ pub async fn logs(
     Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], Body::from_stream(text)).into_response())
 }
 
-pub async fn act(State(viewer): State<Arc<Viewer>>, Json(request): Json<ActionRequest>) -> Result<StatusCode, Refusal> {
-    let ActionRequest { parent: Id(id), name, arguments } = request;
+pub async fn act(State(viewer): State<Arc<Viewer>>, Json(request): Json<ActionRequest>) -> Result<Response, Refusal> {
+    let ActionRequest { parent: Id(id), name, arguments, seen } = request;
     let mut reader = Reader::new(viewer.clone());
     let resource = reader.resource_of(&viewer.home, &id).await.ok_or_else(|| absent(&reader, &id))?;
     // In a task, so that an unanswered request is withdrawn even if the page has gone.
     let asking = tokio::spawn(async move {
         let parent = Address::new(&resource, &id.namespace, &id.name);
-        action::ask(&viewer.home, parent, name, arguments, ACTION_TIMEOUT).await
+        action::ask(&viewer.home, parent, action::Request { name, arguments, seen, waits: false }, ACTION_TIMEOUT).await
     });
     let answer = asking.await.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    answer.map(|()| StatusCode::NO_CONTENT).map_err(|error| (StatusCode::CONFLICT, format!("{error:#}")))
+    let accepted = answer.map_err(|error| (StatusCode::CONFLICT, format!("{error:#}")))?;
+    Ok((StatusCode::NO_CONTENT, [("wasmop-request", accepted.id)]).into_response())
 }

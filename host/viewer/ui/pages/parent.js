@@ -8,10 +8,13 @@ import { icon, kindIcon } from "../parts/icons.js";
 import { absent, blank, gapNotices, loading } from "../parts/notices.js";
 import { findNamed, reasonInTree } from "../parts/reasons.js";
 import { chosen, link, parentLink, redirect } from "../route.js";
-import { actionButton, choiceTable } from "./actions.js";
+import { actionButtons, choiceTable } from "./actions.js";
+import { updateConfirmation } from "./confirmation.js";
 import { changesTab } from "./diff.js";
 import { groupChip } from "./filters.js";
+import { historyTable } from "./history.js";
 import { loggedPod } from "./logs.js";
+import { operationCard } from "./operation.js";
 import { panel } from "./panel.js";
 import { isPod, podsByNode } from "./pods.js";
 import { drawing } from "./tree.js";
@@ -36,15 +39,20 @@ export function parentPage() {
  * @param {TreeNode} root
  * @param {Tree} tree
  */
-function body(root, { nodes, actions, preview, warning, gaps }) {
+function body(root, tree) {
+  const { nodes, actions, preview, warning, gaps } = tree;
+  updateConfirmation(tree);
   const lists = actions.flatMap((action) =>
     action.lists.map((list) => ({
       id: `${action.name}.${list.argument}`,
       title: titled(list.title),
       count: list.entries.length,
-      draw: () => choiceTable(root, action, list),
+      draw: () => choiceTable(tree, action, list),
     })),
   );
+  const { history } = tree;
+  if (history)
+    lists.push({ id: "history", title: "History", count: history.length, draw: () => historyTable(tree, history) });
   /** @type {[View, ...View[]]} */
   const views = [
     { id: "", title: "Tree", count: nodes.length, draw: () => drawing(nodes) },
@@ -61,13 +69,14 @@ function body(root, { nodes, actions, preview, warning, gaps }) {
   return h(
     "section.family",
     {},
-    heading(root, actions),
+    heading(root, tree),
     root.message &&
       h(
         "p.remark",
         { "data-health": root.health === "Healthy" ? "Missing" : root.health },
         reasonInTree(root.message, nodes),
       ),
+    operationCard(tree),
     warning && warningLine(root, warning),
     gapNotices(gaps),
     h("div.view-bar", {}, tabs("view", "Views", views), filters),
@@ -77,9 +86,9 @@ function body(root, { nodes, actions, preview, warning, gaps }) {
 
 /**
  * @param {TreeNode} root
- * @param {Offer[]} actions
+ * @param {Tree} tree
  */
-function heading(root, actions) {
+function heading(root, tree) {
   const place = root.namespace ? `${root.kind} in ${root.namespace}` : root.kind;
   const title = h("div.title", {}, h("h1", {}, root.name), healthBadge(root.health), syncBadge(root.sync));
   return h(
@@ -87,11 +96,7 @@ function heading(root, actions) {
     {},
     kindIcon(root),
     h("div.grow", {}, title, h("p.quiet", {}, `${place} · created `, age(root.created, " ago"), ownerLink(root))),
-    h(
-      "div.actions",
-      {},
-      actions.map((action) => actionButton(root, action)),
-    ),
+    h("div.actions", {}, actionButtons(tree, false)),
   );
 }
 

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use serde_json::json;
 
-use crate::api::{Info, Operation, OperationState, Phase, SyncRequest, TaskResult, TaskStatus};
+use crate::api::{Info, Operation, OperationState, Phase, SyncRequest, SyncState, SyncStatus, TaskResult, TaskStatus};
 
 const NAME: &str = "Last sync";
 
@@ -29,6 +29,9 @@ pub fn carry(earlier: Option<&OperationState>, state: &mut OperationState) {
     remove_note(&mut state.operation);
     let Some(last) = earlier.filter(|_| is_aside(state)).and_then(of) else { return };
     let mut last = last.into_owned();
+    if !last.operation.initiated_by.automated {
+        last.operation.info.clear();
+    }
     if let Some(result) = &mut last.sync_result {
         result.resources.clear();
         if let Some(request) = &mut last.operation.sync {
@@ -43,19 +46,27 @@ pub fn remove_note(operation: &mut Operation) {
     operation.info.retain(|info| info.name != NAME);
 }
 
-/// The message of a `SyncError`, if a failure needs one whether or not automation would try again: an object was
-/// refused, or `operationState` no longer shows the failure.
-pub fn failure(state: &OperationState, differs: bool) -> Option<String> {
-    // Once all is in sync a refusal is history, unless it kept a hook from running.
-    let matters = |result: &TaskResult| differs || result.hook_type.is_some();
-    let was_refused =
-        state.results().iter().any(|result| result.status == Some(TaskStatus::SyncFailed) && matters(result));
-    if state.is_over() && !state.is_dry_run() && was_refused {
+/// The message of a `SyncError`, for a failure that is not mended, whether or not automation would try again.
+pub fn failure(state: &OperationState, now: &SyncState) -> Option<String> {
+    // Once all is in sync a failure is history, unless a hook was kept from running, or failed at this revision.
+    let is_current = state
+        .sync_result
+        .as_ref()
+        .is_some_and(|result| (&result.target.revision, &result.target.revisions) == (&now.revision, &now.revisions));
+    let still_fails = |result: &TaskResult| {
+        result.hook_type.is_some()
+            && (result.status == Some(TaskStatus::SyncFailed) || result.phase == Phase::Failed && is_current)
+    };
+    let matters = now.status != SyncStatus::Synced || state.results().iter().any(still_fails);
+    let hidden =
+        of(state).filter(|_| is_aside(state)).filter(|last| matches!(last.phase, Phase::Failed | Phase::Error));
+    // A mistake does not take the place of the failure that it hides.
+    let is_mistake = hidden.is_some() && state.results().is_empty();
+    if matches!(state.phase, Phase::Failed | Phase::Error) && !state.is_dry_run() && !is_mistake && matters {
         return Some(describe_failure(state));
     }
     let is_superseded = state.phase == Phase::Succeeded && !state.is_dry_run();
-    let hidden = of(state).filter(|_| is_aside(state) && !is_superseded)?;
-    matches!(hidden.phase, Phase::Failed | Phase::Error).then(|| describe_failure(&hidden))
+    hidden.filter(|_| !is_superseded).map(|hidden| describe_failure(&hidden))
 }
 
 pub fn describe_failure(state: &OperationState) -> String {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use argo_settings::names::DELETION_APPROVED;
 use wasmop_sdk::{Effect, HealthState, Mode, Object, Outcome};
 
+use super::approval;
 use super::records::Records;
 use super::task::{Task, Work};
 use crate::api::{Phase, SyncPhase, TaskResult, TaskStatus};
@@ -38,6 +39,15 @@ struct Run<'a> {
 }
 
 pub fn run(app: &App, tasks: &[Task], results: &mut Vec<TaskResult>, reply: &mut Reply) -> Progress {
+    approval::forget(results);
+    let progress = advance(app, tasks, results, reply);
+    if results.iter().all(|result| result.phase != Phase::Failed) {
+        approval::note(tasks, results);
+    }
+    progress
+}
+
+fn advance(app: &App, tasks: &[Task], results: &mut Vec<TaskResult>, reply: &mut Reply) -> Progress {
     // A pruned object that is gone has no task any more, nor has a namespace that someone else made.
     let planned: BTreeSet<_> = tasks.iter().map(|task| (task.phase, &task.key)).collect();
     for result in results.iter_mut().filter(|result| result.phase == Phase::Running) {
@@ -220,8 +230,8 @@ impl<'a> Run<'a> {
         if !approved {
             let Key { namespace, name, .. } = self.app.object.key();
             let remedy = format!(
-                "to confirm deleting {key}, run: kubectl annotate --overwrite -n {namespace} application/{name} \
-                 {DELETION_APPROVED}=$(date -u +%FT%TZ)"
+                "waiting for approval to delete {key}; run `wasmop action application/{name} approve -n {namespace}`, \
+                 or set the annotation {DELETION_APPROVED} to the present time"
             );
             return Some(Progress::Blocked(remedy));
         }

@@ -114,7 +114,13 @@ def _lift(request: reconciler.Request) -> tuple[Json, Context]:
         from_json(request.config),
         children=[_child(child) for child in request.children],
         last_pass=None if request.last_pass is None else list(map(_outcome, request.last_pass)),
-        action=action and Action(action["name"], action.get("arguments", {}), id=action["id"]),
+        action=action
+        and Action(
+            action["name"],
+            action.get("arguments", {}),
+            id=action["id"],
+            user=action.get("user", ""),
+        ),
         unobserved=options.get("unobserved"),
         orphaning=options.get("orphaning", False),
         previewing=options.get("previewing", False),
