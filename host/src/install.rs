@@ -89,6 +89,9 @@ struct PodFlags {
     /// Each Pod's memory limit
     #[arg(long, default_value = "2Gi", value_name = "SIZE")]
     memory: Size,
+    /// Hear of pushes from GitHub and GitLab: a Service, and this Secret's key `secret` as the webhook's secret
+    #[arg(long, value_name = "NAME", value_parser = secret_name)]
+    push_secret: Option<String>,
     /// Further flags of `wasmop run`, such as --require-signatures
     #[arg(last = true, value_name = "FLAG")]
     flags: Vec<String>,
@@ -157,6 +160,7 @@ fn host(arguments: &Arguments, installation: &Installation, warnings: &mut Vec<S
     let workload = Workload {
         image: pods.image.clone().unwrap_or(concat!("wasmop:", env!("CARGO_PKG_VERSION")).into()),
         image_pull_secret: pods.image_pull_secret.clone(),
+        push_secret: pods.push_secret.clone(),
         replicas: pods.replicas,
         shards: pods.shards,
         memory: pods.memory,
@@ -170,6 +174,14 @@ fn host(arguments: &Arguments, installation: &Installation, warnings: &mut Vec<S
     ensure!(
         installation.serves_webhooks || !pods.flags.iter().any(|flag| flag.starts_with("--webhook-addr")),
         "--webhook-addr after `--` would lack its Service and rights; give --webhooks instead"
+    );
+    ensure!(
+        pods.push_secret.is_none() || installation.name.starts_with(char::is_alphabetic),
+        "--name must start with a letter, since the Services for pushes take it"
+    );
+    ensure!(
+        !pods.flags.iter().any(|flag| flag.starts_with("--push-addr")),
+        "--push-addr after `--` would lack its Service and secret; give --push-secret instead"
     );
     check_flags(&workload.arguments(installation, 0))?;
     if pods.image.is_none() {

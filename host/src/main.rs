@@ -20,6 +20,7 @@ mod process;
 mod progress;
 mod pull;
 mod push;
+mod push_flags;
 mod record;
 mod registry_flags;
 mod render;

@@ -27,7 +27,7 @@ impl RegistryFlags {
     pub fn settings(&self) -> anyhow::Result<Settings> {
         let read = |path: &PathBuf| read_roots(path).with_context(|| format!("--registry-ca {}", path.display()));
         let extra_roots_pem = self.registry_ca.iter().map(read).collect::<Result<_, _>>()?;
-        Ok(Settings { plain_http: self.plain_http.clone(), extra_roots_pem, is_guarded: false })
+        Ok(Settings { plain_http: self.plain_http.clone(), extra_roots_pem, ..Settings::default() })
     }
 
     pub fn cache_dir(&self) -> anyhow::Result<PathBuf> {

@@ -14,6 +14,7 @@ use crate::cluster_flags::ClusterFlags;
 use crate::exec_flags::ExecFlags;
 use crate::host_flags::HostFlags;
 use crate::process;
+use crate::push_flags::PushFlags;
 use crate::webhook_flags::WebhookFlags;
 
 /// Run the operator
@@ -45,6 +46,8 @@ pub struct Arguments {
     metrics_addr: Option<ListenAddress>,
     #[command(flatten)]
     webhooks: WebhookFlags,
+    #[command(flatten)]
+    pushes: PushFlags,
     /// Refuse every plugin and tool that has no `verify`
     #[arg(long)]
     require_signatures: bool,
@@ -71,6 +74,8 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     process::raise_descriptor_limit();
 
     let (config, watch_timeout) = (arguments.cluster.config().await?, arguments.watch_timeout.0);
+    let services = arguments.host.services(arguments.exec.policy(), watch_timeout)?;
+    let _pushes = arguments.pushes.listen(&services.sources).await?;
     let connection = Connection::open(config.clone(), String::new(), watch_timeout).map_err(anyhow::Error::msg)?;
     let connect = async {
         let version = connection.discovery.catalog().await?.version.clone();
@@ -83,7 +88,6 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let Some(mut source) = shutdown.run_until_cancelled(connect).await.transpose()? else { return Ok(()) };
     let policy = Policy { require_signatures: arguments.require_signatures, registries: arguments.allow_registry };
     let loader = arguments.host.loader(policy, Login::Secrets(connection.clone()))?;
-    let services = arguments.host.services(arguments.exec.policy(), watch_timeout)?;
     let runtime = Runtime { shard: arguments.shard.unwrap_or_default(), ..Runtime::new(connection, loader, services) };
     let reconcilers = arguments.reconcilers.unwrap_or_default();
     let lease_lost = CancellationToken::new();

@@ -57,6 +57,12 @@ def files_in(directory: Path, under: str = "") -> dict[str, bytes]:
     }
 
 
+def gitmodules(urls: Mapping[str, str]) -> dict[str, Content]:
+    """The file that gives each submodule's path its URL."""
+    section = '[submodule "{0}"]\n\tpath = {0}\n\turl = {1}\n'
+    return {".gitmodules": "".join(section.format(*pair) for pair in urls.items())}
+
+
 class Repository:
     """A bare repository whose HEAD is `main`. A change is served as soon as the method returns."""
 

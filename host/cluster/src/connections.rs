@@ -8,6 +8,7 @@ use std::time::Duration;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use parking_lot::Mutex;
 use wasmop_model::reconciler::NamespacedName;
+use wasmop_registry::Proxy;
 
 use crate::connection::Connection;
 use crate::remote::{ExecPolicy, RemoteLogin};
@@ -27,7 +28,7 @@ enum Identity {
     /// In the parents' cluster, impersonated by the host.
     User(String),
     /// The digest of a kubeconfig, with its server and credentials.
-    Remote(String),
+    Remote(String, Option<Proxy>),
 }
 
 impl Connections {
@@ -50,15 +51,19 @@ impl Connections {
 
     pub async fn remote(&self, login: RemoteLogin) -> Result<Arc<Connection>, String> {
         let server = login.server()?.as_str().trim_end_matches('/').to_owned();
+        let proxy = login.proxy.clone();
         let kubeconfig = login.checked(&self.policy)?;
-        let identity = Identity::Remote(wasmop_model::oci::sha256(kubeconfig.to_string().as_bytes()));
+        let identity = Identity::Remote(wasmop_model::oci::sha256(kubeconfig.to_string().as_bytes()), proxy.clone());
         if let Some(connection) = self.find(&identity) {
             return Ok(connection);
         }
         let kubeconfig: Kubeconfig = serde_json::from_value(kubeconfig)
             .map_err(|_| format!("the credentials for {server} have a value of the wrong type"))?;
         let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-        let config = config.map_err(|error| format!("the credentials for {server} cannot be used: {error}"))?;
+        let mut config = config.map_err(|error| format!("the credentials for {server} cannot be used: {error}"))?;
+        if let Some(proxy) = proxy {
+            config.proxy_url = Some(proxy.settings().0.parse().map_err(|_| "the proxy's URL is not valid")?);
+        }
         // Making a client runs the credential command, and waits for it.
         let watch_timeout = self.watch_timeout;
         let opening = tokio::task::spawn_blocking(move || Connection::open(config, server, watch_timeout));

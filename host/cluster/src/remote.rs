@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use url::Url;
 use wasmop_model::json;
+use wasmop_registry::Proxy;
 
 /// The credential commands that the host's own flags allow.
 #[derive(Clone, Default)]
@@ -18,6 +19,8 @@ pub struct ExecPolicy {
 pub struct RemoteLogin {
     cluster: Value,
     user: Value,
+    /// Never a kubeconfig's: it must be asked for, and granted.
+    pub proxy: Option<Proxy>,
 }
 
 /// The kubeconfig keys that are followed. Others name local files, proxies or programs.
@@ -59,6 +62,7 @@ impl RemoteLogin {
             cluster: named("clusters", "cluster", &context["cluster"])
                 .ok_or("the kubeconfig lacks its context's cluster")?,
             user: named("users", "user", &context["user"]).unwrap_or_default(),
+            proxy: None,
         })
     }
 
@@ -156,7 +160,7 @@ mod tests {
     fn check(user: Value, commands: &[&str]) -> Result<Value, String> {
         let policy =
             ExecPolicy { commands: commands.iter().map(|&command| command.into()).collect(), variables: Vec::new() };
-        RemoteLogin { cluster: json!({"server": "https://a.test"}), user }.checked(&policy)
+        RemoteLogin { cluster: json!({"server": "https://a.test"}), user, proxy: None }.checked(&policy)
     }
 
     #[test]

@@ -16,6 +16,7 @@ mod missing_rights;
 mod other_hosts;
 mod plugins;
 mod problem;
+pub mod pushes;
 mod readiness;
 mod reporter;
 mod reservations;

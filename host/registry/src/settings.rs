@@ -7,7 +7,7 @@ use rustls::pki_types::pem::PemObject;
 use url::{Host, Url};
 use wasmop_model::oci::DOCKER_HUB;
 
-use crate::{Error, Reference, guard};
+use crate::{Error, Proxy, Reference, guard};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -24,6 +24,8 @@ pub struct Settings {
     /// For registries that a plugin names: neither their names nor their answers may lead to a [guarded](crate::guard)
     /// address.
     pub is_guarded: bool,
+    /// In place of the one that the environment names.
+    pub proxy: Option<Proxy>,
 }
 
 impl Settings {
@@ -67,7 +69,9 @@ impl Settings {
             });
             client = client.dns_resolver(guard::Resolver).redirect(redirects);
         }
-        if is_loopback(reference) {
+        if let Some(proxy) = &self.proxy {
+            client = client.proxy(proxy.for_client());
+        } else if is_loopback(reference) {
             client = client.no_proxy();
         }
         client.build().map_err(unusable)
@@ -162,7 +166,7 @@ mod tests {
         let settings = Settings {
             plain_http: vec!["localhost:1".into(), "Example.com".into()],
             extra_roots_pem: vec![b"ca".into()],
-            is_guarded: false,
+            ..Settings::default()
         };
         assert_eq!(origin(&settings, "localhost:1"), "http://localhost:1");
         assert_eq!(origin(&settings, "localhost:2"), "https://localhost:2");

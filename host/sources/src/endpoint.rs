@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use percent_encoding::percent_decode_str;
 use ring::digest::{SHA256, digest};
 use url::Url;
+use wasmop_registry::Proxy;
 
 use crate::{Credentials, Error, Kind, Source, UrlFilter};
 
@@ -20,6 +21,7 @@ pub struct Endpoint {
     pub credentials: Credentials,
     pub known_hosts: String,
     pub insecure: bool,
+    pub proxy: Option<Proxy>,
     pub key: String,
 }
 
@@ -62,13 +64,23 @@ impl Endpoint {
         if !(source.allowed)(&url) {
             return Err(Error::NotGranted { url: url.into() });
         }
+        let proxy = source.proxy.clone();
+        if let Some(proxy) = &proxy {
+            check_proxy(proxy, &url, &source.allowed)?;
+        }
+        let has_login = credentials.password.is_some() || credentials.token.is_some();
+        credentials.github_app.take_if(|_| has_login || !url.scheme().starts_with("http"));
+        if let Some(app) = &mut credentials.github_app {
+            app.default_owner(path.trim_start_matches('/').split('/').next().unwrap_or_default());
+        }
 
         let known_hosts = source.known_hosts.clone().unwrap_or_default();
         let insecure = source.insecure;
         let identity =
             serde_json::json!([source.kind as u8, url.as_str(), path, query, credentials, known_hosts, insecure]);
-        let key = sha256(identity.to_string().as_bytes());
-        Ok(Self { url, path, query, credentials, known_hosts, insecure, key })
+        let route = proxy.as_ref().map(|proxy| serde_json::json!(proxy.settings()).to_string());
+        let key = sha256(format!("{identity}{}", route.unwrap_or_default()).as_bytes());
+        Ok(Self { url, path, query, credentials, known_hosts, insecure, proxy, key })
     }
 
     /// A repository under this one, with the same credentials.
@@ -100,6 +112,17 @@ impl VisitedUrls {
     }
 }
 
+fn check_proxy(proxy: &Proxy, url: &Url, allowed: &UrlFilter) -> Result<(), Error> {
+    let address = proxy.address();
+    check_visited(allowed, url, std::slice::from_ref(&address))?;
+    let remedy = match (url.scheme(), address.scheme()) {
+        ("ssh" | "git", "https") => "use an http or socks5 proxy",
+        ("http" | "https" | "oci", "socks5" | "socks5h") => "use an http or https proxy",
+        _ => return Ok(()),
+    };
+    Err(Error::Proxy { url: url.to_string(), proxy: address.into(), remedy })
+}
+
 /// Whether a caller may have an answer that took these URLs to get.
 pub fn check_visited(allowed: &UrlFilter, from: &Url, visited: &[Url]) -> Result<(), Error> {
     match visited.iter().find(|url| !allowed(url)) {
@@ -129,7 +152,7 @@ pub fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-fn parse(kind: Kind, text: &str) -> Result<(Url, String), &'static str> {
+pub fn parse(kind: Kind, text: &str) -> Result<(Url, String), &'static str> {
     if text.starts_with(['/', '.', '~', '\\']) || text.to_ascii_lowercase().starts_with("file:") {
         return Err("is a local path, and only network sources are read");
     }
@@ -194,6 +217,7 @@ mod tests {
             credentials: Credentials::default(),
             known_hosts: None,
             insecure: false,
+            proxy: None,
             allowed: Arc::new(|_| true),
         }
     }
@@ -235,14 +259,24 @@ mod tests {
     }
 
     #[test]
+    fn a_source_has_the_key_under_which_the_first_release_cached_it() {
+        let identity = concat!(
+            r#"[0,"https://example.com/r","/r",null,{"ca":null,"client_certificate":null,"client_key":null,"#,
+            r#""password":null,"ssh_passphrase":null,"ssh_private_key":null,"token":null,"username":null},"",false]"#
+        );
+        assert_eq!(Endpoint::of(&source("https://example.com/r")).unwrap().key, sha256(identity.as_bytes()));
+    }
+
+    #[test]
     fn any_difference_in_credentials_or_trust_gives_another_key() {
-        let changes: [fn(&mut Source); 6] = [
+        let changes: [fn(&mut Source); 7] = [
             |_| {},
             |source| source.url = "https://me:secret@example.com/r".into(),
             |source| source.credentials.token = Some("secret".into()),
             |source| source.credentials.password = Some("secret".into()),
             |source| source.known_hosts = Some("text".into()),
             |source| source.insecure = true,
+            |source| source.proxy = Proxy::new("proxy.example.com", "").ok(),
         ];
         let keys = changes.map(|change| {
             let mut source = source("https://example.com/r");

@@ -84,6 +84,18 @@ pub enum Error {
     BrokenLink { link: String },
     #[error("{path:?} is a git submodule, which is not fetched; use its repository as the source")]
     Submodule { path: String },
+    #[error("the git submodule {path:?} cannot be read: {cause}")]
+    UnreadSubmodule { path: String, cause: Box<Error> },
+    #[error("{problem}")]
+    Gitmodules { problem: String },
+    #[error("{cause}; the source's own credentials go only to {server}, so give the submodule a URL there")]
+    CredentialsWithheld { server: String, cause: Box<Error> },
+    #[error("{url} has not sent it yet, and the fetch goes on")]
+    StillFetching { url: String },
+    #[error("the GitHub App cannot log in: {cause}")]
+    GitHubApp { cause: String, is_outage: bool },
+    #[error("{url} cannot be reached through a proxy such as {proxy}; {remedy}")]
+    Proxy { url: String, proxy: String, remedy: &'static str },
     #[error("{path:?} is a folder; name a file in it")]
     NotAFile { path: String },
     #[error("{path:?} is a file; name the folder that holds it")]
@@ -120,9 +132,17 @@ impl Error {
             | Self::UnknownHostKey { .. }
             | Self::WrongHostKey { .. }
             | Self::Digest { .. }
+            | Self::CredentialsWithheld { .. }
+            | Self::StillFetching { .. }
+            | Self::GitHubApp { is_outage: true, .. }
             | Self::Cache { .. }
             | Self::Interrupted { .. } => ErrorKind::Unavailable,
             Self::Registry { kind, .. } => *kind,
+            Self::UnreadSubmodule { cause, .. } => match cause.kind() {
+                // That would say that the path does not exist, which nobody knows.
+                ErrorKind::NotFound => ErrorKind::Unavailable,
+                kind => kind,
+            },
             _ => ErrorKind::Invalid,
         }
     }

@@ -25,6 +25,8 @@ use crate::{Error, Tree, file, git, limits, oci};
 pub enum Content {
     /// Full or abbreviated.
     Commit(String),
+    /// One whose cached tree does not say which commits its submodules are at.
+    CommitAgain(String),
     Release(Release),
     /// By its manifest's digest, as is an artifact.
     ChartLayer(String),
@@ -34,7 +36,7 @@ pub enum Content {
 
 pub struct Fetcher {
     store: Store,
-    clients: Clients,
+    pub clients: Clients,
     registry_cache: Cache,
     registry_settings: Settings,
     listings: Permits,
@@ -51,6 +53,7 @@ impl Content {
     pub fn key(&self, endpoint: &Endpoint) -> String {
         let name = match self {
             Self::Commit(name) | Self::ChartLayer(name) | Self::Artifact(name) => name.clone(),
+            Self::CommitAgain(name) => format!("{name} again"),
             Self::File(file) => file.digest.clone(),
             Self::Release(release) => serde_json::json!([release.version, release.digest, release.urls]).to_string(),
         };
@@ -129,7 +132,7 @@ impl Fetcher {
         visited_urls: &VisitedUrls,
     ) -> Result<Tree, Error> {
         let (bytes, layout, origin) = match content {
-            Content::Commit(digits) => {
+            Content::Commit(digits) | Content::CommitAgain(digits) => {
                 let fetcher = self.clone();
                 let pack = spawn_blocking(move || fetcher.store.scratch_file()).await??;
                 self.git(endpoint, visited_urls).fetch(&digits, &pack).await?;

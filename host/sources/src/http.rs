@@ -8,10 +8,11 @@ use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::redirect::Policy;
 use reqwest::{Certificate, Client, Identity, RequestBuilder, Response, StatusCode};
 use url::Url;
+use wasmop_registry::Proxy;
 
 use crate::endpoint::{Endpoint, VisitedUrls, public};
 use crate::error::root_cause;
-use crate::{Error, limits};
+use crate::{Error, GitHubApp, Tokens, limits};
 
 /// Git hosts tell git clients from browsers by this prefix.
 pub const AGENT: &str = concat!("git/wasmop-", env!("CARGO_PKG_VERSION"));
@@ -19,9 +20,12 @@ pub const AGENT: &str = concat!("git/wasmop-", env!("CARGO_PKG_VERSION"));
 const TOKEN_USER: &str = "x-access-token";
 const KEPT_CLIENTS: usize = 64;
 
-/// One client for each way to set up TLS: building one reads the system's certificates.
 #[derive(Default)]
-pub struct Clients(Mutex<HashMap<Tls, Client>>);
+pub struct Clients {
+    /// One for each way to connect: building one reads the system's certificates.
+    built: Mutex<HashMap<Tls, Client>>,
+    pub tokens: Tokens,
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Tls {
@@ -30,6 +34,7 @@ struct Tls {
     insecure: bool,
     /// Plain HTTP needs no certificates, and works on a system that has none.
     plain: bool,
+    proxy: Option<Proxy>,
 }
 
 /// The requests made for one listing or fetch.
@@ -39,11 +44,13 @@ pub struct Session<'a> {
     visited_urls: &'a VisitedUrls,
     /// The server refused the token as a bearer token, as GitHub does.
     token_is_password: bool,
+    /// A GitHub App's, once it has been needed.
+    app_token: Option<String>,
 }
 
 impl Clients {
     async fn get(&self, tls: Tls, url: &Url) -> Result<Client, Error> {
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let lock = || self.built.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = lock().get(&tls) {
             return Ok(client.clone());
         }
@@ -70,6 +77,9 @@ impl Tls {
             .dns_resolver(wasmop_registry::guard::Resolver)
             .connect_timeout(limits::CONNECT_TIME)
             .read_timeout(limits::SILENCE_TIME);
+        if let Some(proxy) = &self.proxy {
+            builder = builder.proxy(proxy.for_client());
+        }
         if self.plain {
             builder = builder.tls_certs_only([]);
         } else if self.insecure {
@@ -96,15 +106,25 @@ impl Tls {
 
 impl<'a> Session<'a> {
     pub fn new(clients: &'a Clients, endpoint: &'a Endpoint, visited_urls: &'a VisitedUrls) -> Self {
-        Self { clients, endpoint, visited_urls, token_is_password: false }
+        Self { clients, endpoint, visited_urls, token_is_password: false, app_token: None }
     }
 
     /// A GET, or a POST of `body`. The response is a success or "not modified".
     pub async fn send(&mut self, mut url: Url, headers: &HeaderMap, body: Option<Bytes>) -> Result<Response, Error> {
         let source = &self.endpoint.url;
         let refuse = |problem| Error::Redirect { url: source.to_string(), problem };
+        let app = self.endpoint.credentials.github_app.as_ref();
         for _ in 0..=limits::REDIRECTS {
+            let app = app.filter(|_| self.is_own(&url));
+            if let Some(app) = app.filter(|_| self.app_token.is_none()) {
+                self.log_in(app).await?;
+            }
             let mut response = self.send_once(&url, headers, body.clone()).await?;
+            // A token may be revoked before its time.
+            if let Some(app) = app.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
+                self.log_in(app).await?;
+                response = self.send_once(&url, headers, body.clone()).await?;
+            }
             if response.status() == StatusCode::UNAUTHORIZED && self.sends_bearer_token(&url) {
                 self.token_is_password = true;
                 response = self.send_once(&url, headers, body.clone()).await?;
@@ -124,7 +144,16 @@ impl<'a> Session<'a> {
         Err(refuse("redirects too many times"))
     }
 
-    async fn send_once(&self, url: &Url, headers: &HeaderMap, body: Option<Bytes>) -> Result<Response, Error> {
+    /// Takes another token than the one that it has.
+    async fn log_in(&mut self, app: &GitHubApp) -> Result<(), Error> {
+        let client = self.client(&app.api_url).await?;
+        let visit = |url: &Url| self.visited_urls.visit(&self.endpoint.url, url);
+        let token = self.clients.tokens.get(app, &client, &visit, self.app_token.as_deref()).await?;
+        self.app_token = Some(token);
+        Ok(())
+    }
+
+    async fn client(&self, url: &Url) -> Result<Client, Error> {
         let credentials = &self.endpoint.credentials;
         let identity = [&credentials.client_certificate, &credentials.client_key];
         let identity: Vec<&str> = identity.into_iter().filter_map(Option::as_deref).collect();
@@ -132,16 +161,30 @@ impl<'a> Session<'a> {
             ca: credentials.ca.clone(),
             identity: (self.is_own(url) && !identity.is_empty()).then(|| identity.join("\n")),
             insecure: self.endpoint.insecure,
-            plain: url.scheme() == "http",
+            plain: url.scheme() == "http" && self.proxy_for(url).is_none_or(|proxy| proxy.scheme() == "http"),
+            proxy: self.endpoint.proxy.clone(),
         };
-        let client = self.clients.get(tls, &self.endpoint.url).await?;
+        self.clients.get(tls, &self.endpoint.url).await
+    }
+
+    async fn send_once(&self, url: &Url, headers: &HeaderMap, body: Option<Bytes>) -> Result<Response, Error> {
+        let client = self.client(url).await?;
         let request = match body {
             Some(body) => client.post(url.clone()).body(body),
             None => client.get(url.clone()),
         };
         let request = request.headers(headers.clone());
         let request = if self.is_own(url) { self.authorize(request, url) } else { request };
-        request.send().await.map_err(|error| failure(url, error))
+        request.send().await.map_err(|error| match (failure(url, error), self.proxy_for(url)) {
+            (Error::Unreachable { url, cause }, Some(proxy)) => {
+                Error::Unreachable { url, cause: format!("through the proxy {proxy}: {cause}") }
+            }
+            (error, _) => error,
+        })
+    }
+
+    fn proxy_for(&self, url: &Url) -> Option<Url> {
+        self.endpoint.proxy.as_ref().filter(|proxy| proxy.serves(url)).map(Proxy::address)
     }
 
     fn is_own(&self, url: &Url) -> bool {
@@ -153,6 +196,9 @@ impl<'a> Session<'a> {
     }
 
     fn authorize(&self, request: RequestBuilder, url: &Url) -> RequestBuilder {
+        if let Some(token) = &self.app_token {
+            return request.basic_auth(TOKEN_USER, Some(token));
+        }
         let credentials = &self.endpoint.credentials;
         let user = credentials.username.as_deref();
         match (&credentials.token, credentials.password.as_ref().or(credentials.token.as_ref())) {
@@ -166,7 +212,7 @@ impl<'a> Session<'a> {
         let status = response.status();
         let (url, cause) = (name(response.url()).into(), format!("HTTP {status}"));
         let credentials = &self.endpoint.credentials;
-        let sent = [&credentials.username, &credentials.password, &credentials.token];
+        let sent = [&credentials.username, &credentials.password, &credentials.token, &self.app_token];
         let sent = self.is_own(response.url()) && sent.iter().any(|value| value.is_some());
         match status.as_u16() {
             200..=299 | 304 => Ok(response),

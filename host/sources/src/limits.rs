@@ -22,6 +22,10 @@ pub const ENTRIES: usize = 200_000;
 pub const PATH_BYTES: usize = 4096;
 /// A tree's paths and link targets together, which stay in memory while it is open.
 pub const NAMES_BYTES: u64 = 32 * MIB;
+/// In one tree, nested ones included.
+pub const SUBMODULES: usize = 100;
+pub const SUBMODULE_DEPTH: usize = 8;
+pub const GITMODULES_BYTES: usize = 1 << 20;
 pub const LINKS_FOLLOWED: usize = 40;
 pub const REDIRECTS: usize = 10;
 pub const REVISION_BYTES: usize = 1024;
@@ -31,6 +35,12 @@ pub const CONNECT_TIME: Duration = Duration::from_secs(10);
 pub const SILENCE_TIME: Duration = Duration::from_secs(30);
 pub const LISTING_TIME: Duration = Duration::from_secs(60);
 pub const FETCH_TIME: Duration = Duration::from_secs(300);
+/// How long a tree waits for its submodules, which its reader may not even need.
+pub const SUBMODULES_TIME: Duration = Duration::from_secs(20);
+/// The same, for one that did not come the last time.
+pub const FAILED_SUBMODULE_TIME: Duration = Duration::from_secs(2);
+/// Between the listings that pushes to one repository cause.
+pub const PUSH_INTERVAL: Duration = Duration::from_secs(1);
 
 pub const LISTINGS_PER_SERVER: usize = 64;
 pub const LISTINGS_IN_ALL: usize = 512;

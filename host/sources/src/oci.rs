@@ -43,7 +43,7 @@ impl Repository {
                 password: password.or(token).unwrap_or_default(),
             },
         };
-        let mut settings = Settings { is_guarded: true, ..settings.clone() };
+        let mut settings = Settings { is_guarded: true, proxy: endpoint.proxy.clone(), ..settings.clone() };
         settings.extra_roots_pem.extend(given.ca.map(String::into_bytes));
         Ok(Self { registry: Registry::new(settings, cache.clone()), url, credentials })
     }

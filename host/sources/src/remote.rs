@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::endpoint::VisitedUrls;
 use crate::question::{Answer, Listing, Question};
 use crate::shared_request::{Attempt, SharedRequest};
-use crate::{Error, UrlFilter};
+use crate::{Error, UrlFilter, limits};
 
 /// A failed poll is repeated at least this often, so that the end of an outage is noticed soon.
 const RETRY_INTERVAL: Duration = Duration::from_secs(30);
@@ -35,6 +35,9 @@ struct State {
     next_watcher: u64,
     /// The interval that the poll task is waiting out. None while there is no such task.
     polling: Option<Duration>,
+    /// There was a push, and no listing has been asked for on its account.
+    is_behind: bool,
+    is_catching_up: bool,
 }
 
 pub struct Watcher {
@@ -97,6 +100,7 @@ impl Remote {
                 Some(_) => {}
             }
         }
+        self.start_catching_up(&mut state);
         let latest = state.latest.clone();
         drop(state);
         // The answer may have moved on between the caller's resolve and now.
@@ -104,6 +108,13 @@ impl Remote {
             watcher.tell(&latest, false);
         }
         Watch(Some((self.clone(), id)))
+    }
+
+    /// With no watcher, there is no grant to ask under, so it is left for the first to come.
+    pub fn note_push(self: &Arc<Self>) {
+        let mut state = self.state();
+        state.is_behind = true;
+        self.start_catching_up(&mut state);
     }
 
     pub fn last_active(&self) -> Instant {
@@ -144,12 +155,37 @@ impl Remote {
                 let _ = tokio::time::timeout(left, self.reschedule.notified()).await;
                 continue;
             }
-            let grants: Vec<_> = self.state().watchers.values().map(|one| one.question.allowed.clone()).collect();
-            let any_grant: UrlFilter = Arc::new(move |url| grants.iter().any(|allowed| allowed(url)));
-            if self.attempt(&any_grant, Duration::ZERO).await.is_err() {
+            if self.list_for_watchers().await.is_err() {
                 return;
             }
         }
+    }
+
+    fn start_catching_up(self: &Arc<Self>, state: &mut State) {
+        if state.is_behind && !state.is_catching_up {
+            state.is_catching_up = true;
+            tokio::spawn(self.clone().catch_up());
+        }
+    }
+
+    /// However many pushes come during a listing and the pause after it, they share the next.
+    async fn catch_up(self: Arc<Self>) {
+        while self.take_push() && self.list_for_watchers().await.is_ok() {
+            tokio::time::sleep(limits::PUSH_INTERVAL).await;
+        }
+    }
+
+    /// False tells the task that catches up to end.
+    fn take_push(&self) -> bool {
+        let mut state = self.state();
+        state.is_catching_up = !state.watchers.is_empty() && std::mem::take(&mut state.is_behind);
+        state.is_catching_up
+    }
+
+    async fn list_for_watchers(self: &Arc<Self>) -> Result<Arc<Attempt<Listing>>, Error> {
+        let grants: Vec<_> = self.state().watchers.values().map(|one| one.question.allowed.clone()).collect();
+        let any_grant: UrlFilter = Arc::new(move |url| grants.iter().any(|allowed| allowed(url)));
+        self.attempt(&any_grant, Duration::ZERO).await
     }
 
     /// None tells the poll task to end.

@@ -4,6 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use url::Url;
+use wasmop_registry::Proxy;
+
+use crate::GitHubApp;
 
 /// How a source's URL is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +42,8 @@ pub struct Source {
     pub known_hosts: Option<String>,
     /// Skips the check of the server's certificate or host key.
     pub insecure: bool,
+    /// In place of the one that the environment names. The grant must cover it.
+    pub proxy: Option<Proxy>,
     /// The caller's grant.
     pub allowed: UrlFilter,
 }
@@ -55,6 +60,9 @@ pub struct Credentials {
     pub ca: Option<String>,
     pub client_certificate: Option<String>,
     pub client_key: Option<String>,
+    /// Left out when absent, as cached trees are named after this form.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub github_app: Option<GitHubApp>,
 }
 
 impl Credentials {
@@ -73,6 +81,7 @@ impl Credentials {
             ca: tidy(&self.ca),
             client_certificate: tidy(&self.client_certificate),
             client_key: tidy(&self.client_key),
+            github_app: self.github_app.clone(),
         }
     }
 }

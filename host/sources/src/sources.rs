@@ -6,15 +6,18 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures::FutureExt;
+use url::Url;
 use wasmop_registry::{Cache, Settings};
 
+use crate::endpoint::Endpoint;
 use crate::fetcher::{Content, Fetcher};
 use crate::git::refs;
 use crate::open_trees::OpenTrees;
 use crate::question::{Answer, Listing, Query, Question};
 use crate::remote::{Remote, Watcher};
 use crate::store::Store;
-use crate::{Error, Kind, Source, Tree, Watch, oci};
+use crate::submodules::{Failures, Submodules};
+use crate::{Error, Kind, Source, Tokens, Tree, Watch, oci, pushed};
 
 /// How long an unwatched listing stays in memory.
 const KEPT_IDLE: Duration = Duration::from_secs(600);
@@ -25,8 +28,16 @@ pub struct Sources(Arc<Caches>);
 
 struct Caches {
     fetcher: Arc<Fetcher>,
-    remotes: Mutex<HashMap<(String, Query), Arc<Remote>>>,
+    remotes: Mutex<HashMap<RemoteKey, Arc<Remote>>>,
     trees: OpenTrees,
+    failed_submodules: Failures,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct RemoteKey {
+    endpoint: String,
+    url: Url,
+    query: Query,
 }
 
 impl Sources {
@@ -34,7 +45,8 @@ impl Sources {
     /// It touches neither disk nor network until it is used.
     pub fn new(dir: PathBuf, max_bytes: u64, cache: Cache, settings: Settings) -> Self {
         let fetcher = Arc::new(Fetcher::new(Store::new(dir, max_bytes), cache, settings));
-        Self(Arc::new(Caches { fetcher, remotes: Mutex::default(), trees: OpenTrees::default() }))
+        let (remotes, trees, failed_submodules) = Default::default();
+        Self(Arc::new(Caches { fetcher, remotes, trees, failed_submodules }))
     }
 
     /// The full commit, chart version or digest that `revision` means.
@@ -96,6 +108,42 @@ impl Sources {
         self.tree(&question, content).await
     }
 
+    /// The same, with a commit's submodules in their places. Each call gives a tree of its own, which notes
+    /// [whether one was missed](Tree::has_missed).
+    pub async fn open_with_submodules(&self, source: &Source, resolved: &str) -> Result<Arc<Tree>, Error> {
+        let tree = self.open(source, resolved).await?;
+        if source.kind != Kind::Git {
+            return Ok(tree);
+        }
+        let open = |question: Question, content: Content| async move { self.tree(&question, content).await }.boxed();
+        Submodules::join(source, tree, &open, &self.0.failed_submodules).await
+    }
+
+    /// Lists again the git repository with this web address, or every one, for those who watch it. Gives the
+    /// number of listings that it concerns. Call this inside a Tokio runtime.
+    pub fn note_push(&self, web_url: Option<&Url>) -> usize {
+        let remotes = self.0.remotes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut count = 0;
+        for (key, remote) in remotes.iter() {
+            if key.query == Query::Refs && web_url.is_none_or(|web| pushed::is_same_repository(&key.url, web)) {
+                remote.note_push();
+                count += 1;
+            }
+        }
+        count
+    }
+
+    /// The tokens of GitHub Apps, which other requests may share.
+    pub fn tokens(&self) -> &Tokens {
+        &self.0.fetcher.clients.tokens
+    }
+
+    /// The token that the source's GitHub App was last given, if it has one.
+    pub fn token_of(&self, source: &Source) -> Option<String> {
+        source.credentials.github_app.as_ref()?;
+        self.tokens().last(&Endpoint::of(source).ok()?.credentials.github_app?)
+    }
+
     /// A chart version can be published again, so its content is named by what the server lists.
     async fn chart(&self, question: &Question, max_age: Duration) -> Result<Content, Error> {
         let layer = |digest: &String| Content::ChartLayer(digest.clone());
@@ -135,13 +183,14 @@ impl Sources {
 
     /// None if the revision needs no listing.
     fn remote(&self, question: &Question) -> Option<Arc<Remote>> {
-        let key = (question.endpoint.key.clone(), question.query()?);
+        let Endpoint { key, url, .. } = &question.endpoint;
+        let key = RemoteKey { endpoint: key.clone(), url: url.clone(), query: question.query()? };
         let mut remotes = self.0.remotes.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(remote) = remotes.get(&key) {
             return Some(remote.clone());
         }
         remotes.retain(|_, remote| Arc::strong_count(remote) > 1 || remote.last_active().elapsed() < KEPT_IDLE);
-        let request = Arc::new((self.0.fetcher.clone(), question.endpoint.clone(), key.1.clone()));
+        let request = Arc::new((self.0.fetcher.clone(), question.endpoint.clone(), key.query.clone()));
         let remote = Remote::new(Box::new(move |visited_urls, previous| {
             let request = request.clone();
             async move {

@@ -9,8 +9,10 @@ use crate::{Error, limits};
 
 pub(crate) mod archive;
 mod directory;
+pub(crate) mod joined;
 pub(crate) mod snapshot;
 
+use joined::Joined;
 use snapshot::{Index, Node, Writer};
 
 /// The files of a commit, chart or artifact. Paths are relative to the root and cannot leave it.
@@ -25,6 +27,8 @@ pub struct Tree {
 pub(crate) enum Content {
     File(File),
     Memory(Vec<u8>),
+    /// They are in other trees, and so are the nodes.
+    Joined(Joined),
 }
 
 /// A file or folder in a [`Tree`].
@@ -47,7 +51,7 @@ pub enum EntryKind {
     OutsideLink,
     /// A symbolic link to nothing, or one of a loop.
     BrokenLink,
-    /// In a listing, a git submodule.
+    /// In a listing, a git submodule whose content is not known, or a symbolic link into one.
     Submodule,
 }
 
@@ -82,12 +86,19 @@ impl Tree {
 
     /// What `path` names, if anything.
     pub fn kind_of(&self, path: &str) -> Option<EntryKind> {
-        match self.locate(path) {
-            Ok((_, Node::Directory | Node::Submodule)) => Some(EntryKind::Directory),
-            Ok(_) => Some(EntryKind::File),
-            Err(Error::OutsideLink { .. }) => Some(EntryKind::OutsideLink),
-            Err(Error::BrokenLink { .. }) => Some(EntryKind::BrokenLink),
-            Err(_) => None,
+        kind(self.locate(path).map(|(_, node)| node))
+    }
+
+    /// Whether anything has looked inside a submodule that could not be read.
+    pub fn has_missed(&self) -> bool {
+        matches!(&self.content, Content::Joined(joined) if joined.missed().is_some())
+    }
+
+    /// Why that submodule could not be read. [`has_missed`](Self::has_missed) is false afterwards.
+    pub fn take_missed(&self) -> Option<Error> {
+        match &self.content {
+            Content::Joined(joined) => joined.missed().take(),
+            _ => None,
         }
     }
 
@@ -100,46 +111,78 @@ impl Tree {
     pub fn entries(&self, folder: &str, recursive: bool) -> Result<Vec<Entry>, Error> {
         let prefix = match self.locate(folder)? {
             (real, Node::Directory) => join(&real, ""),
-            (real, Node::Submodule) => return Err(Error::Submodule { path: real }),
+            (real, Node::Submodule) => return Err(self.explain(Error::Submodule { path: real })),
             _ => return Err(Error::NotAFolder { path: folder.into() }),
         };
-        let inside = self.index.nodes.range(prefix.clone()..);
-        Ok(inside
-            .map_while(|(path, node)| Some((path.strip_prefix(&prefix)?, path, node)))
-            .filter(|(relative, ..)| recursive || !relative.contains('/'))
-            .map(|(relative, path, node)| Entry {
-                path: relative.into(),
-                kind: match node {
-                    Node::File { .. } | Node::Oversized => EntryKind::File,
-                    Node::Directory => EntryKind::Directory,
-                    Node::Submodule => EntryKind::Submodule,
-                    Node::Link(_) => self.kind_of(path).unwrap_or(EntryKind::BrokenLink),
+        let inside = match &self.content {
+            Content::Joined(joined) => joined.inside(&prefix, recursive),
+            _ => self.inside(&prefix, recursive),
+        };
+        let entry = |(path, node): (String, &Node)| Entry {
+            kind: match node {
+                Node::File { .. } | Node::Oversized => EntryKind::File,
+                Node::Directory => EntryKind::Directory,
+                Node::Submodule => EntryKind::Submodule,
+                Node::Link(_) => match self.walk(&mut String::new(), &format!("{prefix}{path}"), &mut 0) {
+                    // It is not known to be broken.
+                    Err(Error::Submodule { .. }) => EntryKind::Submodule,
+                    found => kind(found).unwrap_or(EntryKind::BrokenLink),
                 },
-            })
-            .collect())
+            },
+            path,
+        };
+        Ok(inside.into_iter().map(entry).collect())
     }
 
     /// A file's content.
     pub fn read(&self, path: &str) -> Result<Vec<u8>, Error> {
-        match self.locate(path)?.1 {
-            &Node::File { offset, length } => match &self.content {
-                Content::File(file) => {
-                    let mut content = vec![0; length as usize];
-                    file.read_exact_at(&mut content, offset).map_err(Error::cache)?;
-                    Ok(content)
-                }
-                Content::Memory(all) => Ok(all[offset as usize..][..length as usize].to_vec()),
-            },
-            Node::Oversized => Err(Error::FileTooLarge { path: path.into() }),
-            _ => Err(Error::NotAFile { path: path.into() }),
+        let (real, offset, length) = match self.locate(path)? {
+            (real, &Node::File { offset, length }) => (real, offset, length as usize),
+            (_, Node::Oversized) => return Err(Error::FileTooLarge { path: path.into() }),
+            _ => return Err(Error::NotAFile { path: path.into() }),
+        };
+        match &self.content {
+            Content::File(file) => {
+                let mut content = vec![0; length];
+                file.read_exact_at(&mut content, offset).map_err(Error::cache)?;
+                Ok(content)
+            }
+            Content::Memory(all) => Ok(all[offset as usize..][..length].to_vec()),
+            Content::Joined(joined) => {
+                let (part, rest) = joined.holding(&real);
+                part.read(rest)
+            }
+        }
+    }
+
+    /// Its own nodes under a prefix, which is empty or ends with a slash, by the rest of their paths.
+    fn inside(&self, prefix: &str, recursive: bool) -> Vec<(String, &Node)> {
+        let from = self.index.nodes.range(prefix.to_owned()..);
+        from.map_while(|(path, node)| Some((path.strip_prefix(prefix)?, node)))
+            .filter(|(relative, _)| recursive || !relative.contains('/'))
+            .map(|(relative, node)| (relative.into(), node))
+            .collect()
+    }
+
+    fn node(&self, real: &str) -> Option<&Node> {
+        match &self.content {
+            Content::Joined(joined) => joined.node(real),
+            _ => self.index.nodes.get(real),
         }
     }
 
     /// The real path and its node, which is never a link.
     fn locate(&self, path: &str) -> Result<(String, &Node), Error> {
         let mut real = String::new();
-        let node = self.walk(&mut real, path, &mut 0)?;
+        let node = self.walk(&mut real, path, &mut 0).map_err(|error| self.explain(error))?;
         Ok((real, node))
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        match (&self.content, error) {
+            (Content::Joined(joined), Error::Submodule { path }) => joined.miss(path),
+            (_, error) => error,
+        }
     }
 
     /// Moves `at`, a real folder, along `path` as a file system would.
@@ -161,7 +204,7 @@ impl Tree {
                 continue;
             }
             let next = join(at, segment);
-            node = self.index.nodes.get(&next).ok_or_else(missing)?;
+            node = self.node(&next).ok_or_else(missing)?;
             let Node::Link(target) = node else {
                 *at = next;
                 continue;
@@ -181,6 +224,16 @@ impl Tree {
             })?;
         }
         Ok(node)
+    }
+}
+
+fn kind(found: Result<&Node, Error>) -> Option<EntryKind> {
+    match found {
+        Ok(Node::Directory | Node::Submodule) => Some(EntryKind::Directory),
+        Ok(_) => Some(EntryKind::File),
+        Err(Error::OutsideLink { .. }) => Some(EntryKind::OutsideLink),
+        Err(Error::BrokenLink { .. }) => Some(EntryKind::BrokenLink),
+        Err(_) => None,
     }
 }
 

@@ -105,6 +105,9 @@ impl Reader {
             return Err(unusable("the credentials are for another server"));
         }
         grants.check_url(UrlUse::Clusters, &server).map_err(|_| unusable("the Reconciler does not grant it"))?;
+        if login.proxy.as_ref().is_some_and(|proxy| grants.check_url(UrlUse::Clusters, &proxy.address()).is_err()) {
+            return Err(unusable("the Reconciler does not grant its proxy"));
+        }
         self.viewer.connections.remote(login).await.map_err(|cause| {
             // The rest tells of a flag of `run`, which a viewer has not got.
             unusable(cause.split("; to allow that").next().unwrap_or_default())

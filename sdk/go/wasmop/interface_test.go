@@ -50,6 +50,7 @@ func TestEveryOptionOfTheInterfaceHasAField(t *testing.T) {
 		"DeclaredArgument": DeclaredArgument{}, "ObjectOptions": Object{}, "ReadOptions": Reader{}.options,
 		"SecretName": SecretName{}, "SecretValue": SecretValue{}, "SourceCredentials": SourceCredentials{},
 		"SourceOptions": Source{}, "View": View{}, "Admission": Admission{}, "Served": Served{},
+		"GitHubApp": GitHubApp{}, "SourceProxy": SourceProxy{},
 	} {
 		own, err := schema.Of(reflect.TypeOf(value), name)
 		expect(t, err, nil)

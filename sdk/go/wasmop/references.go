@@ -23,6 +23,22 @@ type Cluster struct {
 	Insecure bool `json:"insecure,omitzero"`
 	// ServerName is the name to expect in the server's certificate.
 	ServerName string `json:"serverName,omitzero"`
+	// Proxy points to the URL of a proxy, which needs a clusters grant too.
+	Proxy SecretValue `json:"proxy,omitzero"`
+}
+
+// GitHubApp is an app whose key the host exchanges for a token, which it renews and the plugin never sees.
+type GitHubApp struct {
+	// ID is its app ID or client ID.
+	ID string `json:"id"`
+	// PrivateKey points to PEM, as PKCS#1 or PKCS#8.
+	PrivateKey SecretValue `json:"privateKey"`
+	// InstallationID may be empty, and then the installation of Owner is looked up.
+	InstallationID string `json:"installationId,omitzero"`
+	// Owner is the user or organization that installed it. A source's default is the owner in its URL.
+	Owner string `json:"owner,omitzero"`
+	// APIURL is empty for https://api.github.com. It needs the same grant as the source or request.
+	APIURL string `json:"apiUrl,omitzero"`
 }
 
 // SecretName names a Secret on the parent's cluster.

@@ -27,6 +27,20 @@ type Source struct {
 	// CA has PEM certificates to trust, where they are no secret.
 	CA          string            `json:"ca,omitzero"`
 	Credentials SourceCredentials `json:"credentials,omitzero"`
+	// Submodules puts a commit's git submodules in its tree. One that cannot be read is listed as a
+	// Submodule, and looking inside it fails with the cause.
+	Submodules bool `json:"submodules,omitzero"`
+	// Proxy takes the place of the one that the host's environment names.
+	Proxy SourceProxy `json:"proxy,omitzero"`
+}
+
+// SourceProxy is a proxy that a Secret names. Its URL needs a sources grant too.
+type SourceProxy struct {
+	Secret SecretName `json:"secret"`
+	// URL points to its URL, with any user and password.
+	URL SecretValue `json:"url"`
+	// NoProxy has the hosts that are reached directly, as in NO_PROXY.
+	NoProxy string `json:"noProxy,omitzero"`
 }
 
 // SourceKind is how a URL is read.
@@ -54,6 +68,8 @@ type SourceCredentials struct {
 	CA                SecretValue `json:"ca,omitzero"`
 	ClientCertificate SecretValue `json:"clientCertificate,omitzero"`
 	ClientKey         SecretValue `json:"clientKey,omitzero"`
+	// GitHubApp is for git over HTTP(S), where there is no password or token.
+	GitHubApp GitHubApp `json:"githubApp,omitzero"`
 }
 
 // Tree is an opened commit, chart or artifact, or the packed files.

@@ -12,7 +12,15 @@ from ._failure import Failure, HostError, ToolError
 from ._host import Comparison, Discovery, Entry, HttpRequest, HttpResponse, ServedKind, Tree
 from ._parent import Parent
 from ._plugin import DeclaredAction, DeclaredArgument, Description, Plugin, Rule
-from ._references import Cluster, SecretName, SecretValue, Source, SourceCredentials
+from ._references import (
+    Cluster,
+    GitHubApp,
+    SecretName,
+    SecretValue,
+    Source,
+    SourceCredentials,
+    SourceProxy,
+)
 from ._response import Event, Finalization, Health, Json, Object, Response
 from ._shapes import Field
 from ._version import Conversion, Version
@@ -35,6 +43,7 @@ __all__ = [
     "Failure",
     "Field",
     "Finalization",
+    "GitHubApp",
     "Health",
     "HostError",
     "HttpRequest",
@@ -53,6 +62,7 @@ __all__ = [
     "ServedKind",
     "Source",
     "SourceCredentials",
+    "SourceProxy",
     "ToolError",
     "Tree",
     "User",

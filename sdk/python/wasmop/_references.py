@@ -51,6 +51,37 @@ class Cluster(_Login):
     """Do not check the server's certificate."""
     server_name: str | None = None
     """The name to expect in the server's certificate."""
+    proxy: SecretValue | None = None
+    """The URL of a proxy, which needs a `clusters` grant too."""
+
+
+@dataclass(frozen=True)
+class GitHubApp:
+    """The host exchanges its key for a token, which it renews and the plugin never sees."""
+
+    id: str
+    """Its app ID or client ID."""
+    private_key: SecretValue
+    """PEM, as PKCS#1 or PKCS#8."""
+    _: KW_ONLY
+    installation_id: str | None = None
+    """Without one, the installation of `owner` is looked up."""
+    owner: str | None = None
+    """The user or organization that installed it. A source's default is the owner in its URL."""
+    api_url: str | None = None
+    """`https://api.github.com` by default. It needs the same grant as the source or request."""
+
+
+@dataclass(frozen=True)
+class SourceProxy:
+    """A proxy that a Secret names. Its URL needs a `sources` grant too."""
+
+    secret: SecretName
+    url: SecretValue
+    """Its URL, with any user and password."""
+    _: KW_ONLY
+    no_proxy: str | None = None
+    """The hosts that are reached directly, as in `NO_PROXY`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +90,8 @@ class SourceCredentials(_Login):
 
     ssh_private_key: SecretValue | None = None
     ssh_passphrase: SecretValue | None = None
+    github_app: GitHubApp | None = None
+    """For git over HTTP(S), where there is no password or token."""
 
 
 @dataclass(frozen=True)
@@ -85,3 +118,7 @@ class Source:
     """SSH host keys, as in a `known_hosts` file."""
     ca: str | None = None
     """PEM certificates to trust, where they are no secret."""
+    submodules: bool | None = None
+    """A commit's tree holds its git submodules. Looking inside one that cannot be read fails."""
+    proxy: SourceProxy | None = None
+    """In place of the proxy that the host's environment names."""

@@ -68,13 +68,13 @@ pub struct SourceOptions {
 #[serde(rename_all = "camelCase", default)]
 #[non_exhaustive]
 pub struct SourceProxy {
-    /// The Secret that the references below point into.
+    /// The Secret that `url` points into.
     pub secret: SecretName,
     /// Its URL, with any user and password.
     pub url: SecretValue,
     /// The hosts that are reached directly, as in `NO_PROXY`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub no_proxy: Option<SecretValue>,
+    pub no_proxy: Option<String>,
 }
 
 /// References into a Secret under the `read` grant. One that points at nothing counts as not given.

@@ -27,7 +27,14 @@ export { parseJson, stringifyJson } from "./json.ts";
 export type { Parent } from "./parent.ts";
 export type { DeclaredAction, Definition, Description, Plugin, Rule } from "./plugin.ts";
 export { definePlugin } from "./plugin.ts";
-export type { Cluster, SecretValue, Source, SourceCredentials } from "./references.ts";
+export type {
+  Cluster,
+  GitHubApp,
+  SecretValue,
+  Source,
+  SourceCredentials,
+  SourceProxy,
+} from "./references.ts";
 export type { Event, Finalization, Health, Json, Manifest, Response, WantedObject } from "./response.ts";
 export { waiting } from "./response.ts";
 export type { Infer, Schema } from "./schema.ts";

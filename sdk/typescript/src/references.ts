@@ -31,12 +31,39 @@ export interface Cluster extends Login {
   insecure?: boolean;
   /** The name to expect in the server's certificate. */
   serverName?: string;
+  /** The URL of a proxy, which needs a `clusters` grant too. */
+  proxy?: SecretValue;
+}
+
+/** The host exchanges its key for a token, which it renews and the plugin never sees. */
+export interface GitHubApp {
+  /** Its app ID or client ID. */
+  id: string;
+  /** PEM, as PKCS#1 or PKCS#8. */
+  privateKey: SecretValue;
+  /** Without one, the installation of `owner` is looked up. */
+  installationId?: string;
+  /** The user or organization that installed it. A source's default is the owner in its URL. */
+  owner?: string;
+  /** `https://api.github.com` by default. It needs the same grant as the source or request. */
+  apiUrl?: string;
+}
+
+/** A proxy that a Secret names. Its URL needs a `sources` grant too. */
+export interface SourceProxy {
+  secret: Login["secret"];
+  /** Its URL, with any user and password. */
+  url: SecretValue;
+  /** The hosts that are reached directly, as in `NO_PROXY`. */
+  noProxy?: string;
 }
 
 /** How to log in to a source. */
 export interface SourceCredentials extends Login {
   sshPrivateKey?: SecretValue;
   sshPassphrase?: SecretValue;
+  /** For git over HTTP(S), where there is no password or token. */
+  githubApp?: GitHubApp;
 }
 
 /** Where files come from. Its URL needs a `sources` grant. */
@@ -60,4 +87,8 @@ export interface Source {
   knownHosts?: string;
   /** PEM certificates to trust, where they are no secret. */
   ca?: string;
+  /** A commit's tree holds its git submodules. Looking inside one that cannot be read fails. */
+  submodules?: boolean;
+  /** In place of the proxy that the host's environment names. */
+  proxy?: SourceProxy;
 }

@@ -13,11 +13,15 @@ const SHARDS_LABEL: &str = "wasmop.dev/shards";
 const HEALTH_PORT: u16 = 8081;
 const METRICS_PORT: u16 = 8080;
 const WEBHOOK_PORT: u16 = 9443;
+const PUSH_PORT: u16 = 8082;
+const PUSH_SECRET_FOLDER: &str = "/etc/wasmop/push";
 const REQUESTED_MEMORY: u64 = 512 << 20;
 
 pub struct Workload {
     pub image: String,
     pub image_pull_secret: Option<String>,
+    /// The Secret that pushes must prove. Without one, none are heard.
+    pub push_secret: Option<String>,
     pub replicas: u16,
     pub shards: u8,
     pub memory: Size,
@@ -28,8 +32,12 @@ pub struct Workload {
 
 impl Workload {
     pub fn objects(&self, installation: &Installation) -> Vec<Value> {
-        let service = installation.serves_webhooks.then(|| service(installation));
-        service.into_iter().chain((0..self.shards).flat_map(|shard| self.shard(installation, shard))).collect()
+        let mut objects = Vec::from_iter(installation.serves_webhooks.then(|| service(installation)));
+        if self.push_secret.is_some() {
+            objects.extend(push_services(installation));
+        }
+        objects.extend((0..self.shards).flat_map(|shard| self.shard(installation, shard)));
+        objects
     }
 
     /// The host's command line, from `run` on.
@@ -39,6 +47,13 @@ impl Workload {
         arguments.extend(self.selector.iter().map(|selector| format!("--reconcilers={selector}")));
         arguments.extend([format!("--health-addr=:{HEALTH_PORT}"), format!("--metrics-addr=:{METRICS_PORT}")]);
         arguments.extend(installation.serves_webhooks.then(|| format!("--webhook-addr=:{WEBHOOK_PORT}")));
+        if self.push_secret.is_some() {
+            arguments.extend([
+                format!("--push-addr=:{PUSH_PORT}"),
+                format!("--push-secret-file={PUSH_SECRET_FOLDER}/secret"),
+                format!("--push-peer={}-peers.{}.svc:{PUSH_PORT}", installation.name, installation.namespace),
+            ]);
+        }
         // A volume's root belongs to root, and the host takes only a folder of its own.
         arguments.push("--cache-dir=/var/cache/wasmop".into());
         arguments.extend(self.flags.iter().cloned());
@@ -75,6 +90,11 @@ impl Workload {
         let spread = ["kubernetes.io/hostname", "topology.kubernetes.io/zone"].map(|key| {
             json!({"topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": selector})
         });
+        let mut volumes = vec![json!({"name": "cache", "emptyDir": {}}), json!({"name": "tmp", "emptyDir": {}})];
+        if let Some(name) = &self.push_secret {
+            let secret = json!({"secretName": name, "items": [{"key": "secret", "path": "secret"}]});
+            volumes.push(json!({"name": "push", "secret": secret}));
+        }
         let mut pod = json!({
             "serviceAccountName": installation.name,
             "terminationGracePeriodSeconds": 30,
@@ -84,7 +104,7 @@ impl Workload {
             // No user is named, so that OpenShift can choose one. The image has its own.
             "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [self.container(installation, shard)],
-            "volumes": [{"name": "cache", "emptyDir": {}}, {"name": "tmp", "emptyDir": {}}],
+            "volumes": volumes,
         });
         if let Some(name) = &self.image_pull_secret {
             pod["imagePullSecrets"] = json!([{"name": name}]);
@@ -100,6 +120,12 @@ impl Workload {
         let requested = Size(REQUESTED_MEMORY.min(self.memory.0));
         let mut ports = vec![("metrics", METRICS_PORT), ("health", HEALTH_PORT)];
         ports.extend(installation.serves_webhooks.then_some(("webhooks", WEBHOOK_PORT)));
+        let mut mounts =
+            vec![json!({"name": "cache", "mountPath": "/var/cache"}), json!({"name": "tmp", "mountPath": "/tmp"})];
+        if self.push_secret.is_some() {
+            ports.push(("pushes", PUSH_PORT));
+            mounts.push(json!({"name": "push", "mountPath": PUSH_SECRET_FOLDER, "readOnly": true}));
+        }
         json!({
             "name": "wasmop",
             "image": self.image,
@@ -119,7 +145,7 @@ impl Workload {
                 "capabilities": {"drop": ["ALL"]},
             },
             "terminationMessagePolicy": "FallbackToLogsOnError",
-            "volumeMounts": [{"name": "cache", "mountPath": "/var/cache"}, {"name": "tmp", "mountPath": "/tmp"}],
+            "volumeMounts": mounts,
         })
     }
 }
@@ -131,4 +157,16 @@ fn service(installation: &Installation) -> Value {
     let port = json!({"name": "https", "port": 443, "targetPort": "webhooks"});
     let spec = json!({"selector": {LABEL: installation.id()}, "ports": [port]});
     json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
+}
+
+/// One for an Ingress to point at, and one whose name gives the address of every Pod, ready or not.
+fn push_services(installation: &Installation) -> [Value; 2] {
+    let port = |number: u16| json!([{"name": "http", "port": number, "targetPort": "pushes"}]);
+    let peers = json!({"ports": port(PUSH_PORT), "clusterIP": "None", "publishNotReadyAddresses": true});
+    [("push", json!({"ports": port(80)})), ("peers", peers)].map(|(suffix, mut spec)| {
+        let name = format!("{}-{suffix}", installation.name);
+        let metadata = json!({"name": name, "namespace": installation.namespace, "labels": installation.labels()});
+        spec["selector"] = json!({LABEL: installation.id()});
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": spec})
+    })
 }

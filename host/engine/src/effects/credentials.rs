@@ -8,8 +8,10 @@ use url::Url;
 use wasmop_cluster::{Connection, RemoteLogin};
 use wasmop_model::Kind;
 use wasmop_model::interface::Error;
-use wasmop_model::interface::options::{Cluster, SecretName, SecretValue};
+use wasmop_model::interface::options::{self, Cluster, SecretName, SecretValue, SourceProxy};
 use wasmop_model::reconciler::UrlUse;
+use wasmop_registry::Proxy;
+use wasmop_sources::GitHubApp;
 
 use super::World;
 
@@ -54,6 +56,28 @@ impl World {
         Ok(Secret { name, object })
     }
 
+    pub(super) async fn proxy(&self, given: &SourceProxy) -> Result<Option<Proxy>, Error> {
+        let secret = self.secret(&given.secret).await?;
+        let Some(url) = secret.text(&Some(given.url.clone()))? else { return Ok(None) };
+        let proxy = Proxy::new(&url, given.no_proxy.as_deref().unwrap_or_default());
+        proxy.map(Some).map_err(|cause| Error::invalid(format!("Secret {}: {cause}", secret.name)))
+    }
+
+    pub(super) fn github_app(&self, secret: &Secret, given: &options::GitHubApp) -> Result<GitHubApp, Error> {
+        let unusable = |cause| Error::invalid(format!("Secret {}: {cause}", secret.name));
+        let missing = || unusable(format!("it has no GitHub App's private key under {}", given.private_key.key));
+        let key = secret.text(&Some(given.private_key.clone()))?.ok_or_else(missing)?;
+        let app = GitHubApp::new(given, key).map_err(|cause| unusable(cause.into()))?;
+        // These are often kept beside the key, and a message must be able to say what to grant.
+        self.secrets.lock().spare(&app.describe());
+        Ok(app)
+    }
+
+    /// A server may quote the token that it was sent.
+    pub(super) fn mask_token(&self, token: &str) {
+        self.secrets.lock().learn(&serde_json::json!({"kind": "Secret", "stringData": {"token": token}}));
+    }
+
     /// The parent's cluster, or another under the `clusters` grant.
     pub async fn connect(&self, cluster: Option<&Cluster>) -> Result<Arc<Connection>, Error> {
         let Some(cluster) = cluster else { return Ok(self.capabilities.home.clone()) };
@@ -62,6 +86,9 @@ impl World {
         let login = login(cluster, &secret)?;
         let server = login.server().map_err(unusable)?;
         self.capabilities.permissions.check_url(UrlUse::Clusters, &server).map_err(Error::denied)?;
+        if let Some(proxy) = &login.proxy {
+            self.capabilities.permissions.check_url(UrlUse::Clusters, &proxy.address()).map_err(Error::denied)?;
+        }
         self.check_cluster_trust(&server, cluster, &secret, login.has_ca())?;
         if let Some(other_clusters) = &self.other_clusters {
             return Ok(other_clusters(server.as_str().trim_end_matches('/')));
@@ -107,6 +134,9 @@ pub fn login(cluster: &Cluster, secret: &Secret) -> Result<RemoteLogin, Error> {
             "exec",
             serde_json::from_str::<Value>(&exec).map_err(|_| unusable("its exec entry is not JSON".into()))?,
         );
+    }
+    if let Some(url) = secret.text(&cluster.proxy)? {
+        login.proxy = Some(Proxy::new(&url, "").map_err(|cause| unusable(cause.into()))?);
     }
     if cluster.insecure {
         login.set("insecure-skip-tls-verify", true);

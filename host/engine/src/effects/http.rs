@@ -1,6 +1,7 @@
 //! Outgoing HTTP, under the `http` grant, which every redirect must pass too.
 
 mod clients;
+mod login;
 
 use std::sync::Arc;
 
@@ -31,7 +32,7 @@ impl World {
             let url = Url::parse(&request.uri().to_string())
                 .map_err(|error| HttpError::Failed(format!("the URL is malformed: {error}")))?;
             let server = Server::of(&url);
-            let following = async { tokio::time::timeout(limit.0, self.follow(url, request)).await };
+            let following = async { tokio::time::timeout(limit.0, self.send(url, request)).await };
             self.turn.wait_for(server, following).await.map_err(too_slow)?.map(HttpResponse)
         };
         let answer = self.taped(question, send).await.map(|response| response.0);
@@ -43,6 +44,13 @@ impl World {
         };
         self.note_failed_read(&Error::unavailable(format!("an HTTP request to {host} {cause}")));
         answer
+    }
+
+    async fn send(&self, url: Url, mut request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
+        match login::take_options(&mut request).map_err(HttpError::Failed)?.credentials {
+            Some(credentials) => self.follow_as_app(&credentials, url, request).await,
+            None => self.follow(url, request).await,
+        }
     }
 
     async fn follow(&self, mut url: Url, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {

@@ -24,6 +24,8 @@ const FETCH_RETRY: Duration = Duration::from_secs(30);
 pub(super) struct OpenTree {
     pub tree: Arc<Tree>,
     pub url: String,
+    /// How soon to try again for a submodule whose server is down. Zero for never.
+    retry: Duration,
 }
 
 impl World {
@@ -49,20 +51,19 @@ impl World {
 
     pub async fn open(&self, source: &interface::Source, resolved: &str) -> Result<String, Error> {
         let options: SourceOptions = options::parse(&source.options).map_err(Error::invalid)?;
-        let every = poll_interval(&options);
+        let (retry, with_submodules) = (poll_interval(&options).min(FETCH_RETRY), options.submodules);
         let located = self.source(source, options).await?;
+        let sources = &self.capabilities.services.sources;
         let opened = match &self.stand_ins {
             Some(stand_ins) => Ok(stand_ins.open(&located, resolved)?),
-            None => self.wait_for_source(&located, self.capabilities.services.sources.open(&located, resolved)).await,
+            None if with_submodules => {
+                self.wait_for_source(&located, sources.open_with_submodules(&located, resolved)).await
+            }
+            None => self.wait_for_source(&located, sources.open(&located, resolved)).await,
         };
-        // No poll sees a fetch start to work: the revision's answer stays the same.
-        let is_outage = |error: &wasmop_sources::Error| error.kind() == wasmop_sources::ErrorKind::Unavailable;
-        if opened.as_ref().is_err_and(is_outage) && !every.is_zero() {
-            self.reconcile_after(every.min(FETCH_RETRY));
-        }
-        let tree = opened?;
+        let tree = opened.map_err(|error| self.retried(error, retry))?;
         let handle = tree.id().to_owned();
-        self.call.lock().trees.insert(handle.clone(), OpenTree { tree, url: source.url.clone() });
+        self.call.lock().trees.insert(handle.clone(), OpenTree { tree, url: source.url.clone(), retry });
         Ok(handle)
     }
 
@@ -77,16 +78,38 @@ impl World {
                 is_shown = true;
             }
         }
-        self.call.lock().trees.insert(handle, OpenTree { tree, url: packed::TREE.into() });
+        self.call.lock().trees.insert(handle, OpenTree { tree, url: packed::TREE.into(), retry: Duration::ZERO });
         is_shown
     }
 
     pub fn entries(&self, tree: &str, folder: &str, recursive: bool) -> Result<Vec<Entry>, Error> {
-        Ok(self.tree(tree)?.tree.entries(folder, recursive)?.into_iter().map(Into::into).collect())
+        let open = self.tree(tree)?;
+        let entries = open.tree.entries(folder, recursive);
+        self.check_submodules(&open)?;
+        Ok(entries?.into_iter().map(Into::into).collect())
     }
 
     pub fn read_file(&self, tree: &str, path: &str) -> Result<Vec<u8>, Error> {
-        Ok(self.tree(tree)?.tree.read(path)?)
+        let open = self.tree(tree)?;
+        let content = open.tree.read(path);
+        self.check_submodules(&open)?;
+        Ok(content?)
+    }
+
+    /// Fails if, since this was last asked, anything has looked inside a submodule that could not be read.
+    pub(super) fn check_submodules(&self, open: &OpenTree) -> Result<(), Error> {
+        match open.tree.take_missed() {
+            Some(error) => Err(self.retried(error, open.retry)),
+            None => Ok(()),
+        }
+    }
+
+    /// No poll sees a fetch start to work: the revision's answer stays the same.
+    fn retried(&self, error: wasmop_sources::Error, delay: Duration) -> Error {
+        if error.kind() == wasmop_sources::ErrorKind::Unavailable && !delay.is_zero() {
+            self.reconcile_after(delay);
+        }
+        error.into()
     }
 
     pub(super) fn tree(&self, handle: &str) -> Result<OpenTree, Error> {
@@ -105,10 +128,14 @@ impl World {
         answer: impl Future<Output = Result<T, wasmop_sources::Error>>,
     ) -> Result<T, wasmop_sources::Error> {
         let mut answer = pin!(answer);
-        match answer.as_mut().now_or_never() {
+        let answer = match answer.as_mut().now_or_never() {
             Some(known) => known,
             None => self.turn.wait_for(Server::of(&source.granted_url()?), answer).await,
+        };
+        if let Some(token) = self.capabilities.services.sources.token_of(source) {
+            self.mask_token(&token);
         }
+        answer
     }
 
     /// A later pass cancels it.
@@ -127,13 +154,20 @@ impl World {
         let (login, mut credentials) = match &options.credentials {
             Some(references) => {
                 let secret = self.secret(&references.secret).await?;
-                let credentials = credentials_in(&secret, references)?;
+                let mut credentials = credentials_in(&secret, references)?;
+                if let Some(app) = &references.github_app {
+                    credentials.github_app = Some(self.github_app(&secret, app)?);
+                }
                 (Some(secret), credentials)
             }
             None => (None, Credentials::default()),
         };
         let authorities = [credentials.ca.take(), options.ca.clone()];
         credentials.ca = authorities.into_iter().flatten().reduce(|one, other| format!("{one}\n{other}"));
+        let proxy = match &options.proxy {
+            Some(given) => self.proxy(given).await?,
+            None => None,
+        };
         let capabilities = self.capabilities.clone();
         let source = Source {
             kind: match source.kind {
@@ -148,6 +182,7 @@ impl World {
             credentials,
             known_hosts: options.known_hosts.clone(),
             insecure: options.insecure,
+            proxy,
             allowed: Arc::new(move |url| capabilities.permissions.check_url(UrlUse::Sources, url).is_ok()),
         };
         if options.insecure || options.ca.is_some() {
@@ -167,6 +202,7 @@ fn credentials_in(secret: &Secret, references: &SourceCredentials) -> Result<Cre
         ca: secret.text(&references.ca)?,
         client_certificate: secret.text(&references.client_certificate)?,
         client_key: secret.text(&references.client_key)?,
+        github_app: None,
     })
 }
 

@@ -17,6 +17,7 @@ use wasmop_model::reconciler::{Artifact, Limits};
 use wasmop_sandbox::{Mounted, Mounts, Tool, WarmTool};
 
 use super::World;
+use super::sources::OpenTree;
 use crate::loader::{Loaded, Loader};
 use crate::turns::Server;
 
@@ -204,12 +205,7 @@ impl Slot {
         Ok(loaded.digest != current.digest)
     }
 
-    async fn run(
-        self: &Arc<Self>,
-        repositories: Vec<String>,
-        mounts: Mounts,
-        arguments: String,
-    ) -> Result<Output, Error> {
+    async fn run(self: &Arc<Self>, trees: &[OpenTree], mounts: Mounts, arguments: String) -> Result<Output, Error> {
         let loaded = self.load().await.map_err(|(cause, _)| Error::unavailable(cause))?;
         let input =
             wasmop_model::oci::sha256(format!("{}\n{}\n{arguments}", loaded.digest, mounts.identity()).as_bytes());
@@ -222,11 +218,14 @@ impl Slot {
         if let Some(output) = cached() {
             return Ok(output);
         }
+        let repositories = trees.iter().map(|open| open.url.clone()).collect();
         let purpose = Purpose { digest: loaded.digest.clone(), repositories };
         let ran = loaded.component.run(self.take_warm(&purpose), self.limits, mounts, arguments).await;
         let (output, instance) = ran.map_err(Error::invalid)?;
         self.keep_warm(purpose, instance);
-        self.results.lock().insert(input, output.clone());
+        if !trees.iter().any(|open| open.tree.has_missed()) {
+            self.results.lock().insert(input, output.clone());
+        }
         Ok(output)
     }
 
@@ -276,13 +275,13 @@ impl World {
         let unknown =
             || Error::not_found(format!("the Reconciler has no tool called {name:.80}; add it to spec.tools"));
         let slot = self.capabilities.tools.0.get(name).ok_or_else(unknown)?;
-        let (mut mounted, mut repositories) = (Mounts::default(), Vec::new());
+        let (mut mounted, mut trees) = (Mounts::default(), Vec::new());
         for Mount { path, content } in mounts {
             let content = match content {
                 Content::File(bytes) => Mounted::File(bytes),
                 Content::Tree(handle) => {
                     let open = self.tree(&handle)?;
-                    repositories.push(open.url);
+                    trees.push(open.clone());
                     Mounted::Tree(open.tree)
                 }
             };
@@ -293,7 +292,11 @@ impl World {
             // A failure is kept, and the run reports it.
             self.turn.wait_for(Server::Other(slot.artifact.source.clone()), loading).await.ok();
         }
-        let output = slot.run(repositories, mounted, arguments).await;
+        let output = slot.run(&trees, mounted, arguments).await;
+        // A tool may take what it cannot see for absent, and go on.
+        for open in &trees {
+            self.check_submodules(open)?;
+        }
         output.map_err(|error| Error {
             message: format!(
                 "the tool {name}: {}",

@@ -378,6 +378,9 @@ pub struct Cluster {
     /// The name to expect in the server's certificate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server_name: Option<String>,
+    /// The URL of a proxy, which needs a `clusters` grant too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<SecretValue>,
 }
 
 /// A Secret on the parent's cluster, under the `read` grant.
@@ -430,6 +433,54 @@ pub struct SourceOptions {
     /// PEM certificates to trust, from a ConfigMap or Secret that the call has read, unless the Reconciler grants `insecure`.
     pub ca: Option<String>,
     pub credentials: Option<SourceCredentials>,
+    /// A commit's tree holds its git submodules. One that cannot be read is listed as a `submodule`, and looking inside it
+    /// fails with the cause.
+    pub submodules: bool,
+    /// In place of the proxy that the host's environment names.
+    pub proxy: Option<SourceProxy>,
+}
+
+/// A proxy that a Secret names. Its URL needs a `sources` grant too.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SourceProxy {
+    pub secret: SecretName,
+    /// Its URL, with any user and password.
+    pub url: SecretValue,
+    /// The hosts that are reached directly, as in `NO_PROXY`.
+    pub no_proxy: Option<String>,
+}
+
+/// A GitHub App. The host exchanges its key for a token, which it renews and the plugin never sees.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct GitHubApp {
+    /// Its app ID or client ID.
+    pub id: String,
+    /// PEM, as PKCS#1 or PKCS#8.
+    pub private_key: SecretValue,
+    /// Without one, the installation of `owner` is looked up.
+    pub installation_id: Option<String>,
+    /// The user or organization that installed it. A source's default is the owner in its URL.
+    pub owner: Option<String>,
+    /// `https://api.github.com` by default. It needs the same grant as the source or request.
+    pub api_url: Option<String>,
+}
+
+/// Of an HTTP request, in its header `wasmop-options`, which is not sent.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct HttpOptions {
+    pub credentials: Option<HttpCredentials>,
+}
+
+/// How the host logs in for a request.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct HttpCredentials {
+    pub secret: SecretName,
+    /// The request must go to its API server.
+    pub github_app: GitHubApp,
 }
 
 /// How to log in to a source.
@@ -445,6 +496,8 @@ pub struct SourceCredentials {
     pub ca: Option<SecretValue>,
     pub client_certificate: Option<SecretValue>,
     pub client_key: Option<SecretValue>,
+    /// For git over HTTP(S), where there is no password or token.
+    pub github_app: Option<GitHubApp>,
 }
 
 #[cfg(test)]
@@ -464,7 +517,7 @@ mod tests {
         let mut generator = schemars::SchemaGenerator::default();
         generator
             .subschema_for::<(DescriptionOptions, RequestOptions, ChildOptions, ResponseOptions, FailureOptions)>();
-        generator.subschema_for::<(ObjectOptions, ReadOptions, LogOptions, SourceOptions)>();
+        generator.subschema_for::<(ObjectOptions, ReadOptions, LogOptions, SourceOptions, HttpOptions)>();
         let schema =
             json!({"$schema": "https://json-schema.org/draft/2020-12/schema", "$defs": generator.definitions()});
         let (path, text) =

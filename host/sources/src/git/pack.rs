@@ -118,7 +118,10 @@ impl Objects<'_> {
                         folders.push((path.clone(), id));
                         Node::Directory
                     }
-                    EntryKind::Commit => Node::Submodule,
+                    EntryKind::Commit => {
+                        writer.submodules.insert(path.clone(), id.to_string());
+                        Node::Submodule
+                    }
                     EntryKind::Link => Node::Link(String::from_utf8_lossy(self.read(id)?.data).into()),
                     EntryKind::Blob | EntryKind::BlobExecutable => match stored.get(&id) {
                         Some(node) => node.clone(),

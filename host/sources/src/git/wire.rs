@@ -8,8 +8,11 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
+use tower::ServiceExt;
+use wasmop_registry::{Proxy, Route, guard};
 
 use crate::endpoint::Endpoint;
+use crate::error::root_cause;
 use crate::{Error, limits};
 
 /// Ends a list of lines and, in place of a request, the conversation.
@@ -86,9 +89,12 @@ impl Wire {
 }
 
 pub async fn connect(endpoint: &Endpoint, default_port: u16) -> Result<TcpStream, Error> {
+    let port = endpoint.url.port().unwrap_or(default_port);
     let open = async {
-        let addresses = wasmop_registry::guard::resolve(endpoint.host(), endpoint.url.port().unwrap_or(default_port));
-        TcpStream::connect(&addresses.await?[..]).await
+        match endpoint.proxy.as_ref().filter(|proxy| proxy.serves(&endpoint.url)) {
+            Some(proxy) => tunnel(proxy, endpoint.url.host_str().unwrap_or_default(), port).await,
+            None => TcpStream::connect(&guard::resolve(endpoint.host(), port).await?[..]).await,
+        }
     };
     let connecting = async {
         let stream = timeout(limits::CONNECT_TIME, open).await??;
@@ -96,6 +102,20 @@ pub async fn connect(endpoint: &Endpoint, default_port: u16) -> Result<TcpStream
     };
     let unreachable = |error: io::Error| Error::Unreachable { url: endpoint.url.to_string(), cause: error.to_string() };
     connecting.await.map_err(unreachable)
+}
+
+async fn tunnel(proxy: &Proxy, host: &str, port: u16) -> io::Result<TcpStream> {
+    let target = format!("https://{host}:{port}");
+    let stream = match proxy.route(guard::connector()) {
+        Route::Connect(tunnel) => {
+            tunnel.oneshot(target.parse().map_err(io::Error::other)?).await.map_err(|error| root_cause(&error))
+        }
+        Route::Socks(socks) => {
+            socks.oneshot(target.parse().map_err(io::Error::other)?).await.map_err(|error| error.to_string())
+        }
+    };
+    let failed = |cause| io::Error::other(format!("through the proxy {}: {cause}", proxy.address()));
+    Ok(stream.map_err(failed)?.into_inner())
 }
 
 impl Read for Incoming {

@@ -49,6 +49,7 @@ fn question(grants_mirror: bool) -> Question {
         credentials: Credentials::default(),
         known_hosts: None,
         insecure: false,
+        proxy: None,
         allowed: Arc::new(move |url| grants_mirror || url.scheme() == "oci"),
     };
     Question::new(&source, "latest").unwrap()
@@ -186,4 +187,25 @@ async fn one_callers_grant_neither_opens_nor_closes_a_redirect_for_another() {
     assert_eq!((narrow, wide), (None, Some("one".into())));
     assert_eq!(resolve_as(&remote, question(false), DAY).await, None);
     assert_eq!(server.counts(), (2, 0));
+}
+
+#[tokio::test]
+async fn a_thousand_pushes_cost_one_listing_even_with_no_poll_and_wait_for_a_watcher() {
+    let (server, remote) = start();
+    resolve(&remote, DAY).await;
+    server.set(Some("two"));
+    for _ in 0..1000 {
+        remote.note_push();
+    }
+    until(|| !remote.state().is_catching_up).await;
+    assert_eq!(server.counts(), (1, 0));
+
+    let _watch = server.watch(&remote, Some("one"), Duration::ZERO);
+    until(|| server.counts().1 == 1).await;
+    server.set(Some("three"));
+    for _ in 0..1000 {
+        remote.note_push();
+    }
+    until(|| !remote.state().is_catching_up).await;
+    assert_eq!(server.counts(), (3, 2));
 }

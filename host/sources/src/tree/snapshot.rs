@@ -15,7 +15,7 @@ use crate::{Error, Tree, limits};
 
 const MARK: &[u8; 16] = b"\nwasmop-tree v1\n";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Index {
     pub id: String,
     /// The full commit, where an abbreviation was asked for.
@@ -25,6 +25,9 @@ pub struct Index {
     /// The size of the files together.
     pub bytes: u64,
     pub nodes: BTreeMap<String, Node>,
+    /// The commit of each submodule, by its path. The first release did not store them.
+    #[serde(default)]
+    pub submodules: Option<BTreeMap<String, String>>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -40,6 +43,8 @@ pub enum Node {
 pub struct Writer<Output = BufWriter<File>> {
     /// Names the source in errors.
     pub origin: String,
+    /// The commit of each submodule, by its path.
+    pub submodules: BTreeMap<String, String>,
     file: Output,
     nodes: BTreeMap<String, Node>,
     /// The digest of the content at each offset and length.
@@ -56,7 +61,8 @@ impl Writer {
 
     pub fn finish(mut self, revision: String, visited: Vec<String>) -> Result<Tree, Error> {
         let id = self.id();
-        let index = Index { id, revision, visited, bytes: self.bytes, nodes: self.nodes };
+        let index =
+            Index { id, revision, visited, bytes: self.bytes, nodes: self.nodes, submodules: Some(self.submodules) };
         let write = || -> io::Result<File> {
             serde_json::to_writer(&mut self.file, &index)?;
             self.file.write_all(&index.bytes.to_le_bytes())?;
@@ -74,15 +80,16 @@ impl Writer<Vec<u8>> {
 
     pub fn finish(self) -> Tree {
         let (id, (revision, visited)) = (self.id(), Default::default());
-        let index = Index { id, revision, visited, bytes: self.bytes, nodes: self.nodes };
+        let index =
+            Index { id, revision, visited, bytes: self.bytes, nodes: self.nodes, submodules: Some(self.submodules) };
         Tree { content: Content::Memory(self.file), index }
     }
 }
 
 impl<Output: Write> Writer<Output> {
     fn to(file: Output, origin: String) -> Self {
-        let (nodes, digests) = Default::default();
-        Self { origin, file, nodes, digests, bytes: 0, added: 0, names_bytes: 0 }
+        let (submodules, nodes, digests) = Default::default();
+        Self { origin, submodules, file, nodes, digests, bytes: 0, added: 0, names_bytes: 0 }
     }
 
     /// Stores content, and gives the node to `add` at each path that has it.

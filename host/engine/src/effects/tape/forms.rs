@@ -186,7 +186,13 @@ pub fn object(object: &interface::Object) -> Value {
 }
 
 pub fn source(source: &interface::Source, revision: &str) -> Value {
-    json!({"kind": source.kind, "url": source.url, "options": options(&source.options), "revision": revision})
+    // A plugin that has come to ask for submodules can still be tried on its older recordings.
+    let mut given = given(&source.options);
+    let text = match given.as_object_mut().and_then(|fields| fields.remove("submodules")) {
+        Some(_) => &given.to_string(),
+        None => &source.options,
+    };
+    json!({"kind": source.kind, "url": source.url, "options": options(text), "revision": revision})
 }
 
 pub fn tool_run(name: &str, mounts: &[Mount], arguments: &str) -> Value {
