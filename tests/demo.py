@@ -6,12 +6,12 @@ import signal
 import sys
 from contextlib import suppress
 
-from demo_scenes import application, applicationset, hello, memcached
+from demo_scenes import application, applicationset, hello, memcached, stack
 from demo_scenes.stage import Stage
 from testbed import DIST, ROOT, Testbed
 from testbed.ui import Ui
 
-SCENES = [hello, memcached, application, applicationset]
+SCENES = [hello, memcached, application, applicationset, stack]
 
 
 def main() -> None:

@@ -17,6 +17,9 @@ spec:
       - {apiGroups: [""], resources: [secrets]}
     read:
       - {apiGroups: [""], resources: [secrets, configmaps, pods, pods/log]}
+      # For programRef and fluxSource.
+      - {apiGroups: [pulumi.com], resources: [programs]}
+      - {apiGroups: [source.toolkit.fluxcd.io], resources: [gitrepositories, ocirepositories, buckets, externalartifacts]}
       # In all namespaces, to count the runs in progress.
       - {apiGroups: [pulumi.com], resources: [stacks], namespaces: ["*"]}
     sources: ["*"]

@@ -1,4 +1,4 @@
-"""A Pod's one container, as a local process with its command, environment and volumes.
+"""A Pod's init containers and then its one container, as local processes.
 
 The image is ignored. Each volume is a folder, whose path replaces the mount path at the start of
 the working directory, of a variable or of a `file://` URL in one.
@@ -10,6 +10,7 @@ import re
 import signal
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -30,30 +31,52 @@ START_ERROR = 128
 class Container:
     def __init__(self, api: Api, workspace: Workspace, claims: Path, pod: Json) -> None:
         self._api = api
+        self._workspace = workspace
         self._namespace = pod["metadata"]["namespace"]
         self._root = workspace.directory("pod")
         self._stopping = False
         self._process: Process | None = None
-        self._error = ""
-        [spec] = pod["spec"]["containers"]
+        self._claims = claims
+        self._spec = pod["spec"]
+        self._logs: dict[str, Callable[[], str]] = {}
+        # Of the containers that have ended, by name.
+        self.exit_codes: dict[str, int] = {}
+        [main] = self._spec["containers"]
+        self._sequence = [*self._spec.get("initContainers", []), main]
+        self._start(self._sequence[0])
+
+    def _start(self, spec: Json) -> None:
         try:
-            volumes = {each["name"]: each for each in pod["spec"].get("volumes", [])}
+            volumes = {each["name"]: each for each in self._spec.get("volumes", [])}
             self._mounts = {
-                mount["mountPath"]: self._volume(volumes[mount["name"]], claims)
+                mount["mountPath"]: self._volume(volumes[mount["name"]], self._claims)
                 for mount in spec.get("volumeMounts", [])
             }
             env = self._environment(spec)
             command = [_expand(word, env) for word in spec["command"] + spec.get("args", [])]
             cwd = Path(self._local(spec.get("workingDir", str(self._root))))
-            self._process = workspace.spawn(*command, env=env, cwd=cwd)
+            self._process = self._workspace.spawn(*command, env=env, cwd=cwd)
+            self._logs[spec["name"]] = self._process.output
         except (LookupError, OSError) as error:
-            self._error = f"the container could not start: {error!r}\n"
+            message = f"the container could not start: {error!r}\n"
+            self._process = None
+            self._logs[spec["name"]] = lambda: message
 
-    def log(self) -> str:
-        return self._process.output() if self._process else self._error
+    def log(self, container: str) -> str:
+        return self._logs.get(container, str)()
 
     def wait(self) -> int:
-        """The exit code, as a container runtime gives it."""
+        """The exit code of the last container that ran."""
+        for index, spec in enumerate(self._sequence):
+            if index:
+                self._start(spec)
+            code = self.exit_codes[spec["name"]] = self._exit_code()
+            if code:
+                return code
+        return 0
+
+    def _exit_code(self) -> int:
+        """As a container runtime gives it."""
         if not self._process:
             return START_ERROR
         while self._process.running:
@@ -110,7 +133,7 @@ class Container:
 
     def _environment(self, spec: Json) -> dict[str, str]:
         home = self._root / ".home"
-        home.mkdir()
+        home.mkdir(exist_ok=True)
         # Pulumi ignores HOME, and would use the real user's folder.
         env = {"HOME": str(home), "PULUMI_HOME": f"{home}/.pulumi", BACKEND: f"file://{self._root}"}
         # A fifth of a short Pulumi command's time would go on collecting garbage.

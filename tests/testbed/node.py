@@ -128,6 +128,14 @@ class Node:
         code = container.wait()
         status = _pod_status(pod, "fail" if code else "succeed")
         status["containerStatuses"][0]["state"]["terminated"]["exitCode"] = code
+        [main] = status["containerStatuses"]
+        status["initContainerStatuses"] = [
+            main | {"name": name, "state": {"terminated": {"exitCode": exit_code}}}
+            for name, exit_code in container.exit_codes.items()
+            if name != main["name"]
+        ]
+        if main["name"] not in container.exit_codes:
+            main["state"] = {"waiting": {"reason": "PodInitializing"}}
         with suppress(OSError, HTTPException, ApiError):
             self._api.patch(pod, {"status": status}, "status", "node")
 
@@ -203,7 +211,7 @@ def _log_handler(
                 self._stream(source.log(part, dict(parse_qsl(url.query))))
                 return
             container = containers.get(pod["metadata"]["uid"])
-            log = (container.log() if container else _annotation(pod, LOG)).encode()
+            log = (container.log(part) if container else _annotation(pod, LOG)).encode()
             query = parse_qs(url.query)
             for count in query.get("tailLines", []):
                 log = b"".join(log.splitlines(keepends=True)[::-1][: int(count)][::-1])

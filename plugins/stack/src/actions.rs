@@ -53,6 +53,9 @@ pub fn take(stack: &mut Stack, record: &mut Record) -> Result<(), String> {
         ("run", Some(run)) if unlock => {
             return Err(format!("the lock may be that of the Job {}; wait for it, or cancel it", run.name));
         }
+        ("run", _) if unlock && stack.object["spec"]["preview"] == true => {
+            return Err("a preview changes nothing, and needs no lock; clear it from the Stack that deploys".into());
+        }
         ("run", _) => (stack.request, record.unlock) = (action.id.clone(), unlock),
         (other, _) => return Err(format!("there is no action {other}")),
     }

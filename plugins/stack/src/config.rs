@@ -17,18 +17,23 @@ pub struct Config {
     pub minimum_resync_seconds: u32,
     /// SSH host keys, for both the host and the Job.
     pub known_hosts: Option<String>,
+    pub submodules: bool,
+    /// The cluster chooses each Pod's user and groups, as OpenShift does.
+    pub assigned_user_ids: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
-            image: "pulumi/pulumi:latest-nonroot".into(),
+            image: "pulumi/pulumi:3.245.0-nonroot".into(),
             service_account_name: "default".into(),
             deadline_seconds: 3600,
             max_concurrent_runs: 25,
             job_history: 3,
             minimum_resync_seconds: 60,
             known_hosts: None,
+            submodules: true,
+            assigned_user_ids: false,
         }
     }
 }

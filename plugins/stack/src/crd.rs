@@ -1,11 +1,13 @@
-//! The CRD, for a cluster that does not have the original's.
+//! The CRDs, for a cluster that does not have the original's.
 //!
-//! It keeps unknown fields. A pruned field would be ignored in silence; a kept one is refused by name.
+//! They keep unknown fields. A pruned field would be ignored in silence; a kept one is refused by name.
 
 use serde_json::{Map, Value, json};
 
+use crate::source::program::SECTIONS;
+
 /// Name, type and description.
-const SPEC: [(&str, &str, &str); 30] = [
+const SPEC: [(&str, &str, &str); 35] = [
     ("stack", "string", "STACK, ORG/STACK or ORG/PROJECT/STACK. It is created if it is absent."),
     ("backend", "string", "Where the state is kept, such as s3://bucket. Pulumi Cloud by default."),
     ("useLocalStackOnly", "boolean", "Fail if the stack is absent, instead of creating it."),
@@ -15,15 +17,20 @@ const SPEC: [(&str, &str, &str); 30] = [
     ("branch", "string", "A branch, tag or full ref to follow. Give this or commit."),
     ("commit", "string", "A commit to stay on. Give this or branch."),
     ("shallow", "boolean", "Check the commit out without its history."),
-    ("gitAuth", "object", "sshAuth, accessToken or basicAuth, as references into one Secret."),
+    ("gitAuth", "object", "sshAuth, accessToken, githubApp or basicAuth, as references into one Secret."),
     ("gitAuthSecret", "string", "A Secret with sshPrivateKey, or accessToken, or username and password."),
+    ("fluxSource", "object", "In place of git, the artifact of a Flux source: sourceRef, and the dir of Pulumi.yaml."),
+    ("programRef", "object", "In place of git, the name of a Program of this namespace."),
     ("envRefs", "object", "Environment variables, each a reference of type Secret or Literal."),
     ("envs", "array", "ConfigMaps whose keys become environment variables."),
     ("envSecrets", "array", "Secrets whose keys become environment variables."),
     ("accessTokenSecret", "string", "A Secret whose key accessToken becomes PULUMI_ACCESS_TOKEN."),
     ("config", "object", "Configuration, laid over Pulumi.STACK.yaml."),
+    ("configRef", "object", "Configuration from ConfigMaps: each has a name and a key, and json to parse the value."),
+    ("environment", "array", "Pulumi ESC environments that the stack imports."),
     ("secrets", "object", "Secret configuration in plain text. Prefer secretsRef."),
     ("secretsRef", "object", "Secret configuration, each a reference of type Secret or Literal."),
+    ("preview", "boolean", "Only preview each update, and never deploy or destroy."),
     ("refresh", "boolean", "Refresh the state before each update."),
     ("expectNoRefreshChanges", "boolean", "Fail if that refresh finds changes."),
     ("targets", "array", "Update only the resources with these URNs."),
@@ -38,7 +45,7 @@ const SPEC: [(&str, &str, &str); 30] = [
     ("workspaceTemplate", "object", "The image, environment, volumes, resources and placement of the run's Pod."),
 ];
 
-pub fn definition(group: &str, version: &str) -> Value {
+pub fn stack(group: &str, version: &str) -> Value {
     let mut spec = field("object", "What to deploy, from where and how often.");
     spec["required"] = json!(["stack"]);
     spec["properties"] =
@@ -60,21 +67,35 @@ pub fn definition(group: &str, version: &str) -> Value {
         column("Stack", "string", ".spec.stack", 10),
         column("Last Commit", "string", ".status.lastUpdate.lastAttemptedCommit", 10),
     ];
+    let schema = json!({"type": "object", "required": ["spec"], "properties": {"spec": spec, "status": status}});
+    let mut crd = definition(group, version, "Stack", &schema);
+    crd["spec"]["versions"][0]["additionalPrinterColumns"] = json!(columns);
+    crd
+}
+
+pub fn program(group: &str, version: &str) -> Value {
+    let mut program = field("object", "A Pulumi YAML program, whose project has this object's name.");
+    program["properties"] =
+        SECTIONS.iter().map(|(name, text)| ((*name).into(), field("object", text))).collect::<Map<_, _>>().into();
+    definition(group, version, "Program", &json!({"type": "object", "properties": {"program": program}}))
+}
+
+fn definition(group: &str, version: &str, kind: &str, schema: &Value) -> Value {
+    let singular = kind.to_lowercase();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("stacks.{group}")},
+        "metadata": {"name": format!("{singular}s.{group}")},
         "spec": {
             "group": group,
-            "names": {"kind": "Stack", "plural": "stacks", "singular": "stack"},
+            "names": {"kind": kind, "plural": format!("{singular}s"), "singular": singular},
             "scope": "Namespaced",
             "versions": [{
                 "name": version,
                 "served": true,
                 "storage": true,
                 "subresources": {"status": {}},
-                "additionalPrinterColumns": columns,
-                "schema": {"openAPIV3Schema": {"type": "object", "required": ["spec"], "properties": {"spec": spec, "status": status}}},
+                "schema": {"openAPIV3Schema": schema},
             }],
         },
     })

@@ -10,6 +10,7 @@ mod crd;
 mod job;
 mod machine;
 mod prerequisites;
+mod project;
 mod record;
 mod reply;
 mod run;
@@ -23,9 +24,10 @@ mod target;
 mod trouble;
 
 use serde_json::{Value, json};
-use wasmop_sdk::{Context, Description, Finalization, Parent, Plugin, Response, Result, Rule, StatusWriter};
+use wasmop_sdk::{Context, Description, Finalization, Parent, Plugin, Response, Result, StatusWriter};
 
 use crate::config::Config;
+use crate::source::flux;
 
 fn describe(description: &mut Description, config: Config) -> Result<()> {
     config.check()?;
@@ -35,11 +37,14 @@ fn describe(description: &mut Description, config: Config) -> Result<()> {
     if config.max_concurrent_runs > 0 {
         stacks["namespaces"] = json!(["*"]);
     }
-    let core = |resources: &[&'static str]| resources.iter().map(|name| json!(Rule::new("", name))).collect::<Vec<_>>();
-    description.permissions["read"] =
-        json!([core(&["secrets", "configmaps", "pods", "pods/log"]), vec![stacks]].concat());
+    description.permissions["read"] = json!([
+        {"apiGroups": [""], "resources": ["secrets", "configmaps", "pods", "pods/log"]},
+        {"apiGroups": [flux::GROUP], "resources": flux::RESOURCES},
+        {"apiGroups": [group], "resources": ["programs"]},
+        stacks,
+    ]);
     description.permissions["sources"] = json!(["*"]);
-    description.crds = vec![crd::definition(group, version)];
+    description.crds = vec![crd::stack(group, version), crd::program(group, version)];
     description.options["finalizer"] = json!("finalizer.stack.pulumi.com");
     description.options["actions"] = actions::declarations();
     description.options["view"] = json!({"sync": "/status/lastUpdate/state", "operations": actions::operations()});

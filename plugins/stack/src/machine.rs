@@ -4,14 +4,16 @@ use jiff::Timestamp;
 use serde_json::Value;
 use wasmop_sdk::{Context, Event, Finalization, Result};
 
-use crate::job::{self, Folder, Manifests, needs};
+use crate::job::{self, Manifests, needs};
 use crate::prerequisites::{self, Unmet};
+use crate::project::Project;
 use crate::record::{Goal, Operation, Record, Run};
 use crate::reply::Reply;
 use crate::run::{self, Ending, Progress};
 use crate::schedule::{self, Due, Policy};
 use crate::slots::{self, Admission};
-use crate::source::{Project, Repository};
+use crate::source::Source;
+use crate::source::git::Repository;
 use crate::spec::Spec;
 use crate::stack::{self, Stack};
 use crate::target::{Deployed, Target};
@@ -76,8 +78,11 @@ fn go_on(stack: &Stack, reply: &mut Reply, run: &Run, message: String, poll: boo
 /// The Job of a run that was noted just before a crash. If it has existed, the host will not make it again.
 fn remade(stack: &Stack, reply: &Reply, run: &Run) -> Option<Manifests> {
     let spec = Spec::of(stack.object).ok().filter(|_| run.goal.generation == stack::generation(stack.object))?;
-    let folder = folder(stack, &spec, run.goal.operation, &reply.record).ok()?;
-    job::manifests(stack, &spec, &folder, run).ok()
+    let source = source(stack, &spec, run.goal.operation, &reply.record).ok()?;
+    if source.revision().is_some_and(|revision| revision != run.goal.commit) {
+        return None;
+    }
+    job::manifests(stack, &spec, &source, run).ok()
 }
 
 fn create(reply: &mut Reply, run: &Run, manifests: Manifests) -> State {
@@ -87,19 +92,22 @@ fn create(reply: &mut Reply, run: &Run, manifests: Manifests) -> State {
 
 /// What to do while nothing runs.
 fn decide(stack: &Stack, reply: &mut Reply) -> Result<State, Trouble> {
-    let operation = if stack.is_deleted() { Operation::Destroy } else { Operation::Up };
-    if operation == Operation::Destroy && (stack.context.orphaning() || !has_anything_to_destroy(stack, &reply.record))
-    {
+    if stack.is_deleted() && (stack.context.orphaning() || !has_anything_to_destroy(stack, &reply.record)) {
         return Ok(State::Released);
     }
     let spec = Spec::of(stack.object)?;
-    let folder = folder(stack, &spec, operation, &reply.record)?;
-    let last = reply.record.last.clone();
-    let commit = match &folder {
-        Folder::Checkout(repository) => repository.commit(stack, is_asked_anew(stack))?,
-        Folder::Stub(_) => last.as_ref().map(|last| last.goal.commit.clone()).unwrap_or_default(),
+    let operation = match (stack.is_deleted(), spec.preview) {
+        (true, _) => Operation::Destroy,
+        (false, true) => Operation::Preview,
+        (false, false) => Operation::Up,
     };
-    let goal = Goal { operation, commit, generation: stack::generation(stack.object), request: stack.request.clone() };
+    let source = source(stack, &spec, operation, &reply.record)?;
+    let goal = goal(stack, operation, &source, &reply.record)?;
+    // The original noted no digest.
+    if let Some(last) = reply.record.last.as_mut().filter(|last| last.goal.digest.is_empty()) {
+        last.goal.digest.clone_from(&goal.digest);
+    }
+    let last = reply.record.last.clone();
     let policy = Policy {
         resync_seconds: spec
             .continue_resync_on_commit_match
@@ -110,34 +118,52 @@ fn decide(stack: &Stack, reply: &mut Reply) -> Result<State, Trouble> {
         (Due::Retry(time), _) => Ok(State::BackingOff(time)),
         (Due::GivenUp, _) => Ok(State::GivenUp),
         (Due::Reached(next), Some(last)) if !prerequisites::is_awaited(stack, last)? => {
-            if reply.record.project.is_none() {
-                // It was deployed by the original. Its repository may be gone by the time it is destroyed.
-                reply.record.project = project(stack, &folder, &goal).ok().flatten();
-            }
-            if reply.record.deployed == Deployed::Unknown {
-                let run = reply.record.next_run(stack, goal, reply.record.project.clone());
-                let target = job::manifests(stack, &spec, &folder, &run).and_then(|made| Target::of(stack, &made.job));
-                reply.record.deployed = target.map_or(Deployed::Unknown, Deployed::To);
+            if operation == Operation::Up {
+                take_over(stack, &mut reply.record, &spec, &source, goal);
             }
             Ok(State::Ready(next))
         }
-        (Due::Now | Due::Reached(_), _) => start(stack, reply, &spec, &folder, goal),
+        (Due::Now | Due::Reached(_), _) => start(stack, reply, &spec, &source, goal),
     }
 }
 
-fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, folder: &Folder, goal: Goal) -> Result<State, Trouble> {
-    let project = project(stack, folder, &goal)?;
+fn goal(stack: &Stack, operation: Operation, source: &Source, record: &Record) -> Result<Goal, Trouble> {
+    let commit = match (source, &record.last) {
+        (Source::Git(repository), _) => repository.commit(stack, is_asked_anew(stack))?,
+        (Source::Stub(_), Some(last)) => last.goal.commit.clone(),
+        _ => source.revision().unwrap_or_default().into(),
+    };
+    let digest = if let Source::Program(program) = source { program.digest() } else { String::new() };
+    Ok(Goal { operation, commit, digest, generation: stack::generation(stack.object), request: stack.request.clone() })
+}
+
+/// Notes what the original deployed. The source may be gone by the time that is destroyed.
+fn take_over(stack: &Stack, record: &mut Record, spec: &Spec, source: &Source, goal: Goal) {
+    if record.project.is_none() {
+        record.project = project(stack, source, &goal, record).ok().flatten();
+    }
+    if record.deployed == Deployed::Unknown {
+        let run = record.next_run(stack, goal, record.project.clone());
+        let target = job::manifests(stack, spec, source, &run).and_then(|made| Target::of(stack, &made.job));
+        record.deployed = target.map_or(Deployed::Unknown, Deployed::To);
+    }
+}
+
+fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, source: &Source, goal: Goal) -> Result<State, Trouble> {
+    let project = project(stack, source, &goal, &reply.record)?;
     let mut run = reply.record.next_run(stack, goal, project);
-    let manifests = job::manifests(stack, spec, folder, &run)?;
-    let is_update = run.goal.operation == Operation::Up;
+    let manifests = job::manifests(stack, spec, source, &run)?;
+    let is_update = run.goal.operation != Operation::Destroy;
     let target = Target::of(stack, &manifests.job)?;
-    if is_update {
-        target.check_state_lasts()?;
-    } else {
-        if reply.record.deployed == Deployed::Unknown && is_as_last_deployed(stack, &reply.record) {
-            reply.record.deployed = Deployed::To(target.clone());
+    match run.goal.operation {
+        Operation::Up => target.check_state_lasts()?,
+        Operation::Preview => {}
+        Operation::Destroy => {
+            if reply.record.deployed == Deployed::Unknown && is_as_last_deployed(stack, &reply.record) {
+                reply.record.deployed = Deployed::To(target.clone());
+            }
+            target.check_destroyable(stack, &reply.record.deployed)?;
         }
-        target.check_destroyable(stack, &reply.record.deployed)?;
     }
     (run.target, run.secrets) = (Some(target), needs::secret_versions(stack, &manifests.job)?);
     if is_update && let Some(unmet) = prerequisites::unmet(stack, &spec.prerequisites)? {
@@ -148,7 +174,8 @@ fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, folder: &Folder, goal: G
         Admission::ClaimedUntil(time) => return Ok(State::Queued(Some(time))),
         Admission::Granted => {}
     }
-    if is_update && reply.record.last.as_ref().is_none_or(|last| last.goal.commit != run.goal.commit) {
+    let is_new = reply.record.last.as_ref().is_none_or(|last| last.goal.commit != run.goal.commit);
+    if is_update && is_new && !run.goal.commit.is_empty() {
         reply.event(Event::normal("StackUpdateDetected", format!("New commit detected: {}", run.goal.commit)));
     }
     reply.record.begin(run.clone());
@@ -159,31 +186,39 @@ fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, folder: &Folder, goal: G
 fn has_anything_to_destroy(stack: &Stack, record: &Record) -> bool {
     let spec = &stack.object["spec"];
     let is_standing =
-        record.last.as_ref().is_some_and(|last| last.goal.operation == Operation::Up || last.failures > 0);
+        record.last.as_ref().is_some_and(|last| last.goal.operation != Operation::Destroy || last.failures > 0);
     is_standing && record.deployed != Deployed::Nothing && spec["destroyOnFinalize"] == true && spec["preview"] != true
 }
 
 /// Whether a deleted Stack has the spec of a last run that succeeded. The deletion itself is one generation.
 fn is_as_last_deployed(stack: &Stack, record: &Record) -> bool {
     let before_deletion = stack::generation(stack.object).saturating_sub(1);
-    record.last.as_ref().is_some_and(|last| last.failures == 0 && last.goal.generation >= before_deletion)
+    let update = record.last.as_ref().filter(|last| last.goal.operation == Operation::Up);
+    update.is_some_and(|last| last.failures == 0 && last.goal.generation >= before_deletion)
 }
 
-fn folder(stack: &Stack, spec: &Spec, operation: Operation, record: &Record) -> Result<Folder, Trouble> {
-    let inherited = || {
-        let info = Status::of(stack.object).project_info.filter(|info| !info.name.is_empty())?;
-        Some(Project { name: info.name, runtime: info.runtime, backend: None })
-    };
-    match record.project.clone().or_else(inherited) {
-        Some(project) if operation == Operation::Destroy && !spec.run_program => Ok(Folder::Stub(project)),
-        _ => Ok(Folder::Checkout(Box::new(Repository::of(stack, spec)?))),
+fn source(stack: &Stack, spec: &Spec, operation: Operation, record: &Record) -> Result<Source, Trouble> {
+    match known_project(stack, record) {
+        Some(project) if operation == Operation::Destroy && !spec.run_program => Ok(Source::Stub(project)),
+        _ => Source::of(stack, spec),
     }
 }
 
-fn project(stack: &Stack, folder: &Folder, goal: &Goal) -> Result<Option<Project>, Trouble> {
-    match folder {
-        Folder::Checkout(repository) => repository.project(stack, &goal.commit),
-        Folder::Stub(project) => Ok(Some(project.clone())),
+fn known_project(stack: &Stack, record: &Record) -> Option<Project> {
+    record.project.clone().or_else(|| {
+        let info = Status::of(stack.object).project_info.filter(|info| !info.name.is_empty())?;
+        Some(Project { name: info.name, runtime: info.runtime, backend: None })
+    })
+}
+
+fn project(stack: &Stack, source: &Source, goal: &Goal, record: &Record) -> Result<Option<Project>, Trouble> {
+    match source {
+        Source::Git(repository) => repository.project(stack, &goal.commit),
+        Source::Program(program) => Ok(Some(program.project.clone())),
+        Source::Stub(project) => Ok(Some(project.clone())),
+        // Until the run's log says otherwise. A backend that was refused must not hold up the run that corrects it.
+        Source::Flux(_) | Source::Local(_) | Source::Workspace => Ok(known_project(stack, record)
+            .filter(|_| goal.operation == Operation::Destroy || record.deployed != Deployed::Nothing)),
     }
 }
 

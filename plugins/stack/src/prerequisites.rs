@@ -72,11 +72,12 @@ pub fn unmet(stack: &Stack, prerequisites: &[Prerequisite]) -> Result<Option<Unm
     Ok((!causes.is_empty()).then(|| Unmet { message: causes.join("; "), only_too_old }))
 }
 
+/// As in the original, a preview that succeeded counts.
 fn success(other: &Value) -> Result<Past, &'static str> {
     match Record::of(other).ok().and_then(|record| record.last) {
         _ if !other["metadata"]["deletionTimestamp"].is_null() => Err("is being deleted"),
         None => Err("has not run yet"),
-        Some(last) if last.failures > 0 || last.goal.operation != Operation::Up => Err("has failed"),
+        Some(last) if last.failures > 0 || last.goal.operation == Operation::Destroy => Err("has failed"),
         Some(last)
             if last.goal.generation != stack::generation(other) || last.goal.request != stack::request(other) =>
         {

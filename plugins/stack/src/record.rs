@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wasmop_sdk::{Failure, Result};
 
-use crate::source::Project;
+use crate::project::Project;
 use crate::stack::{self, Stack, text, true_condition};
 use crate::status::Status;
 use crate::target::{Deployed, Target};
@@ -38,6 +38,10 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub project: Option<Project>,
     pub deployed: Deployed,
+    /// Whether an update has ever succeeded. Only where `lastSuccessfulCommit` says otherwise: a preview sets that,
+    /// and a local source does not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub updated: Option<bool>,
     /// Whether the next run clears Pulumi's lock first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unlock: bool,
@@ -47,6 +51,7 @@ pub struct Record {
 #[serde(rename_all = "lowercase")]
 pub enum Operation {
     Up,
+    Preview,
     Destroy,
 }
 
@@ -54,7 +59,11 @@ pub enum Operation {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Goal {
     pub operation: Operation,
+    /// Or the revision of another source.
     pub commit: String,
+    /// Of a Program, whose revision starts again when it is made anew.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub digest: String,
     pub generation: i64,
     pub request: String,
 }
@@ -88,13 +97,27 @@ pub struct Past {
     /// In a row; 0 after a success.
     pub failures: u32,
     pub cancelled: bool,
+    /// Whether it failed because the CLI is too old, which no retry mends.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outdated: bool,
 }
 
 impl Operation {
     pub fn name(self) -> &'static str {
         match self {
             Self::Up => "up",
+            Self::Preview => "preview",
             Self::Destroy => "destroy",
+        }
+    }
+}
+
+impl Goal {
+    pub fn revision(&self) -> String {
+        match self.commit.as_str() {
+            "" => "the Pod's own program".into(),
+            commit if commit.len() == 40 => format!("commit {commit}"),
+            other => format!("revision {other}"),
         }
     }
 }
@@ -177,13 +200,20 @@ impl Record {
         (self.count, self.unlock, self.current) = (run.number, false, Some(run));
     }
 
+    pub fn has_updated(&self, successful_commit: &str) -> bool {
+        let by_last =
+            |last: &Past| !successful_commit.is_empty() || last.failures == 0 && last.goal.operation == Operation::Up;
+        self.updated.unwrap_or(self.last.as_ref().is_some_and(by_last))
+    }
+
     /// Gives the number of failures in a row. As in the original, a new commit does not reset it.
-    pub fn end(&mut self, run: Run, succeeded: bool, now: Timestamp) -> u32 {
+    pub fn end(&mut self, run: Run, succeeded: bool, outdated: bool, now: Timestamp) -> u32 {
         let is_same_wish =
             |last: &&Past| (last.goal.generation, &last.goal.request) == (run.goal.generation, &run.goal.request);
         let before = self.last.as_ref().filter(is_same_wish).map_or(0, |last| last.failures);
         let failures = if succeeded { 0 } else { before.saturating_add(1) };
-        self.last = Some(Past { goal: run.goal, ended: now, failures, cancelled: run.cancelled && !succeeded });
+        let cancelled = run.cancelled && !succeeded;
+        self.last = Some(Past { goal: run.goal, ended: now, failures, cancelled, outdated });
         self.current = None;
         failures
     }
@@ -205,9 +235,10 @@ fn inherited(stack: &Value) -> Option<Past> {
     let goal = Goal {
         operation,
         commit: if succeeded { last.last_successful_commit } else { last.last_attempted_commit },
+        digest: String::new(),
         generation: last.generation.or(status.observed_generation).unwrap_or(stack::generation(stack)),
         request: request.unwrap_or_default(),
     };
     let failures = if succeeded { 0 } else { last.failures.unwrap_or(0).max(1) };
-    Some(Past { goal, ended: last.last_resync_time.unwrap_or_default(), failures, cancelled: false })
+    Some(Past { goal, ended: last.last_resync_time.unwrap_or_default(), failures, cancelled: false, outdated: false })
 }

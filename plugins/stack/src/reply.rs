@@ -43,6 +43,10 @@ impl Reply {
         // It is only a copy of what the spec holds.
         let secret = manifests.secret.map(|secret| Object::create(secret).wave(-1).when_parent_deleted(Fate::Delete));
         self.response.objects.extend(secret);
+        if let Some(first) = manifests.refused_submodules.first() {
+            let count = manifests.refused_submodules.len();
+            self.event(Event::warning("StackSubmoduleSkipped", format!("{first} (submodules left empty: {count})")));
+        }
         self.response.objects.push(Object::create(manifests.job));
     }
 
@@ -54,10 +58,11 @@ impl Reply {
 
     pub fn conclude(&mut self, stack: &Stack, run: Run, ending: Ending) {
         let mut successful_commit = self.status.last_successful_commit().to_owned();
+        let mut has_updated = self.record.has_updated(&successful_commit);
         let result = match ending.result {
             // No update got as far as making the stack.
             Err(Fault { kind: FaultKind::StackNotFound, .. })
-                if run.goal.operation == Operation::Destroy && successful_commit.is_empty() =>
+                if run.goal.operation == Operation::Destroy && !has_updated =>
             {
                 self.event(Event::normal(
                     "StackNotFound",
@@ -68,24 +73,25 @@ impl Reply {
             result => result.map(Some),
         };
         let succeeded = result.is_ok();
-        // Until one has succeeded, the only resources are those that a failed update left.
-        let reach = result.as_ref().err().filter(|_| successful_commit.is_empty()).map(|fault| fault.reach);
-        let is_partial = reach == Some(Reach::Update) || reach == Some(Reach::Unknown) && run.updating;
-        // It may have left resources, or never have touched a stack that is somebody else's.
-        let is_doubtful = reach == Some(Reach::Unknown) && !matches!(self.record.deployed, Deployed::To(_));
-        if run.project.is_some() && (succeeded || is_partial || is_doubtful || self.record.project.is_none()) {
-            self.record.project.clone_from(&run.project);
-        }
-        if run.goal.operation == Operation::Up && (succeeded || is_partial) {
-            self.record.deployed = run.target.clone().map_or(Deployed::Unknown, Deployed::To);
-        } else if is_doubtful {
-            self.record.deployed = Deployed::Unknown;
+        let outdated = result.as_ref().is_err_and(|fault| fault.kind == FaultKind::Outdated);
+        if run.goal.operation != Operation::Preview {
+            // Until one has succeeded, the only resources are those that a failed update left.
+            let reach = result.as_ref().err().filter(|_| !has_updated).map(|fault| fault.reach);
+            self.note_deployed(&run, succeeded, reach);
         }
         let message = match result {
             Ok(None) => None,
             Ok(Some(Success::Updated(outputs))) => {
                 successful_commit.clone_from(&run.goal.commit);
+                has_updated = true;
                 self.updated(&run, outputs)
+            }
+            Ok(Some(Success::Previewed(changes))) => {
+                successful_commit.clone_from(&run.goal.commit);
+                let changes = changes.as_deref().unwrap_or("see its log");
+                let message = format!("The Job {} previewed {}: {changes}", run.name, run.goal.revision());
+                self.event(Event::normal("StackPreviewed", &message));
+                Some(message)
             }
             Ok(Some(Success::Destroyed)) => {
                 self.status.outputs.clear();
@@ -100,6 +106,7 @@ impl Reply {
                 Some(fault.message)
             }
         };
+        self.record.updated = (has_updated == successful_commit.is_empty()).then_some(has_updated);
         self.status.last_update = Some(LastUpdate {
             state: if succeeded { "succeeded" } else { "failed" }.into(),
             last_attempted_commit: run.goal.commit.clone(),
@@ -111,13 +118,28 @@ impl Reply {
             generation: Some(run.goal.generation),
             reconcile_request: Some(run.goal.request.clone()).filter(|request| !request.is_empty()),
             message,
-            failures: Some(self.record.end(run, succeeded, stack.now)),
+            failures: Some(self.record.end(run, succeeded, outdated, stack.now)),
         });
+    }
+
+    /// `reach` is that of a failure that no success came before.
+    fn note_deployed(&mut self, run: &Run, succeeded: bool, reach: Option<Reach>) {
+        let is_partial = reach == Some(Reach::Update) || reach == Some(Reach::Unknown) && run.updating;
+        // It may have left resources, or never have touched a stack that is somebody else's.
+        let is_doubtful = reach == Some(Reach::Unknown) && !matches!(self.record.deployed, Deployed::To(_));
+        if run.project.is_some() && (succeeded || is_partial || is_doubtful || self.record.project.is_none()) {
+            self.record.project.clone_from(&run.project);
+        }
+        if run.goal.operation == Operation::Up && (succeeded || is_partial) {
+            self.record.deployed = run.target.clone().map_or(Deployed::Unknown, Deployed::To);
+        } else if is_doubtful {
+            self.record.deployed = Deployed::Unknown;
+        }
     }
 
     /// Gives what is amiss, if anything is.
     fn updated(&mut self, run: &Run, outputs: Result<Map<String, Value>, String>) -> Option<String> {
-        self.event(Event::normal("StackCreated", format!("The Job {} deployed commit {}", run.name, run.goal.commit)));
+        self.event(Event::normal("StackCreated", format!("The Job {} deployed {}", run.name, run.goal.revision())));
         let cause = outputs.map(|outputs| self.status.outputs = outputs).err()?;
         let message = format!("status.outputs lacks the outputs of the Job {}: {cause}", run.name);
         self.event(Event::warning("StackOutputRetrievalFailure", &message));
@@ -203,7 +225,7 @@ fn named(api_version: &str, kind: &str, name: &str) -> Value {
 fn event_reason(kind: FaultKind) -> &'static str {
     match kind {
         FaultKind::GitAuthentication => "StackGitAuthenticationFailure",
-        FaultKind::Initialization | FaultKind::StackNotFound => "StackInitializationFailure",
+        FaultKind::Initialization | FaultKind::StackNotFound | FaultKind::Outdated => "StackInitializationFailure",
         FaultKind::Configuration => "StackConfigInvalid",
         FaultKind::Locked => "StackUpdateConflictDetected",
         FaultKind::Update => "StackUpdateFailure",

@@ -7,10 +7,12 @@ use serde_json::{Map, Value};
 use wasmop_sdk::{Effect, Error, ErrorKind, PodLogOptions};
 
 use crate::job::needs;
+use crate::project::Project;
 use crate::record::{Operation, Run};
-use crate::source::is_refused_login;
-use crate::spec::CONTAINER;
+use crate::source::git::is_refused_login;
+use crate::spec::{CONTAINER, FETCH};
 use crate::stack::{Stack, after, items, text, true_condition};
+use crate::target::Target;
 use crate::trouble::Trouble;
 use log::Log;
 
@@ -39,6 +41,8 @@ pub struct Ending {
 pub enum Success {
     /// With the outputs, or why there are none.
     Updated(Result<Map<String, Value>, String>),
+    /// With what an update would change.
+    Previewed(Option<String>),
     Destroyed,
 }
 
@@ -63,6 +67,7 @@ pub enum FaultKind {
     StackNotFound,
     Configuration,
     Locked,
+    Outdated,
     Update,
 }
 
@@ -93,7 +98,8 @@ pub fn observe(stack: &Stack, run: &mut Run) -> Result<Progress, Trouble> {
             _ if run.cancelled => format!("the Job {name} is being cancelled"),
             status if pods.is_empty() && status.get("startTime").is_some() && status.get("active").is_none() => {
                 format!(
-                    "the Job {name} has no Pod; if that lasts, see its Events and check that the ServiceAccount {} exists",
+                    "the Job {name} has no Pod; if that lasts, see its Events and check that the ServiceAccount {} exists. \
+                     On OpenShift, set assignedUserIds in the Reconciler's config",
                     text(&job["spec"]["template"]["spec"]["serviceAccountName"])
                 )
             }
@@ -116,18 +122,32 @@ pub fn observe(stack: &Stack, run: &mut Run) -> Result<Progress, Trouble> {
         }
         log => log.map_err(|(cause, _)| cause),
     };
+    if let Some(project) = log.as_ref().ok().and_then(Log::project) {
+        note_project(stack, run, job, project);
+    }
     let permalink = log.as_ref().ok().and_then(Log::permalink);
     let result = match run.goal.operation {
         _ if end["type"] == "Failed" => Err(fault(run, log, pods.first())),
         Operation::Up => Ok(Success::Updated(log.and_then(|log| log.outputs()))),
+        Operation::Preview => Ok(Success::Previewed(log.ok().and_then(|log| log.changes()))),
         Operation::Destroy => Ok(Success::Destroyed),
     };
     Ok(Progress::Ended(Ending { result, permalink }))
 }
 
+/// For a source that only the Pod has seen.
+fn note_project(stack: &Stack, run: &mut Run, job: &Value, project: Project) {
+    // If a Secret has changed since the run began, the Job no longer tells which backend it used.
+    if Target::of(stack, job).ok() == run.target {
+        run.target = Target::of_project(stack, job, Some(project.clone())).ok();
+    }
+    run.project = Some(project);
+}
+
 pub fn at_work(run: &Run) -> String {
     match run.goal.operation {
-        Operation::Up => format!("the Job {} is deploying commit {}", run.name, run.goal.commit),
+        Operation::Up => format!("the Job {} is deploying {}", run.name, run.goal.revision()),
+        Operation::Preview => format!("the Job {} is previewing {}", run.name, run.goal.revision()),
         Operation::Destroy => format!("the Job {} is destroying the stack's resources", run.name),
     }
 }
@@ -148,8 +168,9 @@ fn activity(run: &Run, pod: &Value) -> String {
     }
     let unscheduled =
         items(&status["conditions"]).iter().find(|it| it["type"] == "PodScheduled" && it["status"] == "False");
-    let waiting = &status["containerStatuses"][0]["state"]["waiting"];
-    match unscheduled.or(waiting.get("message").and(Some(waiting))) {
+    let containers = items(&status["initContainerStatuses"]).iter().chain(items(&status["containerStatuses"]));
+    let waiting = containers.map(|it| &it["state"]["waiting"]).find(|waiting| waiting.get("message").is_some());
+    match unscheduled.or(waiting) {
         Some(cause) => format!(
             "the Pod {name} cannot start ({}: {}); the action `cancel` ends this run",
             text(&cause["reason"]),
@@ -173,9 +194,20 @@ fn has_begun_update(stack: &Stack, pod: &Value) -> bool {
     tail(stack, pod, SEARCHED_LINES).is_ok_and(|printed| Log { printed, lost_secret: None }.has_begun_update())
 }
 
+/// The status of the one that kept Pulumi from starting. A sidecar's exit code says nothing.
+fn failed_init_container(pod: &Value) -> Option<&Value> {
+    let mut sidecars = items(&pod["spec"]["initContainers"]).to_vec();
+    sidecars.retain(|container| container["restartPolicy"] == "Always");
+    items(&pod["status"]["initContainerStatuses"]).iter().find(|status| {
+        status["state"]["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0)
+            && sidecars.iter().all(|sidecar| sidecar["name"] != status["name"])
+    })
+}
+
 fn tail(stack: &Stack, pod: &Value, lines: u32) -> Result<String, Error> {
     let mut part = PodLogOptions::default();
-    (part.container, part.tail_lines) = (Some(CONTAINER.into()), Some(lines));
+    let container = failed_init_container(pod).map_or(CONTAINER, |status| text(&status["name"]));
+    (part.container, part.tail_lines) = (Some(container.into()), Some(lines));
     stack.context.cluster().pod_log(text(&pod["metadata"]["name"]), &part)
 }
 
@@ -193,13 +225,21 @@ fn read_log(stack: &Stack, run: &Run, job: &Value, pod: Option<&Value>) -> Resul
 fn fault(run: &Run, log: Result<Log, String>, pod: Option<&Value>) -> Fault {
     let excerpt = log.as_ref().map_or_else(Clone::clone, Log::excerpt);
     let step = log.as_ref().ok().and_then(Log::failed_step);
+    let init_container = pod.and_then(failed_init_container).map(|status| text(&status["name"]));
     let (kind, what) = match step {
+        _ if let Some(name) = init_container.filter(|name| *name != FETCH || step.is_none()) => {
+            (FaultKind::Initialization, format!("the init container {name} failed"))
+        }
         _ if LOCK_MESSAGES.iter().any(|words| excerpt.contains(words)) => (
             FaultKind::Locked,
             "the stack is locked; if no other update is running, use the action `run` with unlock=true".into(),
         ),
         Some("checkout") if is_refused_login(&excerpt) => (FaultKind::GitAuthentication, "git could not log in".into()),
         Some("checkout") => (FaultKind::Initialization, "the checkout failed".into()),
+        Some("download") => (FaultKind::Initialization, "the Flux artifact could not be fetched".into()),
+        Some("start") => (FaultKind::Initialization, "the Pod cannot run Pulumi".into()),
+        Some("version") => (FaultKind::Outdated, "the Pulumi CLI is too old".into()),
+        Some("project") => (FaultKind::Initialization, "the project cannot be used".into()),
         Some("select") if excerpt.contains("no stack named") => {
             (FaultKind::StackNotFound, "the stack does not exist".into())
         }
@@ -221,7 +261,8 @@ fn fault(run: &Run, log: Result<Log, String>, pod: Option<&Value>) -> Fault {
 
 /// What Kubernetes knows beyond an exit code, such as OOMKilled or Evicted.
 fn termination(pod: &Value) -> Option<String> {
-    let states = [&pod["status"], &pod["status"]["containerStatuses"][0]["state"]["terminated"]];
+    let container = failed_init_container(pod).unwrap_or(&pod["status"]["containerStatuses"][0]);
+    let states = [&pod["status"], &container["state"]["terminated"]];
     let state = states.into_iter().find(|state| !matches!(text(&state["reason"]), "" | "Error"))?;
     Some(format!("{} {:.300}", text(&state["reason"]), text(&state["message"])).trim_end().into())
 }

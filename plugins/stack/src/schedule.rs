@@ -28,9 +28,9 @@ pub fn due(goal: &Goal, last: Option<&Past>, policy: &Policy, now: Timestamp) ->
     let Some(last) = last.filter(|last| last.goal == *goal) else { return Due::Now };
     let due = match last.failures {
         0 => Due::Reached(policy.resync_seconds.map(|seconds| after(last.ended, seconds))),
-        _ if last.cancelled => Due::GivenUp,
+        _ if last.cancelled || last.outdated => Due::GivenUp,
         // No commit will come to wake a deleted Stack.
-        MOST_FAILURES.. if goal.operation == Operation::Up => Due::GivenUp,
+        MOST_FAILURES.. if goal.operation != Operation::Destroy => Due::GivenUp,
         failures => {
             let longest =
                 Some(policy.longest_backoff_seconds).filter(|seconds| *seconds > 0).unwrap_or(LONGEST_BACKOFF);

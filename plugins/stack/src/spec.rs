@@ -1,6 +1,7 @@
 //! A Stack's spec: the fields of the original's versions 1 and 2.
 
 mod credentials;
+pub mod security;
 mod workspace;
 
 use std::collections::BTreeMap;
@@ -9,9 +10,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::prerequisites::Prerequisite;
+use crate::source::flux::FluxSource;
+use crate::source::program::ProgramRef;
 use crate::trouble::Trouble;
 pub use credentials::{GitAuth, Reference, Referent, SecretKey};
-pub use workspace::{CONTAINER, Metadata, Template};
+pub use workspace::{CONTAINER, Container, FETCH, Metadata, Template};
 
 /// Fields that the original has, and that change nothing here.
 const WITHOUT_EFFECT: [&str; 2] = ["retryOnUpdateConflict", "workspaceReclaimPolicy"];
@@ -31,15 +34,20 @@ pub struct Spec {
     pub shallow: bool,
     pub git_auth: GitAuth,
     pub git_auth_secret: String,
+    pub flux_source: Option<FluxSource>,
+    pub program_ref: Option<ProgramRef>,
 
     pub env_refs: BTreeMap<String, Reference>,
     pub envs: Vec<String>,
     pub env_secrets: Vec<String>,
     pub access_token_secret: String,
     pub config: Map<String, Value>,
+    pub config_ref: BTreeMap<String, ConfigMapKey>,
+    pub environment: Vec<String>,
     pub secrets: BTreeMap<String, String>,
     pub secrets_ref: BTreeMap<String, Reference>,
 
+    pub preview: bool,
     pub refresh: bool,
     pub expect_no_refresh_changes: bool,
     pub targets: Vec<String>,
@@ -57,6 +65,14 @@ pub struct Spec {
 
     #[serde(flatten)]
     other: Others,
+}
+
+#[derive(Deserialize)]
+pub struct ConfigMapKey {
+    pub name: String,
+    pub key: String,
+    #[serde(default)]
+    pub json: bool,
 }
 
 /// The fields that a type does not know.
@@ -86,13 +102,23 @@ impl Spec {
                 "spec.stack must be STACK, ORG/STACK or ORG/PROJECT/STACK, each part of letters, digits, `.`, `_` and `-`".into(),
             ));
         }
-        let mut keys = self.config.keys().chain(self.secrets.keys()).chain(self.secrets_ref.keys());
+        let plain = self.config.keys().chain(self.config_ref.keys());
+        let mut keys = plain.chain(self.secrets.keys()).chain(self.secrets_ref.keys());
         match keys.find(|key| key.is_empty() || key.contains(['=', '"', '\''])) {
             Some(key) => Err(Trouble::Spec(format!(
-                "the configuration key {key:?} is empty or holds `=` or a quote; rename it in spec.config, secrets or secretsRef"
+                "the configuration key {key:?} is empty or holds `=` or a quote; rename it in spec.config, configRef, secrets or secretsRef"
             ))),
             None => Ok(()),
         }
+    }
+
+    pub fn names_git(&self) -> bool {
+        [&self.project_repo, &self.branch, &self.commit].iter().any(|field| !field.is_empty())
+    }
+
+    /// Other than in `workspaceTemplate`.
+    pub fn names_source(&self) -> bool {
+        self.names_git() || self.flux_source.is_some() || self.program_ref.is_some()
     }
 
     /// Both how often the branch is polled, and how often an unchanged Stack may run again.

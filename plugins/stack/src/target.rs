@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::project::Project;
 use crate::record::Run;
 use crate::stack::{Stack, items, text};
 use crate::trouble::Trouble;
@@ -53,10 +54,13 @@ struct Holder {
 
 impl Target {
     pub fn of(stack: &Stack, job: &Value) -> Result<Self, Trouble> {
+        Self::of_project(stack, job, Run::of(job).and_then(|run| run.project))
+    }
+
+    pub fn of_project(stack: &Stack, job: &Value, project: Option<Project>) -> Result<Self, Trouble> {
         let pod = &job["spec"]["template"]["spec"];
         let container = &pod["containers"][0];
         let name = items(&container["args"]).iter().find_map(|argument| text(argument).strip_prefix("stack="));
-        let project = Run::of(job).and_then(|run| run.project);
         let in_project =
             project.as_ref().and_then(|project| project.backend.as_ref()).map(|backend| backend.url.clone());
         // As for Pulumi, the environment comes before Pulumi.yaml.

@@ -17,6 +17,9 @@ PASSPHRASE = "correct-horse-battery-1"
 RUN_TIMEOUT = 300
 
 
+NO_GIT = {"projectRepo": "", "branch": ""}
+
+
 def program(outputs: Json, **fields) -> dict[str, str]:
     """A Pulumi YAML project that needs no provider."""
     project = {"name": "shop", "runtime": "yaml", "outputs": outputs, **fields}
@@ -147,7 +150,7 @@ class Operator:
 
 
 @contextmanager
-def serve(testbed: Testbed, group: str = "", **config) -> Iterator[Operator]:
+def serve(testbed: Testbed, group: str = "", only_own_server=False, **config) -> Iterator[Operator]:
     """The example Reconciler, by default in an API group of its own."""
     group = group or f"{unique('pulumi')}.example.com"
     example = testbed.registry.publish_example("stack")
@@ -155,6 +158,10 @@ def serve(testbed: Testbed, group: str = "", **config) -> Iterator[Operator]:
     spec = example["spec"]
     spec["for"]["apiVersion"] = f"{group}/v1"
     spec["config"] |= {"minimumResyncSeconds": 1, **config}
-    spec["permissions"]["read"][-1]["apiGroups"] = [group]
+    for rule in spec["permissions"]["read"]:
+        if rule["apiGroups"] == ["pulumi.com"]:
+            rule["apiGroups"] = [group]
     with HttpGitServer(testbed.workspace.directory("git")) as git:
+        if only_own_server:
+            spec["permissions"]["sources"] = [f"{git.url}/*"]
         yield Operator(testbed, testbed.host(example), git, f"{group}/v1")

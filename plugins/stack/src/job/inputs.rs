@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::Folder;
+use super::configuration::{self, Setting};
 use crate::record::{Operation, Run};
-use crate::source::{Credential, Repository};
-use crate::spec::{Referent, SecretKey, Spec};
+use crate::source::Source;
+use crate::source::git::{Credential, Repository};
+use crate::spec::{Container, Referent, SecretKey, Spec};
 use crate::stack::{Stack, text};
 use crate::trouble::Trouble;
 
 const RESERVED_PREFIX: &str = "WASMOP_";
 /// Linux starts no program with an argument or variable of 128 KiB.
 const LONGEST_TEXT: usize = 120 << 10;
+/// Escaping may make a piece of a file twice as long.
+const LONGEST_PIECE: usize = 60 << 10;
 
 #[derive(Default)]
 pub struct Inputs {
@@ -24,6 +27,7 @@ pub struct Inputs {
     pub env_from: Vec<Value>,
     /// By key in the run's own Secret.
     pub inline_secrets: BTreeMap<String, String>,
+    pub refused_submodules: Vec<String>,
 }
 
 /// Keeps the kubelet from expanding `$(NAME)` and `$$`.
@@ -48,17 +52,30 @@ fn passable(field: &str, value: &str) -> Result<String, Trouble> {
 }
 
 impl Inputs {
-    pub fn of(stack: &Stack, spec: &Spec, folder: &Folder, run: &Run) -> Result<Self, Trouble> {
-        let mut inputs = Self::default();
-        inputs.environment(stack, spec)?;
+    /// For the init container that only puts the source in place.
+    pub fn to_fetch(stack: &Stack, spec: &Spec, source: &Source, run: &Run) -> Result<Self, Trouble> {
+        let (mut inputs, template) = (Self::default(), &spec.workspace_template);
+        inputs.environment(stack, spec, template.containers().chain(template.fetch_container()))?;
+        inputs.flag("operation=fetch", true);
+        inputs.source(stack, spec, source, run)?;
+        Ok(inputs)
+    }
+
+    pub fn to_run(stack: &Stack, spec: &Spec, source: &Source, run: &Run, is_fetched: bool) -> Result<Self, Trouble> {
+        let (mut inputs, is_stub) = (Self::default(), matches!(source, Source::Stub(_)));
+        inputs.environment(stack, spec, spec.workspace_template.containers())?;
         inputs.operation(spec, run)?;
-        match folder {
-            Folder::Stub(project) => inputs.argument("the project", "project", &json!(project).to_string())?,
-            Folder::Checkout(repository) => {
-                inputs.checkout(stack, spec, repository, &run.goal.commit)?;
-                inputs.configuration(spec)?;
-                inputs.secret_configuration(stack, spec, run)?;
-            }
+        inputs.source(stack, spec, if is_fetched && !is_stub { &Source::Workspace } else { source }, run)?;
+        if source.is_unseen() {
+            inputs.unseen_project(run)?;
+        }
+        // Destroy needs them too, for the credentials that they give.
+        for name in &spec.environment {
+            inputs.argument("spec.environment", "environment", name)?;
+        }
+        if !is_stub {
+            inputs.configuration(stack, spec)?;
+            inputs.secret_configuration(stack, spec, run)?;
         }
         Ok(inputs)
     }
@@ -81,7 +98,12 @@ impl Inputs {
         self.env.push(json!({"name": name, "valueFrom": {"secretKeyRef": {"name": secret.name, "key": secret.key}}}));
     }
 
-    fn environment(&mut self, stack: &Stack, spec: &Spec) -> Result<(), Trouble> {
+    fn environment<'a>(
+        &mut self,
+        stack: &Stack,
+        spec: &Spec,
+        given: impl Iterator<Item = &'a Container>,
+    ) -> Result<(), Trouble> {
         self.env.push(json!({"name": "PULUMI_SKIP_UPDATE_CHECK", "value": "true"}));
         // A fresh checkout lacks the secrets provider that the first run wrote to Pulumi.STACK.yaml.
         self.env.push(json!({"name": "PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER", "value": "true"}));
@@ -98,10 +120,12 @@ impl Inputs {
                 Referent::Literal(value) => self.variable(&field, name, value)?,
             }
         }
-        self.env.extend(spec.workspace_template.env());
         self.env_from.extend(spec.envs.iter().map(|name| json!({"configMapRef": {"name": name}})));
         self.env_from.extend(spec.env_secrets.iter().map(|name| json!({"secretRef": {"name": name}})));
-        self.env_from.extend(spec.workspace_template.env_from());
+        for container in given {
+            self.env.extend(container.env.clone());
+            self.env_from.extend(container.env_from.clone());
+        }
         match self.env.iter().map(|variable| text(&variable["name"])).find(|name| name.starts_with(RESERVED_PREFIX)) {
             Some(name) => {
                 Err(Trouble::Spec(format!("the variable {name} has the reserved prefix {RESERVED_PREFIX}; rename it")))
@@ -113,7 +137,7 @@ impl Inputs {
     fn operation(&mut self, spec: &Spec, run: &Run) -> Result<(), Trouble> {
         self.argument("the operation", "operation", run.goal.operation.name())?;
         self.argument("spec.stack", "stack", &spec.stack)?;
-        self.flag("unlock=true", run.unlock);
+        self.flag("unlock=true", run.unlock && run.goal.operation != Operation::Preview);
         if run.goal.operation == Operation::Destroy {
             self.flag("option=--run-program=true", spec.run_program);
             return Ok(());
@@ -128,17 +152,61 @@ impl Inputs {
         spec.targets.iter().try_for_each(|urn| self.argument("spec.targets", "target", urn))
     }
 
+    fn source(&mut self, stack: &Stack, spec: &Spec, source: &Source, run: &Run) -> Result<(), Trouble> {
+        match source {
+            Source::Git(repository) => self.checkout(stack, spec, repository, &run.goal.commit),
+            Source::Flux(artifact) => {
+                self.argument("the artifact's URL", "artifact", &artifact.url)?;
+                self.argument("the artifact's digest", "digest", &artifact.digest)?;
+                self.argument("spec.fluxSource.dir", "folder", &artifact.folder)
+            }
+            Source::Program(program) => {
+                let mut rest = program.file.as_str();
+                while !rest.is_empty() {
+                    let (piece, later) = rest.split_at(rest.floor_char_boundary(LONGEST_PIECE));
+                    self.argument("the Program", "program", piece)?;
+                    rest = later;
+                }
+                Ok(())
+            }
+            Source::Local(folder) => self.argument("spec.workspaceTemplate.spec.local.dir", "local", folder),
+            Source::Workspace => self.argument("the workspace", "local", "workspace"),
+            Source::Stub(project) => self.argument("the project", "project", &json!(project).to_string()),
+        }
+    }
+
+    /// The script reports the project. It destroys only the one that was deployed.
+    fn unseen_project(&mut self, run: &Run) -> Result<(), Trouble> {
+        self.flag("report-project=true", true);
+        if let (Operation::Destroy, Some(project)) = (run.goal.operation, &run.project) {
+            self.argument("the project", "deployed-project", &project.name)?;
+            self.argument("the backend", "deployed-backend", project.backend.as_ref().map_or("", |it| &it.url))?;
+        }
+        Ok(())
+    }
+
     fn checkout(&mut self, stack: &Stack, spec: &Spec, repository: &Repository, commit: &str) -> Result<(), Trouble> {
         self.argument("spec.projectRepo", "repository", &spec.project_repo)?;
         self.argument("the commit", "commit", commit)?;
         self.argument("spec.repoDir", "folder", &repository.folder)?;
         self.flag("shallow=true", spec.shallow);
+        let submodules = repository.submodules(stack, commit)?;
+        for path in &submodules.granted {
+            self.argument("a submodule's path", "submodule", path)?;
+        }
+        self.refused_submodules = submodules.refusals;
         if let Some(known_hosts) = &stack.config.known_hosts {
             self.argument("config.knownHosts", "known-hosts", known_hosts)?;
+        }
+        if let Some(url) = repository.github_api() {
+            self.argument("spec.projectRepo", "github-api", url)?;
         }
         for (credential, secret) in &repository.login {
             let name = match credential {
                 Credential::SshKey => "WASMOP_GIT_KEY",
+                Credential::AppId => "WASMOP_GIT_APP",
+                Credential::AppInstallation => "WASMOP_GIT_INSTALLATION",
+                Credential::AppKey => "WASMOP_GIT_APP_KEY",
                 Credential::Username => "WASMOP_GIT_USERNAME",
                 Credential::SshPassphrase | Credential::Token | Credential::Password => "WASMOP_GIT_PASSWORD",
             };
@@ -147,22 +215,23 @@ impl Inputs {
         Ok(())
     }
 
-    fn configuration(&mut self, spec: &Spec) -> Result<(), Trouble> {
+    fn configuration(&mut self, stack: &Stack, spec: &Spec) -> Result<(), Trouble> {
         let mut structured = Map::new();
-        for (key, value) in &spec.config {
-            let field = format!("spec.config.{key}");
-            match value {
+        for (key, Setting { field, value }) in configuration::settings(stack, spec)? {
+            match &value {
                 Value::Null => {}
                 Value::String(text) => self.argument(&field, "config", &format!("{key}={text}"))?,
                 Value::Bool(_) | Value::Number(_) => self.argument(&field, "config", &format!("{key}={value}"))?,
                 // The form of `pulumi config --json`.
-                _ => drop(structured.insert(key.clone(), json!({"value": value.to_string(), "objectValue": value}))),
+                _ => {
+                    structured.insert(key.into(), json!({"value": value.to_string(), "objectValue": value}));
+                }
             }
         }
         if structured.is_empty() {
             Ok(())
         } else {
-            self.argument("spec.config", "config-json", &json!(structured).to_string())
+            self.argument("the JSON of spec.config and configRef", "config-json", &json!(structured).to_string())
         }
     }
 

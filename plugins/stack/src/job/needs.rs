@@ -75,18 +75,19 @@ pub fn read_secrets(
 }
 
 fn of(pod: &Value) -> Vec<Need<'_>> {
-    let container = &pod["containers"][0];
     let mut holders = Vec::new();
-    for variable in items(&container["env"]) {
-        let user = match text(&variable["name"]) {
-            name if name.starts_with("WASMOP_SECRET_") => "spec.secretsRef".into(),
-            name => format!("the variable {name}"),
-        };
-        holders.push((user, &variable["valueFrom"], ["secretKeyRef", "configMapKeyRef"]));
+    for container in items(&pod["containers"]).iter().chain(items(&pod["initContainers"])) {
+        for variable in items(&container["env"]) {
+            let user = match text(&variable["name"]) {
+                name if name.starts_with("WASMOP_SECRET_") => "spec.secretsRef".into(),
+                name => format!("the variable {name}"),
+            };
+            holders.push((user, &variable["valueFrom"], ["secretKeyRef", "configMapKeyRef"]));
+        }
+        for from in items(&container["envFrom"]) {
+            holders.push(("the environment".into(), from, ["secretRef", "configMapRef"]));
+        }
     }
-    holders.extend(
-        items(&container["envFrom"]).iter().map(|from| ("the environment".into(), from, ["secretRef", "configMapRef"])),
-    );
     for volume in items(&pod["volumes"]) {
         let user = format!("the volume {}", text(&volume["name"]));
         let sources = items(&volume["projected"]["sources"]).iter().chain([volume]);

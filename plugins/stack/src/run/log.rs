@@ -1,6 +1,9 @@
 //! The end of a run's log, with the lines that `run.sh` adds to it.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
+
+use crate::project::Project;
 
 const MARK: &str = "[wasmop/1] ";
 const SECRET: &str = "[secret]";
@@ -32,6 +35,19 @@ impl Log {
 
     pub fn permalink(&self) -> Option<String> {
         self.said("permalink").filter(|link| link.len() <= 2048).map(Into::into)
+    }
+
+    pub fn project(&self) -> Option<Project> {
+        Project::parse(&BASE64_STANDARD.decode(self.said("project")?).ok()?)
+    }
+
+    /// A preview's own summary, such as `2 to create, 1 unchanged`.
+    pub fn changes(&self) -> Option<String> {
+        let (_, summary) = self.printed.rsplit_once("\nResources:\n")?;
+        let lines = summary.lines().take_while(|line| line.starts_with(' '));
+        let counts = lines.map(|line| line.trim_start_matches([' ', '+', '-', '~', '=']).trim_end());
+        let counts: Vec<_> = counts.filter(|count| count.len() <= 80).take(10).collect();
+        Some(counts.join(", ")).filter(|changes| !changes.is_empty())
     }
 
     pub fn outputs(&self) -> Result<Map<String, Value>, String> {

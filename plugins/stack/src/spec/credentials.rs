@@ -36,6 +36,7 @@ pub enum Referent<'a> {
 pub struct GitAuth {
     pub ssh_auth: Option<SshAuth>,
     pub access_token: Option<Reference>,
+    pub github_app: Option<GitHubAppAuth>,
     pub basic_auth: Option<BasicAuth>,
     #[serde(flatten)]
     pub other: Others,
@@ -53,6 +54,16 @@ pub struct SshAuth {
 pub struct BasicAuth {
     pub user_name: Reference,
     pub password: Reference,
+}
+
+#[derive(Deserialize)]
+pub struct GitHubAppAuth {
+    #[serde(rename = "appID")]
+    pub app_id: Reference,
+    #[serde(rename = "installationID")]
+    pub installation_id: Reference,
+    #[serde(rename = "privateKey")]
+    pub private_key: Reference,
 }
 
 impl SecretKey {

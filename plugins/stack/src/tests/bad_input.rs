@@ -6,6 +6,12 @@ fn pod(spec: Value) -> Value {
     json!({"workspaceTemplate": {"spec": {"podTemplate": {"spec": spec}}}})
 }
 
+fn init(change: Value) -> Value {
+    let mut container = json!({"name": "a", "image": "a"});
+    super::world::merge(&mut container, &change);
+    pod(json!({"initContainers": [container]}))
+}
+
 #[test]
 fn a_wrong_or_unsupported_spec_stalls_names_the_field_and_starts_nothing() {
     let literal = |value: &str| json!({"type": "Literal", "literal": {"value": value}});
@@ -20,8 +26,12 @@ fn a_wrong_or_unsupported_spec_stalls_names_the_field_and_starts_nothing() {
         (json!({"refresh": "yes"}), "spec.refresh: invalid type"),
         (json!({"config": {"a=b": "c"}}), "\"a=b\""),
         (json!({"config": {"a": "x".repeat(200_000)}}), "spec.config.a is over 120 KiB"),
-        (json!({"preview": true}), "spec.preview is not supported"),
-        (json!({"fluxSource": {"dir": "a"}}), "spec.fluxSource is not supported"),
+        (json!({"updateTemplate": {"spec": {"parallel": 1}}}), "spec.updateTemplate is not supported"),
+        (json!({"projectRepo": null, "branch": null, "fluxSource": {"dir": "a"}}), "sourceRef needs apiVersion"),
+        (json!({"projectRepo": null, "branch": null, "fluxSource": {"dir": ".."}}), "spec.fluxSource.dir holds"),
+        (json!({"configRef": {"a": {"name": "c"}}}), "spec.configRef.a: missing field `key`"),
+        (json!({"workspaceTemplate": {"spec": {"local": {"dir": "/app"}}}}), "local is set beside"),
+        (json!({"workspaceTemplate": {"spec": {"local": {"dir": "app"}}}}), "must be an absolute path"),
         (json!({"destroyOnFinalise": true}), "spec.destroyOnFinalise is not supported"),
         (json!({"envRefs": {"A": {"type": "FS", "filesystem": {"path": "/x"}}}}), "spec.envRefs.A has the type \"FS\""),
         (json!({"envRefs": {"A": elsewhere}}), "in the namespace other"),
@@ -31,7 +41,7 @@ fn a_wrong_or_unsupported_spec_stalls_names_the_field_and_starts_nothing() {
         (json!({"envs": ["gone"]}), "the ConfigMap gone does not exist"),
         (json!({"gitAuthSecret": "s"}), "needs the key sshPrivateKey"),
         (json!({"gitAuth": {"accessToken": literal("a")}}), "spec.gitAuth.accessToken cannot be a Literal"),
-        (json!({"gitAuth": {"githubApp": {"appID": literal("1")}}}), "spec.gitAuth.githubApp is not supported"),
+        (json!({"gitAuth": {"githubApp": {"appID": literal("1")}}}), "spec.gitAuth.githubApp: missing field"),
         (
             json!({"gitAuth": {"basicAuth": {"userName": reference("s", "k"), "password": reference("t", "k")}}}),
             "second Secret",
@@ -40,6 +50,13 @@ fn a_wrong_or_unsupported_spec_stalls_names_the_field_and_starts_nothing() {
         (json!({"prerequisites": [{"name": "a", "requirement": {"succeededWithinDuration": "soon"}}]}), "\"soon\""),
         (json!({"workspaceTemplate": {"spec": {"securityProfile": "baseline"}}}), "securityProfile baseline"),
         (json!({"workspaceTemplate": {"spec": {"stacks": [1]}}}), "spec.workspaceTemplate.spec.stacks is not"),
+        (pod(json!({"securityContext": {"runAsUser": 0}})), "spec.securityContext.runAsUser cannot be 0"),
+        (init(json!({"image": null})), "initContainers[0] needs an image"),
+        (init(json!({"securityContext": {"privileged": true}})), "initContainers[0].securityContext.privileged"),
+        (init(json!({"securityContext": {"capabilities": {"add": ["SYS_ADMIN"]}}})), "securityContext.capabilities"),
+        (init(json!({"ports": [{"hostPort": 80}]})), "hostPort is not"),
+        (init(json!({"name": "fetch", "command": ["sh"]})), "initContainers[0].command is not"),
+        (init(json!({"envFrom": [{"secretRef": {"name": "gone"}}]})), "the Secret gone does not exist"),
         (pod(json!({"hostNetwork": true})), "podTemplate.spec.hostNetwork is not"),
         (pod(json!({"volumes": [{"name": "a", "hostPath": {"path": "/"}}]})), "volumes[0].hostPath is not"),
         (pod(json!({"volumes": [{"name": "a", "secret": {"secretName": "gone"}}]})), "the volume a: the Secret gone"),

@@ -5,7 +5,9 @@ use super::world::{World, reference, secret};
 #[test]
 fn without_anything_to_destroy_a_stack_goes_at_once_whatever_its_spec() {
     assert!(World::deployed(json!({})).edit(json!({"stack": 5})).delete().released);
-    assert!(World::deployed(json!({"destroyOnFinalize": true})).edit(json!({"preview": true})).delete().released);
+    assert!(
+        World::deployed(json!({"destroyOnFinalize": true})).edit(json!({"preview": true})).succeed().delete().released
+    );
     let mut never_run = World::new(json!({"destroyOnFinalize": true, "branch": "nope"}));
     assert!(never_run.settle().delete().released && never_run.made.is_empty());
 }

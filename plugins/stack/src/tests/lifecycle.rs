@@ -48,10 +48,10 @@ fn newer_commits_and_a_broken_spec_wait_for_the_run_and_only_the_newest_follows(
     let mut world = World::new(json!({}));
     world.settle().push();
     let newest = world.push();
-    assert_eq!(world.edit(json!({"preview": true})).reason(), "StackProcessing");
+    assert_eq!(world.edit(json!({"unheardOf": true})).reason(), "StackProcessing");
     assert_eq!(world.succeed().reason(), "SpecInvalid");
     assert_eq!(world.last_update()["lastSuccessfulCommit"], world.commits[0]);
-    world.edit(json!({"preview": null}));
+    world.edit(json!({"unheardOf": null}));
     assert_eq!(world.made.len(), 2);
     assert!(world.arguments().contains(&format!("commit={newest}").as_str()));
 }
