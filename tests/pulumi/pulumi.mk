@@ -9,7 +9,11 @@ PULUMI_PROVIDER := .toolchain/bin/pulumi-resource-kubernetes
 	  -ldflags='-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=$(PULUMI_VERSION)' tool
 	touch $@
 
-test: .toolchain/bin/pulumi
+tests/pulumi/typescript/node_modules: tests/pulumi/typescript/package-lock.json | toolchain
+	npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund
+	touch $@
+
+test: .toolchain/bin/pulumi tests/pulumi/typescript/node_modules
 
 # The Kubernetes provider takes too long to build for `make test`.
 $(PULUMI_PROVIDER): $(wildcard tests/pulumi/kubernetes/*) | toolchain

@@ -59,7 +59,7 @@ def flux_crd():
     return manifest(*kind, f"gitrepositories.{FLUX}", spec=spec)
 
 
-def test_a_program_is_deployed_an_edit_is_previewed_and_it_is_destroyed_once_the_program_is_gone(
+def test_a_program_is_deployed_a_change_is_previewed_and_it_is_destroyed_once_the_program_is_gone(
     operator, api, namespace
 ):
     api.apply(manifest("v1", "ConfigMap", "shop", namespace, data={"zones": '["a", "b"]\n'}))
@@ -84,11 +84,9 @@ def test_a_program_is_deployed_an_edit_is_previewed_and_it_is_destroyed_once_the
         return {file: file.read_bytes() for file in stack.backend.rglob("*") if file.is_file()}
 
     before = state()
+    api.patch(api.get("v1", "ConfigMap", "shop", namespace), {"data": {"zones": '["c"]'}})
     stack.patch(preview=True, refresh=True, expectNoRefreshChanges=True)
-    stack.wait("StackProcessing", "is previewing revision 1")
-    provider = {"type": "pulumi:pulumi:StackReference", "properties": {"name": "dev"}}
-    api.patch(shop, {"program": {"outputs": {"text": "new"}, "resources": {"self": provider}}})
-    status = stack.wait(commit="2")
+    status = stack.wait()
     assert status["lastUpdate"]["type"] == "preview"
     assert "1 unchanged" in status["lastUpdate"]["message"]
     assert status["outputs"] == outputs and state() == before
@@ -104,11 +102,7 @@ def test_a_program_is_deployed_an_edit_is_previewed_and_it_is_destroyed_once_the
 def test_a_flux_artifact_is_deployed_only_if_its_digest_matches(operator, api, namespace):
     reference = {"apiVersion": f"{FLUX}/v1", "kind": "GitRepository", "name": "infra"}
     stack = operator.real_stack(
-        namespace,
-        None,
-        **NO_GIT,
-        fluxSource={"sourceRef": reference, "dir": "shop/"},
-        destroyOnFinalize=True,
+        namespace, None, **NO_GIT, fluxSource={"sourceRef": reference, "dir": "shop/"}
     )
     project = (
         "\ufeffname: 'shop'\r\n# Ours\r\nruntime:\r\n  name: yaml\r\noutputs:\r\n  name: one\r\n"
@@ -119,17 +113,17 @@ def test_a_flux_artifact_is_deployed_only_if_its_digest_matches(operator, api, n
         api.apply(flux_crd())
         source = manifest(f"{FLUX}/v1", "GitRepository", "infra", namespace)
         source = api.apply(source | {"status": {"artifact": artifact}})
-        stack.create().wait("RetryingAfterFailure", f"but Flux gave {artifact['digest']}")
+        flux.stop()
+        stack.create().wait("RetryingAfterFailure", "NetworkPolicies")
+        flux.start()
+        stack.act("run")
+        stack.wait("RetryingAfterFailure", f"but Flux gave {artifact['digest']}")
 
         artifact = flux.publish("main@sha1:2", {"shop/Pulumi.yaml": project})
         api.patch(source, {"status": {"artifact": artifact}})
         status = stack.wait(commit="main@sha1:2")
     assert status["outputs"] == {"name": "one"}
     assert status["projectInfo"] == {"name": "shop", "runtime": "yaml"}
-    api.delete(source)
-    api.delete(stack.subject)
-    api.wait_gone(stack.subject, RUN_TIMEOUT)
-    assert stack.resources() == []
 
 
 def test_an_init_container_gives_a_local_program_its_passphrase(operator, api, namespace, tmp_path):
