@@ -51,27 +51,39 @@ expect:
                 exec 2>&1
 
                 declare -A _in=()
-                _config=() _secrets=() _targets=() _options=()
+                _config=() _secrets=() _targets=() _options=() _submodules=() _environments=() _program=''
                 for _word; do
                   case ${_word%%=*} in
                     config) _config+=("--plaintext=${_word#*=}") ;;
                     secret) _secrets+=("${_word#*=}") ;;
                     target) _targets+=("--target=${_word#*=}") ;;
                     option) _options+=("${_word#*=}") ;;
+                    submodule) _submodules+=("${_word#*=}") ;;
+                    environment) _environments+=("${_word#*=}") ;;
+                    program) _program+=${_word#*=} ;;
                     *) _in[${_word%%=*}]=${_word#*=} ;;
                   esac
                 done
-                _step=start _child='' _follower=''
-                _stack=--stack=${_in[stack]}
+                _step=start _child='' _follower='' _project=''
+                _stack=--stack=${_in[stack]-} _share=$PWD
                 _work=$$(mktemp -d "$PWD/run.XXXXXX")
                 : >"$_work/printed"
                 [[ -w ${HOME-} ]] || export HOME=$_work
+                [[ -w ${TMPDIR:-/tmp} ]] || export TMPDIR=$_work
                 # By itself Pulumi takes the home of the account, which an image may not have.
                 export PULUMI_HOME=${PULUMI_HOME:-$HOME/.pulumi}
                 for _word in "${!WASMOP_SECRET_@}"; do export -n "$_word"; done
 
                 say() { printf '\n[wasmop/1] %s\n' "$*"; }
                 step() { _step=$1; say step "$1"; }
+                fail() { printf '%s\n' "$*"; exit 1; }
+
+                need() {
+                  local _name
+                  for _name; do
+                    type -P "$_name" >/dev/null || fail "the image has no $_name; name one that has it in spec.workspaceTemplate"
+                  done
+                }
 
                 # In the background, or bash would hold back a signal until the command had ended.
                 run() {
@@ -100,18 +112,74 @@ expect:
                   local _status=$? _link
                   _link=$$(sed -nE '/^(View Live|View in Browser[^:]*|Permalink): http/{s/^[^:]*: //p;q}' "$_work/printed")
                   [[ -z $_link ]] || say permalink "$_link"
+                  [[ -z $_project ]] || say project "$$(base64 -w 0 <<<"$_project")"
                   ((_status == 0)) || say failed "$_step"
                 }
                 trap stop TERM INT
                 trap finish EXIT
 
-                fetch() {
+                # What init containers wrote to $PULUMI_ENV: lines of NAME=VALUE, where a value may be in quotes.
+                read_variables() {
+                  local _rest _name _value
+                  local _skipped=$'^[ \t]*(#[^\n]*)?\n'
+                  local _setting=$'^[ \t]*(export +)?([A-Za-z][A-Za-z0-9_]*) *= *'
+                  _setting+=$'("((\\\\.|[^"\\])*)"[^\n]*|\'([^\']*)\'[^\n]*|([^"\' \n][^\n]*))?\n'
+                  _rest=$$(tr -d '\r' <"$PULUMI_ENV")$'\n'
+                  while [[ $_rest ]]; do
+                    if [[ $_rest =~ $_setting ]]; then
+                      _name=${BASH_REMATCH[2]} _value=${BASH_REMATCH[7]%% #*}
+                      _value=${_value%"${_value##*[![:space:]]}"}${BASH_REMATCH[6]}
+                      [[ -z ${BASH_REMATCH[4]} ]] || printf -v _value %b "${BASH_REMATCH[4]//'\"'/'"'}"
+                      # The plugin could not tell what was deployed, or whether its state lasts.
+                      [[ $_name != PULUMI_BACKEND_URL ]] || fail "PULUMI_ENV sets $_name; use spec.backend or spec.envRefs for that"
+                      export "$_name=$_value"
+                    elif ! [[ $_rest =~ $_skipped ]]; then
+                      fail "PULUMI_ENV has a line that is not NAME=VALUE; correct the init container that writes it"
+                    fi
+                    _rest=${_rest:${#BASH_REMATCH[0]}}
+                  done
+                }
+
+                check_version() {
+                  local _version _least=3.91.0 _user='a Stack'
+                  [[ ${_options[*]} != *--run-program* ]] || _least=3.160.0 _user=spec.runProgram
+                  [[ -z ${_in[config-json]-} ]] || _least=3.202.0 _user='structured configuration'
+                  _version=$$(pulumi version 2>/dev/null)
+                  # A build from source may have no version.
+                  [[ $_version =~ [0-9]+\.[0-9]+\.[0-9]+ ]] || return 0
+                  if ! printf '%s\n' "$_least" "${BASH_REMATCH[0]}" | sort --version-sort --check=quiet; then
+                    step version
+                    fail "the image has Pulumi ${BASH_REMATCH[0]}, and $_user needs $_least; name a later one in spec.workspaceTemplate"
+                  fi
+                }
+
+                remote() {
                   run env GIT_TERMINAL_PROMPT=0 GIT_ALLOW_PROTOCOL=https:http:ssh:git GIT_SSH="$_work/git/ssh" \
-                    GIT_SSH_VARIANT=ssh SSH_ASKPASS="$_work/git/password" SSH_ASKPASS_REQUIRE=force \
-                    git fetch --quiet "$@"
+                    GIT_SSH_VARIANT=ssh SSH_ASKPASS="$_askpass" SSH_ASKPASS_REQUIRE=force git "${_login[@]}" "$@"
+                }
+
+                base64url() { base64 -w 0 | tr '+/' '-_' | tr -d =; }
+
+                # The host keeps its own token to itself.
+                log_in_as_app() {
+                  local _claims _token _now
+                  need openssl curl
+                  _now=$$(date +%s)
+                  printf -v _claims '{"iat":%d,"exp":%d,"iss":"%s"}' $$((_now - 60)) $$((_now + 480)) "${WASMOP_GIT_APP//[[:space:]]/}"
+                  _token=$$(printf '{"alg":"RS256","typ":"JWT"}' | base64url).$$(printf %s "$_claims" | base64url)
+                  (umask 077 && printf '%s\n' "$WASMOP_GIT_APP_KEY" >"$_work/git/app")
+                  _token+=.$$(printf %s "$_token" | openssl dgst -sha256 -sign "$_work/git/app" | base64url)
+                  _token=$$(curl --disable --silent --show-error --fail --max-time 60 --header @- --data '' \
+                    --url "${_in[github-api]}/app/installations/${WASMOP_GIT_INSTALLATION//[[:space:]]/}/access_tokens" \
+                    <<<"Authorization: Bearer $_token") || fail "GitHub gave the app no token; check spec.gitAuth.githubApp"
+                  [[ $_token =~ \"token\":\ *\"([^\"]+) ]] || fail "GitHub's answer holds no token"
+                  export WASMOP_GIT_PASSWORD=${BASH_REMATCH[1]}
                 }
 
                 checkout() {
+                  local _login=() _askpass=$_work/git/password _path
+                  need git
+                  [[ ${_in[repository]} =~ ^(https?|git):// ]] || need ssh
                   mkdir -m 700 "$_work/git"
                   printf '%s\n' "${_in[known-hosts]-}" >"$_work/git/known_hosts"
                   (umask 077 && printf '%s\n' "${WASMOP_GIT_KEY-}" | tr -d '\r' >"$_work/git/key")
@@ -129,23 +197,76 @@ expect:
                 END
                   chmod 700 "$_work/git/password" "$_work/git/ssh"
 
-                  git -c init.defaultBranch=main init --quiet "$_work/project"
-                  cd "$_work/project"
+                  [[ -z ${_in[github-api]-} ]] || log_in_as_app
+                  git -c init.defaultBranch=main init --quiet
                   git remote add -- origin "${_in[repository]}"
-                  # Only this origin gets the password, wherever it redirects to.
+                  # Only this origin gets the password, wherever it redirects to and wherever a submodule is.
                   if [[ ${WASMOP_GIT_PASSWORD-} && ${_in[repository]} =~ ^https?://[^/]+ ]]; then
-                    git config "credential.${BASH_REMATCH[0]}.helper" \
-                      '!f() { printf "%s\n" "username=${WASMOP_GIT_USERNAME:-x-access-token}" "password=$WASMOP_GIT_PASSWORD" | grep .; }; f'
+                    _askpass=false
+                    _login=(-c "credential.${BASH_REMATCH[0]}.helper="'!f() {
+                      printf "%s\n" "username=${WASMOP_GIT_USERNAME:-x-access-token}" "password=$WASMOP_GIT_PASSWORD" | grep .; }; f')
                   fi
                   # Some servers send no commit that is not the tip of a ref.
-                  fetch ${_in[shallow]:+--depth=1} -- origin "${_in[commit]}" || fetch -- origin '+refs/*:refs/fetched/*'
+                  remote fetch --quiet ${_in[shallow]:+--depth=1} -- origin "${_in[commit]}" ||
+                    remote fetch --quiet -- origin '+refs/*:refs/fetched/*'
                   git checkout --quiet --detach "${_in[commit]}" --
+                  for _path in "${_submodules[@]/#/./}"; do
+                    # For a plain folder, git would clone every submodule below it.
+                    [[ $$(git -C "${_path%/*}" ls-tree HEAD -- "./${_path##*/}") == 160000* ]] || continue
+                    remote -C "${_path%/*}" submodule --quiet update --init --checkout -- ":(literal)${_path##*/}"
+                  done
                   rm -r "$_work/git"
-                  cd "./${_in[folder]}"
+                }
+
+                download() {
+                  local _digest
+                  need curl tar gzip
+                  run curl --disable --silent --show-error --fail --location --proto =http,https --connect-timeout 20 \
+                    --speed-limit 1 --speed-time 60 --retry 2 --output "$_work/artifact" --url "${_in[artifact]}" ||
+                    fail "check that the Pod may reach Flux's source-controller; Flux's own NetworkPolicies forbid that"
+                  _digest=${_in[digest]%%:*}:$$("${_in[digest]%%:*}sum" <"$_work/artifact")
+                  [[ ${_digest%% *} == "${_in[digest]}" ]] || fail "its digest is ${_digest%% *}, but Flux gave ${_in[digest]}"
+                  tar --extract --gzip --no-same-owner --file="$_work/artifact"
+                  rm "$_work/artifact"
+                }
+
+                # Ends in the folder of Pulumi.yaml.
+                fetch() {
+                  mkdir "$_work/project"
+                  cd "$_work/project"
+                  if [[ ${_in[repository]-} ]]; then
+                    step checkout
+                    checkout
+                  elif [[ ${_in[artifact]-} ]]; then
+                    step download
+                    download
+                  else
+                    printf '%s\n' "${_in[project]-$_program}" >Pulumi.yaml
+                  fi
+                  enter "./${_in[folder]-}"
+                }
+
+                enter() { cd -P "$1" 2>/dev/null || { step project; fail "the folder $1 does not exist; correct the Stack's source"; }; }
+
+                # For a source that the plugin has not seen. It is told what a destroy without the source needs.
+                read_project() {
+                  local _file _name="(^|[{,[:space:]])[\"']?name[\"']?: *[\"']?"
+                  for _file in Pulumi.{yaml,yml,json} ''; do [[ ! -f $_file ]] || break; done
+                  [[ $_file ]] || fail "the source's folder has no Pulumi.yaml; correct the Stack's source"
+                  _project=$$(sed -nE $'1s/^\xef\xbb\xbf//; /^[^[:space:]#]/h; G; /\\n(["\']?(name|runtime|backend)["\']? *:|[{}])/P' "$_file")
+                  if [[ ${_in[operation]} == up && -z ${PULUMI_BACKEND_URL-} && $_project == *file://* ]]; then
+                    fail "Pulumi.yaml has a file:// backend, which may go with the Pod; set spec.backend to a folder on a claim"
+                  fi
+                  if [[ ${_in[deployed-project]-} ]] && ! [[ $_project =~ $_name"${_in[deployed-project]}"([^A-Za-z0-9._-]|$) &&
+                    (${PULUMI_BACKEND_URL-} || $_project == *"${_in[deployed-backend]}"*) ]]; then
+                    fail "Pulumi.yaml now names another project or backend than was deployed; change it back, or unset spec.runProgram"
+                  fi
                 }
 
                 configure() {
                   local _index _variable
+                  # It would print every value of the environments.
+                  ((${#_environments[@]} == 0)) || pulumi config env add --non-interactive --yes "$_stack" -- "${_environments[@]}" >/dev/null
                   ((${#_config[@]} == 0)) || pulumi config set-all --non-interactive "$_stack" "${_config[@]}"
                   [[ -z ${_in[config-json]-} ]] || pulumi config set-all --non-interactive "$_stack" "--json=${_in[config-json]}"
                   for _index in "${!_secrets[@]}"; do
@@ -155,14 +276,22 @@ expect:
                   done
                 }
 
-                if [[ ${_in[project]-} ]]; then
-                  mkdir "$_work/project"
-                  cd "$_work/project"
-                  printf '%s\n' "${_in[project]}" >Pulumi.yaml
-                else
-                  step checkout
-                  checkout
-                  unset "${!WASMOP_GIT_@}"
+                if [[ ${_in[operation]} == fetch ]]; then
+                  [[ ${_in[local]-} ]] || { fetch; ln -sfT "$_work/project" "$_share/source"; }
+                  ln -sfT "${_in[local]-$PWD}" "$_share/workspace"
+                  exit
+                fi
+
+                [[ ! -f ${PULUMI_ENV-} ]] || read_variables
+                need pulumi
+                check_version
+                if [[ ${_in[local]-} ]]; then enter "${_in[local]}"; else fetch; fi
+                unset "${!WASMOP_GIT_@}"
+                if [[ ${_in[report-project]-} ]]; then
+                  step project
+                  read_project
+                fi
+                if [[ -z ${_in[project]-} ]]; then
                   step install
                   # Plugins are fetched when they are needed, unless the environment forbids that.
                   run pulumi install --non-interactive --no-plugins
@@ -178,13 +307,16 @@ expect:
                 step config
                 configure
 
-                _common=(--non-interactive --yes --skip-preview --suppress-outputs --color=never "$_stack" "${_targets[@]}")
+                _common=(--non-interactive --suppress-outputs --color=never "$_stack" "${_targets[@]}")
+                _consent=(--yes --skip-preview)
+                [[ ${_in[operation]} != preview ]] || _consent=()
                 if [[ ${_in[expect-no-changes]-} ]]; then
                   step refresh
-                  run pulumi refresh "${_common[@]}" --expect-no-changes
+                  # Without consent, nothing is written to the state.
+                  run pulumi refresh "${_common[@]}" "${_consent[@]:---preview-only}" --expect-no-changes
                 fi
                 step "${_in[operation]}"
-                run pulumi "${_in[operation]}" "${_common[@]}" "${_options[@]}"
+                run pulumi "${_in[operation]}" "${_common[@]}" "${_consent[@]}" "${_options[@]}"
 
                 if [[ ${_in[operation]} == up ]]; then
                   # The update has succeeded, whether or not its outputs can be read.
@@ -205,7 +337,7 @@ expect:
                     key: accessToken
                     name: pulumi-api-secret
               envFrom: []
-              image: pulumi/pulumi:latest-nonroot
+              image: pulumi/pulumi:3.245.0-nonroot
               name: pulumi
               resources:
                 requests:

@@ -42,7 +42,7 @@ def test_the_example_gets_its_job_as_soon_as_its_secret_exists(operator, api, cl
     [container] = pod["containers"]
     assert (pod["serviceAccountName"], container["image"]) == (
         "pulumi",
-        "pulumi/pulumi:latest-nonroot",
+        "pulumi/pulumi:3.245.0-nonroot",
     )
     assert container["args"] == [
         "operation=up",
@@ -68,9 +68,9 @@ def test_a_wrong_source_stalls_with_the_cause_and_starts_no_job(operator, api, n
     stack.wait("SourceUnavailable", "refs/heads/1.x")
     stack.patch(commit="a" * 40)
     stack.wait("SpecInvalid", "spec.branch and spec.commit are both set")
-    stack.patch(commit=None, programRef={"name": "a"})
-    stack.wait("SpecInvalid", "spec.programRef is not supported")
-    stack.patch(programRef=None)
+    stack.patch(commit=None, updateTemplate={"spec": {"parallel": 1}})
+    stack.wait("SpecInvalid", "spec.updateTemplate is not supported")
+    stack.patch(updateTemplate=None)
     stack.wait("SourceUnavailable")
     assert not stack.jobs()
     stack.wait(commit=stack.repository.commit({}, branch="1.x"))

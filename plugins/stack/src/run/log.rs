@@ -85,7 +85,7 @@ impl Log {
         let mut lines: Vec<_> =
             lines.filter(|line| !line.is_empty() && !line.starts_with(MARK)).take(EXCERPT_LINES).collect();
         lines.reverse();
-        let text = lines.join("\n");
+        let text = without_colours(&lines.join("\n"));
         if text.len() <= EXCERPT_BYTES {
             return text;
         }
@@ -93,6 +93,17 @@ impl Log {
         let end = &text[text.ceil_char_boundary(text.len() - EXCERPT_BYTES)..];
         format!("… {}", end.split_once(char::is_whitespace).map_or("", |(_, words)| words))
     }
+}
+
+/// The YAML language host colours its errors whatever the CLI is told.
+fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let after_numbers = piece.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == ';');
+        plain.push_str(after_numbers.strip_prefix('m').unwrap_or(piece));
+    }
+    plain
 }
 
 /// The CLI hides only the secret parts of an output. The original hides all of it.

@@ -108,3 +108,10 @@ fn the_log_is_not_quoted_once_a_secret_of_the_run_is_gone() {
         assert!(world.reasons().contains(&"StackUpdateConflictDetected"));
     }
 }
+
+#[test]
+fn an_error_is_shown_without_its_colours() {
+    let mut world = running();
+    world.fail("up", "\x1b[31mError\x1b[0m: no \x1b[1;4mrandom\x1b[0m");
+    assert!(world.message().ends_with("\nError: no random"), "{}", world.message());
+}
