@@ -106,7 +106,7 @@ impl Served {
         let is_leaving = is_ready && object["metadata"]["deletionTimestamp"].is_string();
         let reason = if is_leaving { "Removing" } else { ready["reason"].as_str().unwrap_or("Pending") };
         let has_no_plugin = ready["status"] == "False" && !status["digest"].is_string() && reason != "ServedElsewhere";
-        let is_idle = has_no_plugin || reason == "Suspended";
+        let is_idle = has_no_plugin || matches!(reason, "Suspended" | "WatchFailed");
         let failed: Failures = part(&status["failures"]).unwrap_or_default();
         let failures = causes(&failed);
         Self {

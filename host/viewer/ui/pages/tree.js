@@ -166,6 +166,7 @@ export function card(node, attributes = {}, withNamespace = false) {
       title: [node.name, facts, node.health, node.message].filter(Boolean).join("\n"),
       "aria-current": isOpen(node) && "true",
       "data-health": node.health ?? "None",
+      "data-stale": node.stale,
       "data-kind": node.kind,
       "data-change": node.change,
       "data-key": `${node.server} ${node.id}`,
