@@ -1,6 +1,5 @@
 //! One object of a tree: its YAML, conditions and Events.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -9,7 +8,6 @@ use wasmop_cluster::{Connection, Filter};
 use wasmop_model::{Kind, Object, ObjectId, json, manifests};
 
 use crate::masking::masked;
-use crate::served::condition;
 use crate::{Gap, Reader};
 
 const MAX_EVENTS: usize = 200;
@@ -26,14 +24,14 @@ pub struct Detail {
 }
 
 /// A condition or an Event.
-#[derive(PartialEq, Serialize)]
-pub struct ConditionOrEvent {
+#[derive(Serialize)]
+struct ConditionOrEvent {
     #[serde(rename = "type")]
     sort: String,
     status: String,
-    pub(crate) reason: String,
-    pub(crate) message: String,
-    pub(crate) time: String,
+    reason: String,
+    message: String,
+    time: String,
     count: u64,
 }
 
@@ -72,21 +70,6 @@ impl Reader {
             detail.events = self.events(&connection, &object).await;
         }
         Detail { gaps: self.gaps.clone(), ..detail }
-    }
-
-    /// The latest Warning that nothing has put right. An action that was accepted and then failed leaves one.
-    pub(crate) async fn warning(&mut self, id: &ObjectId) -> Option<ConditionOrEvent> {
-        let home = self.viewer.home.clone();
-        let parent = self.get(&home, id).await?;
-        let gaps = self.gaps.len();
-        let events = self.events(&home, &parent).await;
-        self.forget_refusals_since(gaps);
-        let ready = ConditionOrEvent::of(condition(&parent.value(), "Ready"));
-        let mut reasons = HashSet::new();
-        let mut latest_of_each = events.into_iter().filter(|event| reasons.insert(event.reason.clone()));
-        latest_of_each
-            .find(|event| event.sort == "Warning")
-            .filter(|event| ready.status != "True" || event.time >= ready.time)
     }
 
     async fn events(&mut self, connection: &Arc<Connection>, about: &Object) -> Vec<ConditionOrEvent> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use wasmop_cluster::Filter;
+use wasmop_model::marks::PREVIEW_PREFIX;
 use wasmop_model::reconciler::Target;
 use wasmop_model::{Object, ObjectId};
 
@@ -14,7 +15,6 @@ use crate::summary::Summary;
 use crate::{Gap, Reader};
 
 const MAX_EXPLAINED: usize = 10;
-const BULKY: &str = "preview.wasmop.dev/";
 
 /// An object and its summary, which is None if nothing serves it.
 type Reading = (Arc<Object>, Option<Arc<Summary>>);
@@ -94,7 +94,8 @@ impl Reader {
 
     async fn candidates(&mut self, target: &Target) -> Vec<Arc<Object>> {
         let viewer = self.viewer.clone();
-        let filter = Filter { labels: target.label_selector(), without_annotations: Some(BULKY), ..Filter::default() };
+        let filter =
+            Filter { labels: target.label_selector(), without_annotations: Some(PREVIEW_PREFIX), ..Filter::default() };
         let Some(resource) = self.resource(&viewer.home, &target.kind()).await else { return Vec::new() };
         let namespaces = match (viewer.only_namespace.clone(), target.exact_namespaces()) {
             (Some(_), _) if !resource.namespaced => Vec::new(),

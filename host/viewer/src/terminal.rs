@@ -107,11 +107,7 @@ pub fn warnings(gaps: &[Gap]) -> String {
 }
 
 pub fn tree(tree: &Tree) -> String {
-    nodes(&tree.nodes.iter().collect::<Vec<_>>())
-        + &owner(tree)
-        + &pending(tree)
-        + &last_operation(tree, MAX_STEPS)
-        + &event(tree)
+    nodes(&tree.nodes.iter().collect::<Vec<_>>()) + &owner(tree) + &pending(tree) + &last_operation(tree, MAX_STEPS)
 }
 
 fn owner(tree: &Tree) -> String {
@@ -170,12 +166,6 @@ fn short_revision(revision: &str) -> &str {
     if is_commit { &revision[..7] } else { revision }
 }
 
-fn event(tree: &Tree) -> String {
-    let Some(event) = &tree.warning else { return String::new() };
-    let text = harmless(&format!("Warning Event at {}: {}: {}", event.time, event.reason, event.message));
-    format!("{}\n", style(text).yellow())
-}
-
 /// The tree and its warnings, with the parent kept on the screen. What is healthy is the first to go.
 pub fn screenful(tree: &Tree, rows: usize, columns: usize) -> String {
     let columns = columns.max(1);
@@ -189,7 +179,7 @@ pub fn screenful(tree: &Tree, rows: usize, columns: usize) -> String {
     let cut = |text: String| -> String {
         text.lines().map(|line| format!("{}\n", truncate_str(line, MAX_WRAPS * columns, "…"))).collect()
     };
-    let notes = cut(pending(tree) + &last_operation(tree, 0) + &event(tree) + &warnings(&tree.gaps));
+    let notes = cut(pending(tree) + &last_operation(tree, 0) + &warnings(&tree.gaps));
     let drawn = |shown: &[&Node]| {
         let left_out = match tree.nodes.len() - shown.len() {
             0 => String::new(),

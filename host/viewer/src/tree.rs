@@ -11,7 +11,6 @@ use wasmop_model::marks::Mark;
 use wasmop_model::{Kind, Object, ObjectId, json};
 
 use crate::children::Located;
-use crate::detail::ConditionOrEvent;
 use crate::failing::{self, Row};
 use crate::history::History;
 use crate::masking::masked;
@@ -36,8 +35,6 @@ pub struct Tree {
     pub operation: Option<Operation>,
     pub history: Option<History>,
     pub preview: Preview,
-    /// An Event of the parent.
-    pub warning: Option<ConditionOrEvent>,
     pub gaps: Vec<Gap>,
 }
 
@@ -107,12 +104,10 @@ impl Reader {
         let Some(root) = tree.nodes.first() else { return tree };
         tree.preview = self.preview(id, root.summary.sync.as_deref(), tree.nodes.len() > 1).await;
         tree.mark_changes();
-        let root = &tree.nodes[0];
-        let warning = self.warning(id).await.filter(|event| !root.summary.message.contains(&event.message));
-        Tree { warning, gaps: self.gaps.clone(), ..tree }
+        Tree { gaps: self.gaps.clone(), ..tree }
     }
 
-    /// A tree with no warning, which spares listing the Events.
+    /// A tree with no preview.
     pub(crate) async fn family(&mut self, id: &ObjectId) -> Tree {
         let home = self.viewer.home.clone();
         let mut tree = Tree::default();

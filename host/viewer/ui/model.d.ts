@@ -176,7 +176,6 @@ interface Tree {
   operation: Operation | null;
   /** The current entry first. */
   history: HistoryEntry[] | null;
-  warning: Remark | null;
   gaps: Gap[];
 }
 

@@ -149,6 +149,9 @@ def test_a_failure_that_no_condition_shows_is_listed_until_it_is_mended(
         things.play(parent, status={"phase": "Done"})
     for things in parents:
         unhealthy(things.name, 0)
+    assert [event for event in api.events(parents[own]) if event["type"] == "Warning"]
+    tree = testbed.wasmop("tree", f"owns.{group}/a", "-n", namespace, access=testbed.cluster.admin)
+    assert "PluginCrashed" not in tree.stdout
 
 
 def test_a_teams_page_keeps_its_last_list_and_says_why_it_is_not_live(

@@ -125,7 +125,9 @@ def test_an_action_that_is_accepted_and_then_fails_is_shown_until_one_succeeds(
     visit(browser, ui, app)
     browser.click(".actions button", "Sync")
     browser.click("dialog [type=submit]")
-    browser.click(".warning", "no spaces")
+    browser.wait(".family > .remark", "no spaces")
+    browser.click(".node[data-kind=Application]")
+    browser.click(".panel .tabs a", "Events")
     browser.wait(".panel li", "OperationStarted")
     tree = ["tree", f"application/{app.name}", "-n", "argocd"]
     assert "no spaces" in bed.wasmop(*tree, access=bed.cluster.admin).stdout
@@ -133,7 +135,7 @@ def test_an_action_that_is_accepted_and_then_fails_is_shown_until_one_succeeds(
     app.push(config_map("settings"))
     app.act("sync")
     browser.wait(".title", "HealthySynced")
-    browser.wait_count(".warning", 0)
+    browser.wait_count(".family > .remark", 0)
 
 
 def test_many_quiet_siblings_are_one_card_and_other_namespaces_are_named(bed, browser, ui, deploy):

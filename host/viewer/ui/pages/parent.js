@@ -4,10 +4,10 @@ import { h } from "../dom.js";
 import { Feed, jsonLines } from "../feed.js";
 import { age, healthBadge, syncBadge, titled } from "../parts/badges.js";
 import { chosenTab, searchBox, tabs, toggle } from "../parts/controls.js";
-import { icon, kindIcon } from "../parts/icons.js";
+import { kindIcon } from "../parts/icons.js";
 import { absent, blank, gapNotices, loading } from "../parts/notices.js";
 import { findNamed, reasonInTree } from "../parts/reasons.js";
-import { chosen, link, parentLink, redirect } from "../route.js";
+import { chosen, parentLink, redirect } from "../route.js";
 import { actionButtons, choiceTable } from "./actions.js";
 import { updateConfirmation } from "./confirmation.js";
 import { changesTab } from "./diff.js";
@@ -40,7 +40,7 @@ export function parentPage() {
  * @param {Tree} tree
  */
 function body(root, tree) {
-  const { nodes, actions, preview, warning, gaps } = tree;
+  const { nodes, actions, preview, gaps } = tree;
   updateConfirmation(tree);
   const lists = actions.flatMap((action) =>
     action.lists.map((list) => ({
@@ -77,7 +77,6 @@ function body(root, tree) {
         reasonInTree(root.message, nodes),
       ),
     operationCard(tree),
-    warning && warningLine(root, warning),
     gapNotices(gaps),
     h("div.view-bar", {}, tabs("view", "Views", views), filters),
     h("div.canvas", { "data-key": view.id }, view.draw()),
@@ -105,14 +104,4 @@ function ownerLink({ id, parent }) {
   if (!parent || parent === id) return null;
   const [, kind, , name] = parent.split("/");
   return [" · child of ", h("a", { href: parentLink(parent) }, `${kind} ${name}`)];
-}
-
-/**
- * @param {TreeNode} root
- * @param {Remark} event
- */
-function warningLine(root, { reason, message, time }) {
-  const href = link({ object: root.id, server: null, tab: "events" });
-  const text = h("span.grow", {}, h("strong", {}, reason), " ", message);
-  return h("a.remark.warning", { href, "data-health": "Missing" }, icon("Degraded"), text, age(time, " ago"));
 }
