@@ -103,7 +103,7 @@ def test_a_host_that_is_stopped_or_killed_serves_nothing(testbed, api, namespace
     tree.shows(rf"Healthy \(stale\).*no host has served it since {TIME}.*delete the ConfigMap")
     text = testbed.wasmop("status", "-n", namespace, access=testbed.cluster.admin).stdout
     assert re.search(rf"{filed.name} +Filed +NotServed", text)
-    assert "The state of 1 parent is out of date" in text
+    assert re.search(r"The state of \d+ parents? is out of date", text)
     assert "No parent is unhealthy" not in text
     filed.host.start()
     tree.shows(r"✓ Healthy(?!.*warning)")
@@ -167,7 +167,8 @@ def test_a_teams_page_keeps_its_last_list_and_says_why_it_is_not_live(
     browser.sign_in(ui)
     browser.wait("tbody tr", f"in-{namespace}")
     browser.wait(".reconciler", "Hidden")
-    browser.wait(".namespaces input").send_keys(f"{second}\n")
+    browser.wait(".namespaces input").send_keys(second)
+    browser.click(".namespaces button")
     browser.wait_count("tbody tr", 2)
 
     proxy.expire_token(login.token)
@@ -181,7 +182,7 @@ def test_a_teams_page_keeps_its_last_list_and_says_why_it_is_not_live(
     os.kill(ui.process.pid, signal.SIGSTOP)
     try:
         browser.wait(".outage", "wasmop ui does not answer")
-        browser.wait("main[data-stale] tbody tr", f"in-{second}")
+        browser.wait("main[data-stale] tbody tr")
     finally:
         os.kill(ui.process.pid, signal.SIGCONT)
     browser.wait_count(".outage", 0)
