@@ -147,6 +147,23 @@ def test_a_failed_hook_stops_the_rollout_and_a_new_spec_starts_it_again(argo, ap
     eventually(lambda: "prod-a" in rolling.versions(), "the second step begins")
 
 
+def test_a_fix_replaces_a_sync_of_several_sources_that_waits_for_ever(argo, api, rolling):
+    later = manifest("v1", "ConfigMap", "later")
+    later["metadata"]["annotations"] = {"argocd.argoproj.io/sync-wave": "1"}
+    rolling.repository.commit({"later/a.json": json.dumps(later)})
+    rolling.commit("1", unready=("dev",))
+    spec = rolling.appset["spec"]["template"]["spec"]
+    source = spec.pop("source")
+    spec["sources"] = [source, source | {"path": "later"}]
+    rolling.appset["spec"]["generators"] = [{"list": {"elements": [{"name": "dev", "env": "dev"}]}}]
+    api.apply(rolling.appset)
+    eventually(lambda: rolling.versions() == {"dev": "1"}, "the first wave")
+    fix = rolling.commit("2")
+    rolling.refresh("dev")
+    dev = argo.applications(rolling.appset)["dev"]
+    api.wait(dev, lambda live: [it["revisions"] for it in live["status"]["history"]] == [[fix] * 2])
+
+
 @pytest.mark.parametrize("how", ["Background", "Foreground", "dropped"])
 def test_the_last_step_is_deleted_first(argo, api, rolling, how):
     rolling.commit("1", unready=("dev",))

@@ -8,8 +8,11 @@ import pytest
 
 from application_sets import REFRESH, Argo, example, infos, listing, show
 from testbed import Api, Json, consistently, eventually, manifest, rule, unique
+from testbed.argo import argo_secret
+from testbed.certificates import Authority
 from testbed.forges import Answer, Asked, GeneratorPlugin, GitHub, GitLab, Project, Pull, sha_of
 from testbed.git import HttpGitServer
+from testbed.github_app import APP_ID, INSTALLATION, private_key
 
 TOKEN = "token-that-no-message-may-show"
 FAILED = "ApplicationGenerationFromParamsError"
@@ -22,10 +25,18 @@ class Services:
     gitlab: GitLab
     plugin: GeneratorPlugin
     ungranted: GitHub
+    # These two have certificates of a private CA. Only the second has the grant `insecure`.
+    private: GitLab
+    lab: GitLab
 
 
 @pytest.fixture(scope="module")
-def running() -> Iterator[Services]:
+def authority(tmp_path_factory) -> Authority:
+    return Authority(tmp_path_factory.mktemp("ca"))
+
+
+@pytest.fixture(scope="module")
+def running(authority) -> Iterator[Services]:
     def images(given: Json) -> list[Json]:
         return [{"image": {"tag": f"{given['branch']}-7"}}]
 
@@ -34,8 +45,10 @@ def running() -> Iterator[Services]:
         GitLab(TOKEN) as gitlab,
         GeneratorPlugin(TOKEN, images) as plugin,
         GitHub() as ungranted,
+        GitLab(TOKEN, authority.issue()) as private,
+        GitLab(TOKEN, authority.issue()) as lab,
     ):
-        yield Services(github, gitlab, plugin, ungranted)
+        yield Services(github, gitlab, plugin, ungranted, private, lab)
 
 
 @pytest.fixture
@@ -56,7 +69,8 @@ def argo(testbed, cluster, registry, running, tmp_path_factory) -> Iterator[Argo
     namespace = cluster.namespace()
     sets = example(registry, "applicationset", namespace)
     grants = sets["spec"]["permissions"]
-    grants["http"] = [f"{it.url}/*" for it in (running.github, running.gitlab, running.plugin)]
+    grants["http"] = [f"{it.url}/*" for it in vars(running).values() if it != running.ungranted]
+    grants["insecure"] = [f"{running.lab.url}/*"]
     grants["read"] += [rule(DECISIONS, "placements"), rule("", "configmaps")]
     define_placements(cluster.api)
     cluster.api.apply(manifest("v1", "Secret", "forge", namespace, stringData={"token": TOKEN}))
@@ -227,7 +241,7 @@ def test_repositories_and_branches_are_found_through_filters(argo, api, services
 
 def test_merge_requests_feed_a_plugin_in_a_matrix_of_go_templates(argo, api, services):
     gitlab, plugin = services.gitlab, services.plugin
-    pulls = {1: Pull("a", ("preview", "x")), 2: Pull("b", ("preview",)), 3: Pull("c")}
+    pulls = {1: Pull("a", ("preview", "x")), 2: Pull("b{{", ("preview",)), 3: Pull("c")}
     gitlab.projects["shop"] = Project(pulls=pulls | {4: Pull("d", ("preview",), is_open=False)})
     settings = {"baseUrl": plugin.url, "token": "$forge:token", "requestTimeout": "60"}
     api.apply(manifest("v1", "ConfigMap", "images", argo.namespace, data=settings))
@@ -236,7 +250,7 @@ def test_merge_requests_feed_a_plugin_in_a_matrix_of_go_templates(argo, api, ser
     images = {
         "configMapRef": {"name": "images"},
         "input": {"parameters": {"branch": "{{.branch}}"}},
-        "values": {"row": "{{.number}}", "own": "{{.image.tag}}"},
+        "values": {"row": "{{.branch}}", "own": "{{.image.tag}}"},
     }
     matrix = {"matrix": {"generators": [requests, {"plugin": images}]}}
     more = {"list": {"elements": [{"number": "2", "title": "Merged"}]}}
@@ -251,7 +265,7 @@ def test_merge_requests_feed_a_plugin_in_a_matrix_of_go_templates(argo, api, ser
     )
     api.apply(appset)
     shown = infos(argo.wait_for(appset, "1", "2"))
-    assert shown == {"1": "Work on a [preview x] 1 a-7 a", "2": "Merged [preview] 2 b-7 b"}
+    assert shown == {"1": "Work on a [preview x] a a-7 a", "2": "Merged [preview] b{{ b{{-7 b{{"}
     assert [asked.body["applicationSetName"] for asked in plugin.asked] == [
         appset["metadata"]["name"]
     ] * 2
@@ -261,6 +275,51 @@ def test_merge_requests_feed_a_plugin_in_a_matrix_of_go_templates(argo, api, ser
     argo.wait_for_error(appset, FAILED, "missing field `output`")
     consistently(lambda: len(plugin.asked) == 3, "no request before the retry is due", seconds=1)
     assert set(argo.applications(appset)) == {"1", "2"}
+
+
+def test_a_private_ca_is_trusted_and_a_check_is_waived_only_under_a_grant(
+    argo, api, services, authority
+):
+    def applied(gitlab: GitLab, **more) -> Json:
+        gitlab.projects["shop"] = Project(pulls={1: Pull("a")})
+        generator = {"pullRequest": {"gitlab": {"project": "1", **access(gitlab), **more}}}
+        appset: Json = api.apply(argo.new_set(generator, name="{{number}}"))
+        return appset
+
+    data = {"good": authority.certificate.read_text(), "bad": "not PEM"}
+    api.apply(manifest("v1", "ConfigMap", "ca", argo.namespace, data=data))
+    good, bad = ({"configMapName": "ca", "key": key} for key in data)
+    argo.wait_for(applied(services.private, caRef=good), "1")
+    argo.wait_for(applied(services.lab, insecure=True), "1")
+    services.lab.intercept = lambda _: Answer({}, 302, {"Location": f"{services.private.url}/"})
+    argo.wait_for_error(applied(services.lab, insecure=True), FAILED, "certificate")
+    argo.wait_for_error(applied(services.private), FAILED, "certificate")
+    argo.wait_for_error(applied(services.private, caRef=bad), FAILED, "no PEM certificate")
+    argo.wait_for_error(applied(services.private, insecure=True), FAILED, "permissions.insecure")
+    assert len(services.private.asked) == 1
+
+
+def test_a_github_app_logs_in_on_its_own_server_alone(argo, api, services):
+    github = services.github
+    github.projects["shop"] = Project(pulls={1: Pull("a")})
+    exchange = f"/api/v3/app/installations/{INSTALLATION}/access_tokens"
+    issued = Answer({"token": TOKEN, "expires_at": "2100-01-01T00:00:00Z"}, 201)
+    github.intercept = lambda asked: issued if asked.path == exchange else None
+    app = {
+        "url": f"{github.url}/acme",
+        "githubAppID": APP_ID,
+        "githubAppInstallationID": INSTALLATION,
+        "githubAppPrivateKey": private_key(),
+        "githubAppEnterpriseBaseUrl": f"{github.url}/api/v3",
+    }
+    api.apply(argo_secret("repo-creds", "app", argo.namespace, **app))
+    own = {"owner": "acme", "repo": "shop", "appSecretName": "app"}
+    appset = api.apply(argo.new_set({"pullRequest": {"github": own}}, name="{{number}}"))
+    argo.wait_for(appset, "1")
+    elsewhere = {"pullRequest": {"github": own | {"api": services.gitlab.url}}}
+    api.patch(appset, {"spec": {"generators": [elsewhere]}})
+    argo.wait_for_error(appset, FAILED, "only to its API server")
+    assert not services.gitlab.asked
 
 
 def test_a_decision_is_followed_at_once_and_one_without_status_deletes_nothing(argo, api):

@@ -8,7 +8,6 @@ use wasmop_sdk::Context;
 
 use crate::ApplicationSet;
 use crate::problem::{Problem, Reason};
-use crate::rollout::Progress;
 
 pub struct Existing<'a> {
     set: &'a ApplicationSet,
@@ -60,11 +59,6 @@ impl<'a> Existing<'a> {
     pub fn standing(&self, name: &str) -> Option<&Value> {
         let found = self.child(name).or_else(|| self.inherited.as_ref()?.get(name));
         found.filter(|live| live["metadata"]["deletionTimestamp"].is_null())
-    }
-
-    /// How far each had come in a rolling sync.
-    pub fn progress(&self) -> &[Progress] {
-        self.set.status.as_ref().map_or(&[], |status| &status.application_status)
     }
 
     pub fn inherited(&self) -> Option<&BTreeMap<String, Value>> {

@@ -24,7 +24,7 @@ use crate::controller::Controller;
 use crate::hold::Yields;
 use crate::parameters::{Parameters, flatten};
 use crate::problem::Problem;
-use crate::services::Services;
+use crate::services::{Logins, Services};
 use crate::spec::Spec;
 use crate::template::Templates;
 use crate::{ApplicationSet, refresh_request};
@@ -177,6 +177,10 @@ impl<'a, 's> Generators<'a, 's> {
     /// As in Argo CD, the template of a generator inside another is not used.
     fn run_nested(&mut self, place: &str, generator: &Generator) -> Result<Vec<Parameters>, Problem> {
         Ok(self.run(place, generator)?.into_iter().flat_map(|generated| generated.sets).collect())
+    }
+
+    fn logins(&self) -> Logins<'a> {
+        Logins { context: self.context, settings: self.settings, controller: self.controller }
     }
 
     /// Keys of a ConfigMap of the control plane. One with no default is required.

@@ -49,8 +49,9 @@ impl Plan {
         for generated in &validated {
             objects.extend(decide(spec, generated, existing)?.map(|object| (generated.name(), object)));
         }
+        let stored = set.status.as_ref().map_or(&[][..], |status| &status.application_status);
         let rollout =
-            spec.strategy.steps().map(|steps| Rollout::advance(steps, &validated, existing, &mut objects, now));
+            spec.strategy.steps().map(|steps| Rollout::advance(steps, &validated, stored, existing, &mut objects, now));
         let dropped = dropped(spec, &validated, existing);
         let dropped_count = dropped.len();
         let leftovers = leftovers(spec, &dropped, existing);

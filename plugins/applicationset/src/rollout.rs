@@ -43,11 +43,12 @@ impl Rollout {
     pub fn advance(
         steps: &[Step],
         generated: &[Validated],
+        stored: &[Progress],
         existing: &Existing,
         objects: &mut BTreeMap<&str, Object>,
         now: Timestamp,
     ) -> Self {
-        let stored: BTreeMap<_, _> = existing.progress().iter().map(|it| (it.application.as_str(), it)).collect();
+        let stored: BTreeMap<_, _> = stored.iter().map(|it| (it.application.as_str(), it)).collect();
         let mut by_step = BTreeMap::<Option<usize>, Vec<Option<Member>>>::new();
         for wanted in generated.iter().map(|generated| &generated.application) {
             let (name, step) = (wanted.metadata.name.as_str(), selecting(steps, wanted).next());

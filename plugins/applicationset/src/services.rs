@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wasmop_sdk::Context;
 
-pub use access::secret_value;
+pub use access::{Logins, secret_value};
 pub use client::{Client, Endpoint};
 pub use records::{Branch, Forge, Pull, Repository};
 

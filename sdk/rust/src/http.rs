@@ -1,4 +1,4 @@
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::{Context, Error, GitHubApp, SecretName};
 
@@ -42,7 +42,25 @@ impl HttpRequest {
 
     /// Has the host log in as a GitHub App, whose key is in this Secret. The URL must be on the app's API server.
     pub fn github_app(self, secret: &SecretName, app: &GitHubApp) -> Self {
-        self.header("wasmop-options", json!({"credentials": {"secret": secret, "githubApp": app}}).to_string())
+        self.option("credentials", json!({"secret": secret, "githubApp": app}))
+    }
+
+    /// Also trusts these PEM certificates. They must be in a ConfigMap or Secret that the call has read.
+    pub fn ca(self, certificates: &str) -> Self {
+        self.option("ca", json!(certificates))
+    }
+
+    /// Skips the check of the server's certificate, under the `insecure` grant.
+    pub fn insecure(self) -> Self {
+        self.option("insecure", json!(true))
+    }
+
+    fn option(mut self, key: &str, value: Value) -> Self {
+        const HEADER: &str = "wasmop-options";
+        let earlier = self.headers.extract_if(.., |(name, _)| name == HEADER).last();
+        let mut options: Map<_, _> = earlier.and_then(|(_, text)| serde_json::from_str(&text).ok()).unwrap_or_default();
+        options.insert(key.into(), value);
+        self.header(HEADER, Value::Object(options).to_string())
     }
 
     /// Sets the body.

@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 pub use clients::Clients;
+use clients::Trust;
 use http::{Method, Request, Response, StatusCode, header};
 use url::Url;
 use wasmop_cluster::{Filter, fence};
 use wasmop_model::interface::Error;
+use wasmop_model::interface::options::{HttpOptions, SourceOptions};
 use wasmop_model::reconciler::{NamespacedName, UrlUse};
 use wasmop_model::{Kind, Resource};
 use wasmop_sandbox::HttpError;
@@ -47,21 +49,28 @@ impl World {
     }
 
     async fn send(&self, url: Url, mut request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        match login::take_options(&mut request).map_err(HttpError::Failed)?.credentials {
+        let HttpOptions { credentials, ca, insecure } = login::take_options(&mut request).map_err(HttpError::Failed)?;
+        if insecure || ca.is_some() {
+            self.check_request(request.method(), &url)?;
+            let asked = SourceOptions { ca: ca.clone(), insecure, ..SourceOptions::default() };
+            self.check_source_trust(&url, &asked, None).map_err(|refusal| HttpError::Failed(refusal.message))?;
+            request.extensions_mut().insert(Trust { ca, insecure });
+        }
+        match credentials {
             Some(credentials) => self.follow_as_app(&credentials, url, request).await,
             None => self.follow(url, request).await,
         }
     }
 
     async fn follow(&self, mut url: Url, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let (http::request::Parts { mut method, mut headers, .. }, mut body) = request.into_parts();
+        let (http::request::Parts { mut method, mut headers, mut extensions, .. }, mut body) = request.into_parts();
         headers.remove(header::HOST);
         for _ in 0..=MAX_REDIRECTS {
             self.check_request(&method, &url)?;
             if let Some(stand_ins) = &self.stand_ins {
                 return stand_ins.send(&method, &url, &body);
             }
-            let client = self.client(&url).await?;
+            let client = self.client(&url, extensions.get()).await?;
             if !method.is_safe() {
                 self.turn.note_change_sent();
             }
@@ -78,9 +87,10 @@ impl World {
                 (method, body) = (Method::GET, Bytes::new());
                 headers.remove(header::CONTENT_LENGTH);
             }
-            // Any header may carry a credential.
+            // Any header may carry a credential, and trust was given to one server.
             if next.origin() != url.origin() {
                 headers.clear();
+                extensions.clear();
             }
             url = next;
         }
@@ -101,9 +111,10 @@ impl World {
     }
 
     /// Chosen anew after each redirect, so that a client certificate goes only to the URLs of its grant.
-    async fn client(&self, url: &Url) -> Result<reqwest::Client, HttpError> {
+    async fn client(&self, url: &Url, trust: Option<&Trust>) -> Result<reqwest::Client, HttpError> {
         let Some(name) = self.capabilities.permissions.tls_secret(url) else {
-            return self.capabilities.services.http.plain().map_err(HttpError::Failed);
+            let clients = &self.capabilities.services.http;
+            return trust.map_or_else(|| clients.plain(), |trust| clients.trusting(trust)).map_err(HttpError::Failed);
         };
         let fault = match self.client_of_secret(name).await {
             Ok(client) => return Ok(client),

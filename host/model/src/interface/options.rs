@@ -472,6 +472,10 @@ pub struct GitHubApp {
 #[serde(default, deny_unknown_fields)]
 pub struct HttpOptions {
     pub credentials: Option<HttpCredentials>,
+    /// PEM certificates to trust for this server, under the rule for a source's `ca`.
+    pub ca: Option<String>,
+    /// Skips the check of this server's certificate, under the rule for a source's `insecure`.
+    pub insecure: bool,
 }
 
 /// How the host logs in for a request.

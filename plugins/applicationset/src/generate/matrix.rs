@@ -71,7 +71,15 @@ fn render_second(
         }
     }
     let mut rendered = generators.templates.render(place, &second, rows)?;
-    for generator in &mut rendered {
+    for (generator, row) in rendered.iter_mut().zip(rows) {
+        // Values are rendered once more, and a pull request's title must stay text.
+        if generators.templates.is_go() && json!(row).to_string().contains("{{") {
+            for pointer in value_pointers("", generator) {
+                if let Some(Value::String(text)) = generator.pointer_mut(&pointer) {
+                    *text = text.replace("{{", r#"{{"{{"}}"#);
+                }
+            }
+        }
         for (pointer, text) in &own {
             if let Some(value) = generator.pointer_mut(pointer) {
                 value.clone_from(text);

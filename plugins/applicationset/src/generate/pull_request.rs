@@ -56,14 +56,12 @@ impl Generate for PullRequest {
 impl PullRequest {
     fn ask(&self, generators: &mut Generators) -> Result<Rows, Problem> {
         let filters = self.filters.iter().enumerate().map(Filter::compile).collect::<Result<Vec<_>, _>>()?;
-        let (controller, context) = (generators.controller, generators.context);
+        let logins = generators.logins();
         let (endpoint, path, list): (_, _, &dyn Fn(&Client) -> _) = match (&self.github, &self.gitlab) {
             (Some(it), _) => {
-                (github::endpoint(&it.access, controller, context)?, it.path(), &move |client| it.list(client))
+                (github::endpoint(&it.access, &it.owner, logins)?, it.path(), &move |client| it.list(client))
             }
-            (_, Some(it)) => {
-                (gitlab::endpoint(&it.access, controller, context)?, it.path(), &move |client| it.list(client))
-            }
+            (_, Some(it)) => (gitlab::endpoint(&it.access, logins)?, it.path(), &move |client| it.list(client)),
             _ => return Err(no_provider()),
         };
         let about = json!([self.github, self.gitlab, self.filters, self.continue_on_repo_not_found_error]);

@@ -63,10 +63,10 @@ impl ScmProvider {
             return Err(Problem::generation("cloneProtocol: give ssh or https"));
         }
         let tests = self.filters.iter().enumerate().map(Test::new).collect::<Result<Vec<_>, _>>()?;
-        let (controller, context) = (generators.controller, generators.context);
+        let logins = generators.logins();
         let (endpoint, forge): (_, &dyn Forge) = match (&self.github, &self.gitlab) {
-            (Some(it), _) => (github::endpoint(&it.access, controller, context)?, it),
-            (_, Some(it)) => (gitlab::endpoint(&it.access, controller, context)?, it),
+            (Some(it), _) => (github::endpoint(&it.access, &it.organization, logins)?, it),
+            (_, Some(it)) => (gitlab::endpoint(&it.access, logins)?, it),
             _ => return Err(no_provider()),
         };
         let question = Question {

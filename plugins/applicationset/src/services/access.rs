@@ -1,9 +1,10 @@
 //! Where a generator asks, and with which token. A set's author chooses both, so a Secret that is
 //! meant for something else is refused.
 
+use argo_settings::Settings;
 use serde::{Deserialize, Serialize};
 use wasmop_sdk::Context;
-use wasmop_sdk::k8s_openapi::api::core::v1::Secret;
+use wasmop_sdk::k8s_openapi::api::core::v1::{ConfigMap, Secret};
 
 use super::client::Endpoint;
 use crate::controller::Controller;
@@ -20,6 +21,24 @@ const ARGO_CD_SECRETS: [&str; 4] =
 pub struct Access {
     pub api: String,
     token_ref: Option<TokenRef>,
+    pub app_secret_name: String,
+    ca_ref: Option<CaRef>,
+    insecure: bool,
+}
+
+/// What is read to log in.
+#[derive(Clone, Copy)]
+pub struct Logins<'a> {
+    pub context: &'a Context,
+    pub settings: &'a Settings<'a>,
+    pub controller: &'a Controller,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct CaRef {
+    config_map_name: String,
+    key: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,19 +50,28 @@ struct TokenRef {
 
 impl Access {
     /// `url` is the root of the provider's API.
-    pub(super) fn endpoint(
-        &self,
-        url: String,
-        controller: &Controller,
-        context: &Context,
-    ) -> Result<Endpoint, Problem> {
+    pub(super) fn endpoint(&self, url: String, logins: Logins) -> Result<Endpoint, Problem> {
+        let Logins { context, controller, .. } = logins;
         controller.check_provider(&self.api)?;
         if !(url.starts_with("https://") || url.starts_with("http://")) || url.contains(['@', '?', '#', '\\']) {
             return Err(Problem::generation("api: give an http:// or https:// URL with no login or query"));
         }
-        let token = self.token_ref.as_ref().map(|reference| reference.read(&url, controller, context));
+        let token = self.token_ref.as_ref().filter(|_| self.app_secret_name.is_empty());
+        let token = token.map(|reference| reference.read(&url, controller, context));
         let token = token.transpose().map_err(|problem| problem.at("tokenRef"))?.unwrap_or_default();
-        Ok(Endpoint { url, token, ..Endpoint::default() })
+        let ca = self.ca_ref.as_ref().map(|reference| reference.read(context)).transpose();
+        let ca = ca.map_err(|problem| problem.at("caRef"))?;
+        Ok(Endpoint { url, token, ca, insecure: self.insecure, ..Endpoint::default() })
+    }
+}
+
+impl CaRef {
+    fn read(&self, context: &Context) -> Result<String, Problem> {
+        let Self { config_map_name: name, key } = self;
+        let found = context.cluster().get::<ConfigMap>(name)?.and_then(|found| found.data?.remove(key));
+        found.ok_or_else(|| {
+            Problem::generation(format!("there is no ConfigMap {name} with the key {key} beside the set"))
+        })
     }
 }
 
@@ -61,10 +89,8 @@ impl TokenRef {
                 "the Secret {name} is not for generators; use one labelled {TYPE_LABEL}={FOR_GENERATORS}"
             )));
         }
-        if label.is_some()
-            && let Ok(own) = secret_value(&secret, "url")
-        {
-            check_address(name, &own, url)?;
+        if label.is_some() {
+            check_address(&secret, url)?;
         }
         secret_value(&secret, &self.key)
     }
@@ -80,8 +106,8 @@ pub fn secret_value(secret: &Secret, key: &str) -> Result<String, Problem> {
 }
 
 /// A Secret for repositories is good for the API of their server, which GitHub has at `api.HOST`.
-fn check_address(secret: &str, own: &str, api: &str) -> Result<(), Problem> {
-    let own = own.to_lowercase();
+pub(super) fn check_address(secret: &Secret, api: &str) -> Result<(), Problem> {
+    let Ok(own) = secret_value(secret, "url").map(|url| url.to_lowercase()) else { return Ok(()) };
     let (scheme, rest) = own.split_once("://").unwrap_or(("ssh", &own));
     let authority = rest.split('/').next().and_then(|authority| authority.rsplit('@').next()).unwrap_or_default();
     let (scheme, host) = match scheme {
@@ -91,5 +117,6 @@ fn check_address(secret: &str, own: &str, api: &str) -> Result<(), Problem> {
     if ["", "api."].iter().any(|prefix| api.to_lowercase().starts_with(&format!("{scheme}://{prefix}{host}/"))) {
         return Ok(());
     }
-    Err(Problem::generation(format!("the Secret {secret} is for {scheme}://{host}, so it is not sent to {api}")))
+    let name = secret.metadata.name.as_deref().unwrap_or_default();
+    Err(Problem::generation(format!("the Secret {name} is for {scheme}://{host}, so it is not sent to {api}")))
 }

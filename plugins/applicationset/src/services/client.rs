@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use wasmop_sdk::{Context, ErrorKind, HttpRequest, HttpResponse};
+use wasmop_sdk::{Context, ErrorKind, GitHubApp, HttpRequest, HttpResponse, SecretName};
 
 use super::limit::Limit;
 use super::paging::Page;
@@ -26,6 +26,10 @@ pub struct Endpoint {
     pub token: String,
     /// The header for the token, if it is not sent as a bearer token.
     pub token_header: Option<&'static str>,
+    /// The host logs in as this, in place of the token.
+    pub app: Option<(SecretName, GitHubApp)>,
+    pub ca: Option<String>,
+    pub insecure: bool,
 }
 
 pub struct Client<'a> {
@@ -109,7 +113,7 @@ impl<'a> Client<'a> {
     }
 
     fn request(&self, path: &str, body: Option<&Value>) -> HttpRequest {
-        let Endpoint { url, token, token_header } = self.endpoint;
+        let Endpoint { url, token, token_header, app, ca, insecure } = self.endpoint;
         let request = match body {
             None => HttpRequest::new("GET", format!("{url}{path}")),
             Some(body) => HttpRequest::new("POST", format!("{url}{path}"))
@@ -117,7 +121,16 @@ impl<'a> Client<'a> {
                 .header("content-length", body.to_string().len().to_string())
                 .body(body.to_string()),
         };
-        let request = request.header("accept", "application/json").header("user-agent", "wasmop-applicationset");
+        let mut request = request.header("accept", "application/json").header("user-agent", "wasmop-applicationset");
+        if let Some((secret, app)) = app {
+            request = request.github_app(secret, app);
+        }
+        if let Some(ca) = ca {
+            request = request.ca(ca);
+        }
+        if *insecure {
+            request = request.insecure();
+        }
         match token_header {
             _ if token.is_empty() => request,
             Some(name) => request.header(*name, token),
@@ -141,7 +154,7 @@ impl<'a> Client<'a> {
     fn problem(&self, path: &str, cause: &str) -> Problem {
         let Endpoint { url, token, .. } = self.endpoint;
         let cause = if token.is_empty() { cause.into() } else { cause.replace(token, "***") };
-        Problem::generation(format!("{url}{}: {cause:.300}", without_query(path))).transient()
+        Problem::generation(format!("{url}{}: {cause:.500}", without_query(path))).transient()
     }
 }
 

@@ -2,19 +2,18 @@
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use wasmop_sdk::Context;
+use wasmop_sdk::k8s_openapi::api::core::v1::Secret;
 
-use super::access::Access;
+use super::access::{Access, Logins, check_address};
 use super::client::{Client, Endpoint, escape};
 use super::records::{Branch, Forge, Pull, Repository};
-use crate::controller::Controller;
 use crate::problem::Problem;
 
 /// `pullRequest.github`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Pulls {
-    owner: String,
+    pub owner: String,
     repo: String,
     #[serde(default)]
     labels: Vec<String>,
@@ -26,7 +25,7 @@ pub struct Pulls {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Organization {
-    organization: String,
+    pub organization: String,
     #[serde(default)]
     all_branches: bool,
     #[serde(default)]
@@ -92,8 +91,22 @@ struct Commit {
     sha: String,
 }
 
-pub fn endpoint(access: &Access, controller: &Controller, context: &Context) -> Result<Endpoint, Problem> {
-    access.endpoint(root(&access.api), controller, context)
+pub fn endpoint(access: &Access, owner: &str, logins: Logins) -> Result<Endpoint, Problem> {
+    let name = &access.app_secret_name;
+    if name.is_empty() {
+        return access.endpoint(root(&access.api), logins);
+    }
+    let (secret, mut app) =
+        logins.settings.github_app(name).map_err(|error| Problem::from(error).at("appSecretName"))?;
+    let api = app.api_url.as_ref().filter(|_| access.api.is_empty()).unwrap_or(&access.api);
+    let endpoint = access.endpoint(root(api), logins)?;
+    // The host sends an app's proof and token only to its own server. If the Secret names none, the set does.
+    if app.api_url.is_none() {
+        check_address(&logins.settings.reader().get::<Secret>(name)?.unwrap_or_default(), &endpoint.url)?;
+        app.api_url = Some(endpoint.url.trim_end_matches('/').into());
+    }
+    app.owner = Some(owner.into());
+    Ok(Endpoint { app: Some((secret, app)), ..endpoint })
 }
 
 /// GitHub Enterprise Server has its API under `/api/v3`, and the others on a host of its own.

@@ -2,12 +2,10 @@
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use wasmop_sdk::Context;
 
-use super::access::Access;
+use super::access::{Access, Logins};
 use super::client::{Client, Endpoint, escape};
 use super::records::{Branch, Forge, Pull, Repository};
-use crate::controller::Controller;
 use crate::problem::Problem;
 
 /// `pullRequest.gitlab`.
@@ -90,8 +88,11 @@ struct Commit {
     id: String,
 }
 
-pub fn endpoint(access: &Access, controller: &Controller, context: &Context) -> Result<Endpoint, Problem> {
-    Ok(Endpoint { token_header: Some("private-token"), ..access.endpoint(root(&access.api), controller, context)? })
+pub fn endpoint(access: &Access, logins: Logins) -> Result<Endpoint, Problem> {
+    if !access.app_secret_name.is_empty() {
+        return Err(Problem::generation("appSecretName is for GitHub; use tokenRef"));
+    }
+    Ok(Endpoint { token_header: Some("private-token"), ..access.endpoint(root(&access.api), logins)? })
 }
 
 pub fn root(api: &str) -> String {

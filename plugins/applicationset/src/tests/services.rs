@@ -336,3 +336,25 @@ fn a_plugin_must_give_a_list_and_an_empty_one_holds_the_deletions() {
     assert_eq!(set.asked[0].url, "http://plugin.test/api/v1/getparams.execute");
     assert_eq!(set.asked[0].body, br#"{"applicationSetName":"shop","input":{"parameters":{"a":null}}}"#);
 }
+
+#[test]
+fn a_github_app_is_used_only_on_the_server_of_its_secret() {
+    let with = |api: &str, key: &str, url: &str| {
+        let mut set = Polled::new(pulls(json!({"github": {"api": api, "appSecretName": "app", "insecure": true}})));
+        let data = [("githubAppID", "1"), ("githubAppPrivateKey", "pem"), (key, url)];
+        set.readable = vec![secret("repo-creds", "app", json!({}), &data)];
+        set
+    };
+    let enterprise = "https://git.test/api/v3";
+    for mut set in
+        [with("", "githubAppEnterpriseBaseUrl", enterprise), with("https://git.test", "url", "https://git.test/acme")]
+    {
+        set.at(0, &both()).unwrap();
+        let options = set.asked[0].headers.iter().find(|(name, _)| name == "wasmop-options").unwrap();
+        let options: Value = serde_json::from_str(&options.1).unwrap();
+        let app = &options["credentials"]["githubApp"];
+        assert_eq!(json!([app["apiUrl"], app["owner"], options["insecure"]]), json!([enterprise, "acme", true]));
+        assert!(set.asked[0].url.starts_with(enterprise));
+    }
+    with("https://other.test", "url", "https://git.test/acme").fails(0, &[], "the Secret app is for https://git.test,");
+}

@@ -1,4 +1,4 @@
-//! HTTP clients: one with the system's CAs, and one for each Secret that an `httpTls` grant names.
+//! HTTP clients: one with the system's CAs, one for each Secret that an `httpTls` grant names, and a few for what requests trust.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -9,17 +9,47 @@ use reqwest::{Certificate, Client, ClientBuilder, Identity};
 use serde_json::Value;
 use wasmop_model::{Object, json};
 
+const MOST_TRUSTING: usize = 32;
+
+/// How a request wants its server's certificate checked.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Trust {
+    pub ca: Option<String>,
+    pub insecure: bool,
+}
+
 #[derive(Default)]
 pub struct Clients {
     plain: OnceLock<Result<Client, String>>,
     /// By the Secret's namespace and name, with the hash of its content. A client has its own connections, so none
     /// that was opened with a certificate is used without it.
     of_secrets: Mutex<HashMap<String, (u64, Client)>>,
+    trusting: Mutex<HashMap<Trust, Client>>,
 }
 
 impl Clients {
     pub fn plain(&self) -> Result<Client, String> {
         self.plain.get_or_init(|| builder().build().map_err(|error| error.to_string())).clone()
+    }
+
+    pub fn trusting(&self, trust: &Trust) -> Result<Client, String> {
+        if let Some(client) = self.trusting.lock().get(trust) {
+            return Ok(client.clone());
+        }
+        let builder = match trust.ca.as_deref().filter(|_| !trust.insecure) {
+            None => builder().tls_danger_accept_invalid_certs(trust.insecure),
+            Some(ca) => match Certificate::from_pem_bundle(ca.trim_start_matches('\u{feff}').as_bytes()) {
+                Ok(certificates) if !certificates.is_empty() => builder().tls_certs_merge(certificates),
+                _ => return Err("the request's ca has no PEM certificate".into()),
+            },
+        };
+        let client = builder.build().map_err(|_| "the request's ca has a damaged certificate")?;
+        let mut clients = self.trusting.lock();
+        if clients.len() >= MOST_TRUSTING {
+            clients.clear();
+        }
+        clients.insert(trust.clone(), client.clone());
+        Ok(client)
     }
 
     pub fn of_secret(&self, secret: &Object) -> Result<Client, String> {

@@ -52,7 +52,7 @@ impl World {
         app: &GitHubApp,
         refused: Option<&str>,
     ) -> Result<String, HttpError> {
-        let client = self.client(&app.api_url).await?;
+        let client = self.client(&app.api_url, request.extensions().get()).await?;
         // An exchange changes nothing, so it is allowed wherever a GET is.
         let visit = |url: &Url| {
             self.check_request(&Method::GET, url).map_err(|_| SourceError::NotGranted { url: url.to_string() })
