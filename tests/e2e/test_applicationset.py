@@ -20,7 +20,7 @@ from testbed import (
 )
 from testbed.argo import argo_secret, cluster_secret
 from testbed.certificates import Authority
-from testbed.git import HttpGitServer, files_in
+from testbed.git import HttpGitServer, Submodule, files_in, gitmodules
 from testbed.host import READY_TIMEOUT
 
 RESOURCES_FINALIZER = "resources-finalizer.argocd.argoproj.io"
@@ -191,6 +191,21 @@ def test_a_new_folder_brings_its_application_and_a_git_outage_changes_nothing(ar
         server.start()
         assert infos(argo.wait_for(appset, "b", "other")) == {"b": "b", "other": "other"}
         assert "application-set-refresh" not in json.dumps(api.refresh(appset)["metadata"])
+
+
+def test_folders_in_a_submodule_count_and_stay_while_it_cannot_be_read(argo, api, tmp_path):
+    with HttpGitServer(tmp_path) as server:
+        team, repository = server.repository("team"), server.repository()
+        pinned = Submodule(team.commit({"b/x": ""}))
+        repository.commit({"own/a/x": "", "team": pinned, **gitmodules({"team": "../team.git"})})
+        git = {"repoURL": repository.url, "directories": [{"path": "*/*"}]}
+        appset = api.apply(argo.new_set({"git": git}, name="{{path.basename}}"))
+        argo.wait_for(appset, "a", "b")
+        repository.commit({"team": Submodule("1" * 40)})
+        api.patch(appset, REFRESH)
+        argo.wait_for_error(appset, "ApplicationGenerationFromParamsError", "has no commit")
+        assert set(argo.applications(appset)) == {"a", "b"}
+        api.delete(appset)
 
 
 def test_cluster_secrets_that_cannot_be_listed_change_nothing(

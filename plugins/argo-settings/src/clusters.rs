@@ -138,10 +138,8 @@ fn connection(secret: &Secret, server: &str) -> Result<Option<wasmop_sdk::Cluste
              [eks, get-token, --cluster-name, NAME], and run wasmop with --allow-exec \"aws eks get-token\"",
         ));
     }
-    if given("proxyUrl") {
-        return Err(
-            secret.invalid("config.proxyUrl is not supported; remove it and give a server that wasmop can reach")
-        );
+    if server == IN_CLUSTER && given("proxyUrl") {
+        return Err(secret.invalid(&format!("config.proxyUrl is not supported for {IN_CLUSTER}; remove it")));
     }
     if server == IN_CLUSTER {
         let logins = ["bearerToken", "username", "execProviderConfig", "tlsClientConfig.certData"];
@@ -165,6 +163,8 @@ fn connection(secret: &Secret, server: &str) -> Result<Option<wasmop_sdk::Cluste
     cluster.ca = pem("caData");
     cluster.client_certificate = pem("certData");
     cluster.client_key = pem("keyData");
+    // Only where there is one, so that the records of other clusters need no write.
+    cluster.proxy = at("/proxyUrl").filter(|_| given("proxyUrl"));
     cluster.insecure = tls["insecure"] == true;
     cluster.server_name = tls["serverName"].as_str().filter(|name| !name.is_empty()).map(Into::into);
     Ok(Some(cluster))

@@ -5,6 +5,7 @@ use wasmop_sdk::{Error, ErrorKind, GitHubApp, SecretName, SecretValue};
 use crate::Settings;
 use crate::secret::Secret;
 
+const ID: &str = "githubAppID";
 pub(crate) const PRIVATE_KEY: &str = "githubAppPrivateKey";
 
 impl Settings<'_> {
@@ -15,21 +16,32 @@ impl Settings<'_> {
             kind: ErrorKind::NotFound,
             message: format!("Secret {}/{name}, which is to hold a GitHub App, does not exist", self.namespace),
         })?;
-        Ok((secret.name(), app_in(&secret, None)?))
+        Ok((secret.name(), whole_app(&secret, &[&secret])?))
     }
 }
 
-/// As in Argo CD, what a repository's own Secret says of the app comes before what its template says.
-pub(crate) fn app_in(secret: &Secret, repository: Option<&Secret>) -> Result<GitHubApp, Error> {
-    let text = |key| {
-        let mut texts = repository.into_iter().chain([secret]).map(|secret| secret.text(key));
-        texts.find(|text| !matches!(*text, "" | "0")).map(String::from)
-    };
-    let Some(id) = text("githubAppID").filter(|_| secret.has(PRIVATE_KEY)) else {
-        return Err(secret.invalid(&format!("a GitHub App needs the keys githubAppID and {PRIVATE_KEY}")));
+/// The app that a repository logs in as, if it has no other login. `secrets` are its own Secret and then its template.
+pub(crate) fn app_in(secrets: &[&Secret]) -> Result<Option<GitHubApp>, Error> {
+    let with = |key| secrets.iter().find(|secret| secret.has(key));
+    if ["password", "bearerToken", "sshPrivateKey"].into_iter().any(|key| with(key).is_some()) {
+        return Ok(None);
+    }
+    let named = || secrets.iter().find(|secret| is_given(secret.text(ID)));
+    with(PRIVATE_KEY).or_else(named).map(|secret| whole_app(secret, secrets)).transpose()
+}
+
+/// The key is in `holder`. As in Argo CD, each other value comes from the first Secret that has it.
+fn whole_app(holder: &Secret, secrets: &[&Secret]) -> Result<GitHubApp, Error> {
+    let text = |key| secrets.iter().map(|secret| secret.text(key)).find(|text| is_given(text)).map(String::from);
+    let Some(id) = text(ID).filter(|_| holder.has(PRIVATE_KEY)) else {
+        return Err(holder.invalid(&format!("the key {ID} and the key {PRIVATE_KEY} are both needed for a GitHub App")));
     };
     let mut app = GitHubApp::new(id, SecretValue::key(PRIVATE_KEY));
     app.installation_id = text("githubAppInstallationID");
     app.api_url = text("githubAppEnterpriseBaseUrl");
     Ok(app)
+}
+
+fn is_given(text: &str) -> bool {
+    !matches!(text, "" | "0")
 }

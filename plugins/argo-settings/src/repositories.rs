@@ -1,25 +1,23 @@
 //! Repository Secrets and credential templates: from a `repoURL` to a source.
 
 use wasmop_sdk::k8s_openapi::api::core::v1::ConfigMap;
-use wasmop_sdk::{Error, ErrorKind, SecretValue, Source, SourceCredentials, SourceKind};
+use wasmop_sdk::{Error, ErrorKind, SecretValue, Source, SourceCredentials, SourceKind, SourceProxy};
 
 use crate::Settings;
+use crate::github_app::{self, app_in};
 use crate::secret::{Secret, TYPE_LABEL};
 
 /// The ConfigMaps that are read.
 pub const CONFIG_MAPS: [&str; 2] = [KNOWN_HOSTS, CERTIFICATES];
 const KNOWN_HOSTS: &str = "argocd-ssh-known-hosts-cm";
 const CERTIFICATES: &str = "argocd-tls-certs-cm";
-const CREDENTIAL_KEYS: [&str; 5] = ["username", "password", "bearerToken", "sshPrivateKey", "tlsClientCertData"];
+const CREDENTIAL_KEYS: [&str; 6] =
+    ["username", "password", "bearerToken", "sshPrivateKey", "tlsClientCertData", github_app::PRIVATE_KEY];
 const USE_A_TOKEN: &str = "use a password, bearerToken or sshPrivateKey";
-const UNSUPPORTED: [(&str, &str); 9] = [
-    ("githubAppID", USE_A_TOKEN),
-    ("githubAppInstallationID", USE_A_TOKEN),
-    ("githubAppPrivateKey", USE_A_TOKEN),
+const UNSUPPORTED: [(&str, &str); 5] = [
     ("gcpServiceAccountKey", USE_A_TOKEN),
     ("useAzureWorkloadIdentity", USE_A_TOKEN),
     ("azureServicePrincipalClientID", USE_A_TOKEN),
-    ("proxy", "remove it and give a URL that wasmop can reach"),
     ("enableLfs", "remove it and keep the manifests out of Git LFS"),
     ("insecureOCIForceHttp", "remove it and run wasmop with --plain-http HOST"),
 ];
@@ -41,11 +39,20 @@ impl Settings<'_> {
             Some(secret) if has_credentials(secret) => None,
             _ => self.credential_template(&source)?,
         };
-        for secret in repository.into_iter().chain(&template) {
+        let secrets: Vec<_> = repository.into_iter().chain(&template).collect();
+        for &secret in &secrets {
             refuse_unsupported(secret)?;
             source.options.insecure |= secret.is_true("insecure") || secret.is_true("insecureIgnoreHostKey");
             if has_credentials(secret) {
                 source.options.credentials = Some(credentials(secret));
+            }
+        }
+        source.options.proxy = proxy(&secrets);
+        if source.kind == SourceKind::Git {
+            source.options.submodules = true;
+            let app = app_in(&secrets)?;
+            if let Some(credentials) = &mut source.options.credentials {
+                credentials.github_app = app;
             }
         }
         if let Some(host) = tls_host(&source.url) {
@@ -150,6 +157,14 @@ fn refuse_unsupported(secret: &Secret) -> Result<(), Error> {
         Some((key, remedy)) => Err(secret.invalid(&format!("the key {key} is not supported; {remedy}"))),
         None => Ok(()),
     }
+}
+
+/// Each of the two keys comes from the first Secret that has it.
+fn proxy(secrets: &[&Secret]) -> Option<SourceProxy> {
+    let with = |key| secrets.iter().find(|secret| secret.has(key));
+    let mut proxy = SourceProxy::new(with("proxy")?.name(), SecretValue::key("proxy"));
+    proxy.no_proxy = with("noProxy").map(|secret| secret.text("noProxy").into());
+    Some(proxy)
 }
 
 fn credentials(secret: &Secret) -> SourceCredentials {

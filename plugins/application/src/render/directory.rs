@@ -35,14 +35,15 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
         let wrong = |why: &str| Trouble::content(why).about(&path);
         let is_json = match (kind, path.rsplit_once('.').map(|(_, extension)| extension)) {
             (EntryKind::OutsideLink, _) => return Err(wrong("this symbolic link leaves the repository; remove it")),
-            (EntryKind::File, Some("jsonnet")) => {
+            // A link into a submodule that could not be read fails when it is read.
+            (EntryKind::File | EntryKind::Submodule, Some("jsonnet")) => {
                 if !String::from_utf8_lossy(&checkout.tree.read(&path)?).contains(SKIP) {
                     rendered.extend(jsonnet::evaluate(checkout, &relative).map_err(|trouble| trouble.about(&path))?);
                 }
                 continue;
             }
-            (EntryKind::File, Some("yaml" | "yml")) => false,
-            (EntryKind::File, Some("json")) => true,
+            (EntryKind::File | EntryKind::Submodule, Some("yaml" | "yml")) => false,
+            (EntryKind::File | EntryKind::Submodule, Some("json")) => true,
             (EntryKind::File, _) if *disable_extension_filter => false,
             _ => continue,
         };

@@ -80,14 +80,15 @@ impl Git {
         checkout: &Checkout,
         generators: &mut Generators,
     ) -> Result<Vec<Parameters>, Problem> {
-        let (place, found) = (format!("{place}.directories"), paths::folders(&self.directories, &checkout.entries)?);
+        let place = format!("{place}.directories");
+        let found = paths::folders(&self.directories, &checkout.entries, &|path| checkout.cause(path))?;
         paths::note_yields(&place, &self.directories, paths::FOLDER_GLOB, &found, &mut generators.yields);
         Ok(found.iter().map(|folder| self.path_parameters(&folder.path, None, generators)).collect())
     }
 
     fn files(&self, place: &str, checkout: &Checkout, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
         let (mut sets, mut found) = (Vec::new(), Vec::new());
-        for file in paths::files(&self.files, &checkout.entries)? {
+        for file in paths::files(&self.files, &checkout.entries, &|path| checkout.cause(path))? {
             let (folder, name) = file.path.rsplit_once('/').unwrap_or((".", &file.path));
             let path = self.path_parameters(folder, Some(name), generators);
             let content = checkout.tree.read(&file.path).map_err(Problem::from);
@@ -122,6 +123,13 @@ impl Git {
         let named = path.into_iter().map(|(key, value)| (format!("{root}.{key}"), value));
         let numbered = segments.iter().enumerate().map(|(index, segment)| (format!("{root}[{index}]"), json!(segment)));
         named.chain(numbered).chain([(root.clone(), json!(folder))]).collect()
+    }
+}
+
+impl Checkout {
+    /// Why a folder cannot be listed. Asking also makes the host try again after an outage.
+    fn cause(&self, folder: &str) -> Option<Error> {
+        self.tree.entries(folder, false).err()
     }
 }
 

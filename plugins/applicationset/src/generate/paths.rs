@@ -18,6 +18,9 @@ pub struct PathRule {
 
 pub type Compile = fn(&str) -> Result<Glob, Error>;
 
+/// Why the submodule at a path could not be read.
+pub type Cause<'a> = &'a dyn Fn(&str) -> Option<Error>;
+
 /// Go's path.Match: a run of stars is one star.
 pub const FOLDER_GLOB: Compile = |pattern| Glob::segmented(&pattern.replace('*', "{*}"));
 /// Git's pathspec: `*` crosses `/`, and a folder's name means all that it holds.
@@ -26,14 +29,16 @@ pub const FILE_GLOB: Compile = |pattern| match pattern.contains(['*', '?', '['])
     false => Glob::new(&format!("{}{{,/*}}", pattern.trim_end_matches('/'))),
 };
 
-pub fn folders<'a>(rules: &[PathRule], entries: &'a [Entry]) -> Result<Vec<&'a Entry>, Problem> {
+pub fn folders<'a>(rules: &[PathRule], entries: &'a [Entry], cause: Cause) -> Result<Vec<&'a Entry>, Problem> {
     let visible = entries.iter().filter(|entry| !entry.path.split('/').any(|segment| segment.starts_with('.')));
-    select(rules, FOLDER_GLOB, visible.collect(), |kind| matches!(kind, EntryKind::Directory | EntryKind::Submodule))
+    select(rules, FOLDER_GLOB, visible.collect(), cause, |kind| {
+        matches!(kind, EntryKind::Directory | EntryKind::Submodule)
+    })
 }
 
-pub fn files<'a>(rules: &[PathRule], entries: &'a [Entry]) -> Result<Vec<&'a Entry>, Problem> {
+pub fn files<'a>(rules: &[PathRule], entries: &'a [Entry], cause: Cause) -> Result<Vec<&'a Entry>, Problem> {
     // A link that is broken or leaves the tree fails when read. Skipping it would delete its Applications.
-    select(rules, FILE_GLOB, entries.iter().collect(), |kind| {
+    select(rules, FILE_GLOB, entries.iter().collect(), cause, |kind| {
         !matches!(kind, EntryKind::Directory | EntryKind::Submodule)
     })
 }
@@ -52,6 +57,7 @@ fn select<'a>(
     rules: &[PathRule],
     compile: Compile,
     mut entries: Vec<&'a Entry>,
+    cause: Cause,
     is_wanted: fn(&EntryKind) -> bool,
 ) -> Result<Vec<&'a Entry>, Problem> {
     let globs = |exclude: bool| {
@@ -68,9 +74,9 @@ fn select<'a>(
             continue;
         }
         if let Some(rule) = rules.iter().find(|rule| !rule.exclude && rule.may_match_inside(path, compile)) {
-            return Err(Problem::generation(format!(
-                "the path {:?} could match inside the git submodule {path:?}, which is not fetched; \
-                 exclude \"{path}/*\", or use the submodule's own repository",
+            let unread = cause(path).map_or_else(|| Problem::generation("it is not read"), Problem::from);
+            return Err(unread.at(&format!(
+                "the path {:?} could match inside the git submodule {path:?}, unless you exclude \"{path}/*\"",
                 rule.path
             )));
         }
@@ -102,7 +108,7 @@ mod tests {
 
     /// A rule that starts with `!` excludes.
     fn selected(
-        select: impl for<'a> Fn(&[PathRule], &'a [Entry]) -> Result<Vec<&'a Entry>, Problem>,
+        select: impl for<'a> Fn(&[PathRule], &'a [Entry], Cause) -> Result<Vec<&'a Entry>, Problem>,
         rules: &str,
     ) -> Result<String, String> {
         let entries = [
@@ -114,8 +120,8 @@ mod tests {
         ];
         let entries = entries.map(|(path, kind)| Entry { path: path.into(), kind });
         let rule = |text: &str| PathRule { path: text.trim_start_matches('!').into(), exclude: text.starts_with('!') };
-        let found =
-            select(&rules.split(' ').map(rule).collect::<Vec<_>>(), &entries).map_err(|problem| problem.message)?;
+        let found = select(&rules.split(' ').map(rule).collect::<Vec<_>>(), &entries, &|_| None)
+            .map_err(|problem| problem.message)?;
         Ok(found.iter().map(|entry| &*entry.path).collect::<Vec<_>>().join(" "))
     }
 

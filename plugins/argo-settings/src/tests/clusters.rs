@@ -49,7 +49,7 @@ fn a_bad_secret_troubles_only_its_own_cluster_and_is_not_quoted() {
     with_settings(&secrets, |settings| {
         let connect = |name| settings.destination("", name).unwrap().connection();
         assert_fails(connect("aws"), "use execProviderConfig with command aws");
-        assert_fails(connect("proxied"), "config.proxyUrl is not supported");
+        assert_eq!(serde_json::json!(connect("proxied").unwrap())["proxy"]["pointer"], "/proxyUrl");
         assert_fails(connect("broken"), "Secret argocd/broken: config is not a JSON object");
         assert_fails(connect("serverless"), "server is missing");
         assert_fails(connect("here"), "serviceAccount");

@@ -93,12 +93,12 @@ fn an_unsupported_key_is_named_unless_it_is_switched_off() {
         with("app", "githubAppID", "7"),
         with("lfs", "enableLfs", "true"),
         with("plain", "enableLfs", "false"),
-        secret("repo-creds", "far", &[("url", "https://far"), ("proxy", "http://proxy")]),
+        secret("repo-creds", "far", &[("url", "https://far"), ("gcpServiceAccountKey", "{}")]),
     ];
     with_settings(&secrets, |settings| {
         assert_fails(settings.source("https://git/app", "", ""), "Secret argocd/app: the key githubAppID");
         assert_fails(settings.source("https://git/lfs", "", ""), "enableLfs");
-        assert_fails(settings.source("https://far/a", "", ""), "proxy");
+        assert_fails(settings.source("https://far/a", "", ""), "gcpServiceAccountKey");
         assert!(settings.source("https://git/plain", "", "").is_ok());
     });
 }
@@ -122,5 +122,27 @@ fn a_repository_is_fetched_at_the_url_of_its_secret() {
         let fetched = |url| settings.source(url, "", "").unwrap().url;
         assert_eq!(fetched("git@git.example.com/org/own"), "git@git.example.com:Org/own.git");
         assert_eq!(fetched("git@git.example.com:org/other"), "git@git.example.com:org/other");
+    });
+}
+
+#[test]
+fn a_repository_takes_from_its_template_what_it_does_not_say_of_its_app_and_proxy() {
+    let app = [("githubAppID", "7"), ("githubAppInstallationID", "0"), ("githubAppPrivateKey", "k")];
+    let own = [("url", "https://git/org/own"), ("githubAppInstallationID", "9\n"), ("noProxy", "near")];
+    let secrets = [
+        secret("repo-creds", "org", &[&app[..], &[("url", "https://git/org"), ("proxy", "http://proxy")]].concat()),
+        secret("repository", "own", &own),
+        secret("repository", "both", &[&app[..], &[("url", "https://git/org/both"), ("password", "hush")]].concat()),
+    ];
+    with_settings(&secrets, |settings| {
+        let options = |name| json!(settings.source(&format!("https://git/org/{name}"), "", "").unwrap().options);
+        let mut app = json!({"id": "7", "privateKey": {"key": "githubAppPrivateKey"}});
+        assert_eq!(options("other")["credentials"]["githubApp"], app);
+        assert_eq!(json!(settings.github_app("org").unwrap().1), app);
+        app["installationId"] = json!("9");
+        assert_eq!(options("own")["credentials"]["githubApp"], app);
+        let proxy = &options("own")["proxy"];
+        assert_eq!((&proxy["secret"]["name"], &proxy["noProxy"]), (&json!("org"), &json!("near")));
+        assert!(options("both")["credentials"]["githubApp"].is_null() && options("both")["proxy"].is_null());
     });
 }
