@@ -161,7 +161,7 @@ func TestTheContextHasTheWholeRequest(t *testing.T) {
 	expect(t, err, nil)
 	expect(t, ctx.Children, []Child{{JSON(child), &Health{State: Progressing}, cluster, 2, false}})
 	expect(t, ctx.LastPass, []Outcome{{"v1", "Pod", "n", "a", cluster, Refused, "why"}})
-	expect(t, []any{ctx.Unobserved, ctx.Action}, []any{"down", &Action{"1", "sync", JSON("{}")}})
+	expect(t, []any{ctx.Unobserved, ctx.Action}, []any{"down", &Action{ID: "1", Name: "sync", Arguments: JSON("{}")}})
 
 	var pod struct{ N int }
 	found, err := ctx.Child("v1", "Service", "a", &pod)
