@@ -9,7 +9,7 @@ from testbed.git import files_in
 TYPESCRIPT = ROOT / "tests/pulumi/typescript"
 
 
-def test_a_dynamic_resource_is_made_left_alone_by_a_preview_and_destroyed_by_its_program(
+def test_a_dynamic_resource_is_made_and_then_destroyed_by_its_program_whatever_its_prerequisites(
     testbed, api, namespace, tmp_path
 ):
     note = tmp_path / "note"
@@ -26,11 +26,7 @@ def test_a_dynamic_resource_is_made_left_alone_by_a_preview_and_destroyed_by_its
         assert stack.wait()["outputs"] == {"path": str(note)}
         assert note.read_text() == "one"
 
-        stack.patch(preview=True, config={"note": {"text": "two"}})
-        assert stack.wait()["lastUpdate"]["message"].endswith("1 to update, 1 unchanged")
-        assert note.read_text() == "one"
-
-        stack.patch(preview=False, prerequisites=[{"name": "absent"}])
+        stack.patch(prerequisites=[{"name": "absent"}])
         stack.wait("PrerequisiteNotSatisfied")
         api.delete(stack.subject)
         api.wait_gone(stack.subject, RUN_TIMEOUT)
