@@ -29,7 +29,7 @@ pub struct Arguments {
     /// Follow the action's operation to its end, and fail if it fails, is ended or is replaced
     #[arg(long)]
     wait: bool,
-    /// How long to wait. A request with no answer is withdrawn; an operation goes on [default: 60s, and 30m for --wait]
+    /// How long to wait, before withdrawing an unanswered request [default: 60s] [with --wait: 30m]
     #[arg(long, value_name = "TIME")]
     timeout: Option<Span>,
     #[command(flatten)]
