@@ -7,7 +7,7 @@ import time
 from testbed import Json, Testbed, dig, manifest, pushes
 from testbed.git import HttpGitServer, Repository
 
-ROUNDS = 20
+ROUNDS = 10
 LOOK_EVERY = 0.01
 # The host lists a repository at most once a second for pushes, and a real one is rarely so busy.
 BETWEEN_ROUNDS = 1.5
