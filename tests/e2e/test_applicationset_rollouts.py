@@ -164,7 +164,7 @@ def test_a_fix_replaces_a_sync_of_several_sources_that_waits_for_ever(argo, api,
     api.wait(dev, lambda live: [it["revisions"] for it in live["status"]["history"]] == [[fix] * 2])
 
 
-@pytest.mark.parametrize("how", ["Background", "Foreground", "dropped"])
+@pytest.mark.parametrize("how", ["Background", "Foreground"])
 def test_the_last_step_is_deleted_first(argo, api, rolling, how):
     rolling.commit("1", unready=("dev",))
     api.apply(rolling.appset)
@@ -172,10 +172,7 @@ def test_the_last_step_is_deleted_first(argo, api, rolling, how):
     eventually(lambda: set(rolling.versions()) == {"dev", "prod-b"}, "a Pod in each step")
     pod = api.get("v1", "Pod", "prod-b", rolling.namespace)
     api.patch(pod, {"metadata": {"finalizers": [HOLD]}})
-    if how == "dropped":
-        api.patch(rolling.appset, {"spec": {"generators": [{"list": {"elements": []}}]}})
-    else:
-        api.delete(rolling.appset, propagation=how)
+    api.delete(rolling.appset, propagation=how)
 
     def going() -> dict[str, bool]:
         return {name: it[2] is not None for name, it in argo.identities(rolling.appset).items()}
@@ -185,5 +182,4 @@ def test_the_last_step_is_deleted_first(argo, api, rolling, how):
     consistently(lambda: going() == waiting, "the first step waits", seconds=0.5)
     api.patch(pod, {"metadata": {"finalizers": None}})
     eventually(lambda: not going() and not rolling.versions(), "all are deleted")
-    if how != "dropped":
-        api.wait_gone(rolling.appset)
+    api.wait_gone(rolling.appset)

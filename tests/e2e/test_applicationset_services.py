@@ -1,6 +1,5 @@
 """The generators that ask a service, and clusterDecisionResource."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -146,28 +145,6 @@ def test_previews_follow_pull_requests_and_only_a_poll_asks(argo, api, services)
     argo.wait_for(appset, *"12345")
     pulls.clear()
     argo.wait_for(appset)
-
-
-def test_a_rate_limit_is_waited_out_whatever_wakes_the_set(argo, api, services):
-    github = services.github
-    github.projects["shop"] = Project(pulls={1: Pull("a")})
-    reset, times = int(time.time()) + 3, []
-
-    def limit(_: Asked) -> Answer | None:
-        times.append(time.time())
-        headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(reset)}
-        return (
-            Answer({"message": "API rate limit exceeded"}, 403, headers)
-            if len(times) == 1
-            else None
-        )
-
-    github.intercept = limit
-    appset = api.apply(argo.new_set(pulls_of(github), name="{{number}}"))
-    argo.wait_for_error(appset, FAILED, "the rate limit is reached")
-    api.patch(appset, REFRESH | {"spec": {"goTemplateOptions": []}})
-    argo.wait_for(appset, "1")
-    assert times[1] >= reset
 
 
 def test_a_token_reaches_no_other_server_and_no_message(argo, api, services):

@@ -33,6 +33,8 @@ use crate::{ApplicationSet, refresh_request};
 const MAX_SETS: usize = 10_000;
 const SUPPORTED: &str =
     "list, clusters, git, pullRequest, scmProvider, plugin, clusterDecisionResource, matrix or merge";
+const OTHER_PROVIDERS: [&str; 6] =
+    ["gitea", "bitbucket", "bitbucketServer", "azuredevops", "azureDevOps", "awsCodeCommit"];
 
 type Template = Map<String, Value>;
 
@@ -231,9 +233,10 @@ fn check_nested(place: &str, depth: usize, nested: &[Generator]) -> Result<(), P
 /// `given` says for GitHub and GitLab whether the generator names it.
 fn check_provider(place: &str, given: [bool; 2], unsupported: &BTreeMap<String, Value>) -> Result<(), Problem> {
     match unsupported.keys().next() {
-        Some(name) => {
+        Some(name) if OTHER_PROVIDERS.contains(&name.as_str()) => {
             Err(Problem::generation(format!("{place}: {name} is not supported; the providers are github and gitlab")))
         }
+        Some(name) => Err(Problem::generation(format!("{place}: unknown field `{name}`"))),
         None if given[0] == given[1] => Err(no_provider().at(place)),
         None => Ok(()),
     }

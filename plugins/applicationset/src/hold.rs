@@ -16,8 +16,8 @@ const VERSION: u32 = 1;
 const MOST_NAMES_SHOWN: usize = 10;
 
 /// What the generators that read the world gave in this call. Each is known by a hash of its
-/// fields, so one that the user has edited is a new one. Each path of a git generator counts too, and
-/// stays the same in another revision or repository.
+/// fields, so one that the user has edited is a new one. Its subjects count too, and outlast an edit of
+/// anything else: a path in any revision or repository, and an organization or repository under any login.
 #[derive(Default)]
 pub struct Yields {
     yielding: BTreeSet<String>,
@@ -27,8 +27,8 @@ pub struct Yields {
 struct Empty {
     /// In the spec.
     place: String,
-    is_path: bool,
-    /// Several generators, or rows of a matrix, may have the same path.
+    is_subject: bool,
+    /// Several generators, or rows of a matrix, may have the same subject.
     count: u32,
 }
 
@@ -65,13 +65,13 @@ impl Yields {
         self.add(place, hash(generator), false, is_empty);
     }
 
-    pub fn note_path(&mut self, place: &str, path: &Value, is_empty: bool) {
-        self.add(place, hash(path), true, is_empty);
+    pub fn note_subject(&mut self, place: &str, subject: &Value, is_empty: bool) {
+        self.add(place, hash(subject), true, is_empty);
     }
 
-    fn add(&mut self, place: &str, id: String, is_path: bool, is_empty: bool) {
+    fn add(&mut self, place: &str, id: String, is_subject: bool, is_empty: bool) {
         if is_empty {
-            self.empty.entry(id).or_insert_with(|| Empty { place: place.into(), is_path, count: 0 }).count += 1;
+            self.empty.entry(id).or_insert_with(|| Empty { place: place.into(), is_subject, count: 0 }).count += 1;
         } else {
             self.yielding.insert(id);
         }
@@ -96,9 +96,9 @@ impl<'a> Hold<'a> {
                 record.yielding.contains(*id) && is_new_gap
             })
         };
-        let (paths, whole): (Vec<_>, Vec<_>) = empty.iter().filter(has_fallen).partition(|(_, it)| it.is_path);
-        // A generator takes its paths with it, and is then the one to mend.
-        let newly_fallen = if whole.is_empty() { paths } else { whole };
+        let (subjects, whole): (Vec<_>, Vec<_>) = empty.iter().filter(has_fallen).partition(|(_, it)| it.is_subject);
+        // A generator takes its subjects with it, and is then the one to mend.
+        let newly_fallen = if whole.is_empty() { subjects } else { whole };
 
         let Record { mut fallen, mut idle, mut held, mut inherited, .. } = stored.unwrap_or_default();
         // An edit of the generator decides, unless it only leads to another that finds nothing.

@@ -162,9 +162,9 @@ impl<'a> Services<'a> {
     }
 }
 
-/// The newer rows, and those of the older that they lack.
+/// The newer rows, and those of the older that they lack. A repository that has gone meanwhile confirms nothing.
 fn union(newer: Rows, older: Rows, identity: &[&str]) -> Rows {
-    let Some(mut rows) = newer else { return older };
+    let mut rows = newer?;
     let name = |row: &Parameters| json!(identity.iter().map(|key| row.get(*key)).collect::<Vec<_>>()).to_string();
     let names: BTreeSet<_> = rows.iter().map(name).collect();
     rows.extend(older.into_iter().flatten().filter(|row| !names.contains(&name(row))));

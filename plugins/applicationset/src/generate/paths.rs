@@ -48,7 +48,7 @@ pub fn note_yields(place: &str, rules: &[PathRule], compile: Compile, found: &[&
     let excluded: Vec<_> = rules.iter().filter(|rule| rule.exclude).map(PathRule::pattern).collect();
     for (index, rule) in rules.iter().enumerate().filter(|(_, rule)| !rule.exclude) {
         let finds = compile(&rule.pattern()).is_ok_and(|glob| found.iter().any(|entry| glob.matches(&entry.path)));
-        yields.note_path(&format!("{place}[{index}]"), &json!([rule.pattern(), excluded]), !finds);
+        yields.note_subject(&format!("{place}[{index}]"), &json!([rule.pattern(), excluded]), !finds);
     }
 }
 

@@ -37,7 +37,12 @@ impl Generate for PullRequest {
     }
 
     fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
-        let Some(mut sets) = self.ask(generators).map_err(|problem| problem.at(place))? else { return Ok(Vec::new()) };
+        let rows = self.ask(generators).map_err(|problem| problem.at(place))?;
+        // Another login, which may not see the repository, leaves the subject the same.
+        let path =
+            self.github.as_ref().map(github::Pulls::path).or(self.gitlab.as_ref().map(gitlab::MergeRequests::path));
+        generators.yields.note_subject(place, &json!(path), rows.is_none());
+        let Some(mut sets) = rows else { return Ok(Vec::new()) };
         generators.pull_request_runs += 1;
         if !generators.templates.is_go() {
             for parameters in &mut sets {

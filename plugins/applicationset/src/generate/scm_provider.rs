@@ -48,6 +48,9 @@ impl Generate for ScmProvider {
 
     fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
         let mut sets = self.ask(generators).map_err(|problem| problem.at(place))?;
+        // Another login, which may see no repository, leaves the subject the same.
+        let owner = self.github.as_ref().map(|it| &it.organization).or(self.gitlab.as_ref().map(|it| &it.group));
+        generators.yields.note_subject(place, &json!({"owner": owner, "filters": self.filters}), sets.is_empty());
         generators.add_values(place, &self.values, &mut sets)?;
         Ok(sets)
     }

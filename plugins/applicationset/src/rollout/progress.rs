@@ -46,7 +46,8 @@ impl Progress {
         }
         let has_begun = match self.status {
             Stage::Waiting => live.is_synced(),
-            Stage::Pending => live.was_asked(&self.ticket(live)),
+            // Argo CD, or a user, may have synced it without a ticket.
+            Stage::Pending => live.was_asked(&self.ticket(live)) || live.is_synced(),
             Stage::Progressing | Stage::Healthy => false,
         };
         if has_begun {

@@ -118,5 +118,7 @@ pub(super) fn check_address(secret: &Secret, api: &str) -> Result<(), Problem> {
         return Ok(());
     }
     let name = secret.metadata.name.as_deref().unwrap_or_default();
-    Err(Problem::generation(format!("the Secret {name} is for {scheme}://{host}, so it is not sent to {api}")))
+    Err(Problem::generation(format!(
+        "the Secret {name} is for {scheme}://{host}, so it is not sent to {api}; use one whose url names that server"
+    )))
 }

@@ -86,6 +86,24 @@ impl<'a> Client<'a> {
         Err(self.problem(path, &format!("the list has more than {MAX_PAGES} pages; narrow it")))
     }
 
+    /// The items of a list that must exist, or `only` the one of that name. A 404 for one item may be about
+    /// what holds the list, so the list decides.
+    pub fn select<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        only: Option<&str>,
+        name: fn(&T) -> String,
+    ) -> Result<Vec<T>, Problem> {
+        if let Some(only) = only
+            && let Some(item) = self.get(&format!("{path}/{}", escape(only)))?
+        {
+            return Ok(vec![item]);
+        }
+        let mut items = self.list(path, name)?.ok_or_else(|| self.not_found(path))?;
+        items.retain(|item| only.is_none_or(|only| name(item) == only));
+        Ok(items)
+    }
+
     pub fn not_found(&self, path: &str) -> Problem {
         self.problem(path, "404: not found; check the names and the address, and that the token may see it")
     }
@@ -97,12 +115,16 @@ impl<'a> Client<'a> {
         }
         self.check_limit()?;
         let response = self.context.http(&self.request(path, body));
-        self.has_sent.set(response.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Unavailable));
+        if response.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Unavailable) {
+            self.has_sent.set(true);
+        }
         let response = response.map_err(|error| self.problem(path, &error.message))?;
         self.limit.set(Limit::of(&response, self.limit.get(), now(self.context)).or(self.limit.get()));
         match response.status {
             200 => Ok(Some(response)),
-            404 => Ok(None),
+            404 if serde_json::from_slice(&response.body).is_ok_and(|body: Value| body.is_object()) => Ok(None),
+            // A proxy whose server is down says this of everything.
+            404 => Err(self.problem(path, "404, in an answer that is not from the API; check the address")),
             status => {
                 self.check_limit()?;
                 let body: Value = serde_json::from_slice(&response.body).unwrap_or_default();

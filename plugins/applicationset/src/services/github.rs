@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use wasmop_sdk::k8s_openapi::api::core::v1::Secret;
 
-use super::access::{Access, Logins, check_address};
+use super::access::{Access, Logins, check_address, secret_value};
 use super::client::{Client, Endpoint, escape};
 use super::records::{Branch, Forge, Pull, Repository};
 use crate::problem::Problem;
@@ -100,9 +100,15 @@ pub fn endpoint(access: &Access, owner: &str, logins: Logins) -> Result<Endpoint
         logins.settings.github_app(name).map_err(|error| Problem::from(error).at("appSecretName"))?;
     let api = app.api_url.as_ref().filter(|_| access.api.is_empty()).unwrap_or(&access.api);
     let endpoint = access.endpoint(root(api), logins)?;
-    // The host sends an app's proof and token only to its own server. If the Secret names none, the set does.
+    // The host sends an app's proof and token only to its own server. The Secret's `url` can name that too.
     if app.api_url.is_none() {
-        check_address(&logins.settings.reader().get::<Secret>(name)?.unwrap_or_default(), &endpoint.url)?;
+        let secret = logins.settings.reader().get::<Secret>(name)?.unwrap_or_default();
+        if secret_value(&secret, "url").is_err() && endpoint.url != root("") {
+            return Err(Problem::generation(format!(
+                "the Secret {name} names no server, so its app is for github.com; add the key githubAppEnterpriseBaseUrl"
+            )));
+        }
+        check_address(&secret, &endpoint.url)?;
         app.api_url = Some(endpoint.url.trim_end_matches('/').into());
     }
     app.owner = Some(owner.into());
@@ -143,8 +149,7 @@ impl Pulls {
 impl Forge for Organization {
     fn repositories(&self, client: &Client) -> Result<Vec<Repository>, Problem> {
         let path = format!("orgs/{}/repos", escape(&self.organization));
-        let found = client.list(&path, |repository: &RepositoryJson| repository.id.to_string())?;
-        let found = found.ok_or_else(|| client.not_found(&path))?.into_iter();
+        let found = client.select(&path, None, |repository: &RepositoryJson| repository.id.to_string())?.into_iter();
         let repositories = found.filter(|it| !(it.archived && self.exclude_archived_repos)).map(|it| Repository {
             id: it.id,
             organization: it.owner.login,
@@ -159,12 +164,8 @@ impl Forge for Organization {
 
     fn branches(&self, client: &Client, repository: &Repository) -> Result<Vec<Branch>, Problem> {
         let path = format!("{}/branches", path_of(repository));
-        let found = if self.all_branches {
-            client.list(&path, |branch: &BranchJson| branch.name.clone())?.ok_or_else(|| client.not_found(&path))?
-        } else {
-            // A repository with no commit names a default branch that it lacks.
-            Vec::from_iter(client.get::<BranchJson>(&format!("{path}/{}", escape(&repository.default_branch)))?)
-        };
+        let only = (!self.all_branches).then_some(repository.default_branch.as_str());
+        let found = client.select(&path, only, |branch: &BranchJson| branch.name.clone())?;
         Ok(found.into_iter().map(|branch| Branch { name: branch.name, sha: branch.commit.sha }).collect())
     }
 

@@ -25,7 +25,7 @@ pub struct MergeRequests {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Group {
-    group: String,
+    pub group: String,
     #[serde(default)]
     all_branches: bool,
     #[serde(default)]
@@ -65,6 +65,8 @@ struct ProjectJson {
     ssh_url_to_repo: String,
     http_url_to_repo: String,
     default_branch: Option<String>,
+    #[serde(default)]
+    empty_repo: bool,
     #[serde(default)]
     topics: Vec<String>,
     /// The topics, before GitLab 14.5.
@@ -132,7 +134,7 @@ impl Group {
             ("topic", &self.topic),
         ]);
         let path = format!("groups/{}/projects{query}", escape(&self.group));
-        client.list(&path, |project: &ProjectJson| project.id.to_string())?.ok_or_else(|| client.not_found(&path))
+        client.select(&path, None, |project: &ProjectJson| project.id.to_string())
     }
 }
 
@@ -151,21 +153,21 @@ impl Forge for Group {
             name: it.path,
             ssh_url: it.ssh_url_to_repo,
             https_url: it.http_url_to_repo,
-            default_branch: it.default_branch.unwrap_or_default(),
+            default_branch: it.default_branch.filter(|_| !it.empty_repo).unwrap_or_default(),
             topics: if it.topics.is_empty() { it.tag_list } else { it.topics },
         });
         Ok(repositories.collect())
     }
 
-    /// A project whose repository is empty or turned off has none to be found.
     fn branches(&self, client: &Client, repository: &Repository) -> Result<Vec<Branch>, Problem> {
         let path = format!("projects/{}/repository/branches", repository.id);
-        let found = match repository.default_branch.as_str() {
-            _ if self.all_branches => {
-                client.list(&path, |branch: &BranchJson| branch.name.clone())?.unwrap_or_default()
-            }
-            "" => Vec::new(),
-            name => Vec::from_iter(client.get::<BranchJson>(&format!("{path}/{}", escape(name)))?),
+        let name = |branch: &BranchJson| branch.name.clone();
+        let found = match (repository.default_branch.as_str(), self.all_branches) {
+            // Only a repository that is empty or turned off may be not found.
+            ("", true) => client.list(&path, name)?.unwrap_or_default(),
+            ("", false) => Vec::new(),
+            (_, true) => client.select(&path, None, name)?,
+            (default, false) => client.select(&path, Some(default), name)?,
         };
         Ok(found.into_iter().map(|branch| Branch { name: branch.name, sha: branch.commit.id }).collect())
     }

@@ -193,3 +193,50 @@ fn health_is_not_believed_just_after_a_sync() {
     rolling.change("a", ended("1969-12-31T23:59:58Z"));
     assert_eq!(rolling.syncs(), ["b"]);
 }
+
+#[test]
+fn a_rollout_that_argo_cd_began_goes_on_and_repeats_no_sync() {
+    let running = json!({"initiatedBy": {"username": "applicationset-controller", "automated": true}, "sync": {}});
+    let mut rolling = Rolling::new(&["a1", "a2", "a3", "b"], Value::Null);
+    let stored =
+        [("a1", "Healthy"), ("a2", "Pending"), ("a3", "Progressing"), ("b", "Waiting")].map(|(name, stage)| {
+            json!({
+                "application": name, "status": stage, "step": "1", "targetRevisions": ["2"],
+                "message": "In Argo CD's words", "lastTransitionTime": "1969-01-01T00:00:00Z",
+            })
+        });
+    rolling.set["status"]["applicationStatus"] = json!(stored);
+    rolling.sees("", "2", "OutOfSync");
+    rolling.sees("a2", "2", "Synced");
+    rolling.change("a2", json!({"status": {"operationState": {"operation": running, "phase": "Succeeded"}}}));
+    rolling.change("a3", json!({"operation": running}));
+    rolling.change(
+        "",
+        json!({"metadata": {"namespace": "argocd", "ownerReferences": [{"uid": "set-uid", "controller": true}]}}),
+    );
+
+    // They are not yet children, and the sync that runs is left alone.
+    let response = rolling.live.iter().fold(call(&rolling.set), Call::readable).reconcile().unwrap();
+    assert!(response.objects.iter().all(|object| object.manifest["operation"].is_null()));
+    assert!(response.objects[2].options.keep_live.contains(&"/operation".into()));
+    rolling.set["status"] = response.status.unwrap();
+    assert_eq!(rolling.stages(), ["Healthy", "Healthy", "Progressing", "Waiting"]);
+
+    rolling.change("a3", json!({"operation": null}));
+    rolling.sees("a3", "2", "Synced");
+    assert_eq!(rolling.syncs(), ["b"]);
+}
+
+#[test]
+fn dropped_applications_are_deleted_in_reverse_too() {
+    let mut rolling = Rolling::new(&["a", "b", "c"], Value::Null);
+    rolling.set["spec"]["strategy"]["deletionOrder"] = json!("Reverse");
+    rolling.set["spec"]["generators"] = json!([list(&[])]);
+    assert_eq!(modes(&rolling.call()), [("a", Mode::Keep), ("c", Mode::Keep)]);
+    rolling.change("b", json!({"metadata": {"deletionTimestamp": "1970-01-01T00:00:00Z"}}));
+    assert_eq!(modes(&rolling.call()), [("a", Mode::Keep), ("c", Mode::Keep)]);
+    rolling.live.remove(1);
+    assert_eq!(modes(&rolling.call()), [("c", Mode::Keep)]);
+    rolling.live.remove(0);
+    assert_eq!(modes(&rolling.call()), [("c", Mode::Delete)]);
+}

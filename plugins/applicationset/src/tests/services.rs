@@ -181,6 +181,7 @@ fn every_sort_of_rate_limit_is_waited_out() {
         let mut set = Polled::new(pulls(json!({"requeueAfterSeconds": 1})));
         set.fails(0, &[limited], "the rate limit is reached");
         set.refresh();
+        set.set["metadata"]["generation"] = json!(2);
         set.fails(end - 1, &[], "the rate limit is reached");
         set.at(end, &both()).unwrap();
     }
@@ -357,4 +358,104 @@ fn a_github_app_is_used_only_on_the_server_of_its_secret() {
         assert!(set.asked[0].url.starts_with(enterprise));
     }
     with("https://other.test", "url", "https://git.test/acme").fails(0, &[], "the Secret app is for https://git.test,");
+}
+
+#[test]
+fn a_github_app_whose_secret_names_no_server_is_for_github_com() {
+    let mut set = Polled::new(pulls(json!({"github": {"appSecretName": "app"}})));
+    set.readable =
+        vec![secret("repo-creds", "app", json!({}), &[("githubAppID", "1"), ("githubAppPrivateKey", "pem")])];
+    set.fails(0, &[], "add the key githubAppEnterpriseBaseUrl");
+}
+
+/// A scan that makes pr-1 and pr-2 of the repositories 1 and 2.
+fn scan(provider: &str, more: Value) -> Polled {
+    let owner = if provider == "github" { "organization" } else { "group" };
+    let mut fields = json!({provider: {owner: "acme", "api": "https://git.test"}});
+    json_patch::merge(&mut fields, &more);
+    let mut set = Polled::new(json!({"scmProvider": fields}));
+    set.set["spec"]["template"]["metadata"]["name"] = json!("pr-{{repository}}");
+    set
+}
+
+/// In the words of both providers.
+fn repositories(is_empty: bool) -> HttpResponse {
+    let repository = |id: u64| {
+        json!({
+            "id": id, "name": id.to_string(), "path": id.to_string(), "default_branch": "main", "empty_repo": is_empty,
+            "owner": {"login": "acme"}, "namespace": {"full_path": "acme"},
+            "ssh_url": "", "clone_url": "", "ssh_url_to_repo": "", "http_url_to_repo": "",
+        })
+    };
+    answer(200, json!([repository(1), repository(2)]), &[])
+}
+
+fn main_branch() -> Value {
+    json!({"name": "main", "commit": {"sha": "0", "id": "0"}})
+}
+
+#[test]
+fn a_repository_that_is_listed_and_then_not_found_is_an_error_unless_it_is_empty() {
+    let (main, gone) = (answer(200, main_branch(), &[]), answer(404, json!({}), &[]));
+    let (all, none) = (answer(200, json!([main_branch()]), &[]), answer(200, json!([]), &[]));
+    let failing = [
+        (scan("github", json!({})), vec![repositories(false), main.clone(), gone.clone(), gone.clone()]),
+        (scan("gitlab", json!({})), vec![repositories(false), main.clone(), gone.clone(), gone.clone()]),
+        (
+            scan("gitlab", json!({"gitlab": {"allBranches": true}})),
+            vec![repositories(false), all.clone(), gone.clone()],
+        ),
+    ];
+    for (mut set, answers) in failing {
+        set.fails(0, &answers, "branches: 404: not found");
+    }
+    let passing = [
+        ("github", vec![repositories(false), main.clone(), gone.clone(), all], 2),
+        ("github", vec![repositories(false), gone.clone(), none.clone(), gone, none], 0),
+        ("gitlab", vec![repositories(true)], 0),
+    ];
+    for (provider, answers, count) in passing {
+        let response = scan(provider, json!({})).at(0, &answers).unwrap();
+        assert_eq!(response.objects.iter().filter(|object| object.mode == Mode::Apply).count(), count);
+    }
+}
+
+#[test]
+fn a_404_from_a_proxy_does_not_mean_that_a_path_is_absent() {
+    for body in ["", "<html>404 Not Found</html>", "404"] {
+        let answers = [repositories(false), answer(200, main_branch(), &[]), HttpResponse::new(404, body)];
+        scan("github", json!({"filters": [{"pathsExist": ["k8s"]}]})).fails(0, &answers, "not from the API");
+    }
+}
+
+#[test]
+fn changing_to_a_login_that_sees_nothing_holds_the_deletions() {
+    let main = answer(200, main_branch(), &[]);
+    let table = [
+        (scan("github", json!({})), vec![repositories(false), main.clone(), main], answer(200, json!([]), &[])),
+        (Polled::new(pulls(json!({"continueOnRepoNotFoundError": true}))), both().into(), answer(404, json!({}), &[])),
+    ];
+    for (mut set, before, after) in table {
+        set.at(0, &before).unwrap();
+        set.readable = vec![secret("scm-creds", "weak", json!({}), &[("token", "t0ken")])];
+        let (_, fields) = set.set["spec"]["generators"][0].as_object_mut().unwrap().iter_mut().next().unwrap();
+        fields["github"]["tokenRef"] = json!({"secretName": "weak", "key": "token"});
+        assert_eq!(modes(&set.at(1, &[after]).unwrap()), [("pr-1", Mode::Keep), ("pr-2", Mode::Keep)]);
+        assert_eq!(modes(&set.at(2, &[]).unwrap()), [("pr-1", Mode::Keep), ("pr-2", Mode::Keep)]);
+    }
+}
+
+#[test]
+fn a_second_reading_that_finds_no_repository_confirms_nothing() {
+    let mut set = Polled::new(pulls(json!({"continueOnRepoNotFoundError": true})));
+    set.at(0, &both()).unwrap();
+    let response = set.at(1800, &[page(&[1], &[]), answer(404, json!({}), &[])]).unwrap();
+    assert_eq!(modes(&response), [("pr-1", Mode::Keep), ("pr-2", Mode::Keep)]);
+}
+
+#[test]
+fn a_misspelt_field_of_a_provider_is_refused() {
+    Polled::new(pulls(json!({"github": {"label": ["preview"]}}))).fails(0, &[], "unknown field `label`");
+    scan("gitlab", json!({"gitlab": {"tokenref": {}}})).fails(0, &[], "unknown field `tokenref`");
+    Polled::new(pulls(json!({"filter": []}))).fails(0, &[], "unknown field `filter`");
 }
