@@ -216,7 +216,9 @@ def test_repositories_and_branches_are_found_through_filters(argo, api, services
     assert len(argo.applications(appset)) == 3
 
 
-def test_merge_requests_feed_a_plugin_in_a_matrix_of_go_templates(argo, api, services):
+def test_merge_requests_feed_a_plugin_in_a_matrix_of_go_templates(
+    testbed, cluster, argo, api, services
+):
     gitlab, plugin = services.gitlab, services.plugin
     pulls = {1: Pull("a", ("preview", "x")), 2: Pull("b{{", ("preview",)), 3: Pull("c")}
     gitlab.projects["shop"] = Project(pulls=pulls | {4: Pull("d", ("preview",), is_open=False)})
@@ -246,6 +248,11 @@ def test_merge_requests_feed_a_plugin_in_a_matrix_of_go_templates(argo, api, ser
     assert [asked.body["applicationSetName"] for asked in plugin.asked] == [
         appset["metadata"]["name"]
     ] * 2
+
+    diff = testbed.wasmop(
+        "diff", "applicationset", "--config", argo.host.config, access=cluster.admin, check=False
+    )
+    assert "send no POST" in diff.stdout + diff.stderr
 
     plugin.intercept = lambda _: Answer({})
     api.patch(appset, REFRESH)

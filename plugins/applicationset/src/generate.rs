@@ -230,14 +230,13 @@ fn check_nested(place: &str, depth: usize, nested: &[Generator]) -> Result<(), P
     nested.iter().enumerate().try_for_each(|(index, generator)| generator.check(&nested_place(place, index), depth + 1))
 }
 
-/// `given` says for GitHub and GitLab whether the generator names it.
-fn check_provider(place: &str, given: [bool; 2], unsupported: &BTreeMap<String, Value>) -> Result<(), Problem> {
+/// Refuses what is left of a `pullRequest` or `scmProvider` once its known fields are taken.
+fn check_fields(unsupported: &BTreeMap<String, Value>) -> Result<(), Problem> {
     match unsupported.keys().next() {
         Some(name) if OTHER_PROVIDERS.contains(&name.as_str()) => {
-            Err(Problem::generation(format!("{place}: {name} is not supported; the providers are github and gitlab")))
+            Err(Problem::generation(format!("{name} is not supported; the providers are github and gitlab")))
         }
-        Some(name) => Err(Problem::generation(format!("{place}: unknown field `{name}`"))),
-        None if given[0] == given[1] => Err(no_provider().at(place)),
+        Some(name) => Err(Problem::generation(format!("unknown field `{name}`"))),
         None => Ok(()),
     }
 }

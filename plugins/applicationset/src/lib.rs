@@ -82,28 +82,41 @@ fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>
     let planned = Controller::read(&settings).and_then(|controller| {
         config.check_served(set.namespace(), &controller)?;
         let mut planned = plan(set, &settings, &controller, &mut services, &mut existing, context)?;
+        // A deletion must not rest on one reading of a paged list.
         if planned.deletes && services.confirm() {
             planned = plan(set, &settings, &controller, &mut services, &mut existing, context)?;
         }
         Ok((planned, controller.warning))
     });
-    let (plan, warning) = match planned {
-        Ok(planned) => planned,
+    match planned {
+        Ok((plan, warning)) => {
+            let mut response = respond(set, &existing, plan, services, context);
+            response.events.extend(warning.map(|message| Event::warning("SettingsNotFollowed", message)));
+            Ok(response)
+        }
         Err(problem) => {
             let mut failure = problem.failure().status(Status::failed(set, &existing, &problem, context));
             // The host cannot watch a service, whose next answer may mend it.
             failure.permanent &= !services.is_used();
             failure.memo = services.memo_of_failure().map(Into::into);
-            return Err(failure);
+            Err(failure)
         }
-    };
-    let (status, unconfirmed) = Status::planned(set, &existing, &plan, context);
+    }
+}
+
+fn respond(
+    set: &ApplicationSet,
+    existing: &Existing,
+    plan: Plan,
+    services: Services,
+    context: &Context,
+) -> Response<Status> {
+    let (status, unconfirmed) = Status::planned(set, existing, &plan, context);
     let mut response = Response::new().health(status.verdict()).status(status);
     response
         .events
         .extend(plan.skipped.iter().map(|message| Event::warning(Reason::Validation.name(), message)).take(1));
     response.events.extend(plan.held.iter().map(|message| Event::warning(Reason::Held.name(), message)));
-    response.events.extend(warning.map(|message| Event::warning("SettingsNotFollowed", message)));
     response.parent_patch = own_changes(set, &plan);
     response.objects = plan.objects;
     response.prune = plan.prune;
@@ -111,7 +124,7 @@ fn reconcile(set: &ApplicationSet, context: &Context) -> Result<Response<Status>
         [unconfirmed.then_some(Duration::from_secs(1)), services.next_poll(), plan.rollout.and_then(|it| it.wait)];
     response.requeue_after = waits.into_iter().flatten().min();
     response.memo = services.memo_of_success();
-    Ok(response)
+    response
 }
 
 fn plan(

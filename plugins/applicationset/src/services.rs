@@ -19,7 +19,7 @@ use wasmop_sdk::Context;
 
 pub use access::{Logins, secret_value};
 pub use client::{Client, Endpoint};
-pub use records::{Branch, Forge, Pull, Repository};
+pub use records::{Branch, Forge, Pull, PullList, Repository};
 
 use crate::hash::hash;
 use crate::parameters::Parameters;

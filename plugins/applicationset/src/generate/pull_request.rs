@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::pattern::Pattern;
-use super::{Generate, Generators, Template, check_provider, no_provider};
+use super::{Generate, Generators, Template, check_fields, no_provider};
 use crate::parameters::{self, Parameters, slug};
 use crate::problem::Problem;
-use crate::services::{Client, Pull, Question, Rows, github, gitlab};
+use crate::services::{Pull, PullList, Question, Rows, github, gitlab};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -33,15 +33,15 @@ struct Filter {
 
 impl Generate for PullRequest {
     fn check(&self, place: &str, _: usize) -> Result<(), Problem> {
-        check_provider(place, [self.github.is_some(), self.gitlab.is_some()], &self.unsupported)
+        check_fields(&self.unsupported).and(self.provider()).map_err(|problem| problem.at(place))?;
+        Ok(())
     }
 
     fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
-        let rows = self.ask(generators).map_err(|problem| problem.at(place))?;
+        let provider = self.provider().map_err(|problem| problem.at(place))?;
+        let rows = self.ask(provider, generators).map_err(|problem| problem.at(place))?;
         // Another login, which may not see the repository, leaves the subject the same.
-        let path =
-            self.github.as_ref().map(github::Pulls::path).or(self.gitlab.as_ref().map(gitlab::MergeRequests::path));
-        generators.yields.note_subject(place, &json!(path), rows.is_none());
+        generators.yields.note_subject(place, &json!(provider.path()), rows.is_none());
         let Some(mut sets) = rows else { return Ok(Vec::new()) };
         generators.pull_request_runs += 1;
         if !generators.templates.is_go() {
@@ -59,22 +59,23 @@ impl Generate for PullRequest {
 }
 
 impl PullRequest {
-    fn ask(&self, generators: &mut Generators) -> Result<Rows, Problem> {
+    fn provider(&self) -> Result<&dyn PullList, Problem> {
+        match (&self.github, &self.gitlab) {
+            (Some(github), None) => Ok(github),
+            (None, Some(gitlab)) => Ok(gitlab),
+            _ => Err(no_provider()),
+        }
+    }
+
+    fn ask(&self, provider: &dyn PullList, generators: &mut Generators) -> Result<Rows, Problem> {
         let filters = self.filters.iter().enumerate().map(Filter::compile).collect::<Result<Vec<_>, _>>()?;
-        let logins = generators.logins();
-        let (endpoint, path, list): (_, _, &dyn Fn(&Client) -> _) = match (&self.github, &self.gitlab) {
-            (Some(it), _) => {
-                (github::endpoint(&it.access, &it.owner, logins)?, it.path(), &move |client| it.list(client))
-            }
-            (_, Some(it)) => (gitlab::endpoint(&it.access, logins)?, it.path(), &move |client| it.list(client)),
-            _ => return Err(no_provider()),
-        };
+        let endpoint = provider.endpoint(generators.logins())?;
         let about = json!([self.github, self.gitlab, self.filters, self.continue_on_repo_not_found_error]);
         let question = Question { endpoint, about, interval: self.requeue_after_seconds, identity: &["number"] };
         generators.services.ask(question, |client| {
-            let pulls: Option<Vec<Pull>> = list(client)?;
+            let pulls = provider.list(client)?;
             if pulls.is_none() && !self.continue_on_repo_not_found_error {
-                return Err(client.not_found(&path));
+                return Err(client.not_found(&provider.path()));
             }
             let passes = |pull: &&Pull| filters.is_empty() || filters.iter().any(|passes| passes(pull));
             Ok(pulls.map(|pulls| pulls.iter().filter(passes).map(parameters).collect()))

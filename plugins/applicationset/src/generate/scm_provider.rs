@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::pattern::Pattern;
-use super::{Generate, Generators, Template, check_count, check_provider, no_provider};
+use super::{Generate, Generators, Template, check_count, check_fields, no_provider};
 use crate::parameters::{self, Parameters, normalize};
 use crate::problem::Problem;
 use crate::services::{Branch, Client, Forge, Question, Repository, github, gitlab};
@@ -43,14 +43,19 @@ struct Test<'a> {
 
 impl Generate for ScmProvider {
     fn check(&self, place: &str, _: usize) -> Result<(), Problem> {
-        check_provider(place, [self.github.is_some(), self.gitlab.is_some()], &self.unsupported)
+        check_fields(&self.unsupported).and(self.provider()).map_err(|problem| problem.at(place))?;
+        Ok(())
     }
 
     fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
-        let mut sets = self.ask(generators).map_err(|problem| problem.at(place))?;
+        let forge = self.provider().map_err(|problem| problem.at(place))?;
+        let mut sets = self.ask(forge, generators).map_err(|problem| problem.at(place))?;
         // Another login, which may see no repository, leaves the subject the same.
-        let owner = self.github.as_ref().map(|it| &it.organization).or(self.gitlab.as_ref().map(|it| &it.group));
-        generators.yields.note_subject(place, &json!({"owner": owner, "filters": self.filters}), sets.is_empty());
+        generators.yields.note_subject(
+            place,
+            &json!({"owner": forge.owner(), "filters": self.filters}),
+            sets.is_empty(),
+        );
         generators.add_values(place, &self.values, &mut sets)?;
         Ok(sets)
     }
@@ -61,19 +66,21 @@ impl Generate for ScmProvider {
 }
 
 impl ScmProvider {
-    fn ask(&self, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
+    fn provider(&self) -> Result<&dyn Forge, Problem> {
+        match (&self.github, &self.gitlab) {
+            (Some(github), None) => Ok(github),
+            (None, Some(gitlab)) => Ok(gitlab),
+            _ => Err(no_provider()),
+        }
+    }
+
+    fn ask(&self, forge: &dyn Forge, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
         if !matches!(self.clone_protocol.as_str(), "" | "ssh" | "https") {
             return Err(Problem::generation("cloneProtocol: give ssh or https"));
         }
         let tests = self.filters.iter().enumerate().map(Test::new).collect::<Result<Vec<_>, _>>()?;
-        let logins = generators.logins();
-        let (endpoint, forge): (_, &dyn Forge) = match (&self.github, &self.gitlab) {
-            (Some(it), _) => (github::endpoint(&it.access, &it.organization, logins)?, it),
-            (_, Some(it)) => (gitlab::endpoint(&it.access, logins)?, it),
-            _ => return Err(no_provider()),
-        };
         let question = Question {
-            endpoint,
+            endpoint: forge.endpoint(generators.logins())?,
             about: json!([self.github, self.gitlab, self.filters, self.clone_protocol]),
             interval: self.requeue_after_seconds,
             identity: &["repository_id", "branch"],

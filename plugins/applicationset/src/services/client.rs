@@ -16,6 +16,7 @@ use crate::problem::Problem;
 
 const MAX_PAGES: usize = 200;
 const SHIFTED: &str = "the list changed while it was read, or a part of it is missing";
+const NO_POST: &str = "wasmop diff and mode: observe send no POST, so they cannot show this set";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// It has no `Debug`, so that the token cannot reach a message.
@@ -118,7 +119,10 @@ impl<'a> Client<'a> {
         if response.as_ref().err().is_none_or(|error| error.kind == ErrorKind::Unavailable) {
             self.has_sent.set(true);
         }
-        let response = response.map_err(|error| self.problem(path, &error.message))?;
+        let response = response.map_err(|error| match error.kind {
+            ErrorKind::Denied if body.is_some() && self.context.previewing() => self.problem(path, NO_POST),
+            _ => self.problem(path, &error.message),
+        })?;
         self.limit.set(Limit::of(&response, self.limit.get(), now(self.context)).or(self.limit.get()));
         match response.status {
             200 => Ok(Some(response)),

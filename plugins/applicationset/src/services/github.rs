@@ -6,32 +6,32 @@ use wasmop_sdk::k8s_openapi::api::core::v1::Secret;
 
 use super::access::{Access, Logins, check_address, secret_value};
 use super::client::{Client, Endpoint, escape};
-use super::records::{Branch, Forge, Pull, Repository};
+use super::records::{Branch, Forge, Pull, PullList, Repository};
 use crate::problem::Problem;
 
 /// `pullRequest.github`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Pulls {
-    pub owner: String,
+    owner: String,
     repo: String,
     #[serde(default)]
     labels: Vec<String>,
     #[serde(flatten)]
-    pub access: Access,
+    access: Access,
 }
 
 /// `scmProvider.github`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Organization {
-    pub organization: String,
+    organization: String,
     #[serde(default)]
     all_branches: bool,
     #[serde(default)]
     exclude_archived_repos: bool,
     #[serde(flatten)]
-    pub access: Access,
+    access: Access,
 }
 
 #[derive(Deserialize)]
@@ -91,7 +91,7 @@ struct Commit {
     sha: String,
 }
 
-pub fn endpoint(access: &Access, owner: &str, logins: Logins) -> Result<Endpoint, Problem> {
+fn endpoint(access: &Access, owner: &str, logins: Logins) -> Result<Endpoint, Problem> {
     let name = &access.app_secret_name;
     if name.is_empty() {
         return access.endpoint(root(&access.api), logins);
@@ -123,13 +123,16 @@ pub fn root(api: &str) -> String {
     if is_whole { format!("{api}/") } else { format!("{api}/api/v3/") }
 }
 
-impl Pulls {
-    pub fn path(&self) -> String {
+impl PullList for Pulls {
+    fn endpoint(&self, logins: Logins) -> Result<Endpoint, Problem> {
+        endpoint(&self.access, &self.owner, logins)
+    }
+
+    fn path(&self) -> String {
         format!("repos/{}/{}/pulls", escape(&self.owner), escape(&self.repo))
     }
 
-    /// The open ones that have all the labels.
-    pub fn list(&self, client: &Client) -> Result<Option<Vec<Pull>>, Problem> {
+    fn list(&self, client: &Client) -> Result<Option<Vec<Pull>>, Problem> {
         let Some(found) = client.list(&self.path(), |pull: &PullJson| pull.number.to_string())? else {
             return Ok(None);
         };
@@ -147,6 +150,14 @@ impl Pulls {
 }
 
 impl Forge for Organization {
+    fn endpoint(&self, logins: Logins) -> Result<Endpoint, Problem> {
+        endpoint(&self.access, &self.organization, logins)
+    }
+
+    fn owner(&self) -> &str {
+        &self.organization
+    }
+
     fn repositories(&self, client: &Client) -> Result<Vec<Repository>, Problem> {
         let path = format!("orgs/{}/repos", escape(&self.organization));
         let found = client.select(&path, None, |repository: &RepositoryJson| repository.id.to_string())?.into_iter();

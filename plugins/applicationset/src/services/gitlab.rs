@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::access::{Access, Logins};
 use super::client::{Client, Endpoint, escape};
-use super::records::{Branch, Forge, Pull, Repository};
+use super::records::{Branch, Forge, Pull, PullList, Repository};
 use crate::problem::Problem;
 
 /// `pullRequest.gitlab`.
@@ -18,14 +18,14 @@ pub struct MergeRequests {
     #[serde(default)]
     pull_request_state: String,
     #[serde(flatten)]
-    pub access: Access,
+    access: Access,
 }
 
 /// `scmProvider.gitlab`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Group {
-    pub group: String,
+    group: String,
     #[serde(default)]
     all_branches: bool,
     #[serde(default)]
@@ -36,7 +36,7 @@ pub struct Group {
     #[serde(default)]
     topic: String,
     #[serde(flatten)]
-    pub access: Access,
+    access: Access,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +90,7 @@ struct Commit {
     id: String,
 }
 
-pub fn endpoint(access: &Access, logins: Logins) -> Result<Endpoint, Problem> {
+fn endpoint(access: &Access, logins: Logins) -> Result<Endpoint, Problem> {
     if !access.app_secret_name.is_empty() {
         return Err(Problem::generation("appSecretName is for GitHub; use tokenRef"));
     }
@@ -102,13 +102,17 @@ pub fn root(api: &str) -> String {
     format!("{}/api/v4/", api.trim_end_matches("/api/v4"))
 }
 
-impl MergeRequests {
-    pub fn path(&self) -> String {
+impl PullList for MergeRequests {
+    fn endpoint(&self, logins: Logins) -> Result<Endpoint, Problem> {
+        endpoint(&self.access, logins)
+    }
+
+    fn path(&self) -> String {
         let query = query(&[("labels", &self.labels.join(",")), ("state", &self.pull_request_state)]);
         format!("projects/{}/merge_requests{query}", escape(&self.project))
     }
 
-    pub fn list(&self, client: &Client) -> Result<Option<Vec<Pull>>, Problem> {
+    fn list(&self, client: &Client) -> Result<Option<Vec<Pull>>, Problem> {
         let Some(found) = client.list(&self.path(), |it: &MergeRequestJson| it.iid.to_string())? else {
             return Ok(None);
         };
@@ -139,6 +143,14 @@ impl Group {
 }
 
 impl Forge for Group {
+    fn endpoint(&self, logins: Logins) -> Result<Endpoint, Problem> {
+        endpoint(&self.access, logins)
+    }
+
+    fn owner(&self) -> &str {
+        &self.group
+    }
+
     fn repositories(&self, client: &Client) -> Result<Vec<Repository>, Problem> {
         let mut projects = self.projects(client, false)?;
         // The parameter `archived` limits a list to one sort.

@@ -1,6 +1,7 @@
 //! What the generators need to know of a git server, whoever makes it.
 
-use super::client::Client;
+use super::access::Logins;
+use super::client::{Client, Endpoint};
 use crate::problem::Problem;
 
 pub struct Pull {
@@ -29,8 +30,19 @@ pub struct Branch {
     pub sha: String,
 }
 
+/// The pull requests of a repository on a server.
+pub trait PullList {
+    fn endpoint(&self, logins: Logins) -> Result<Endpoint, Problem>;
+    /// Where the API has them.
+    fn path(&self) -> String;
+    /// Those that have all the labels. None if the repository is not found.
+    fn list(&self, client: &Client) -> Result<Option<Vec<Pull>>, Problem>;
+}
+
 /// An organization or group on a server.
 pub trait Forge {
+    fn endpoint(&self, logins: Logins) -> Result<Endpoint, Problem>;
+    fn owner(&self) -> &str;
     fn repositories(&self, client: &Client) -> Result<Vec<Repository>, Problem>;
     /// The default branch, or with `allBranches` all of them.
     fn branches(&self, client: &Client, repository: &Repository) -> Result<Vec<Branch>, Problem>;
