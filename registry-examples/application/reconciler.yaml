@@ -16,6 +16,8 @@ spec:
     lua:
       source: oci://registry.example.com/tools/lua:1.0.0
       limits: {memory: 192Mi, time: 5s}
+    jsonnet:
+      source: oci://registry.example.com/tools/jsonnet:1.0.0
   config:
     controlPlaneNamespace: argocd
   # As wide as a stock Argo CD's. Whoever can write an Application in argocd can use all of it,
@@ -27,6 +29,8 @@ spec:
       - {apiGroups: ["*"], resources: ["*"], namespaces: ["*"], clusterScoped: true}
     sources: ["*"]
     clusters: ["*"]
+  # With --metrics-addr, which has no login, /metrics names this many Applications.
+  metrics: {parents: 1000}
   # Room for a chart with thousands of objects, or with large CRDs.
   limits:
     memory: 512Mi

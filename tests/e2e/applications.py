@@ -120,7 +120,7 @@ class App:
 
 
 @contextmanager
-def serve(testbed: Testbed, **config) -> Iterator[Argo]:
+def serve(testbed: Testbed, flags=(), **config) -> Iterator[Argo]:
     """The example Reconciler, with a control-plane namespace of its own."""
     control_plane = testbed.cluster.namespace()
     example = testbed.registry.publish_example("application")
@@ -128,7 +128,7 @@ def serve(testbed: Testbed, **config) -> Iterator[Argo]:
     example["spec"]["config"] = {"controlPlaneNamespace": control_plane, **config}
     example["spec"]["for"]["namespaces"] = [control_plane, f"{control_plane}-*"]
     with HttpGitServer(testbed.workspace.directory("git")) as git:
-        yield Argo(testbed, testbed.host(example), git, control_plane)
+        yield Argo(testbed, testbed.host(example, flags=flags), git, control_plane)
 
 
 def config_map(name: str, value: str = "1", **annotations: str) -> Json:

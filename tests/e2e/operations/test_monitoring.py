@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from applications import serve
 from promises import assert_kept
 from testbed import eventually, load
 from testbed.fleet import fetch
@@ -105,6 +106,20 @@ def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
 
     api.delete(fleet.reconciler)
     eventually(lambda: ours not in fetch(metrics, "/metrics")[1], "its series going")
+
+
+def test_a_parents_series_follows_what_its_plugins_view_points_at(testbed, namespace):
+    port = testbed.workspace.port()
+    with serve(testbed, flags=["--metrics-addr", f"127.0.0.1:{port}"]) as argo:
+        app = argo.app(namespace, config_map("a")).create()
+
+        def series():
+            pattern = f'health="(\\w+)",parent="{app.name}",.*,sync="(\\w+)"'
+            return re.findall(pattern, fetch(port, "/metrics")[1])
+
+        eventually(lambda: series() == [("Missing", "OutOfSync")], "its series")
+        app.act("sync")
+        eventually(lambda: series() == [("Healthy", "Synced")], "its new series alone")
 
 
 def test_a_host_that_cannot_reach_its_cluster_is_alive_but_not_ready(testbed, fleet):
