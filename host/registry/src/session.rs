@@ -33,7 +33,14 @@ pub(crate) struct Session {
 
 enum Challenge {
     Basic,
-    Bearer { realm: String, service: Option<String> },
+    Bearer(TokenService),
+}
+
+struct TokenService {
+    realm: String,
+    service: Option<String>,
+    /// What this request needs, separated by spaces. Azure wants more than `pull` for a tag list.
+    scopes: String,
 }
 
 #[derive(Deserialize)]
@@ -91,9 +98,7 @@ impl Session {
             self.authorization = match (challenge, &self.credentials) {
                 (Challenge::Basic, Credentials::Anonymous) => return Err(self.refusal(&answer, subject)),
                 (Challenge::Basic, given) | (_, given @ Credentials::Bearer(_)) => given.clone(),
-                (Challenge::Bearer { realm, service }, _) => {
-                    Credentials::Bearer(self.fetch_token(&realm, service.as_deref(), subject).await?)
-                }
+                (Challenge::Bearer(service), _) => Credentials::Bearer(self.fetch_token(&service, subject).await?),
             };
             logged_in = true;
         }
@@ -123,23 +128,31 @@ impl Session {
             };
             match offer.scheme.to_ascii_lowercase().as_str() {
                 "basic" => Some(Challenge::Basic),
-                "bearer" => Some(Challenge::Bearer { realm: parameter("realm")?, service: parameter("service") }),
+                "bearer" => Some(Challenge::Bearer(TokenService {
+                    realm: parameter("realm")?,
+                    service: parameter("service"),
+                    scopes: parameter("scope").unwrap_or_default(),
+                })),
                 _ => None,
             }
         })
     }
 
-    async fn fetch_token(&self, realm: &str, service: Option<&str>, subject: &str) -> Result<String, Error> {
+    async fn fetch_token(&self, from: &TokenService, subject: &str) -> Result<String, Error> {
+        let realm = from.realm.as_str();
         // One that cannot be parsed fails below, with no request.
         if let Ok(realm) = Url::parse(realm) {
             self.check_target(&realm, subject)?;
         }
-        let mut query = vec![("scope", self.scope.as_str())];
-        query.extend(service.map(|service| ("service", service)));
+        let mut scopes = vec![self.scope.as_str()];
+        scopes.extend(from.scopes.split_whitespace().filter(|scope| *scope != self.scope));
+        let service = from.service.as_deref().map(|service| ("service", service));
+        let query: Vec<_> = scopes.iter().map(|scope| ("scope", *scope)).chain(service).collect();
         let request = || match &self.credentials {
             Credentials::Basic { username, password } if username == IDENTITY_TOKEN_USER => {
                 let form = url::form_urlencoded::Serializer::new(String::new())
-                    .extend_pairs(&query)
+                    .append_pair("scope", &scopes.join(" "))
+                    .extend_pairs(service)
                     .append_pair("grant_type", "refresh_token")
                     .append_pair("refresh_token", password)
                     .append_pair("client_id", "wasmop")
@@ -150,7 +163,7 @@ impl Session {
         };
         let answer = Transfer::Document.run(&self.registry, subject, request).await?;
         if !answer.status.is_success() {
-            return Err(self.denial(subject, format!("the token service answered {}", answer.status)));
+            return Err(self.denial(subject, format!("the token service answered {}", answer.summary())));
         }
         let token = serde_json::from_slice::<Token>(&answer.body).ok();
         token

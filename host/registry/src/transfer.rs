@@ -1,5 +1,7 @@
 //! One HTTP exchange, within limits of time and size, and tried again when that may help.
 
+use oci_client::errors::{OciEnvelope, OciError};
+use serde_json::Value;
 use std::error::Error as StdError;
 use std::io;
 use std::time::{Duration, SystemTime};
@@ -15,6 +17,7 @@ use crate::{Error, Progress};
 /// The size of manifest that the distribution specification asks clients to take.
 pub(crate) const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
 const MAX_ERROR_BYTES: u64 = 16 << 10;
+const MAX_ERRORS_SHOWN: usize = 3;
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 const DOCUMENT_TIMEOUT: Duration = Duration::from_secs(60);
 const BLOB_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -116,11 +119,10 @@ impl Answer {
 
     /// The status, with the registry's own explanation if it gave one.
     pub fn summary(&self) -> String {
-        let envelope = serde_json::from_slice::<oci_client::errors::OciEnvelope>(&self.body).ok();
-        match envelope.as_ref().and_then(|envelope| envelope.errors.first()) {
-            Some(error) if !error.message.is_empty() => format!("{}: {}", self.status, quoted(&error.message)),
-            _ => self.status.to_string(),
-        }
+        let envelope = serde_json::from_slice::<OciEnvelope>(&self.body).ok();
+        let errors = envelope.iter().flat_map(|envelope| &envelope.errors);
+        let said: Vec<_> = errors.map(explanation).filter(|text| !text.is_empty()).take(MAX_ERRORS_SHOWN).collect();
+        if said.is_empty() { self.status.to_string() } else { format!("{}: {}", self.status, said.join("; ")) }
     }
 
     fn is_transient(&self) -> bool {
@@ -138,6 +140,17 @@ impl Answer {
         });
         wait.unwrap_or_default()
     }
+}
+
+/// Some registries put a stock phrase in `message`, and the cause in `detail`.
+fn explanation(error: &OciError) -> String {
+    let detail = match &error.detail {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    };
+    let parts = [quoted(&error.message), quoted(&detail)];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
 }
 
 async fn within<T>(limit: Duration, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Failure> {

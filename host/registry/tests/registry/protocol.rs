@@ -159,6 +159,36 @@ async fn a_token_that_expires_during_a_pull_is_renewed() {
 }
 
 #[tokio::test]
+async fn a_token_is_asked_for_the_scopes_that_the_challenge_names() {
+    let tokens = Fake::start(|_| reply(200, &[], r#"{"token": "t"}"#)).await;
+    let scopes = "repository:a:metadata_read repository:a:pull";
+    let challenge = format!("WWW-Authenticate: Bearer realm=\"http://{}/token\",scope=\"{scopes}\"", tokens.address);
+    let fake = Fake::start(move |request| match request.authorization {
+        Some(_) => reply(200, &[], r#"{"tags": ["1"]}"#),
+        None => reply(401, &[&challenge], ""),
+    })
+    .await;
+    let (registry, _dir) = client();
+    assert_eq!(registry.tags(&fake.reference("a"), ANONYMOUS).await.unwrap(), ["1"]);
+    let asked = tokens.requests()[0].path.replace("%3A", ":");
+    assert_eq!(asked, "/token?scope=repository:a:pull&scope=repository:a:metadata_read");
+}
+
+#[tokio::test]
+async fn a_refusal_shows_each_error_with_its_detail() {
+    let errors = json!({ "errors": [
+        { "code": "MANIFEST_INVALID", "message": "manifest invalid", "detail": { "message": "unknown config type" } },
+        { "code": "DENIED", "detail": "the quota is used up" },
+    ] });
+    let error = refusal(move |_| reply(400, &[], errors.to_string())).await;
+    assert_says(&error, r#"manifest invalid: {"message":"unknown config type"}; the quota is used up"#);
+
+    let tokens = Fake::start(|_| reply(401, &[], r#"{"errors": [{"code": "DENIED", "message": "locked"}]}"#)).await;
+    let challenge = format!("WWW-Authenticate: Bearer realm=\"http://{}/token\"", tokens.address);
+    assert_says(&refusal(move |_| reply(401, &[&challenge], "")).await, "401 Unauthorized: locked");
+}
+
+#[tokio::test]
 async fn credentials_do_not_follow_a_redirect_even_when_asked_for() {
     for (status, succeeds) in [(200, true), (401, false)] {
         let storage = Fake::start(move |_| reply(status, &[ASK_FOR_PASSWORD], WASM)).await;
