@@ -63,9 +63,9 @@ struct RightsFlags {
     /// Also give each Reconciler's serviceAccount all that its permissions allow
     #[arg(long, requires = "config")]
     grant_accounts: bool,
-    /// With --only-reconcilers, also let those who have the role `view` read the parents
-    #[arg(long, requires = "only_reconcilers")]
-    grant_viewers: bool,
+    /// Leave out the roles that let those who have the role `view` read the parents
+    #[arg(long, requires = "config")]
+    hide_parents: bool,
     /// Let plugins that manage roles and bindings give rights that they do not hold
     #[arg(long, requires = "config")]
     allow_escalation: bool,
@@ -218,7 +218,7 @@ fn reconcilers(
     installation: &Installation,
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<Vec<Value>> {
-    let RightsFlags { crds, grant_accounts, grant_viewers, allow_escalation } = &arguments.rights;
+    let RightsFlags { crds, grant_accounts, hide_parents, allow_escalation } = &arguments.rights;
     let definitions = crds.as_deref().map(Definitions::read).transpose()?.unwrap_or_default();
     let choices = Choices { crds: definitions.names(), escalation: *allow_escalation };
     let mut objects = Vec::new();
@@ -242,7 +242,7 @@ fn reconcilers(
             )
         }));
         warnings.extend(about.iter().map(|warning| format!("Reconciler {}: {warning}", given.name)));
-        if *grant_viewers || !arguments.only_reconcilers {
+        if !hide_parents {
             objects.extend(installation.parents_viewers(&given.name, &parents));
         }
         objects.extend(installation.reconciler(&given.manifest, &needs, account.filter(|_| *grant_accounts)));

@@ -55,7 +55,7 @@ def identity(subject):
 
 
 def test_hello_gets_these_rights_and_no_others(install):
-    done = install("--config", example("hello"), "--only-reconcilers")
+    done = install("--config", example("hello"), "--only-reconcilers", "--hide-parents")
     read = {"get", "list", "watch"}
     assert rights(done) == {
         (EVERYWHERE, "mygroup.example.com/hellos"): {*read, "patch"},
@@ -86,7 +86,8 @@ def test_view_gains_the_reconcilers_the_leases_and_custom_parents_but_no_secret(
     of_hosts = {"wasmop.dev/reconcilers", "coordination.k8s.io/leases"}
     assert viewed(config=thing()) == {*of_hosts, "example.com/things"}
     assert viewed(config=thing("v1", "Secret")) == of_hosts
-    assert viewed("--only-reconcilers", "--grant-viewers", config=thing()) == {"example.com/things"}
+    assert viewed("--only-reconcilers", config=thing()) == {"example.com/things"}
+    assert viewed("--hide-parents", config=thing()) == of_hosts
 
 
 def test_named_namespaces_get_roles_and_a_glob_needs_the_cluster(install):
