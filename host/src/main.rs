@@ -52,7 +52,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Verb {
-    Run(run::Arguments),
+    Run(Box<run::Arguments>),
     Install(install::Arguments),
     Status(status::Arguments),
     Tree(tree::Arguments),
@@ -109,7 +109,7 @@ fn perform(verb: Verb) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build()?;
     let code = runtime.block_on(async {
         match verb {
-            Verb::Run(arguments) => run::run(arguments).await?,
+            Verb::Run(arguments) => run::run(*arguments).await?,
             Verb::Install(arguments) => install::run(arguments)?,
             Verb::Status(arguments) => status::run(arguments).await?,
             Verb::Tree(arguments) => tree::run(arguments).await?,

@@ -101,10 +101,8 @@ impl Summary {
 fn usual_view(parent: &Value) -> View {
     let word_at = |pointer: &'static str| Some((pointer, parent.pointer(pointer)?.as_str()?));
     let health = word_at("/status/health/status").filter(|(_, word)| state_called(word).is_some());
-    let mut view = View::default();
-    view.health = health.map(|(pointer, _)| pointer.into());
-    view.sync = word_at("/status/sync/status").map(|(pointer, _)| pointer.into());
-    view
+    let [health, sync] = [health, word_at("/status/sync/status")].map(|found| Some(found?.0.into()));
+    View { health, sync, ..View::default() }
 }
 
 fn by_the_rules(object: &Value) -> (Option<HealthState>, String) {
