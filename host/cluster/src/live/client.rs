@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use kube::client::AuthError;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -152,12 +153,16 @@ impl Client {
     }
 }
 
-fn root_cause(error: &kube::Error) -> String {
-    match error {
-        // Its text would include what the command printed, which may be a token.
-        kube::Error::Auth(kube::client::AuthError::AuthExecRun { out, .. }) => {
-            format!("the credential command ended with {}", out.status)
-        }
+/// The first run of a credential command and a later one fail in different wrappings.
+pub fn login_failure(error: &kube::Error) -> Option<&AuthError> {
+    anyhow::Chain::new(error).find_map(|cause| cause.downcast_ref())
+}
+
+pub fn root_cause(error: &kube::Error) -> String {
+    match login_failure(error) {
+        // Their text would include what the command printed, which may be a token.
+        Some(AuthError::AuthExecRun { out, .. }) => format!("the credential command ended with {}", out.status),
+        Some(AuthError::AuthExecParse(_)) => "the credential command printed no ExecCredential".into(),
         _ => anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default(),
     }
 }

@@ -6,11 +6,14 @@ use http_body_util::BodyExt;
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use kube::client::Body;
+use tokio::time::timeout;
 
-use super::client::Client;
+use super::client::{Client, login_failure, root_cause};
 use crate::error::ApiError;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// A request that is late runs on for this long. It may be waiting for a person to log in, and the next would ask again.
+const LOGIN_TIMEOUT: Duration = Duration::from_mins(2);
 /// While one of these fails, watches are silent, or the server denies rights and kinds that it has yet to load.
 const VITAL_CHECKS: [&str; 3] = ["[-]etcd", "[-]informer-sync", "[-]poststarthook/"];
 
@@ -18,15 +21,18 @@ const VITAL_CHECKS: [&str; 3] = ["[-]etcd", "[-]informer-sync", "[-]poststarthoo
 pub async fn ping(client: &Client) -> Result<Timestamp, ApiError> {
     let mut request = http::Request::new(Body::empty());
     *request.uri_mut() = http::Uri::from_static("/readyz");
-    let asking = async {
-        let (head, body) = client.kube.send(request).await?.into_parts();
+    let kube = client.kube.clone();
+    let asking = async move {
+        let (head, body) = kube.send(request).await?.into_parts();
         Ok::<_, kube::Error>((head, body.collect().await?.to_bytes()))
     };
-    let (head, body) = match tokio::time::timeout(TIMEOUT, asking).await {
-        Ok(Ok(answer)) => answer,
-        Ok(Err(error @ kube::Error::Auth(_))) => return Err(ApiError::answered(401, client.explain(error))),
-        Ok(Err(error)) => return Err(client.explain(error)),
-        Err(_) => return Err(client.unavailable(format!("no answer in {TIMEOUT:?}"))),
+    let Ok(Ok(Ok(answer))) = timeout(TIMEOUT, tokio::spawn(timeout(LOGIN_TIMEOUT, asking))).await else {
+        return Err(client.unavailable(format!("no answer in {TIMEOUT:?}")));
+    };
+    let (head, body) = match answer {
+        Ok(answer) => answer,
+        Err(error) if login_failure(&error).is_some() => return Err(ApiError::answered(401, root_cause(&error))),
+        Err(error) => return Err(client.explain(error)),
     };
     match (head.status.as_u16(), failed_check(&String::from_utf8_lossy(&body))) {
         (401, _) => Err(client.rejection()),
