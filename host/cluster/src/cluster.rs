@@ -97,6 +97,8 @@ pub struct Filter {
     pub without_annotations: Option<&'static str>,
     /// Of a watch of parents. They have no label to select by, so the others arrive and are dropped.
     pub shard: Shard,
+    /// After how long the watch is opened again, if not as the connection says.
+    pub timeout: Option<std::time::Duration>,
 }
 
 #[derive(Clone, Copy)]

@@ -107,7 +107,7 @@ impl Cluster for Live {
         resource: &Resource,
         filter: &Filter,
     ) -> BoxStream<'a, Result<kube::runtime::watcher::Event<Received>, ApiError>> {
-        watcher::watch(&self.client, resource, filter, self.watch_timeout).boxed()
+        watcher::watch(&self.client, resource, filter, filter.timeout.unwrap_or(self.watch_timeout)).boxed()
     }
 
     async fn write(&self, request: Request<'_>) -> Result<Written, ApiError> {

@@ -29,12 +29,17 @@ const PING_EVERY: Duration = Duration::from_millis(1500);
 const LEAST_PAUSE: Duration = Duration::from_millis(250);
 /// Each renewal may run a credential command.
 const RENEW_EVERY: Duration = Duration::from_secs(3);
+/// A view opens each watch again every few seconds, which for hundreds would burden the API server.
+const QUICK_WATCHES: usize = 40;
+const SLOW_WATCH_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Reads the kubeconfig again.
 pub type Renewal = Box<dyn Fn() -> BoxFuture<'static, Option<kube::Config>> + Send + Sync>;
 
 pub struct Monitor {
     shared: Arc<Shared>,
+    /// Each open watch holds a clone.
+    watches: Arc<()>,
     _pinging: Task,
 }
 
@@ -63,7 +68,11 @@ impl Monitor {
             suspicion: Notify::new(),
             renewal: OnceLock::new(),
         });
-        Arc::new(Self { _pinging: Task::spawn(shared.clone().keep_pinging(opened_with)), shared })
+        Arc::new(Self {
+            _pinging: Task::spawn(shared.clone().keep_pinging(opened_with)),
+            watches: Arc::default(),
+            shared,
+        })
     }
 
     /// Where to find other credentials when these stop working.
@@ -174,10 +183,16 @@ impl Cluster for Monitor {
         resource: &Resource,
         filter: &Filter,
     ) -> BoxStream<'a, Result<watcher::Event<Received>, ApiError>> {
-        let (resource, filter) = (resource.clone(), filter.clone());
+        let (resource, mut filter) = (resource.clone(), filter.clone());
+        // Those of the whole cluster or of one object are few, and all else depends on them.
+        if Arc::strong_count(&self.watches) > QUICK_WATCHES && !filter.namespace.is_empty() && filter.name.is_none() {
+            filter.timeout = Some(SLOW_WATCH_TIMEOUT);
+        }
+        let counted = self.watches.clone();
         let (mut sender, receiver) = futures::channel::mpsc::channel(0);
         // The events borrow a cluster that a renewal may replace, so a future holds both.
         let relay = async move {
+            let _counted = counted;
             self.wait_for(|contact| contact.outage.is_none()).await;
             let cluster = self.shared.cluster();
             let (mut events, mut outage) = (cluster.watch(&resource, &filter), pin!(self.outage()));
