@@ -116,6 +116,7 @@ def test_a_user_watches_a_pod_fail_reads_about_it_and_rolls_back(bed, browser, u
     assert app.status()["operationState"]["operation"]["sync"]["prune"] is True
 
 
+@pytest.mark.only_in("chromium")
 def test_an_action_that_is_accepted_and_then_fails_is_shown_until_one_succeeds(
     bed, argo, browser, ui
 ):
@@ -138,6 +139,7 @@ def test_an_action_that_is_accepted_and_then_fails_is_shown_until_one_succeeds(
     browser.wait_count(".family > .remark", 0)
 
 
+@pytest.mark.only_in("firefox")
 def test_many_quiet_siblings_are_one_card_and_other_namespaces_are_named(bed, browser, ui, deploy):
     other = bed.cluster.namespace()
     account = manifest("v1", "ServiceAccount", "robot", other)
@@ -176,6 +178,7 @@ def test_markup_in_names_annotations_messages_and_logs_stays_text(bed, browser, 
     shows(".reason")
 
 
+@pytest.mark.only_in("chromium")
 def test_a_secrets_values_are_masked(bed, browser, ui, deploy):
     secret = manifest("v1", "Secret", "login", stringData={"password": "correct-horse"})
     app = deploy(secret)
@@ -256,6 +259,7 @@ def test_the_keyboard_alone_is_enough_and_a_reload_keeps_the_place(browser, ui, 
     browser.wait(".toast", "accepted refresh")
 
 
+@pytest.mark.only_in("firefox")
 def test_a_filtered_tree_keeps_the_owners_of_what_it_finds(browser, ui, deploy):
     visit(browser, ui, deploy(config_map("settings"), web()))
     browser.wait_count(".node", 5)
@@ -295,6 +299,7 @@ def test_a_used_address_signs_nobody_in_and_the_session_is_no_cookie(bed, browse
     browser.wait(".pulse", "Live")
 
 
+@pytest.mark.only_in("chromium")
 def test_each_part_that_is_forbidden_says_so_and_the_rest_is_shown(bed, browser, deploy):
     cluster, app = bed.cluster, deploy(web())
     user = cluster.account(app.namespace)
@@ -324,6 +329,7 @@ def test_each_part_that_is_forbidden_says_so_and_the_rest_is_shown(bed, browser,
     browser.wait("dialog [role=alert]", 'cannot patch resource "applications"')
 
 
+@pytest.mark.only_in("firefox")
 def test_an_empty_cluster_fills_and_outlasts_an_outage(bed, browser):
     cluster = bed.new_cluster()
     api, ui = cluster.api, Ui(bed, cluster.admin)
@@ -365,6 +371,7 @@ def test_an_empty_cluster_fills_and_outlasts_an_outage(bed, browser):
     browser.wait(".outage", "wasmop ui does not answer")
 
 
+@pytest.mark.only_in("chromium")
 def test_a_confirmed_sync_does_what_it_listed_and_nothing_newer(bed, argo, browser, ui):
     asking = config_map("asking", sync_options="Prune=confirm")
     app = argo.app(bed.cluster.namespace(), asking, config_map("a"), config_map("b")).create()

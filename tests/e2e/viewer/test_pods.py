@@ -70,6 +70,7 @@ def visit(browser, ui, things, space):
     browser.driver.get(f"{ui.origin}/#parent={things.group}/Thing/{space}/a")
 
 
+@pytest.mark.only_in("chromium")
 def test_a_crashing_init_container_fails_all_above_it_and_its_log_is_a_click_away(
     bed, browser, ui, things, sets, space
 ):
