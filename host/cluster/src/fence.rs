@@ -32,6 +32,21 @@ impl Fence {
         *self.0.lock() = None;
         MOVED.notify_waiters();
     }
+
+    pub fn exists(&self) -> bool {
+        self.0.lock().is_some()
+    }
+
+    /// Waits until it has been put up or removed.
+    pub async fn changed(&self, existed: bool) {
+        loop {
+            let moved = MOVED.notified();
+            if self.exists() != existed {
+                return;
+            }
+            moved.await;
+        }
+    }
 }
 
 /// Refuses a write, or gives it up if it is still waiting when a fence closes.

@@ -40,6 +40,8 @@ pub struct Observed<'a> {
     /// The RBAC rules to add.
     pub missing_rights: Option<String>,
     pub migration: Option<Migration>,
+    /// Whether the host keeps its Lease.
+    pub is_leased: bool,
 }
 
 /// A condition beside `Ready`, which is there only while it is false.
@@ -215,6 +217,7 @@ impl Observed<'_> {
             observed_generation: whole.observed_generation,
             digest: own.digest,
             plugin: self.plugin_summary(),
+            leased: self.is_leased.then_some(true),
             parents: whole.parents,
             failures: whole.failures.clone(),
             pending: whole.pending.clone().map(|lines| lines.into_iter().chain(omission).collect()),
@@ -223,7 +226,7 @@ impl Observed<'_> {
             checkpoint,
         });
         if !shard.is_first() {
-            for field in ["digest", "plugin", "lastGood", "rollout"] {
+            for field in ["digest", "plugin", "leased", "lastGood", "rollout"] {
                 status[field] = stored[field].clone();
             }
         }

@@ -14,6 +14,7 @@ use futures::future::OptionFuture;
 use reload::{LoadFailure, RolloutDigests};
 use tokio::sync::watch::Receiver;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
+use wasmop_cluster::fence::HOST_LEASE;
 use wasmop_engine::loader::Loaded;
 use wasmop_engine::metrics;
 use wasmop_model::reconciler::{AnalysisResult, Artifact, Checkpoint, Spec};
@@ -58,6 +59,8 @@ pub struct Supervisor {
     analysis: Analysis,
     rights: RightsCheck,
     crd_keeper: conversion::Keeper,
+    /// When the status was last made.
+    had_lease: bool,
     /// As the status last said.
     migration: Option<conversion::Migration>,
     webhooks: Registration,
@@ -98,6 +101,7 @@ impl Supervisor {
             rights: RightsCheck::default(),
             crd_keeper: conversion::Keeper::default(),
             migration: None,
+            had_lease: false,
         }
     }
 
@@ -164,6 +168,7 @@ impl Supervisor {
             () = self.claims.changed() => {}
             () = self.crd_keeper.changed(&self.migration) => {}
             () = self.webhooks.changed() => {}
+            () = HOST_LEASE.changed(self.had_lease) => {}
             // A pass has ended, a watch has failed or recovered, or the parents' CRD has changed.
             Some(()) = OptionFuture::from(serving.map(|serving| serving.controller.changed())) => {}
             Some(()) = OptionFuture::from(serving.map(|serving| serving.plugins.stable.capabilities.tools.changed())) => {}
@@ -196,6 +201,7 @@ impl Supervisor {
             .or(admission)
             .or_else(|| self.unserved_conversion());
         self.migration = self.crd_keeper.migration();
+        self.had_lease = HOST_LEASE.exists();
         let stored = self.store.read().await.ok();
         if let Some(stored) = &stored {
             self.checkpoint = self.store.checkpoint_in(stored);
@@ -213,6 +219,7 @@ impl Supervisor {
             failure,
             missing_rights: None,
             migration: self.migration.clone(),
+            is_leased: self.had_lease,
             stored: stored.unwrap_or_default(),
             entry,
         };

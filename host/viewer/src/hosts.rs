@@ -53,6 +53,9 @@ fn read(home: &Connection, leases: &Watch) -> Vec<Host> {
 pub(crate) fn judge(served: &mut Served, hosts: &[Host]) {
     let (living, ended): (Vec<_>, Vec<_>) =
         hosts.iter().filter(|host| host.has_had(served)).partition(|host| host.last_seen.is_none());
+    if living.is_empty() && !served.is_leased && served.reason != "Pending" {
+        return;
+    }
     let finest = living.iter().map(|host| host.reserved.shard()).max_by_key(|shard| shard.siblings().count());
     let is_absent = |shard: &Shard| living.iter().all(|host| !host.reserved.shard().overlaps(*shard));
     let absent: Vec<_> = finest.unwrap_or_default().siblings().filter(is_absent).collect();
@@ -68,7 +71,7 @@ pub(crate) fn judge(served: &mut Served, hosts: &[Host]) {
     };
     let mut cause = match since {
         Some(since) => format!("no host has served {what} since {since}"),
-        None => format!("no host has a Lease for {what}; start one, or let the one that runs keep its Lease"),
+        None => format!("no host serves {what}; start one"),
     };
     if let Some(report) = served.report.as_ref().filter(|_| living.is_empty()) {
         cause += &format!("; if it is gone for good, delete the ConfigMap {report}");
@@ -121,7 +124,7 @@ mod tests {
 
     fn verdict(report: Option<&str>, hosts: &[Host]) -> String {
         let ready = json!({"type": "Ready", "status": "True", "reason": "Serving"});
-        let object = json!({"metadata": {"name": "a"}, "status": {"conditions": [ready]}});
+        let object = json!({"metadata": {"name": "a"}, "status": {"conditions": [ready], "leased": true}});
         let mut served = Served::read(&object, report.map(Into::into));
         judge(&mut served, hosts);
         assert_eq!(served.ready, served.remarks.is_empty());
@@ -134,6 +137,14 @@ mod tests {
         assert_eq!(verdict(None, &[killed.clone(), host("y", "0/1", "reservations", 24)]), "");
         assert_eq!(verdict(None, &[killed.clone(), host("y", "0/1", "stopped", 29)]), format!("{since}:29Z"));
         assert_eq!(verdict(None, &[killed]), format!("{since}:23Z"));
+    }
+
+    #[test]
+    fn a_host_that_keeps_no_lease_is_not_known_to_have_ended_whatever_an_earlier_one_left() {
+        let ready = json!({"type": "Ready", "status": "True", "reason": "Serving"});
+        let mut served = Served::read(&json!({"metadata": {"name": "a"}, "status": {"conditions": [ready]}}), None);
+        judge(&mut served, &[host("x", "0/1", "stopped", 5)]);
+        assert_eq!((served.host, served.reason.as_str()), (Liveness::Unknown, "Serving"));
     }
 
     #[test]

@@ -7,10 +7,11 @@ use wasmop_model::reconciler::{API_VERSION, KIND, REPORT_KEY, REPORT_LABEL};
 use wasmop_model::{Kind, json};
 
 use crate::hosts::{Host, judge};
-use crate::served::Served;
+use crate::served::{Liveness, Served};
 use crate::{Gap, Reader};
 
 const ROLE: &str = "a ClusterRoleBinding to the role wasmop:view:… that `wasmop install` prints";
+const NO_LEASE: &str = "it keeps no Lease, as it lacks the rights that its log names, or is of an earlier release";
 
 impl Reader {
     pub(crate) async fn reconcilers(&mut self) -> Vec<Served> {
@@ -27,15 +28,14 @@ impl Reader {
         let hides_reports = self.has_refusals_since(gaps);
         self.forget_refusals_since(gaps);
 
-        match &hosts {
-            Some(hosts) if hides_objects || hides_reports => add_reserved(&mut all, hosts),
+        if hides_objects || hides_reports {
+            add_reserved(&mut all, hosts.as_deref().unwrap_or_default());
             // Few callers may read every ConfigMap, and few clusters have both sorts.
-            None if hides_objects || hides_reports && all.is_empty() => {
+            if all.is_empty() || hides_objects && hosts.is_none() {
                 let mut traced = self.traced().await;
                 traced.retain(|traced| all.iter().all(|known| known.name != traced.name));
                 all.extend(traced);
             }
-            _ => {}
         }
         if hides_reports && all.iter().all(|served| served.is_hidden) {
             let cause = "that takes list and watch on configmaps in the namespace of the host with --config";
@@ -47,7 +47,15 @@ impl Reader {
                 _ => None,
             };
             match hosts.as_ref().or(nearby.as_ref()) {
-                Some(hosts) => judge(served, hosts),
+                Some(hosts) => {
+                    judge(served, hosts);
+                    if served.host == Liveness::Unknown {
+                        self.note(Gap::unavailable(
+                            format!("whether the host of {} is running", served.name),
+                            NO_LEASE,
+                        ));
+                    }
+                }
                 None if self.is_cut_off() => {}
                 None => {
                     let cause = format!("that takes list and watch on leases in all namespaces, as by {ROLE}");
@@ -88,7 +96,7 @@ fn add_reserved(all: &mut Vec<Served>, hosts: &[Host]) {
                 && all.iter().all(|known| known.name != reservation.reconciler)
             {
                 let source = format!("the Lease of its host in {}", host.namespace);
-                all.push(Served::hidden(&reservation.reconciler, target, &source));
+                all.push(Served { is_leased: true, ..Served::hidden(&reservation.reconciler, target, &source) });
             }
         }
     }

@@ -36,6 +36,9 @@ pub struct Served {
     #[serde(skip)]
     pub unnamed_failures: usize,
     pub host: Liveness,
+    /// Whether its host keeps a Lease for it while it runs.
+    #[serde(skip)]
+    pub is_leased: bool,
     /// When a host that is gone was last seen.
     pub since: Option<Timestamp>,
     /// The shares of its parents that nothing keeps up to date.
@@ -52,7 +55,7 @@ pub enum Liveness {
     Running,
     /// That of at least one shard.
     Gone,
-    /// The caller may not see the Leases.
+    /// The caller may not see the Leases, or its host keeps none.
     Unknown,
 }
 
@@ -122,6 +125,7 @@ impl Served {
             unnamed_failures: usize::try_from(failed.count).unwrap_or_default().saturating_sub(failures.len()),
             failures,
             host: Liveness::Unknown,
+            is_leased: status["leased"] == true,
             since: None,
             idle_shards: is_idle.then(Shard::default).into_iter().collect(),
             is_hidden: false,

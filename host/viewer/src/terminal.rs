@@ -62,12 +62,13 @@ pub fn overview(overview: &Overview) -> String {
             Liveness::Running | Liveness::Unknown if served.ready || served.is_hidden => Style::new().yellow(),
             _ => Style::new().red(),
         };
+        let doubt = if served.ready && served.host == Liveness::Unknown { " (unconfirmed)" } else { "" };
         remarks.extend(served.rollout.iter().map(|line| format!("{name}: rollout: {}\n", harmless(line))));
         remarks.extend(served.remarks.iter().map(|line| format!("{name}: {}\n", harmless(line))));
         rows.push([
             name,
             harmless(served.kind.as_ref().map_or("", |kind| &kind.kind)),
-            colour.apply_to(harmless(&served.reason)).to_string(),
+            colour.apply_to(harmless(&served.reason) + doubt).to_string(),
             total.to_string(),
             unhealthy.to_string(),
             harmless(&served.plugin),

@@ -6,6 +6,8 @@ import re
 import signal
 from dataclasses import replace
 
+import pytest
+
 from engine.manifests import secret
 from testbed import condition, eventually, manifest, plugin, reconciler, rule
 from testbed.fleet import Fleet
@@ -35,6 +37,22 @@ class WatchedTree:
         self.process.wait_until(matches, pattern)
 
 
+def login_by_command(testbed, access):
+    """Gives the access, and the file of a credential command whose tokens expire at once."""
+    status = {"token": testbed.cluster.admin.token, "expirationTimestamp": "2020-01-01T00:00:00Z"}
+    version = {"apiVersion": "client.authentication.k8s.io/v1"}
+    command = testbed.workspace.directory("login") / "login.sh"
+    command.write_text(
+        f"echo '{json.dumps({**version, 'kind': 'ExecCredential', 'status': status})}'"
+    )
+    access = replace(access)
+    config = json.loads(access.kubeconfig.read_text())
+    run = {**version, "command": "/bin/sh", "args": [str(command)], "interactiveMode": "Never"}
+    config["users"][0]["user"] = {"exec": run}
+    access.kubeconfig.write_text(json.dumps(config))
+    return access, command
+
+
 def status(testbed, namespace, name):
     """A Reconciler's entry, and its unhealthy parents by name."""
     flags = ["-n", namespace, "-o", "json"]
@@ -62,22 +80,28 @@ def test_a_watched_tree_tells_of_each_fault_of_the_network_and_recovers(
         WatchedTree(testbed, access, near) for access in (frozen.access, stalled.access, login)
     )
     of_far = WatchedTree(testbed, testbed.cluster.admin, apart)
+    by_command, command = login_by_command(testbed, testbed.cluster.admin)
+    of_command, working = WatchedTree(testbed, by_command, near), command.read_text()
 
     frozen.black_hole()
     far.black_hole()
     stalled.stall_watches()
+    command.write_text("echo half-a-token; exit 3")
     expiring.expire_token(login.token)
     things.play(near, objects=[config_map("near"), config_map("later")])
 
     of_expiring.shows(rf"\(stale\).*since {TIME}: .* not accept the credentials; log in again")
     login.kubeconfig.write_text(expiring.access.kubeconfig.read_text())
+    of_command.shows(r"\(stale\).*credential command ended with exit status: 3; log in again")
+    command.write_text(working)
     of_frozen.shows(rf"\(stale\).*ConfigMap/near.*see the cluster since {TIME}: .*no answer")
     of_far.shows(rf"ConfigMap/far.*see the objects on {far.access.server} since {TIME}")
     frozen.restore()
     far.restore()
-    for tree in (of_expiring, of_frozen, of_stalled):
+    for tree in (of_expiring, of_command, of_frozen, of_stalled):
         tree.shows(r"✓ Healthy.*ConfigMap/later(?!.*warning)")
     of_far.shows(r"ConfigMap/far(?!.*warning)")
+    assert "half-a-token" not in of_command.process.output()
 
 
 def test_a_host_that_is_stopped_or_killed_serves_nothing(testbed, api, namespace, group, name):
@@ -108,6 +132,15 @@ def test_a_host_that_is_stopped_or_killed_serves_nothing(testbed, api, namespace
     filed.host.start()
     tree.shows(r"✓ Healthy(?!.*warning)")
     assert first.running
+
+    filed.host.stop()
+    unleased = testbed.cluster.account("default")
+    rules = [rule(each, "*", verbs=["*"]) for each in ("", "apps", "apiextensions.k8s.io", group)]
+    testbed.cluster.grant(unleased, rules)
+    filed.serve(access=unleased)
+    entry, _ = status(testbed, namespace, filed.name)
+    assert (entry["reason"], entry["host"]) == ("Serving", "unknown")
+    tree.shows(r"✓ Healthy.*it keeps no Lease")
 
 
 def test_a_failure_that_no_condition_shows_is_listed_until_it_is_mended(
@@ -154,6 +187,7 @@ def test_a_failure_that_no_condition_shows_is_listed_until_it_is_mended(
     assert "PluginCrashed" not in tree.stdout
 
 
+@pytest.mark.only_in("chromium")
 def test_a_teams_page_keeps_its_last_list_and_says_why_it_is_not_live(
     testbed, cluster, browser, namespace, group
 ):

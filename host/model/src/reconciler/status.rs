@@ -21,6 +21,8 @@ pub struct Status {
     /// Of the plugin in use. During a rollout, the previous one.
     pub digest: Option<String>,
     pub plugin: Option<PluginSummary>,
+    /// True if the host that wrote this keeps a Lease for it, so that without one it is not served.
+    pub leased: Option<bool>,
     pub parents: Option<ParentCounts>,
     pub failures: Option<Failures>,
     /// In `observe` mode, the most harmful of the writes that it would make.

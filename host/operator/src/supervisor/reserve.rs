@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use tokio::time::{sleep, timeout};
+use wasmop_cluster::fence::HOST_LEASE;
 use wasmop_engine::metrics;
 use wasmop_model::host_lease::Reservation;
 use wasmop_model::reconciler::Spec;
@@ -104,6 +105,7 @@ impl Supervisor {
                     result: None,
                     missing_rights: None,
                     migration: None,
+                    is_leased: HOST_LEASE.exists(),
                     stored,
                     entry,
                 };

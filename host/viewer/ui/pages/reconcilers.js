@@ -40,6 +40,7 @@ function card(served, parents) {
   const byHealth = Map.groupBy(parents, (parent) => (parent.stale ? null : parent.health));
   const unhealthy = parents.filter(needsAttention).length;
   const tone = served.reason === "Hidden" ? "Unknown" : served.ready ? "Missing" : "Degraded";
+  const doubt = served.ready && served.host === "unknown" ? " (unconfirmed)" : "";
   const shares = [...WORST_FIRST, null].map((health) => {
     const count = byHealth.get(health)?.length;
     return count
@@ -57,7 +58,7 @@ function card(served, parents) {
       "aria-current": isChosen && "true",
       "data-key": `${served.name} ${served.report}`,
     },
-    h("header", {}, h("strong", {}, served.name), healthBadge(state(served), served.reason)),
+    h("header", {}, h("strong", {}, served.name), healthBadge(state(served), served.reason + doubt)),
     h(
       "p",
       {},
