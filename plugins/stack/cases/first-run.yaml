@@ -141,7 +141,9 @@ expect:
                 }
 
                 check_version() {
-                  local _version _least=3.91.0 _user='a Stack'
+                  local _version _least=3.113.0 _user='a Stack'
+                  # Before this, a fresh checkout forgets the provider.
+                  [[ -z ${_in[secrets-provider]-} ]] || _least=3.134.0 _user=spec.secretsProvider
                   [[ ${_options[*]} != *--run-program* ]] || _least=3.160.0 _user=spec.runProgram
                   [[ -z ${_in[config-json]-} ]] || _least=3.202.0 _user='structured configuration'
                   _version=$$(pulumi version 2>/dev/null)
@@ -219,13 +221,21 @@ expect:
                 }
 
                 download() {
-                  local _digest
+                  local _digest _status=0 _limit=FLUX_MAX_UNTAR_SIZE_BYTES
+                  local _largest=${!_limit:-104857600}
+                  local _too_large="it is over $_largest bytes; leave files out with .sourceignore, or raise $_limit in spec.envRefs"
                   need curl tar gzip
-                  run curl --disable --silent --show-error --fail --location --proto =http,https --connect-timeout 20 \
-                    --speed-limit 1 --speed-time 60 --retry 2 --output "$_work/artifact" --url "${_in[artifact]}" ||
-                    fail "check that the Pod may reach Flux's source-controller; Flux's own NetworkPolicies forbid that"
+                  [[ $_largest =~ ^(-1|[1-9][0-9]{0,17})$ ]] || fail "$_limit must be a number of bytes, or -1 for no limit"
+                  ((_largest > 0)) || _largest=$$((1 << 60))
+                  run curl --disable --silent --show-error --fail --location --globoff --proto =http,https --connect-timeout 20 \
+                    --speed-limit 1 --speed-time 60 --retry 2 --max-filesize "$_largest" --output "$_work/artifact" \
+                    --url "${_in[artifact]}" || _status=$?
+                  ((_status != 63)) || fail "$_too_large"
+                  ((_status == 0)) || fail "check that the Pod may reach Flux's source-controller; Flux's own NetworkPolicies forbid that"
                   _digest=${_in[digest]%%:*}:$$("${_in[digest]%%:*}sum" <"$_work/artifact")
                   [[ ${_digest%% *} == "${_in[digest]}" ]] || fail "its digest is ${_digest%% *}, but Flux gave ${_in[digest]}"
+                  (($$(gzip -dc <"$_work/artifact" | head -c $$((_largest + 1)) | wc -c) <= _largest)) || fail "$_too_large"
+                  # GNU tar writes nothing outside this folder.
                   tar --extract --gzip --no-same-owner --file="$_work/artifact"
                   rm "$_work/artifact"
                 }
@@ -250,15 +260,17 @@ expect:
 
                 # For a source that the plugin has not seen. It is told what a destroy without the source needs.
                 read_project() {
-                  local _file _name="(^|[{,[:space:]])[\"']?name[\"']?: *[\"']?"
+                  local _file _backend='' _is="[\"']? *:[[:space:]]*[\"']?"
+                  local _name="(^|[{,[:space:]])[\"']?name$_is" _url="backend${_is}[^}]*url$_is([^\"'}[:space:]]*)"
                   for _file in Pulumi.{yaml,yml,json} ''; do [[ ! -f $_file ]] || break; done
                   [[ $_file ]] || fail "the source's folder has no Pulumi.yaml; correct the Stack's source"
-                  _project=$$(sed -nE $'1s/^\xef\xbb\xbf//; /^[^[:space:]#]/h; G; /\\n(["\']?(name|runtime|backend)["\']? *:|[{}])/P' "$_file")
-                  if [[ ${_in[operation]} == up && -z ${PULUMI_BACKEND_URL-} && $_project == *file://* ]]; then
+                  _project=$$(sed -nE $'1s/^\xef\xbb\xbf//; /^[[:space:]]*#/d; /^[^[:space:]]/h; G; /\\n(["\']?(name|runtime|backend)["\']? *:|[{}])/P' "$_file")
+                  ! [[ $_project =~ $_url ]] || _backend=${BASH_REMATCH[1]}
+                  if [[ ${_in[operation]} == up && -z ${PULUMI_BACKEND_URL-} && $_backend == file://* ]]; then
                     fail "Pulumi.yaml has a file:// backend, which may go with the Pod; set spec.backend to a folder on a claim"
                   fi
                   if [[ ${_in[deployed-project]-} ]] && ! [[ $_project =~ $_name"${_in[deployed-project]}"([^A-Za-z0-9._-]|$) &&
-                    (${PULUMI_BACKEND_URL-} || $_project == *"${_in[deployed-backend]}"*) ]]; then
+                    (${PULUMI_BACKEND_URL-} || $_backend == "${_in[deployed-backend]}") ]]; then
                     fail "Pulumi.yaml now names another project or backend than was deployed; change it back, or unset spec.runProgram"
                   fi
                 }
@@ -397,7 +409,7 @@ expect:
   parentPatch:
     metadata:
       annotations:
-        stack.wasmop.dev/record: "{\"count\":1,\"current\":{\"cancelled\":false,\"goal\":{\"commit\":\"1111111111111111111111111111111111111111\",\"generation\":1,\"operation\":\"up\",\"request\":\"\"},\"name\":\"nginx-1df3bd-1\",\"number\":1,\"project\":{\"name\":\"nginx\",\"runtime\":\"yaml\"},\"started\":\"2026-01-01T00:00:00Z\",\"target\":{\"backend\":\"\",\"project\":\"nginx\",\"stack\":\"example/nginx/dev\"},\"unlock\":false,\"v\":1},\"deployed\":\"nothing\",\"uid\":\"026a2719-0000-4000-8000-f6ec2bb4ca18\",\"v\":1}"
+        stack.wasmop.dev/record: "{\"count\":1,\"current\":{\"cancelled\":false,\"goal\":{\"commit\":\"1111111111111111111111111111111111111111\",\"generation\":1,\"operation\":\"up\",\"request\":\"\"},\"name\":\"nginx-1df3bd-1\",\"number\":1,\"project\":{\"name\":\"nginx\",\"runtime\":\"yaml\"},\"started\":\"2026-01-01T00:00:00Z\",\"target\":{\"backend\":\"\",\"project\":\"nginx\",\"stack\":\"example/nginx/dev\"},\"unlock\":false,\"v\":1},\"deployed\":\"nothing\",\"submodules\":{},\"uid\":\"026a2719-0000-4000-8000-f6ec2bb4ca18\",\"v\":1}"
       labels:
         stack.wasmop.dev/slot: "1767229800"
   prune: false

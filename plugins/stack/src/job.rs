@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::record::{RUN, Run};
 use crate::source::Source;
+use crate::source::submodules::Submodules;
 use crate::spec::{CONTAINER, Container, FETCH, Metadata, Spec, security};
 use crate::stack::Stack;
 use crate::trouble::Trouble;
@@ -23,26 +24,30 @@ pub struct Manifests {
     pub job: Value,
     /// Secret configuration that is written in the spec, so that the Job can refer to it.
     pub secret: Option<Value>,
-    /// Why submodules are left out.
-    pub refused_submodules: Vec<String>,
+    pub submodules: Submodules,
 }
 
 /// Fails if the Pod would wait for a Secret or ConfigMap that is missing.
 pub fn manifests(stack: &Stack, spec: &Spec, source: &Source, run: &Run) -> Result<Manifests, Trouble> {
     let template = &spec.workspace_template;
     let mut init_containers: Vec<_> = template.init_containers().map(init_container).collect();
-    let mut refused_submodules = Vec::new();
+    let submodules = match source {
+        Source::Git(repository) => repository.submodules(stack, &run.goal.commit)?,
+        _ => Submodules::default(),
+    };
     // Init containers expect to find the source. Without them, one container does everything.
     let is_fetched_first = (!init_containers.is_empty() || template.fetch_container().is_some())
         && (spec.names_source() || template.local_folder().is_some());
     if is_fetched_first {
-        let inputs = Inputs::to_fetch(stack, spec, source, run)?;
+        let mut inputs = Inputs::to_fetch(stack, spec, source, run)?;
+        inputs.submodules(&submodules)?;
         let given: Vec<_> = template.containers().chain(template.fetch_container()).collect();
         init_containers.insert(0, script_container(stack, FETCH, &inputs, &given));
-        refused_submodules = inputs.refused_submodules;
     }
     let mut inputs = Inputs::to_run(stack, spec, source, run, is_fetched_first)?;
-    refused_submodules.append(&mut inputs.refused_submodules);
+    if !is_fetched_first {
+        inputs.submodules(&submodules)?;
+    }
     if !init_containers.is_empty() {
         inputs.env.push(env_file());
     }
@@ -83,7 +88,7 @@ pub fn manifests(stack: &Stack, spec: &Spec, source: &Source, run: &Run) -> Resu
     let secret = (!inputs.inline_secrets.is_empty()).then(|| {
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": run.name}, "stringData": inputs.inline_secrets})
     });
-    Ok(Manifests { job, secret, refused_submodules })
+    Ok(Manifests { job, secret, submodules })
 }
 
 /// Of the `given` containers, later ones win.

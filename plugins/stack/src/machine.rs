@@ -82,7 +82,13 @@ fn remade(stack: &Stack, reply: &Reply, run: &Run) -> Option<Manifests> {
     if source.revision().is_some_and(|revision| revision != run.goal.commit) {
         return None;
     }
-    job::manifests(stack, &spec, &source, run).ok()
+    manifests(stack, &spec, &source, run, &reply.record).ok()
+}
+
+fn manifests(stack: &Stack, spec: &Spec, source: &Source, run: &Run, record: &Record) -> Result<Manifests, Trouble> {
+    let manifests = job::manifests(stack, spec, source, run)?;
+    manifests.submodules.check_none_is_missed(record.earlier_submodules().as_ref())?;
+    Ok(manifests)
 }
 
 fn create(reply: &mut Reply, run: &Run, manifests: Manifests) -> State {
@@ -152,7 +158,7 @@ fn take_over(stack: &Stack, record: &mut Record, spec: &Spec, source: &Source, g
 fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, source: &Source, goal: Goal) -> Result<State, Trouble> {
     let project = project(stack, source, &goal, &reply.record)?;
     let mut run = reply.record.next_run(stack, goal, project);
-    let manifests = job::manifests(stack, spec, source, &run)?;
+    let manifests = manifests(stack, spec, source, &run, &reply.record)?;
     let is_update = run.goal.operation != Operation::Destroy;
     let target = Target::of(stack, &manifests.job)?;
     match run.goal.operation {
@@ -177,6 +183,9 @@ fn start(stack: &Stack, reply: &mut Reply, spec: &Spec, source: &Source, goal: G
     let is_new = reply.record.last.as_ref().is_none_or(|last| last.goal.commit != run.goal.commit);
     if is_update && is_new && !run.goal.commit.is_empty() {
         reply.event(Event::normal("StackUpdateDetected", format!("New commit detected: {}", run.goal.commit)));
+    }
+    if run.goal.operation == Operation::Up {
+        reply.record.submodules = stack.config.submodules.then(|| manifests.submodules.cloned());
     }
     reply.record.begin(run.clone());
     Ok(create(reply, &run, manifests))

@@ -12,6 +12,7 @@ use serde_json::Value;
 use wasmop_sdk::{Failure, Result};
 
 use crate::project::Project;
+use crate::source::submodules::Cloned;
 use crate::stack::{self, Stack, text, true_condition};
 use crate::status::Status;
 use crate::target::{Deployed, Target};
@@ -42,6 +43,9 @@ pub struct Record {
     /// and a local source does not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub updated: Option<bool>,
+    /// Those of the last update that began. None if it ran with submodules off, or under the original.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submodules: Option<Cloned>,
     /// Whether the next run clears Pulumi's lock first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unlock: bool,
@@ -198,6 +202,11 @@ impl Record {
 
     pub fn begin(&mut self, run: Run) {
         (self.count, self.unlock, self.current) = (run.number, false, Some(run));
+    }
+
+    /// None if what is deployed was made without submodules.
+    pub fn earlier_submodules(&self) -> Option<Cloned> {
+        self.submodules.clone().or((self.deployed == Deployed::Nothing).then(Cloned::new))
     }
 
     pub fn has_updated(&self, successful_commit: &str) -> bool {

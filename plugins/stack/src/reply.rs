@@ -43,8 +43,8 @@ impl Reply {
         // It is only a copy of what the spec holds.
         let secret = manifests.secret.map(|secret| Object::create(secret).wave(-1).when_parent_deleted(Fate::Delete));
         self.response.objects.extend(secret);
-        if let Some(first) = manifests.refused_submodules.first() {
-            let count = manifests.refused_submodules.len();
+        if let Some(first) = manifests.submodules.refusals().next() {
+            let count = manifests.submodules.refusals().count();
             self.event(Event::warning("StackSubmoduleSkipped", format!("{first} (submodules left empty: {count})")));
         }
         self.response.objects.push(Object::create(manifests.job));

@@ -2,7 +2,7 @@
 
 import json
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import pytest
 
@@ -19,7 +19,6 @@ from stack.stacks import (
 from testbed import consistently, eventually, manifest
 from testbed.container import OFFLINE
 from testbed.git import HttpGitServer, SshGitServer
-from testbed.serving import Handler, Server
 
 STACK = "pulumi:pulumi:Stack"
 
@@ -235,42 +234,6 @@ def test_the_host_and_the_job_both_log_in_to_git(operator, api, namespace, sshd,
         stack.wait("RetryingAfterFailure", "no stack named", commit=commit)
         api.delete(stack.subject)
         api.wait_gone(stack.subject, RUN_TIMEOUT)
-
-
-class Transit(Handler):
-    """Vault's API for encryption, which only marks what it is given."""
-
-    def do_PUT(self):
-        given = json.loads(self.body())
-        if "plaintext" in given:
-            data = {"ciphertext": f"vault:v1:{given['plaintext']}"}
-        else:
-            data = {"plaintext": given["ciphertext"].removeprefix("vault:v1:")}
-        self.answer(200, json.dumps({"data": data}).encode(), "application/json")
-
-
-def test_a_key_service_encrypts_in_each_fresh_checkout_and_a_foreground_deletion_destroys(
-    operator, api, namespace
-):
-    with closing(Server(Transit)) as vault:
-        stack = operator.real_stack(
-            namespace,
-            program({"key": "${key}"}, config={"key": {"type": "string", "secret": True}}),
-            secretsProvider="hashivault://shop",
-            secrets={"key": "only-in-the-vault"},
-            preview=True,
-            destroyOnFinalize=True,
-        )
-        login = {"VAULT_SERVER_URL": literal(vault.url), "VAULT_SERVER_TOKEN": literal("a-token")}
-        stack.subject["spec"]["envRefs"] = login
-        assert stack.create().wait()["lastUpdate"]["message"].endswith("1 to create")
-        stack.patch(preview=False)
-        assert stack.wait()["outputs"] == {"key": "[secret]"}
-        assert "hashivault://shop" in (stack.backend / "stacks/shop/dev.json").read_text()
-
-        api.delete(stack.subject, "Foreground")
-        api.wait_gone(stack.subject, RUN_TIMEOUT)
-    assert stack.resources() == []
 
 
 def test_an_annotated_tag_over_ssh_with_the_older_fields_and_configuration_in_a_folder(

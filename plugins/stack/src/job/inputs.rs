@@ -8,6 +8,7 @@ use super::configuration::{self, Setting};
 use crate::record::{Operation, Run};
 use crate::source::Source;
 use crate::source::git::{Credential, Repository};
+use crate::source::submodules::Submodules;
 use crate::spec::{Container, Referent, SecretKey, Spec};
 use crate::stack::{Stack, text};
 use crate::trouble::Trouble;
@@ -27,7 +28,6 @@ pub struct Inputs {
     pub env_from: Vec<Value>,
     /// By key in the run's own Secret.
     pub inline_secrets: BTreeMap<String, String>,
-    pub refused_submodules: Vec<String>,
 }
 
 /// Keeps the kubelet from expanding `$(NAME)` and `$$`.
@@ -78,6 +78,13 @@ impl Inputs {
             inputs.secret_configuration(stack, spec, run)?;
         }
         Ok(inputs)
+    }
+
+    pub fn submodules(&mut self, submodules: &Submodules) -> Result<(), Trouble> {
+        for (path, _) in submodules.cloned().iter().filter(|(_, is_cloned)| **is_cloned) {
+            self.argument("a submodule's path", "submodule", path)?;
+        }
+        Ok(())
     }
 
     fn argument(&mut self, field: &str, name: &str, value: &str) -> Result<(), Trouble> {
@@ -190,11 +197,6 @@ impl Inputs {
         self.argument("the commit", "commit", commit)?;
         self.argument("spec.repoDir", "folder", &repository.folder)?;
         self.flag("shallow=true", spec.shallow);
-        let submodules = repository.submodules(stack, commit)?;
-        for path in &submodules.granted {
-            self.argument("a submodule's path", "submodule", path)?;
-        }
-        self.refused_submodules = submodules.refusals;
         if let Some(known_hosts) = &stack.config.known_hosts {
             self.argument("config.knownHosts", "known-hosts", known_hosts)?;
         }

@@ -57,7 +57,7 @@ impl Program {
         let mut content = json!(sections);
         (content["name"], content["runtime"]) = (json!(name), json!("yaml"));
         // On many lines, because Pulumi quotes the line of an error.
-        let file = format!("{content:#}\n");
+        let file = as_yaml(&format!("{content:#}\n"));
         if file.len() > LARGEST_FILE {
             return wrong("is over 512 KiB as indented JSON; keep it in git instead".into());
         }
@@ -69,4 +69,18 @@ impl Program {
     pub fn digest(&self) -> String {
         format!("{:.16x}", Sha256::digest(&self.file))
     }
+}
+
+/// JSON may hold these letters as they are. YAML refuses them, or takes them for the end of a line.
+fn as_yaml(json: &str) -> String {
+    let mut yaml = String::with_capacity(json.len());
+    for letter in json.chars() {
+        match letter {
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                yaml.push_str(&format!("\\u{:04x}", u32::from(letter)));
+            }
+            _ => yaml.push(letter),
+        }
+    }
+    yaml
 }

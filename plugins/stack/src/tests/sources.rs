@@ -140,3 +140,15 @@ fn a_spec_with_no_source_needs_a_pod_that_brings_one() {
     assert!(world.arguments().contains(&"local=workspace"));
     assert_eq!(world.job()["spec"]["template"]["spec"]["initContainers"][0]["name"], "copy");
 }
+
+#[test]
+fn the_record_notes_the_submodules_of_an_update_but_not_of_a_preview() {
+    let noted = |world: &World| crate::record::Record::of(&world.stack).unwrap().submodules;
+    let mut world = World::new(json!({"preview": true}));
+    world
+        .files
+        .extend([(".gitmodules", "[submodule \"a\"]\npath = lib\n[submodule \"b\"]\npath = gone"), ("lib/a", "")]);
+    assert_eq!(noted(world.settle().succeed()), None);
+    assert_eq!(noted(world.edit(json!({"preview": null}))), Some([("lib".into(), true)].into()));
+    assert!(world.arguments().contains(&"submodule=lib"));
+}
