@@ -82,7 +82,10 @@ pub enum Error {
     OutsideLink { link: String },
     #[error("the symbolic link {link:?} leads nowhere; remove it or point it at a file")]
     BrokenLink { link: String },
-    #[error("{path:?} is a git submodule, which is not fetched; use its repository as the source")]
+    #[error(
+        "{path:?} is a git submodule, which is not fetched without an entry in .gitmodules or with submodules turned \
+         off; if it was committed by accident, remove it with `git rm --cached`"
+    )]
     Submodule { path: String },
     #[error("the git submodule {path:?} cannot be read: {cause}")]
     UnreadSubmodule { path: String, cause: Box<Error> },

@@ -88,7 +88,7 @@ impl<'a> Submodules<'a> {
         inner
     }
 
-    /// The submodules of one repository that are to be fetched. The others are left unread.
+    /// The submodules of one repository that are to be fetched. The others are left empty or unread.
     async fn declared_in(&mut self, parent: &Part, tree: Arc<Tree>, depth: usize) -> Vec<Part> {
         if !Gitmodules::is_in(&tree) {
             return Vec::new();
@@ -100,8 +100,12 @@ impl<'a> Submodules<'a> {
         let declared = with_commits.and_then(|tree| Ok((Gitmodules::read(&tree)?, tree)));
         let mut parts = Vec::new();
         for (path, _) in tree.index.nodes.iter().filter(|(_, node)| **node == Node::Submodule) {
-            self.found += 1;
             let whole_path = join(&parent.path, path);
+            if declared.as_ref().is_ok_and(|(gitmodules, _)| gitmodules.skips(path)) {
+                self.joined.leave_empty(whole_path);
+                continue;
+            }
+            self.found += 1;
             let part = declared.as_ref().map_err(Clone::clone).and_then(|(gitmodules, tree)| {
                 check_limits(self.found, depth)?;
                 let source = self.source_at(gitmodules.url(path, &Endpoint::of(&parent.source)?)?)?;

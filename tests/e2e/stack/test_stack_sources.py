@@ -115,7 +115,9 @@ def test_only_granted_submodules_are_cloned_and_init_containers_see_them(
         other = elsewhere.repository()
         inner, library = (operator.git.repository(f"{namespace}-{name}") for name in "ab")
         nested = {
-            ".gitmodules": modules(inner=f"../{inner.url.rpartition('/')[2]}", other=other.url),
+            ".gitmodules": modules(inner=f"../{inner.url.rpartition('/')[2]}", other=other.url)
+            + modules(skipped=f"{other.url}\nupdate = none"),
+            "skipped": Submodule(other.commit({"skipped.txt": ""})),
             "inner": Submodule(inner.commit({"granted.txt": ""})),
             "other": Submodule(other.commit({"refused.txt": ""})),
         }

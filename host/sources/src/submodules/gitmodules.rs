@@ -17,6 +17,8 @@ struct Declared {
     path: String,
     url: String,
     update: String,
+    /// The last section that gave it a path.
+    section: usize,
 }
 
 fn problem(problem: impl Into<String>) -> Error {
@@ -42,10 +44,13 @@ impl Gitmodules {
         // The parser's own message could quote a URL's password.
         let file = text.trim_start_matches('\u{feff}').parse::<gix::config::File>();
         let file = file.map_err(|_| problem(".gitmodules is not in git's configuration syntax; correct it"))?;
-        let mut by_name = std::collections::BTreeMap::<String, Declared>::new();
-        for section in file.sections_by_name("submodule").into_iter().flatten() {
+        let mut by_name = HashMap::<String, Declared>::new();
+        for (number, section) in file.sections_by_name("submodule").into_iter().flatten().enumerate() {
             let name = section.header().subsection_name().map(ToString::to_string).unwrap_or_default();
             let declared = by_name.entry(name).or_default();
+            if section.value("path").is_some() {
+                declared.section = number;
+            }
             let fields = [("path", &mut declared.path), ("url", &mut declared.url), ("update", &mut declared.update)];
             for (key, field) in fields {
                 if let Some(value) = section.value(key) {
@@ -53,16 +58,24 @@ impl Gitmodules {
                 }
             }
         }
-        Ok(Self(by_name.into_values().map(|one| (one.path.trim_end_matches('/').into(), one)).collect()))
+        // A merge can leave two names with one path, and git takes the later.
+        let mut all: Vec<_> = by_name.into_values().collect();
+        all.sort_by_key(|one| one.section);
+        Ok(Self(all.into_iter().map(|one| (one.path.trim_end_matches('/').into(), one)).collect()))
+    }
+
+    /// Whether git leaves the submodule an empty folder.
+    pub fn skips(&self, path: &str) -> bool {
+        self.0.get(path).is_some_and(|declared| declared.update == "none")
     }
 
     /// `parent` is the repository that holds the file.
     pub fn url(&self, path: &str, parent: &Endpoint) -> Result<String, Error> {
         match self.0.get(path).filter(|declared| !declared.url.is_empty()) {
-            None => Err(problem(format!(".gitmodules has no url for the path {:?}; add it", excerpt(path)))),
-            Some(Declared { update, .. }) if update == "none" => {
-                Err(problem(".gitmodules sets its `update` to `none`; remove that, or leave its folder out"))
-            }
+            None => Err(problem(format!(
+                ".gitmodules has no url for the path {:?}; add it, or remove the submodule with `git rm --cached`",
+                excerpt(path)
+            ))),
             Some(Declared { url, .. }) if url.starts_with("./") || url.starts_with("../") => relative_to(parent, url),
             Some(Declared { url, .. }) => Ok(url.clone()),
         }

@@ -68,7 +68,7 @@ async fn a_url_is_read_as_git_reads_it_and_only_the_same_server_gets_the_login()
         ("https://a.test/app", "https://denied.test/lib", "spec.permissions.sources"),
         ("https://a.test/app", "/srv/lib", "is a local path"),
         ("https://a.test/app", "ext::helper", "has a scheme"),
-        ("https://a.test/app", "../lib\n\tupdate = none", "`update` to `none`"),
+        ("https://a.test/app", "../old\n[submodule \"a\"]\npath = lib\nurl = ../new", "/new as the source"),
         ("https://a.test/app", "", "has no url"),
         ("https://a.test/app", "../lib\n[", "syntax"),
     ] {
@@ -83,6 +83,31 @@ async fn gitmodules_may_have_a_bom_crlf_comments_quotes_and_split_sections() {
         "\u{feff}# ours\r\n[Submodule \"x\"]\r\n  PATH = \"my lib\" ; why\r\n[submodule \"x\"]\r\nurl=../lib\r\n";
     let tree = joined("https://a.test/app", commit(text, &["my lib"]), echo).await;
     assert_eq!(said(&tree, "my lib/asked"), "https://a.test/lib /lib as the source");
+}
+
+#[tokio::test]
+async fn a_submodule_that_git_skips_is_an_empty_folder() {
+    let root = commit(&declaring("lib", "https://denied.test/lib\n\tupdate = none"), &["lib"]);
+    let tree = joined("https://a.test/app", root, |_, _| panic!("it was fetched")).await;
+    assert_eq!(tree.entries("", true).unwrap()[1].kind, crate::EntryKind::Directory);
+    assert!(tree.entries("lib", true).unwrap().is_empty());
+    assert!(matches!(tree.read("lib/x"), Err(Error::NoPath { .. })) && !tree.has_missed());
+}
+
+#[tokio::test]
+async fn a_submodule_that_does_not_come_holds_up_no_other() {
+    let text = declaring("slow", "../slow") + &declaring("quick", "../quick");
+    let (source, failures) = (source("https://a.test/app"), Failures::default());
+    let root = Arc::new(commit(&text, &["slow", "quick"]));
+    // After a failure the wait is short.
+    let down = |_, _| async { Err(Error::Interrupted { cause: "down".into() }) }.boxed();
+    Submodules::join(&source, root.clone(), &down, &failures).await.unwrap();
+    let open = |question: Question, content: Content| match question.endpoint.path.as_str() {
+        "/slow" => futures::future::pending().boxed(),
+        _ => async move { Ok(Arc::new(echo(&question, &content))) }.boxed(),
+    };
+    let tree = Submodules::join(&source, root, &open, &failures).await.unwrap();
+    assert!(tree.read("quick/asked").is_ok() && said(&tree, "slow/asked").contains("the fetch goes on"));
 }
 
 #[tokio::test]

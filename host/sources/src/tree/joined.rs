@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Content;
-use super::snapshot::{Index, Node};
+use super::snapshot::{Index, Node, Writer};
 use crate::{Error, Tree, limits};
 
 pub struct Joined {
@@ -48,6 +48,10 @@ impl Joined {
         self.size = size;
         self.submodules.insert(path.into(), tree);
         Ok(())
+    }
+
+    pub fn leave_empty(&mut self, path: String) {
+        self.submodules.insert(path, Arc::new(Writer::in_memory(String::new(), 0).finish()));
     }
 
     pub fn leave_unread(&mut self, path: String, cause: Error) {
@@ -122,7 +126,6 @@ impl Size {
 
 #[cfg(test)]
 mod tests {
-    use super::super::snapshot::Writer;
     use super::*;
     use crate::ErrorKind;
 

@@ -70,6 +70,8 @@ impl Submodules {
                 return Err(missed(&format!("the commit has over {MOST} submodules, or a path of over 512 bytes")));
             }
             match tree.entries(&path, false) {
+                // As with `update = none`, whose URL the host has not held against the grant.
+                Ok(entries) if entries.is_empty() => {}
                 Ok(_) => {
                     self.0.insert(path.clone(), Access::Readable);
                     self.add_those_in(tree, &format!("{path}/"))?;
