@@ -40,6 +40,17 @@ def test_a_submodule_that_cannot_be_read_stops_only_what_needs_it(argo, namespac
         assert app.live(B)["metadata"]["uid"] == uid
 
 
+def test_no_submodule_is_read_if_argo_cd_was_told_so(argo, api, namespace):
+    argo.configure("argocd-cmd-params-cm", {"reposerver.enable.git.submodule": "false"})
+    lib = argo.git.repository(f"{namespace}-lib")
+    pinned = Submodule(lib.commit({"b.yaml": json.dumps(B)}))
+    app = argo.app(namespace, A, source={"directory": {"recurse": True}}, syncPolicy=AUTOMATED)
+    app.repository.commit({"app/lib": pinned, **gitmodules({"app/lib": lib.url})})
+    assert [each["name"] for each in app.create().wait()["resources"]] == ["a"]
+    argo.configure("argocd-cmd-params-cm", {})
+    api.wait(app.deployed(B))
+
+
 def test_a_template_logs_in_as_a_github_app_through_a_proxy(argo, api, namespace, tmp_path):
     with GitHubAppServer(tmp_path) as github, ForwardProxy() as proxy:
         lib, private = github.repository("example/lib"), github.repository("example/app")

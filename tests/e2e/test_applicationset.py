@@ -205,7 +205,12 @@ def test_folders_in_a_submodule_count_and_stay_while_it_cannot_be_read(argo, api
         api.patch(appset, REFRESH)
         argo.wait_for_error(appset, "ApplicationGenerationFromParamsError", "has no commit")
         assert set(argo.applications(appset)) == {"a", "b"}
+        off = {"applicationsetcontroller.enable.git.submodule": "false"}
+        name = "argocd-cmd-params-cm"
+        flags = api.apply(manifest("v1", "ConfigMap", name, argo.namespace, data=off))
+        argo.wait_for(appset, "a")
         api.delete(appset)
+        api.delete(flags)
 
 
 def test_cluster_secrets_that_cannot_be_listed_change_nothing(

@@ -161,6 +161,7 @@ pub fn given(app: &App, texts: &[String]) -> Result<Rendered, Trouble> {
 fn remote(app: &App, source: &Source) -> Result<wasmop_sdk::Source, Trouble> {
     let mut remote = app.settings.source(&source.repo_url, &source.chart, app.spec.project())?;
     remote.options.poll_seconds = Some(app.config.poll_seconds);
+    remote.options.submodules &= !app.config.inherited.skips_submodules;
     remote.options.tag_prefix = Some(source.tag_prefix.clone()).filter(|prefix| !prefix.is_empty());
     Ok(remote)
 }

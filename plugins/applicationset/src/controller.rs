@@ -55,6 +55,10 @@ impl Controller {
         self.flags.flag("applicationsetcontroller.enable.tokenref.strict.mode") == Some(true)
     }
 
+    pub fn reads_submodules(&self) -> bool {
+        self.flags.flag("applicationsetcontroller.enable.git.submodule") != Some(false)
+    }
+
     pub fn follows_strategies(&self) -> bool {
         self.flags.flag("applicationsetcontroller.enable.progressive.syncs") != Some(false)
     }

@@ -22,6 +22,7 @@ pub struct Inherited {
     pub exclusions: Exclusions,
     pub global_projects: Vec<GlobalProject>,
     pub installation_id: Option<String>,
+    pub skips_submodules: bool,
     /// Why no Application is synced.
     pub refusal: Option<String>,
     pub warnings: Vec<String>,
@@ -108,6 +109,7 @@ impl Inherited {
         }
         inherited.global_projects = yaml("globalProjects", general.get("globalProjects").unwrap_or_default())?;
         inherited.installation_id = general.get("installationID").map(Into::into);
+        inherited.skips_submodules = parameters.flag("reposerver.enable.git.submodule") == Some(false);
         if let Some(interval) = general.get(POLL).filter(|interval| seconds(interval).is_none()) {
             let warning = format!("{ARGOCD_CM}: {POLL}: {interval:?} is not a duration such as 180s, and is ignored");
             inherited.warnings.push(warning);

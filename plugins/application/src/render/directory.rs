@@ -22,7 +22,7 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
     let Directory { recurse, include, exclude, disable_extension_filter, .. } = &checkout.source.directory;
     let (include, exclude) = (filter("include", include)?, filter("exclude", exclude)?);
     let listing = checkout.tree.entries(&checkout.path(""), *recurse)?;
-    if *recurse {
+    if *recurse && !checkout.app.config.inherited.skips_submodules {
         refuse_submodules(checkout, &listing, exclude.as_ref())?;
     }
     for Entry { path: relative, kind } in listing {

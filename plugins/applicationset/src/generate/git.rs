@@ -4,10 +4,11 @@ use std::rc::Rc;
 use argo_settings::Settings;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use wasmop_sdk::{Context, Entry, Error, Tree};
+use wasmop_sdk::{Context, Entry, EntryKind, Error, Tree};
 
 use super::paths::{self, PathRule};
 use super::{Generate, Generators, Template, check_count};
+use crate::controller::Controller;
 use crate::parameters::{self, Parameters, normalize};
 use crate::problem::Problem;
 use crate::spec::Spec;
@@ -56,7 +57,7 @@ impl Generate for Git {
     }
 
     fn generate(&self, place: &str, generators: &mut Generators) -> Result<Vec<Parameters>, Problem> {
-        let checkout = generators.repositories.open(self, generators.settings);
+        let checkout = generators.repositories.open(self, generators.settings, generators.controller);
         let checkout = checkout.map_err(|error| Problem::from(error).at(place))?;
         let sets = if self.files.is_empty() {
             self.folders(place, &checkout, generators)
@@ -140,7 +141,7 @@ impl<'a> Repositories<'a> {
         Self { context, project, namespace, refresh, opened: BTreeMap::new() }
     }
 
-    fn open(&mut self, git: &Git, settings: &Settings) -> Result<Rc<Checkout>, Error> {
+    fn open(&mut self, git: &Git, settings: &Settings, controller: &Controller) -> Result<Rc<Checkout>, Error> {
         let revision = if git.revision.is_empty() { "HEAD" } else { &git.revision };
         let key = (git.repo_url.clone(), revision.to_owned());
         if let Some(checkout) = self.opened.get(&key) {
@@ -153,8 +154,16 @@ impl<'a> Repositories<'a> {
         let mut source = settings.source(&git.repo_url, "", self.project)?;
         source.options.poll_seconds = git.requeue_after_seconds;
         source.options.refresh = self.refresh;
+        source.options.submodules &= controller.reads_submodules();
         let tree = self.context.open(&source, &self.context.resolve(&source, revision)?)?;
-        let checkout = Rc::new(Checkout { entries: tree.entries("", true)?, tree });
+        let mut entries = tree.entries("", true)?;
+        if !controller.reads_submodules() {
+            // As in Argo CD, each is then an empty folder.
+            for entry in entries.iter_mut().filter(|entry| entry.kind == EntryKind::Submodule) {
+                entry.kind = EntryKind::Directory;
+            }
+        }
+        let checkout = Rc::new(Checkout { entries, tree });
         self.opened.insert(key, checkout.clone());
         Ok(checkout)
     }
