@@ -1,10 +1,13 @@
 //! Checking and reading what GitHub or GitLab sends. Of the payload, only the repository's web address is used.
 
+use std::fmt;
+
 use axum::body::HttpBody;
 use axum::extract::Request;
 use futures::StreamExt;
 use http::{HeaderMap, StatusCode};
 use ring::hmac::{self, HMAC_SHA256, Key};
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 use url::Url;
 
@@ -31,7 +34,7 @@ pub type Refusal = (StatusCode, &'static str);
 #[derive(Debug, PartialEq)]
 pub enum Event {
     Push(Url),
-    /// Its payload was too long to keep.
+    /// Its payload was long, and the part that was kept names no repository.
     PushToAny,
     Other,
 }
@@ -61,13 +64,11 @@ pub async fn read(request: Request, secrets: &[Key]) -> Result<(Key, Event), Ref
         for signer in &mut signers {
             signer.update(&chunk);
         }
-        if length <= KEPT_BYTES {
-            kept.extend_from_slice(&chunk);
-        }
+        kept.extend_from_slice(&chunk[..chunk.len().min(KEPT_BYTES - kept.len())]);
     }
     let signed = |signer: hmac::Context| signature.as_ref().is_some_and(|given| is_same(signer.sign().as_ref(), given));
     let secret = by_token.or(signers.into_iter().position(signed).map(|index| &secrets[index])).ok_or(UNAUTHORIZED)?;
-    Ok((secret.clone(), event(&head.headers, (length <= KEPT_BYTES).then_some(&kept))?))
+    Ok((secret.clone(), event(&head.headers, &kept, length > KEPT_BYTES)?))
 }
 
 /// In constant time, which ring offers only as the check of a signature.
@@ -80,24 +81,51 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-fn event(headers: &HeaderMap, body: Option<&[u8]>) -> Result<Event, Refusal> {
-    let (pointer, is_push) = match (text(headers, GITHUB_EVENT), text(headers, GITLAB_EVENT)) {
-        ("push", _) => ("/repository/html_url", true),
-        (_, "Push Hook" | "Tag Push Hook") => ("/project/web_url", true),
+fn event(headers: &HeaderMap, body: &[u8], is_cut: bool) -> Result<Event, Refusal> {
+    let (object, key, is_push) = match (text(headers, GITHUB_EVENT), text(headers, GITLAB_EVENT)) {
+        ("push", _) => ("repository", "html_url", true),
+        (_, "Push Hook" | "Tag Push Hook") => ("project", "web_url", true),
         // It tells of users and groups too.
-        (_, "System Hook") => ("/project/web_url", false),
+        (_, "System Hook") => ("project", "web_url", false),
         _ => return Ok(Event::Other),
     };
-    let Some(body) = body else { return Ok(Event::PushToAny) };
     // GitHub's default content type is a form, with the JSON as one field.
     let in_form = url::form_urlencoded::parse(body).next().filter(|(name, _)| name == "payload");
-    let payload: Value =
-        serde_json::from_slice(in_form.as_ref().map_or(body, |(_, json)| json.as_bytes())).map_err(|_| MALFORMED)?;
-    match payload.pointer(pointer).and_then(Value::as_str) {
+    let json = in_form.as_ref().map_or(body, |(_, json)| json.as_bytes());
+    let mut found = Value::Null;
+    let parsed = serde_json::Deserializer::from_slice(json).deserialize_map(Member { name: object, found: &mut found });
+    match found[key].as_str() {
+        _ if parsed.is_err() && !is_cut => Err(MALFORMED),
         Some(ANY_REPOSITORY) => Ok(Event::PushToAny),
         Some(url) if url.len() <= MAX_URL_BYTES => Url::parse(url).map(Event::Push).map_err(|_| MALFORMED),
+        None if is_cut => Ok(Event::PushToAny),
         None if !is_push => Ok(Event::Other),
         _ => Err(MALFORMED),
+    }
+}
+
+/// Keeps one member of an object even if the text breaks off later, as in a long list of commits.
+struct Member<'a> {
+    name: &'a str,
+    found: &'a mut Value,
+}
+
+impl<'de> Visitor<'de> for Member<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        while let Some(name) = members.next_key::<String>()? {
+            if name == self.name {
+                *self.found = members.next_value()?;
+            } else {
+                members.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -143,6 +171,17 @@ mod tests {
         for body in ["", "{}", r#"{"repository": {"html_url": "a"}}"#, &"[".repeat(10_000)] {
             assert_eq!(from_github("older", body).await, Err(400));
         }
+    }
+
+    #[tokio::test]
+    async fn a_push_of_many_files_concerns_only_its_own_repository() {
+        let json =
+            format!(r#"{}, "commits": [{}{{}}]}}"#, &PUSH[..PUSH.len() - 1], r#"{"added": ["é"]},"#.repeat(50_000));
+        let form = url::form_urlencoded::Serializer::new(String::new()).append_pair("payload", &json).finish();
+        assert_eq!(from_github("older", &json).await, push("https://git.test/a"));
+        assert_eq!(from_github("older", &form).await, push("https://git.test/a"));
+        let from_gitlab = [(GITLAB_EVENT, "Push Hook"), (GITLAB_TOKEN, "older")];
+        assert_eq!(deliver(&from_gitlab, &json).await, push("https://git.test/b"));
     }
 
     #[tokio::test]

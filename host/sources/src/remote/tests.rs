@@ -209,3 +209,15 @@ async fn a_thousand_pushes_cost_one_listing_even_with_no_poll_and_wait_for_a_wat
     until(|| !remote.state().is_catching_up).await;
     assert_eq!(server.counts(), (3, 2));
 }
+
+#[tokio::test]
+async fn a_push_during_a_listing_causes_another() {
+    let (server, remote) = start();
+    let _watch = server.watch(&remote, Some("one"), Duration::ZERO);
+    let mut listing = Box::pin(resolve(&remote, DAY));
+    assert!(listing.as_mut().now_or_never().is_none());
+    server.set(Some("two"));
+    remote.note_push();
+    assert_eq!(listing.await.as_deref(), Some("one"));
+    until(|| server.counts() == (2, 1)).await;
+}
