@@ -8,6 +8,8 @@ from engine.manifests import secret
 from source_reads import Refusal, check, credentials, entries, file, resolve
 from testbed import eventually, rule, unique
 from testbed.certificates import Authority
+from testbed.charts import archive
+from testbed.distribution import USER, Distribution
 from testbed.forward_proxy import PASSWORD, ForwardProxy
 from testbed.git import HttpGitServer, Link, SshGitServer, Submodule, gitmodules
 from testbed.github_app import APP_ID, INSTALLATION, GitHubAppServer, private_key
@@ -141,10 +143,54 @@ def test_a_sources_proxy_is_granted_used_and_kept_secret(kind, api, namespace, t
         assert PASSWORD[:5] not in json.dumps(answers) + kind.host.output()
 
 
-def test_a_cluster_is_reached_through_its_proxy(testbed, kind, api, namespace, proxy):
+def test_a_proxy_may_speak_tls_and_stand_before_a_registry(
+    testbed, kind, api, namespace, tmp_path, proxy
+):
+    authority = Authority(tmp_path)
+    tls = authority.issue("server").server_context()
+    with (
+        HttpGitServer(tmp_path / "a") as plain,
+        HttpGitServer(tmp_path / "b", tls=tls) as secure,
+        Distribution(testbed.workspace, "token") as registry,
+        ForwardProxy(tls) as tls_proxy,
+    ):
+        (one, _), (two, _) = repository(plain), repository(secure)
+        (tmp_path / "layer").write_bytes(archive({"f": "layer"}))
+        artifact = f"{registry.address}/public/manifests"
+        push = ["oras", "push", "--ca-file", registry.ca, "-u", USER, "-p", registry.password]
+        layer = "layer:application/vnd.oci.image.layer.v1.tar+gzip"
+        testbed.workspace.run(*push, f"{artifact}:latest", layer, cwd=tmp_path)
+        both = authority.certificate.read_text() + registry.ca.read_text()
+        trust = credentials(api, namespace, ca=both)
+        by_tls = through(api, namespace, tls_proxy.url("https"))
+        by_http = through(api, namespace, proxy.url())
+        check(
+            kind,
+            namespace,
+            (file(one.url, proxy=by_tls, credentials=trust), "repo"),
+            (file(two.url, proxy=by_tls, credentials=trust), "repo"),
+            (file(one.url, proxy=by_tls), Refusal("unavailable", "certificate")),
+            (file(f"oci://{artifact}", kind="oci", proxy=by_http, credentials=trust), "layer"),
+            (file(f"oci://{artifact}", kind="oci", proxy=by_tls, credentials=trust), "layer"),
+        )
+        registry_port = int(registry.address.rpartition(":")[2])
+        assert registry_port in proxy.ports
+        assert {plain.port, secure.port, registry_port} <= set(tls_proxy.ports)
+
+
+@pytest.fixture
+def cluster_tls_proxy(testbed):
+    with ForwardProxy(testbed.remote.authority.issue("proxy").server_context()) as proxy:
+        yield proxy
+
+
+def test_a_cluster_is_reached_through_its_proxy(
+    testbed, kind, api, namespace, proxy, cluster_tls_proxy
+):
     remote = testbed.remote
     remote.namespace(namespace)
     urls = {"http": proxy.url(), "socks": proxy.url("socks5"), "denied": ungranted(proxy.url())}
+    urls["https"] = cluster_tls_proxy.url("https")
     api.create(secret("far", namespace, kubeconfig=remote.operator.kubeconfig.read_text(), **urls))
 
     def parent(key):
@@ -154,10 +200,10 @@ def test_a_cluster_is_reached_through_its_proxy(testbed, kind, api, namespace, p
 
     refusal = api.wait_condition(parent("denied"), "False")["message"]
     assert "permissions.clusters" in refusal and ungranted(proxy.address) in refusal
-    for key in ["http", "socks"]:
-        before, made = len(proxy.ports), parent(key)
+    for key, used in {"http": proxy, "socks": proxy, "https": cluster_tls_proxy}.items():
+        before, made = len(used.ports), parent(key)
         api.wait_condition(made)
-        assert remote.api.find("v1", "ConfigMap", key, namespace) and len(proxy.ports) > before
+        assert remote.api.find("v1", "ConfigMap", key, namespace) and len(used.ports) > before
         api.delete(made)
         api.wait_gone(made)
     assert PASSWORD[:5] not in refusal + kind.host.output()

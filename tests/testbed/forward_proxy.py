@@ -5,6 +5,7 @@ import contextlib
 import select
 import socket
 import socketserver
+import ssl
 import threading
 from typing import Self
 from urllib.parse import quote, urlsplit
@@ -18,8 +19,10 @@ class ForwardProxy(socketserver.ThreadingTCPServer):
 
     daemon_threads = True
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         super().__init__(("127.0.0.1", 0), _Client)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.ports: list[int] = []
 
@@ -89,7 +92,9 @@ class _Client(socketserver.StreamRequestHandler):
             server.sendall(to_server)
             other = {server: self.connection, self.connection: server}
             while True:
-                for ready in select.select(list(other), [], [])[0]:
+                # `select` does not see what TLS has decrypted already.
+                held = isinstance(self.connection, ssl.SSLSocket) and self.connection.pending()
+                for ready in [self.connection] if held else select.select(list(other), [], [])[0]:
                     if not (data := ready.recv(1 << 16)):
                         return
                     other[ready].sendall(data)
