@@ -160,6 +160,30 @@ def test_prerequisites_run_first_and_again_when_they_are_too_old(operator, api, 
     assert len(network.jobs()) == 1
 
 
+def test_wait_follows_the_run_that_was_asked_for(operator, api, namespace):
+    stack = operator.stack(namespace).create()
+    stack.wait()
+    assert "succeeded" in stack.act("run", "--wait").stdout
+    assert len(stack.jobs()) == 2
+
+    stack.patch(workspaceTemplate=simulated("run"))
+    eventually(stack.running_pods)
+    # The run that is going is an earlier one, and its end is not this one's.
+    stack.patch(workspaceTemplate=simulated("fail"))
+    with ThreadPoolExecutor() as pool:
+        asked = pool.submit(stack.act, "run", "--wait", check=False)
+        api.wait(
+            stack.subject,
+            lambda live: (
+                live["status"]["observedReconcileRequest"]
+                != live["status"]["currentUpdate"]["reconcileRequest"]
+            ),
+        )
+        stack.act("cancel", "--wait")
+    assert asked.result().returncode == 1 and "cancelled" not in asked.result().stderr
+    api.delete(stack.subject)
+
+
 def leave_as_the_original_would(api, stack):
     stack.subject["metadata"]["finalizers"] = [FINALIZER]
     commit = stack.repository.git("rev-parse", "main")
@@ -223,27 +247,3 @@ def test_a_stack_of_the_original_is_taken_over_under_its_crd_and_a_run_has_a_dea
         assert len(stack.jobs()) == 3
         api.delete(stack.subject)
         api.wait_gone(stack.subject)
-
-
-def test_wait_follows_the_run_that_was_asked_for(operator, api, namespace):
-    stack = operator.stack(namespace).create()
-    stack.wait()
-    assert "succeeded" in stack.act("run", "--wait").stdout
-    assert len(stack.jobs()) == 2
-
-    stack.patch(workspaceTemplate=simulated("run"))
-    eventually(stack.running_pods)
-    # The run that is going is an earlier one, and its end is not this one's.
-    stack.patch(workspaceTemplate=simulated("fail"))
-    with ThreadPoolExecutor() as pool:
-        asked = pool.submit(stack.act, "run", "--wait", check=False)
-        api.wait(
-            stack.subject,
-            lambda live: (
-                live["status"]["observedReconcileRequest"]
-                != live["status"]["currentUpdate"]["reconcileRequest"]
-            ),
-        )
-        stack.act("cancel", "--wait")
-    assert asked.result().returncode == 1 and "cancelled" not in asked.result().stderr
-    api.delete(stack.subject)
