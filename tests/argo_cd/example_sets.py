@@ -62,7 +62,7 @@ def failure(api: Api, appset: Json) -> str | None:
     """Applies a set, and removes it again."""
 
     def has_settled(live: Json) -> bool:
-        return live["status"]["health"]["status"] != "Progressing"
+        return bool(live["status"]["health"]["status"] != "Progressing")
 
     api.wait(api.apply(appset), has_settled, READY_TIMEOUT)
     live = api.refresh(appset)
