@@ -200,7 +200,8 @@ def test_repositories_and_branches_are_found_through_filters(argo, api, services
     appset = argo.new_set({"scmProvider": generator}, name="{{repository}}-{{branchNormalized}}")
     show(appset, "{{organization}} {{url}} {{labels}} {{sha}}")
     api.apply(appset)
-    shown = infos(argo.wait_for(appset, "web-main"))
+    kept = ["old-main"] if provider == "gitlab" else []
+    shown = infos(argo.wait_for(appset, "web-main", *kept))
     assert shown["web-main"] == f"acme {forge.url}/acme/web.git a,b {sha_of('main')}"
 
     archived = (

@@ -31,6 +31,7 @@ pub struct Group {
     #[serde(default)]
     include_subgroups: bool,
     include_shared_projects: Option<bool>,
+    /// Archived projects are listed whatever this says: Argo CD's controller does not leave them out either.
     #[serde(default)]
     include_archived_repos: bool,
     #[serde(default)]
@@ -129,19 +130,6 @@ impl PullList for MergeRequests {
     }
 }
 
-impl Group {
-    fn projects(&self, client: &Client, archived: bool) -> Result<Vec<ProjectJson>, Problem> {
-        let query = query(&[
-            ("include_subgroups", &self.include_subgroups.to_string()),
-            ("with_shared", &self.include_shared_projects.unwrap_or(true).to_string()),
-            ("archived", &archived.to_string()),
-            ("topic", &self.topic),
-        ]);
-        let path = format!("groups/{}/projects{query}", escape(&self.group));
-        client.select(&path, None, |project: &ProjectJson| project.id.to_string())
-    }
-}
-
 impl Forge for Group {
     fn endpoint(&self, logins: Logins) -> Result<Endpoint, Problem> {
         endpoint(&self.access, logins)
@@ -152,13 +140,13 @@ impl Forge for Group {
     }
 
     fn repositories(&self, client: &Client) -> Result<Vec<Repository>, Problem> {
-        let mut projects = self.projects(client, false)?;
-        // The parameter `archived` limits a list to one sort.
-        if self.include_archived_repos {
-            projects.extend(self.projects(client, true)?);
-            projects.sort_by_key(|project| project.id);
-            projects.dedup_by_key(|project| project.id);
-        }
+        let query = query(&[
+            ("include_subgroups", &self.include_subgroups.to_string()),
+            ("with_shared", &self.include_shared_projects.unwrap_or(true).to_string()),
+            ("topic", &self.topic),
+        ]);
+        let path = format!("groups/{}/projects{query}", escape(&self.group));
+        let projects = client.select(&path, None, |project: &ProjectJson| project.id.to_string())?;
         let repositories = projects.into_iter().map(|it| Repository {
             id: it.id,
             organization: it.namespace.full_path,

@@ -421,6 +421,15 @@ fn a_repository_that_is_listed_and_then_not_found_is_an_error_unless_it_is_empty
 }
 
 #[test]
+fn gitlabs_archived_projects_keep_their_applications() {
+    for fields in [json!({}), json!({"includeArchivedRepos": false}), json!({"includeArchivedRepos": true})] {
+        let mut set = scan("gitlab", json!({"gitlab": fields}));
+        set.at(0, &[repositories(true)]).unwrap();
+        assert!(!set.asked[0].url.contains("archived"), "{fields}");
+    }
+}
+
+#[test]
 fn a_404_from_a_proxy_does_not_mean_that_a_path_is_absent() {
     for body in ["", "<html>404 Not Found</html>", "404"] {
         let answers = [repositories(false), answer(200, main_branch(), &[]), HttpResponse::new(404, body)];
