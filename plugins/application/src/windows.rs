@@ -31,9 +31,10 @@ struct Claim {
     began_in_time: bool,
 }
 
-/// `started` is for an operation that has begun. A dry run changes nothing, and is never held.
+/// `started` is for an operation that has begun. Dry runs and previews change nothing, and are never held: a preview
+/// that was held would pass for one with nothing to do.
 pub fn hold(app: &App, operation: &Operation, started: Option<Timestamp>, now: Timestamp) -> Option<Hold> {
-    if operation.sync.as_ref().is_some_and(|sync| sync.dry_run) {
+    if app.context.previewing() || operation.sync.as_ref().is_some_and(|sync| sync.dry_run) {
         return None;
     }
     let windows = match windows_of(app) {
@@ -51,6 +52,7 @@ pub fn hold(app: &App, operation: &Operation, started: Option<Timestamp>, now: T
     let names: Vec<_> = holding.iter().take(MOST_NAMED).map(|window| &*window.name).collect();
     let more = if holding.len() > MOST_NAMED { " and others" } else { "" };
     let remedy = match holding.iter().all(|window| window.manual_sync) {
+        true if started.is_some() => "a manual sync is allowed once this one is terminated",
         true => "a manual sync is allowed",
         false => "a manual sync needs manualSync: true there",
     };

@@ -44,7 +44,7 @@ pub fn render(checkout: &Checkout, rendered: &mut Rendered) -> Result<(), Troubl
             }
             (EntryKind::File | EntryKind::Submodule, Some("yaml" | "yml")) => false,
             (EntryKind::File | EntryKind::Submodule, Some("json")) => true,
-            (EntryKind::File, _) if *disable_extension_filter => false,
+            (EntryKind::File | EntryKind::Submodule, _) if *disable_extension_filter => false,
             _ => continue,
         };
         match read(&checkout.tree.read(&path)?, is_json).map_err(|why| wrong(&why))? {

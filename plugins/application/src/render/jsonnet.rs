@@ -15,7 +15,13 @@ pub fn evaluate(checkout: &Checkout, file: &str) -> Result<Vec<Value>, Trouble> 
     run.arguments.insert("file".into(), file.into());
     let bodies: Vec<Value> = run.output(checkout)?;
     for (index, body) in bodies.iter().enumerate() {
-        normalize::check(body).map_err(|why| Trouble::content(format!("object {}: {why}", index + 1)))?;
+        if let Err(why) = normalize::check(body) {
+            // The form that Tanka and `jsonnet -m` take.
+            let is_nested = body["kind"].is_null() && body["apiVersion"].is_null();
+            let remedy =
+                if is_nested { "; if its fields are the objects, list them with std.objectValues" } else { "" };
+            return Err(Trouble::content(format!("object {}: {why}{remedy}", index + 1)));
+        }
     }
     Ok(bodies)
 }

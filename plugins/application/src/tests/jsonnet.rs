@@ -34,7 +34,10 @@ fn each_jsonnet_file_is_evaluated_beside_the_yaml_and_no_library_is() {
 fn a_result_that_is_no_manifest_or_a_switched_off_jsonnet_stops_the_sync() {
     let mut world = world(json!({}), |_| json!([{"service": map("b", "1")}]));
     assert_eq!(world.write(&[("app/main.jsonnet", "")]).settle(), NOTHING);
-    assert_has(world.condition("ComparisonError"), &["app/main.jsonnet: object 1: an object has no kind"]);
+    assert_has(
+        world.condition("ComparisonError"),
+        &["app/main.jsonnet: object 1: an object has no kind", "std.objectValues"],
+    );
     world.strangers.push(settings("argocd-cm", json!({"jsonnet.enable": "false"})));
     assert_eq!(world.settle(), NOTHING);
     assert_has(world.condition("InvalidSpecError"), &["app/main.jsonnet", "jsonnet.enable is false"]);

@@ -22,6 +22,9 @@ fn a_directory_is_filtered_by_recurse_include_and_exclude() {
         (json!({"recurse": true}), vec!["a", "b", "c"]),
         (json!({"recurse": true, "include": "*.{yaml,yml}"}), vec!["a", "c"]),
         (json!({"recurse": true, "include": "*.y*ml", "exclude": "sub/*"}), vec!["a"]),
+        (json!({"include": "*.txt"}), vec![]),
+        (json!({"disableExtensionFilter": true, "include": "{*.txt,*.json}"}), vec!["b", "d"]),
+        (json!({"disableExtensionFilter": true}), vec!["a", "b", "d"]),
     ] {
         assert_eq!(names(&rendered(json!({"directory": directory, "path": "./app/"}), &files)), expected);
     }

@@ -65,6 +65,7 @@ fn deny_comes_before_allow_and_the_opening_is_the_first_time_that_both_permit() 
         (vec![plain("deny", "0 0 * * *", "2562047h")], "2023-11-18T00:00:00Z", "with no end in sight"),
         (vec![plain("allow", "0 0 29 2 ?", "1h")], "2023-11-18T00:00:00Z", "2024-02-29T00:00:00Z"),
         (vec![plain("allow", "5/20 * * * *", "1m")], "2023-11-18T00:06:00Z", "2023-11-18T00:25:00Z"),
+        (vec![plain("allow", "0 8,20, * * *", "1h")], "2023-11-18T09:00:00Z", "2023-11-18T20:00:00Z"),
         // A day matches either field, unless one is a star.
         (vec![plain("allow", "0 0 1 * 1", "1h")], "2023-11-18T00:00:00Z", "2023-11-20T00:00:00Z"),
         (vec![plain("allow", "0 0 1 * */1", "1h")], "2023-11-18T00:00:00Z", "2023-12-01T00:00:00Z"),
@@ -183,4 +184,44 @@ fn a_wrong_window_holds_those_that_it_may_be_for_and_is_named() {
         world.strangers[0]["spec"]["syncWindows"][1] = deny(json!({"applications": ["other"], "duration": "1d"}));
         assert_eq!(world.settle(), ["apply a"]);
     }
+}
+
+#[test]
+fn both_kinds_of_preview_show_what_a_window_holds_back() {
+    let mut world = under(&[deny(json!({}))]);
+    let names = |manifests: Vec<Value>| json!(manifests.iter().map(|it| &it["metadata"]["name"]).collect::<Vec<_>>());
+    let previewed = world.prepare().previewing().reconcile().unwrap().objects;
+    assert_eq!(names(previewed.into_iter().map(|it| it.manifest).collect()), json!(["a"]));
+    assert_eq!(world.settle(), NOTHING);
+    let proposed = world.prepare().reconcile().unwrap().proposal.unwrap().objects;
+    assert_eq!(names(proposed.into_iter().map(|it| it.manifest).collect()), json!(["a"]));
+}
+
+#[test]
+fn a_held_operation_can_be_terminated_and_does_not_run_at_the_opening() {
+    let mut world = under(&[deny(json!({}))]);
+    world.patch(json!({"spec": {"syncPolicy": null}})).sync(json!({}));
+    assert_eq!((world.act("terminate", json!({})), world.state()[2]), (vec![], "Failed"));
+    assert_eq!((world.pass_time(2800).settle(), world.condition(HELD)), (vec![], ""));
+}
+
+#[test]
+fn an_approval_that_is_given_in_a_window_deletes_at_the_opening() {
+    let guarded = object("Secret", "guarded", json!({"sync-options": "Prune=confirm"}));
+    let windows = [window("deny", "0 23 * * *", "1h", json!({}))];
+    let mut world = in_project(json!({"syncWindows": windows}), &[map("a", "1"), guarded]);
+    world.patch(json!({"spec": {"syncPolicy": {"automated": {"prune": true}}}})).settle();
+    assert_eq!(world.commit(&[map("a", "1")]).settle(), NOTHING);
+    world.pass_time(3000).settle();
+    assert_eq!((world.act("approve", json!({})), &world.refusal), (vec![], &None));
+    assert_eq!(world.pass_time(3600).settle(), ["delete guarded"]);
+}
+
+#[test]
+fn a_rolling_syncs_turn_is_no_manual_sync_and_its_message_says_what_must_end_first() {
+    let mut world = under(&[deny(json!({"manualSync": true}))]);
+    let turn = json!({"initiatedBy": {"username": "applicationset-controller", "automated": true}, "sync": {}});
+    assert_eq!(world.patch(json!({"spec": {"syncPolicy": null}, "operation": turn})).settle(), NOTHING);
+    assert_has(world.condition(HELD), &["a manual sync is allowed once this one is terminated"]);
+    assert_eq!(world.pass_time(2800).settle(), ["apply a"]);
 }

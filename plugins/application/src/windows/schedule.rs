@@ -62,7 +62,8 @@ fn parse_cron(schedule: &str) -> Result<Cron, String> {
     let wrong = |why: &str| format!("schedule: {schedule:?} {why}");
     // To Argo CD's parser these are all a star, which decides whether a day must match one field or both.
     let is_star = |field: &str| field.split(',').any(|part| matches!(part, "*" | "?" | "*/1"));
-    let fields: Vec<_> = schedule.split_whitespace().map(|field| if is_star(field) { "*" } else { field }).collect();
+    let fields = schedule.split_whitespace().map(|field| if is_star(field) { "*" } else { field.trim_matches(',') });
+    let fields: Vec<_> = fields.collect();
     if fields.len() != 5 {
         return Err(wrong("needs the five fields of cron, such as \"0 22 * * 1-5\""));
     }
