@@ -120,13 +120,15 @@ class App:
 
 
 @contextmanager
-def serve(testbed: Testbed, flags=(), **config) -> Iterator[Argo]:
+def serve(testbed: Testbed, flags=(), named_parents=None, **config) -> Iterator[Argo]:
     """The example Reconciler, with a control-plane namespace of its own."""
     control_plane = testbed.cluster.namespace()
     example = testbed.registry.publish_example("application")
     example["metadata"]["name"] = unique("application")
     example["spec"]["config"] = {"controlPlaneNamespace": control_plane, **config}
     example["spec"]["for"]["namespaces"] = [control_plane, f"{control_plane}-*"]
+    if named_parents:
+        example["spec"]["metrics"]["parents"] = named_parents
     with HttpGitServer(testbed.workspace.directory("git")) as git:
         yield Argo(testbed, testbed.host(example, flags=flags), git, control_plane)
 

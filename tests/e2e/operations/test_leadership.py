@@ -11,9 +11,9 @@ def lease(api, fleet):
     return api.get("coordination.k8s.io/v1", "Lease", fleet.name, "default")
 
 
-def pair(fleet, **leaders):
+def pair(fleet, *flags, **leaders):
     """A leader that serves a parent, and a standby."""
-    leader = fleet.replica("--leader-elect", **leaders)
+    leader = fleet.replica("--leader-elect", *flags, **leaders)
     leader.wait_log("leading")
     fleet.apply()
     fleet.wait("Serving")
@@ -76,12 +76,14 @@ def test_a_frozen_leader_writes_nothing_when_it_resumes(api, cluster, fleet):
 
 
 def test_a_leader_that_is_cut_off_stops_before_the_other_starts(testbed, fleet):
-    proxy = testbed.proxy()
-    leader, standby = pair(fleet, access=proxy.access)
+    proxy, port = testbed.proxy(), testbed.workspace.port()
+    leader, standby = pair(fleet, "--metrics-addr", f"127.0.0.1:{port}", access=proxy.access)
+    eventually(lambda: "\nwasmop_parents_by_status{" in fetch(port, "/metrics")[1], "its series")
     proxy.black_hole()
     started = standby.wait_log("leading")
     [stopped] = leader.logs("the Lease is lost")
     assert stopped["timestamp"] < started["timestamp"]
+    eventually(lambda: "\nwasmop_parent" not in fetch(port, "/metrics")[1], "its series going")
 
 
 def test_a_missing_right_to_leases_is_logged_with_the_rule(cluster, fleet):

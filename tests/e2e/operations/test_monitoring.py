@@ -21,10 +21,26 @@ def metrics_in(text: str) -> Iterator[str]:
         yield " ".join([series, "by", *sorted(re.findall(r'(\w+)="', labels))])
 
 
+def prometheus(testbed, tmp_path, metrics):
+    """Scrapes that port under the alert rules, and returns a function that queries."""
+    target = {"job_name": "wasmop", "static_configs": [{"targets": [f"127.0.0.1:{metrics}"]}]}
+    intervals = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+    settings = {"global": intervals, "scrape_configs": [target], "rule_files": [str(ALERTS)]}
+    (tmp_path / "prometheus.yml").write_text(json.dumps(settings))
+    port = testbed.workspace.port()
+    testbed.spawn("prometheus", f"--web.listen-address=127.0.0.1:{port}", cwd=tmp_path)
+
+    def query(expression):
+        code, body = fetch(port, f"/api/v1/query?query={quote(expression)}")
+        return code == 200 and json.loads(body)["data"]["result"]
+
+    return query
+
+
 def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
     testbed, api, fleet, tmp_path
 ):
-    health, metrics, port = (testbed.workspace.port() for _ in range(3))
+    health, metrics = testbed.workspace.port(), testbed.workspace.port()
     addresses = ["--health-addr", f"127.0.0.1:{health}", "--metrics-addr", f"127.0.0.1:{metrics}"]
     fleet.replica("--leader-elect", *addresses)
     fleet.things.spec["permissions"]["manage"] = [
@@ -46,16 +62,7 @@ def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
     things.create(namespace, "stalled", objects=[unbound, child(config_map("late"), wave=1)])
     api.delete(things.converge(namespace, "stuck", finalize={"done": False}))
 
-    target = {"job_name": "wasmop", "static_configs": [{"targets": [f"127.0.0.1:{metrics}"]}]}
-    intervals = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    settings = {"global": intervals, "scrape_configs": [target], "rule_files": [str(ALERTS)]}
-    (tmp_path / "prometheus.yml").write_text(json.dumps(settings))
-    testbed.spawn("prometheus", f"--web.listen-address=127.0.0.1:{port}", cwd=tmp_path)
-
-    def query(expression):
-        code, body = fetch(port, f"/api/v1/query?query={quote(expression)}")
-        return code == 200 and json.loads(body)["data"]["result"]
-
+    query = prometheus(testbed, tmp_path, metrics)
     ours = f'reconciler="{fleet.name}"'
     for expression in [
         f'wasmop_parents{{{ours},state="ready"}} == 2',
@@ -108,16 +115,31 @@ def test_prometheus_scrapes_every_figure_and_each_alert_has_its_series(
     eventually(lambda: ours not in fetch(metrics, "/metrics")[1], "its series going")
 
 
-def test_a_parents_series_follows_what_its_plugins_view_points_at(testbed, namespace):
+def test_a_parents_series_and_alerts_follow_what_its_plugins_view_points_at(
+    testbed, namespace, tmp_path
+):
     port = testbed.workspace.port()
-    with serve(testbed, flags=["--metrics-addr", f"127.0.0.1:{port}"]) as argo:
+    with serve(testbed, flags=["--metrics-addr", f"127.0.0.1:{port}"], named_parents=2) as argo:
+        query = prometheus(testbed, tmp_path, port)
         app = argo.app(namespace, config_map("a")).create()
+        lost = argo.app(namespace, source={"path": "absent"}).create()
+
+        def wait_for_alert(name, parent):
+            expression = f'ALERTS{{alertname="{name}",parent="{parent}"}}'
+            eventually(lambda: query(expression), expression)
 
         def series():
             pattern = f'health="(\\w+)",parent="{app.name}",.*,sync="(\\w+)"'
             return re.findall(pattern, fetch(port, "/metrics")[1])
 
         eventually(lambda: series() == [("Missing", "OutOfSync")], "its series")
+        wait_for_alert("WasmopParentOutOfSync", app.name)
+        wait_for_alert("WasmopParentSyncUnknown", lost.name)
+        assert not query('ALERTS{alertname="WasmopUnhealthyParentsUnnamed"}')
+        third = argo.app(namespace, source={"path": "absent"}).create()
+        wait_for_alert("WasmopUnhealthyParentsUnnamed", "")
+
+        third.api.delete(third.subject)
         app.act("sync")
         eventually(lambda: series() == [("Healthy", "Synced")], "its new series alone")
 
