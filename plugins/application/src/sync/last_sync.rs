@@ -72,5 +72,8 @@ pub fn failure(state: &OperationState, now: &SyncState) -> Option<String> {
 pub fn describe_failure(state: &OperationState) -> String {
     let requested = state.operation.sync.as_ref().map(|sync| &sync.target);
     let target = state.sync_result.as_ref().map(|result| &result.target).or(requested);
-    format!("Failed sync attempt to {}: {}", target.map(|target| target.describe()).unwrap_or_default(), state.message)
+    // One that ended while it was held has not looked up its revision.
+    let revision = target.map(|target| target.describe()).filter(|revision| !revision.is_empty());
+    let to = revision.map(|revision| format!(" to {revision}")).unwrap_or_default();
+    format!("Failed sync attempt{to}: {}", state.message)
 }

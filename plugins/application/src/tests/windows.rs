@@ -202,6 +202,7 @@ fn a_held_operation_can_be_terminated_and_does_not_run_at_the_opening() {
     let mut world = under(&[deny(json!({}))]);
     world.patch(json!({"spec": {"syncPolicy": null}})).sync(json!({}));
     assert_eq!((world.act("terminate", json!({})), world.state()[2]), (vec![], "Failed"));
+    assert_has(world.condition("SyncError"), &["Failed sync attempt: Operation terminated"]);
     assert_eq!((world.pass_time(2800).settle(), world.condition(HELD)), (vec![], ""));
 }
 
