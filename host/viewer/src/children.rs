@@ -110,19 +110,23 @@ impl Reader {
         patched
     }
 
-    async fn unrecorded_collections(&self, parent: &ObjectId, serving: &[&Served]) -> Vec<Collection> {
-        let home = &self.viewer.home;
+    async fn unrecorded_collections(&mut self, parent: &ObjectId, serving: &[&Served]) -> Vec<Collection> {
+        let home = self.viewer.home.clone();
         let (Ok(catalog), Some(namespace)) = (home.discovery.catalog().await, parent.own_namespace()) else {
             return Vec::new();
         };
         let guessed = serving.iter().all(|served| served.is_hidden);
         let named = serving.iter().flat_map(|served| served.declared.permissions.named_for_managing());
-        let resources = named
+        let mut resources: Vec<_> = named
             .chain(USUAL.into_iter().filter(|_| guessed))
-            .filter_map(|(group, plural)| catalog.by_plural(group, plural));
+            .filter_map(|(group, plural)| catalog.by_plural(group, plural))
+            .collect();
+        if serving.iter().any(|served| served.is_hidden) {
+            resources.extend(self.traced_children(&catalog, parent).await);
+        }
         let collection =
             |resource| Collection { connection: home.clone(), resource, namespace: namespace.into(), guessed };
-        resources.filter(|resource| resource.namespaced).map(collection).collect()
+        resources.into_iter().filter(|resource| resource.namespaced).map(collection).collect()
     }
 
     async fn recorded_collections(

@@ -32,6 +32,8 @@ struct Trace {
     reconciler: String,
     parent: ObjectId,
     writes_status: bool,
+    /// The group and kind of the child that names the parent.
+    child: Option<(String, String)>,
 }
 
 /// What an object's metadata says of itself as a parent, and of its own parent.
@@ -46,13 +48,13 @@ fn traces_on(object: &Value) -> Vec<Trace> {
             && entry["operation"] == "Update"
             && (writes_status || reconciler != maker)
         {
-            traces.push(Trace { reconciler: reconciler.into(), parent: id.clone(), writes_status });
+            traces.push(Trace { reconciler: reconciler.into(), parent: id.clone(), writes_status, child: None });
         }
     }
     let parent =
         Mark::of(object).filter(|mark| mark.origin.is_none()).and_then(|mark| ObjectId::from_path(&mark.parent));
     if let Some(parent) = parent.filter(|parent| parent.namespace == id.namespace && !maker.is_empty()) {
-        traces.push(Trace { reconciler: maker.into(), parent, writes_status: false });
+        traces.push(Trace { reconciler: maker.into(), parent, writes_status: false, child: Some((id.group, id.kind)) });
     }
     traces
 }
@@ -98,22 +100,11 @@ fn reconciler_of(name: &str, kind: &Kind, traces: &[Trace]) -> Served {
 impl Reader {
     /// The Reconcilers that have written in the caller's namespaces.
     pub(crate) async fn traced(&mut self) -> Vec<Served> {
-        let viewer = self.viewer.clone();
         self.subscriptions.polls = true;
-        let Ok(catalog) = viewer.home.discovery.catalog().await else { return Vec::new() };
+        let Ok(catalog) = self.viewer.home.discovery.catalog().await else { return Vec::new() };
         let mut found = BTreeMap::<_, Vec<_>>::new();
         for namespace in self.namespaces() {
-            let mut known = viewer.searches.lock().get(&namespace).cloned();
-            // During an outage the last one stands.
-            if known.as_ref().is_none_or(|known| known.good_until <= Instant::now())
-                && let Ok(fresh) = search(&viewer.home, &catalog, &namespace).await
-            {
-                let mut searches = viewer.searches.lock();
-                searches.retain(|_, old| old.good_until.elapsed() < KEPT_FOR);
-                searches.insert(namespace, fresh.clone());
-                known = Some(fresh);
-            }
-            for trace in known.iter().flat_map(|known| known.traces.iter()) {
+            for trace in self.traces_in(&catalog, &namespace).await.iter() {
                 let key = (trace.reconciler.clone(), trace.parent.group.clone(), trace.parent.kind.clone());
                 found.entry(key).or_default().push(trace.clone());
             }
@@ -123,6 +114,28 @@ impl Reader {
             traced.extend(catalog.preferred(&group, &kind).map(|parents| reconciler_of(&name, &parents.kind, &traces)));
         }
         traced
+    }
+
+    /// The kinds of the children that a parent has in its own namespace.
+    pub(crate) async fn traced_children(&mut self, catalog: &Catalog, parent: &ObjectId) -> Vec<Arc<Resource>> {
+        self.subscriptions.polls = true;
+        let traces = self.traces_in(catalog, &parent.namespace).await;
+        let kinds = traces.iter().filter(|trace| trace.parent == *parent).filter_map(|trace| trace.child.as_ref());
+        kinds.filter_map(|(group, kind)| catalog.preferred(group, kind)).collect()
+    }
+
+    async fn traces_in(&self, catalog: &Catalog, namespace: &str) -> Arc<BTreeSet<Trace>> {
+        let known = self.viewer.searches.lock().get(namespace).cloned();
+        // During an outage the last one stands.
+        if known.as_ref().is_none_or(|known| known.good_until <= Instant::now())
+            && let Ok(fresh) = search(&self.viewer.home, catalog, namespace).await
+        {
+            let mut searches = self.viewer.searches.lock();
+            searches.retain(|_, old| old.good_until.elapsed() < KEPT_FOR);
+            searches.insert(namespace.into(), fresh.clone());
+            return fresh.traces;
+        }
+        known.map(|known| known.traces).unwrap_or_default()
     }
 }
 

@@ -1,10 +1,11 @@
 """What an account sees that has rights only in its own namespaces."""
 
 import json
+import re
 
 import yaml
 
-from testbed import eventually, manifest, plugin, reconciler, unique
+from testbed import eventually, manifest, plugin, reconciler, rule, unique
 from testbed.scripted import CONFIG_MAPS, Scripted, config_map, script
 
 RBAC = "rbac.authorization.k8s.io"
@@ -36,10 +37,13 @@ def test_a_team_sees_its_parents_with_view_and_their_host_with_the_viewers_role(
     spec = {"config": config, "permissions": {"manage": [CONFIG_MAPS]}}
     decorator = reconciler(name, "v1", "ServiceAccount", plugin("scripted"), [namespace], **spec)
     decorator["spec"]["for"]["selector"] = {"matchLabels": {"served": "yes"}}
-    testbed.host(things.reconciler, decorator)
+    sets = Scripted(testbed, kind="Set", permissions={"manage": [rule(group, "things")]})
+    testbed.host(things.reconciler, sets.reconciler, decorator)
     things.converge(namespace, "well", objects=[config_map("settings")])
     things.converge(cluster.namespace(), "theirs")
-    api.wait_condition(things.create(namespace, "ill", fail={"message": "no"}), "False")
+    ill = things.manifest(namespace, "ill", fail={"message": "no"})
+    sets.converge(namespace, objects=[ill], health={"state": "healthy", "message": ""})
+    api.wait_condition(ill, "False")
     labels = {"labels": {"served": "yes"}}
     api.create(manifest("v1", "ServiceAccount", "robot", namespace, metadata=labels))
     api.wait(config_map("robot", namespace))
@@ -53,6 +57,7 @@ def test_a_team_sees_its_parents_with_view_and_their_host_with_the_viewers_role(
     )
     member = cluster.account(namespace).within(namespace)
     bind(api, member, "view", namespace)
+    cluster.grant(member, [rule(sets.group, "sets", verbs=["get", "list", "watch"])], namespace)
 
     def counts(host):
         report = status(testbed, member)
@@ -62,7 +67,9 @@ def test_a_team_sees_its_parents_with_view_and_their_host_with_the_viewers_role(
             name: 1,
             things.name: 2,
         }
-        assert [each["name"] for each in report["unhealthy"]] == ["ill"]
+        assert sorted(each["name"] for each in report["unhealthy"]) == ["a", "ill"]
+        tree = testbed.wasmop("tree", f"sets.{sets.group}/a", access=member).stdout
+        assert re.search(r"Set/a .*Degraded.*\n.*Thing/ill", tree), tree
         return {each["what"] for each in report["unseen"]}
 
     unseen = eventually(lambda: counts("unknown"), "the team's parents")

@@ -30,7 +30,7 @@ export function code(text) {
  */
 export function gapNotices(gaps) {
   const notice = (/** @type {Gap} */ { reason, what, cause }) => {
-    const title = reason === "forbidden" ? `You may not see ${what}.` : `Cannot show ${what}.`;
+    const title = reason === "forbidden" ? `You may not see ${what}:` : `Cannot show ${what}:`;
     const text = h("p", {}, h("strong", {}, title), " ", h("span", {}, cause));
     return h("li.notice", { "data-reason": reason }, icon(reason === "forbidden" ? "lock" : "unplugged"), text);
   };
