@@ -1,6 +1,6 @@
 //! All Reconcilers and their parents.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -59,12 +59,17 @@ impl Reader {
         let (gaps, stale_kinds) = (self.gaps.clone(), self.stale_kinds.clone());
         let mut overview = Overview { reconcilers, gaps, namespaces, stale_kinds, ..Overview::default() };
         let same_rules = overview.rules().eq(last.rules()) && overview.stale_kinds == last.stale_kinds;
+        let changed = overview.failures_since(last);
         for object in objects {
             if overview.read.contains_key(&object.uid) {
                 continue;
             }
             let summary = match last.read.get(&object.uid) {
-                Some((known, summary)) if same_rules && Arc::ptr_eq(known, &object) => summary.clone(),
+                Some((known, summary))
+                    if same_rules && Arc::ptr_eq(known, &object) && !changed.contains(&*object.name) =>
+                {
+                    summary.clone()
+                }
                 _ => {
                     let parent = masked(&object);
                     let serving = serving(&overview.reconcilers, &parent);
@@ -109,11 +114,16 @@ impl Reader {
 }
 
 impl Overview {
-    /// All that a parent's summary depends on, besides the parent.
+    /// All that a parent's summary depends on, besides the parent and its failure.
     fn rules(&self) -> impl Iterator<Item = impl PartialEq> {
-        self.reconcilers
-            .iter()
-            .map(|served| (&served.name, &served.report, &served.declared, &served.failures, &served.idle_shards))
+        self.reconcilers.iter().map(|served| (&served.name, &served.report, &served.declared, &served.idle_shards))
+    }
+
+    /// The names of the parents whose entry in a Reconciler's failures has come, gone or changed.
+    fn failures_since(&self, last: &Self) -> HashSet<String> {
+        let [now, before] = [self, last]
+            .map(|overview| overview.reconcilers.iter().flat_map(|served| &served.failures).collect::<HashSet<_>>());
+        now.symmetric_difference(&before).map(|((_, name), _)| name.clone()).collect()
     }
 
     /// Each parent, with the summary that its own status gives.
@@ -145,5 +155,24 @@ impl Overview {
         let changed: Vec<_> = self.parents.values().filter(|now| last.parents.get(&now.id) != Some(now)).collect();
         let removed: Vec<_> = last.parents.keys().filter(|id| !self.parents.contains_key(*id)).collect();
         json!({"reconcilers": self.reconcilers, "changed": changed, "removed": removed, "gaps": self.gaps, "namespaces": self.namespaces})
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failing(parents: &[(&str, &str)]) -> Overview {
+        let first: Value = parents.iter().map(|(name, message)| json!({"name": name, "message": message})).collect();
+        let served = Served::read(&json!({"status": {"failures": {"first": first}}}), None);
+        Overview { reconcilers: vec![served], ..Overview::default() }
+    }
+
+    #[test]
+    fn a_change_of_failures_has_only_those_parents_read_again() {
+        let last = failing(&[("mended", "a"), ("same", "a"), ("worse", "a")]);
+        let now = failing(&[("new", "a"), ("same", "a"), ("worse", "b")]);
+        assert!(now.rules().eq(last.rules()));
+        assert_eq!(now.failures_since(&last), ["mended", "new", "worse"].map(String::from).into());
     }
 }
