@@ -18,12 +18,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use wasmop_sdk::{Discovery, Entry, EntryKind, Tree};
+use wasmop_sdk::{Discovery, Entry, EntryKind, ErrorKind, Tree};
 
 use crate::api::{self, ConditionType, Source, SourceType, Target};
 use crate::app::App;
 use crate::merge_patch;
-use crate::resource::Key;
+use crate::resource::{Key, Resource};
 use crate::trouble::Trouble;
 
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
@@ -107,7 +107,19 @@ pub fn resolve(app: &App, wanted: &Target, refresh: bool) -> Result<Target, Trou
         remote.options.refresh = refresh;
         let fallback = if source.chart.is_empty() { "HEAD" } else { "*" };
         let revision = [wanted.revision_of(index), &source.target_revision].into_iter().find(|given| !given.is_empty());
-        app.context.resolve(&remote, revision.unwrap_or(fallback)).map_err(Trouble::from)
+        let revision = revision.unwrap_or(fallback);
+        let compared = &app.object["status"]["sync"]["comparedTo"];
+        let last = if wanted.is_plural() { &compared["sources"][index] } else { &compared["source"] };
+        let is_edited = last.text("/targetRevision") != source.target_revision;
+        match app.context.resolve(&remote, revision) {
+            // The edit may name a tag that was pushed since the last poll.
+            Err(error) if error.kind == ErrorKind::NotFound && is_edited && !refresh => {
+                remote.options.refresh = true;
+                app.context.resolve(&remote, revision)
+            }
+            resolved => resolved,
+        }
+        .map_err(Trouble::from)
     };
     let each = wanted.all_sources().iter().enumerate();
     let revisions = each.map(|each| resolve(each).map_err(|trouble| trouble.about(wanted.field(each.0))));
