@@ -407,3 +407,8 @@ def test_a_confirmed_sync_does_what_it_listed_and_nothing_newer(bed, argo, brows
     browser.click("dialog button", "List the changes")
     browser.wait("dialog .steps", "askingapplied (dry run)")
     browser.click("dialog .cancel")
+
+    browser.click(".actions button", "Sync")
+    browser.wait("dialog [name=revision]").send_keys(Keys.CONTROL, "a", Keys.NULL, Keys.DELETE)
+    browser.wait("dialog [type=submit]", "List the changes")
+    browser.click("dialog .cancel")

@@ -55,8 +55,9 @@ class Confirmation {
     const { draft } = this;
     const isRehearsing = this.followRehearsal();
     const isBusy = this.isSending || isRehearsing;
-    // It must be known what would be deleted.
-    const listsFirst = draft.needsRehearsal && draft.value("prune") !== "";
+    // It must be known which revision would be applied, and what would be deleted.
+    const isUnnamed = Boolean(draft.argument("revision")) && draft.value("revision") === "";
+    const listsFirst = draft.needsRehearsal && (isUnnamed || draft.value("prune") !== "");
     const onsubmit = (/** @type {Event} */ event) => {
       event.preventDefault();
       this.send(listsFirst);
@@ -151,8 +152,7 @@ class Confirmation {
     if (now.shown?.digest !== draft.action.shown?.digest)
       text = `The ${this.parent.kind} has changed since you opened this.`;
     else if (!draft.action.confirm?.preview || draft.value("revision") !== draft.shownRevision) return null;
-    else if (revisions.join(", ") !== draft.shownRevision)
-      text = `${revisions.map(shortRevision).join(", ")} has arrived since. It will not be applied.`;
+    else if (revisions.join(", ") !== draft.shownRevision) text = arrival(revisions, draft.shownRevision !== "");
     else if (latest.preview.digest !== draft.tree.preview.digest) text = "The list of changes is no longer the latest.";
     else return null;
     const onclick = () => {
@@ -172,9 +172,11 @@ class Confirmation {
     const { rehearsal } = this.draft;
     const { operation } = this.latest;
     if (!rehearsal.request) return false;
-    if (operation?.request !== rehearsal.request || operation.phase === "Running") return true;
+    const isOwn = operation?.request === rehearsal.request;
+    if (isOwn ? operation.phase === "Running" : identity(operation) === rehearsal.earlier) return true;
     rehearsal.request = "";
-    if (operation.phase === "Failed") this.failure = `The dry run failed: ${operation.message}`;
+    if (!isOwn) this.failure = "Another operation has taken the place of the dry run. List the changes again.";
+    else if (operation.phase === "Failed") this.failure = `The dry run failed: ${operation.message}`;
     else rehearsal.result = operation;
     return false;
   }
@@ -189,13 +191,13 @@ class Confirmation {
       arguments: draft.arguments(isRehearsal),
       seen: shown?.digest,
     });
-    const { inputs } = draft;
+    const [inputs, earlier] = [draft.inputs, identity(this.latest.operation)];
     [this.failure, this.isSending] = ["", true];
     this.draw();
     try {
       const response = await request("/api/action", { method: "POST", body });
       if (isRehearsal) {
-        draft.rehearsal = { request: response.headers.get("wasmop-request") ?? "", inputs, result: null };
+        draft.rehearsal = { request: response.headers.get("wasmop-request") ?? "", earlier, inputs, result: null };
       } else {
         dialog.close();
         // Accepted is not yet done.
@@ -209,6 +211,20 @@ class Confirmation {
     this.draw();
     /** @type {HTMLElement | null} */ (dialog.querySelector(".cancel"))?.focus();
   }
+}
+
+/**
+ * @param {string[]} revisions
+ * @param {boolean} isPinned
+ */
+function arrival(revisions, isPinned) {
+  if (!revisions.length) return "The latest revision is no longer known.";
+  return `${revisions.map(shortRevision).join(", ")} has arrived since.${isPinned ? " It will not be applied." : ""}`;
+}
+
+/** @param {Operation | null} operation */
+function identity(operation) {
+  return operation ? `${operation.request} ${operation.id}` : "";
 }
 
 /**

@@ -3,8 +3,8 @@
 export class Draft {
   /** The objects that the user has left out. */
   skipped = new Set();
-  /** The last dry run that the dialog asked for. */
-  rehearsal = { request: "", inputs: "", result: /** @type {Operation | null} */ (null) };
+  /** The last dry run that the dialog asked for, and the operation that was shown then. */
+  rehearsal = { request: "", earlier: "", inputs: "", result: /** @type {Operation | null} */ (null) };
 
   /**
    * @param {Tree} tree As it was shown. Nothing newer is applied.

@@ -112,6 +112,9 @@ fn proposed(app: &App, task: &Task, item: Option<&Item>, survey: &Survey) -> Pro
             object.options.recreate = true;
             object.note = Some("Force and Replace: each sync deletes it and makes it anew".into());
         }
+        Work::Apply { .. } if item.is_none() => {
+            object.note = Some("CreateNamespace=true: a sync of chosen objects applies it too".into());
+        }
         Work::Apply { .. } | Work::Prune { .. } | Work::Share => {}
     }
     // An ignored field is no difference, even where a sync would set it back.
