@@ -8,7 +8,7 @@ use wasmop_model::interface::HealthState;
 use wasmop_model::interface::HealthState::{Degraded, Healthy, Missing, Progressing, Suspended, Unknown};
 use wasmop_model::interface::options::View;
 use wasmop_model::message::shortened;
-use wasmop_model::{ObjectId, json};
+use wasmop_model::{ObjectId, json, marks};
 
 use crate::pod;
 use crate::served::{Served, condition, idle};
@@ -73,9 +73,15 @@ impl Summary {
         if let Some(view) = view.filter(|_| message.is_empty()) {
             message = crate::operation::failure(view, object).unwrap_or_default();
         }
+        // Where the plugin writes the status, nothing in it tells of a pause.
+        let is_frozen = view.is_some_and(|view| view.health.is_some())
+            && object["metadata"]["annotations"][marks::PAUSED] == "true";
+        if is_frozen && message.is_empty() {
+            message = format!("it is paused by the annotation {}", marks::PAUSED);
+        }
         let sync = view.and_then(|view| object.pointer(view.sync.as_ref()?)?.as_str());
         Self {
-            stale: idle(serving, &id).is_some(),
+            stale: is_frozen || idle(serving, &id).is_some(),
             id: id.path(),
             kind: id.kind,
             namespace: id.namespace,
