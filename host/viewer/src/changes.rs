@@ -83,7 +83,7 @@ impl Change {
 
 impl From<stored::Change> for Change {
     fn from(
-        stored::Change { verb, api_version, kind, namespace, name, server, held, note, body }: stored::Change,
+        stored::Change { verb, api_version, kind, namespace, name, server, held, refusal, note, body }: stored::Change,
     ) -> Self {
         let change = match verb {
             Verb::Create => "create",
@@ -96,6 +96,7 @@ impl From<stored::Change> for Change {
             Body::Absent(cause) => (None, Some(cause)),
             Body::Live | Body::Sealed(_) => (None, None),
         };
+        let held = if let Some(Body::Plain(words)) = refusal { Some(words) } else { held };
         let cluster = Some(server).filter(|server| !server.is_empty());
         Self { api_version, kind, namespace, name, cluster, change, held, note, diff, hidden }
     }

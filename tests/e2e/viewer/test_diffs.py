@@ -186,6 +186,40 @@ def test_a_sync_ends_the_preview_and_an_automated_one_never_stores_one(bed, argo
     assert result.returncode == 2 and "a.yaml" in result.stderr
 
 
+def test_a_refusal_is_for_its_objects_readers_and_a_changing_crd_causes_none(bed, argo):
+    group = f"{unique('plants')}.test"
+
+    def objects(*fields):
+        spec = {"type": "object", "properties": {field: {"type": "string"} for field in fields}}
+        schema = {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}}
+        definition = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": "Fern", "plural": "ferns"},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        }
+        crd = ("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"ferns.{group}")
+        fern = manifest(f"{group}/v1", "Fern", "fern", spec=dict.fromkeys(fields, "1"))
+        return manifest(*crd, spec=definition), fern
+
+    app = argo.app(bed.cluster.namespace(), *objects("a")).create()
+    app.act("sync", "--wait")
+    invalid = config_map("invalid") | {"data": {"not for all": ""}}
+    for each in (*objects("a", "b"), invalid):
+        app.repository.commit({f"app/{each['metadata']['name']}.yaml": json.dumps(each)})
+    # The host has not polled since, and no refresh is asked for.
+    app.repository.tag("v2")
+    app.patch({"spec": {"source": {"targetRevision": "v2"}}})
+    live = app.api.wait(app.subject, lambda live: len(stored(live)["changes"]) == 3)
+    found = changes(diff(bed, app.subject, "-o", "json"))
+    assert "not for all" in found["invalid"]["held"]
+    assert "not for all" not in json.dumps(stored(live))
+    assert "held" not in found["fern"] and "CRD" in found["fern"]["note"]
+
+    app.patch({"metadata": {"annotations": {"wasmop.dev/paused": "true"}}})
+    assert re.search(r"\(stale\).*paused", diff(bed, app.subject, command="tree").stdout)
+
+
 def test_another_clusters_changes_are_shown_to_who_can_reach_it(bed, argo):
     remote, place = bed.remote, bed.remote.namespace()
     ca = base64.b64encode(remote.operator.ca.read_bytes()).decode()

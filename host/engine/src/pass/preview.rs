@@ -149,15 +149,17 @@ impl Found {
         preview.unknown = preview.unknown.take().map(|text| shortened(&secrets.mask(&text), CAUSE_BYTES));
         let mut sealer = Sealer { context, parent, snapshot, namespaces: HashMap::new() };
         for (mut change, uid) in unmade::changes(unmade, secrets, context.policy.preview) {
-            if let Body::Plain(text) = &change.body
-                && !context.policy.preview
-            {
+            if !context.policy.preview && (matches!(change.body, Body::Plain(_)) || change.refusal.is_some()) {
                 let holders = match uid {
                     Some(uid) => vec![Keyholder { id: Some(change.key().id), uid }],
                     None => sealer.keyholders_of_new(&change, preview).await,
                 };
                 let unsealable = || Body::Absent("the host may not get its Namespace, to tell who may see it".into());
-                change.body = Sealed::new(text, &holders).map_or_else(unsealable, Body::Sealed);
+                for body in change.refusal.iter_mut().chain([&mut change.body]) {
+                    if let Body::Plain(text) = body {
+                        *body = Sealed::new(text, &holders).map_or_else(unsealable, Body::Sealed);
+                    }
+                }
             }
             preview.changes.push(change);
         }

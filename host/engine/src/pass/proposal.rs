@@ -36,6 +36,7 @@ pub async fn try_out(context: &Context<'_>, parent: &Parent, proposal: &Proposal
     let keys: Vec<_> = located.iter().map(|each| key_of(each, &snapshot.family)).collect();
     let kinds: Vec<_> = located.iter().map(|each| each.draft.kind.clone()).collect();
     let manifests: Vec<_> = located.iter().map(|each| each.draft.manifest.clone()).collect();
+    let redefined: Vec<_> = manifests.iter().filter_map(defined_kind).collect();
     let desired = check::objects(located, &snapshot.family, &context.policy.spec.permissions)?;
     observe::extend(context, parent, &mut snapshot, &desired, &memory.history).await?;
 
@@ -64,6 +65,10 @@ pub async fn try_out(context: &Context<'_>, parent: &Parent, proposal: &Proposal
         record.add(&key.server, cluster.as_ref(), &kind, &key.id.namespace);
         let named = Unmade::new(key, kind, Verb::Create);
         let Some(mut change) = outcome_of(proposed, named, manifest, &mut planned, &snapshot) else { continue };
+        let kind = (change.key.id.group.clone(), change.key.id.kind.clone());
+        if change.refusal.is_some() && redefined.contains(&kind) {
+            (change.refusal, change.note) = (None, Some("it cannot be tried until its CRD has changed".into()));
+        }
         change.held = change.held.or(proposed.held.clone());
         change.note =
             [proposed.note.clone(), change.note].into_iter().flatten().reduce(|one, other| one + "; " + &other);
@@ -93,6 +98,12 @@ fn drafts(context: &Context, proposal: &Proposal) -> Result<Vec<Draft>, Verdict>
         drafts.push(draft);
     }
     Ok(drafts)
+}
+
+/// The group and kind of a CRD's objects.
+fn defined_kind(manifest: &Value) -> Option<(String, String)> {
+    let spec = Some(&manifest["spec"]).filter(|_| manifest["kind"] == "CustomResourceDefinition")?;
+    Some((spec["group"].as_str()?.into(), spec["names"]["kind"].as_str()?.into()))
 }
 
 fn key_of(Located { draft, server, resource }: &Located, family: &Family) -> ChildKey {

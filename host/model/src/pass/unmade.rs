@@ -15,6 +15,7 @@ use crate::preview::{Body, Change, Keyholder, Verb, diff};
 use crate::{Kind, Via, Write};
 
 const REMARK_BYTES: usize = 1000;
+const REFUSED: &str = "it is refused; the cause is shown with its diff";
 /// Of other kinds, for an object that is the first of its own.
 const MAX_SIBLINGS: usize = 4;
 
@@ -27,6 +28,8 @@ pub struct Unmade {
     pub before: Value,
     pub after: Value,
     pub held: Option<String>,
+    /// In the API server's words.
+    pub refusal: Option<String>,
     pub note: Option<String>,
 }
 
@@ -40,7 +43,7 @@ pub struct Leftover<'a> {
 
 impl Unmade {
     pub fn new(key: ChildKey, kind: Kind, verb: Verb) -> Self {
-        Self { key, kind, verb, before: Value::Null, after: Value::Null, held: None, note: None }
+        Self { key, kind, verb, before: Value::Null, after: Value::Null, held: None, refusal: None, note: None }
     }
 
     /// Of a write that a dry run withheld. None if it leaves the object as it is.
@@ -59,7 +62,8 @@ impl Unmade {
 
     /// None if nothing that is shown of an object would change.
     fn shown(self, redactor: &Redactor, with_pruned: bool) -> Option<(Change, Option<String>)> {
-        let Self { key, kind, verb, before, after, held, mut note } = self;
+        let Self { key, kind, verb, before, after, held, refusal, mut note } = self;
+        let held = refusal.as_ref().map(|_| REFUSED.into()).or(held);
         let body = match verb {
             Verb::Keep => Body::Live,
             Verb::Prune if !with_pruned || before.is_null() => Body::Live,
@@ -76,10 +80,22 @@ impl Unmade {
                 }
             },
         };
-        let [held, note] = [held, note].map(|text| text.map(|text| shortened(&redactor.text(&text), REMARK_BYTES)));
+        let [held, refusal, note] =
+            [held, refusal, note].map(|text| text.map(|text| shortened(&redactor.text(&text), REMARK_BYTES)));
         let (Kind { api_version, kind }, ChildKey { server, id, .. }) = (kind, key);
-        let change =
-            Change { verb, api_version, kind, namespace: id.namespace, name: id.name, server, held, note, body };
+        let refusal = refusal.map(Body::Plain);
+        let change = Change {
+            verb,
+            api_version,
+            kind,
+            namespace: id.namespace,
+            name: id.name,
+            server,
+            held,
+            refusal,
+            note,
+            body,
+        };
         Some((change, before["metadata"]["uid"].as_str().map(Into::into)))
     }
 }
@@ -98,14 +114,14 @@ impl Leftover<'_> {
 
     /// Worked out with no server, which has refused it or was not asked.
     pub fn unmade(&self, family: &Family, notices: &[Notice]) -> Option<Unmade> {
+        let unnamed = |why: &str| why.strip_prefix(&format!("{}: ", self.key)).unwrap_or(why).to_owned();
+        let refusal = if let StepResult::Refused(why) = &self.result { Some(unnamed(why)) } else { None };
         let held = match &self.result {
             StepResult::Held(held) => {
                 let notice = notices.iter().find(|notice| notice.hold == held.hold);
                 Some(notice.map_or_else(|| held.hold.cause(), |notice| notice.message.clone()))
             }
-            StepResult::Refused(why) | StepResult::Waiting(why) | StepResult::Unavailable(why) => {
-                Some(why.strip_prefix(&format!("{}: ", self.key)).unwrap_or(why).into())
-            }
+            StepResult::Waiting(why) | StepResult::Unavailable(why) => Some(unnamed(why)),
             _ => None,
         };
         let (verb, after) = match (self.wanted, self.child) {
@@ -123,7 +139,7 @@ impl Leftover<'_> {
         };
         let before = self.child.map(|child| child.value.clone()).unwrap_or_default();
         let kind = self.wanted.map_or_else(|| Kind::of(&before), |wanted| wanted.resource.kind.clone());
-        Some(Unmade { before, after, held, ..Unmade::new(self.key.clone(), kind, verb) })
+        Some(Unmade { before, after, held, refusal, ..Unmade::new(self.key.clone(), kind, verb) })
     }
 }
 

@@ -35,7 +35,7 @@ pub fn encode(mut preview: Preview, room: usize) -> String {
     let less = |steps: usize| {
         let mut smaller = preview.clone();
         for &at in largest.iter().take(steps) {
-            smaller.changes[at].body = Body::Absent(NO_ROOM.into());
+            (smaller.changes[at].body, smaller.changes[at].refusal) = (Body::Absent(NO_ROOM.into()), None);
         }
         smaller.omitted = steps.saturating_sub(largest.len());
         smaller.changes.truncate(preview.changes.len() - smaller.omitted);

@@ -45,6 +45,9 @@ pub struct Change {
     /// Why it would not be made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<String>,
+    /// The words of a refusal, which take the place of `held`. They may quote the object, so they are sealed as its diff is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Body>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     pub body: Body,

@@ -17,6 +17,7 @@ fn change(verb: Verb, name: &str, text: &str) -> Change {
         name: name.into(),
         server: String::new(),
         held: None,
+        refusal: None,
         note: None,
         body: Body::Sealed(Sealed::new(text, &[holder(name)]).unwrap()),
     }

@@ -92,8 +92,12 @@ impl Reader {
                 found.unknown = Some("the host has not seen its latest edit".into());
             }
             for change in found.changes.iter_mut().filter(|change| change.verb != Verb::Keep) {
-                let text = opener.diff(change, &note.reconciler, &found.clusters).await;
+                let text = opener.text(change, &change.body, &note.reconciler, &found.clusters).await;
                 change.body = text.map_or_else(Body::Absent, Body::Plain);
+                if let Some(refusal) = change.refusal.take() {
+                    let words = opener.text(change, &refusal, &note.reconciler, &found.clusters).await;
+                    change.refusal = words.ok().map(Body::Plain);
+                }
             }
             preview.add(found);
         }
@@ -102,16 +106,17 @@ impl Reader {
 }
 
 impl Opener<'_> {
-    async fn diff(
+    async fn text(
         &mut self,
         change: &stored::Change,
+        body: &Body,
         reconciler: &str,
         clusters: &[RecordedCluster],
     ) -> Result<String, String> {
         if self.text_bytes > MAX_TEXT_BYTES {
             return Err(format!("the diffs before it are longer than {} MiB", MAX_TEXT_BYTES >> 20));
         }
-        let text = match &change.body {
+        let text = match body {
             Body::Plain(text) => text.clone(),
             Body::Absent(cause) => return Err(cause.clone()),
             Body::Live => {
