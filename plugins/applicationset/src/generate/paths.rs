@@ -75,7 +75,7 @@ fn select<'a>(
         }
         if let Some(rule) = rules.iter().find(|rule| !rule.exclude && rule.may_match_inside(path, compile)) {
             let unread = cause(path).map_or_else(|| Problem::generation("it is not read"), Problem::from);
-            return Err(unread.at(&format!(
+            return Err(unread.at(format!(
                 "the path {:?} could match inside the git submodule {path:?}, unless you exclude \"{path}/*\"",
                 rule.path
             )));
