@@ -19,6 +19,7 @@ POLICY = {
         {"level": "Metadata"},
     ],
 }
+RECEIVED = "requestReceivedTimestamp"
 WRITE_VERBS = {"create", "update", "patch", "delete", "deletecollection"}
 
 
@@ -78,10 +79,13 @@ class Audit:
     def requests(self, since: int = 0, **where: object) -> list[Request]:
         """wasmop's requests, reads included, whose fields equal those in `where`."""
         lines = self._read(since, self.mark()).splitlines()
+        # Others may see a write before it is logged, so one from before the mark can follow it.
+        begun = json.loads(lines[0])[RECEIVED] if since else ""
         found = [
             Request.parse(event)
             for event in (json.loads(line) for line in lines if b'"userAgent":"wasmop/' in line)
             if (event["stage"] == "ResponseStarted") == (event["verb"] == "watch")
+            and event[RECEIVED] >= begun
         ]
         return [each for each in found if all(getattr(each, k) == v for k, v in where.items())]
 
