@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use russh::client::{self, Handle, Msg};
+use russh::client::{self, GexParams, Handle, Msg};
 use russh::keys::{self, HashAlg, PrivateKey, PrivateKeyWithHashAlg, PublicKeyOrCertificate};
-use russh::{Channel, ChannelMsg, Disconnect};
+use russh::{Channel, ChannelMsg, Disconnect, kex};
 use tokio::time::timeout;
 
 use super::known_hosts::{DEFAULT_PORT, KnownHost};
@@ -64,6 +64,11 @@ async fn log_in(endpoint: &Endpoint) -> Result<Handle<HostCheck>, Failure> {
     let key = private_key(endpoint).await?;
     let known = KnownHost::new(&endpoint.known_hosts, endpoint.host(), endpoint.url.port().unwrap_or(DEFAULT_PORT));
     let mut config = client::Config { inactivity_timeout: Some(2 * limits::SILENCE_TIME), ..Default::default() };
+    // OpenSSH takes these, and russh by default does not. The curves go before the slower groups.
+    config.gex = GexParams::new(2048, 8192, 8192)?;
+    let exchanges = config.preferred.kex.to_mut();
+    let groups = exchanges.iter().position(|name| *name == kex::DH_GEX_SHA256).unwrap_or(exchanges.len());
+    exchanges.splice(groups..groups, [kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521]);
     config.preferred.key.to_mut().sort_by_key(|algorithm| !known.has(algorithm));
 
     let stream = wire::connect(endpoint, DEFAULT_PORT).await?;
