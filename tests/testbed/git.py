@@ -243,8 +243,11 @@ class SshGitServer(_Daemon):
     PASSWORD = "ssh-password"
     HOST_KEY_TYPES = ("ed25519", "ecdsa")
 
-    def __init__(self, directory: Path, *, protocol: int = 2) -> None:
+    def __init__(
+        self, directory: Path, *, protocol: int = 2, settings: list[str] | None = None
+    ) -> None:
         super().__init__(directory)
+        self._settings = settings or []
         self.protocol = protocol
         self._keys = 0
         self._host_keys = [self._keygen(kind) for kind in self.HOST_KEY_TYPES]
@@ -292,6 +295,7 @@ class SshGitServer(_Daemon):
             "PermitUserRC no",
             "StrictModes no",
             "PidFile none",
+            *self._settings,
         ]
         config = self.directory / "sshd_config"
         config.write_text("\n".join(settings) + "\n")

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use wasmop_model::message::quoted;
 use wasmop_model::oci::{DOCKER_HUB, canonical_registry};
 
-use crate::settings::without_bom;
+use crate::without_bom;
 use crate::{Error, Reference};
 
 /// The user name under which Docker keeps an OAuth refresh token in place of a password.

@@ -1,4 +1,5 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// Why an operation failed. Its text is complete, names the remedy, and holds no credential.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -25,6 +26,8 @@ pub enum Error {
 
     #[error("the registry {registry} is unavailable: {cause}; check its address, or try again later")]
     Unavailable { registry: String, cause: String },
+    #[error("the registry {registry} is unavailable: {cause}, and it asks to wait {} s; try again later", wait.as_secs())]
+    Throttled { registry: String, cause: String, wait: Duration },
     #[error(
         "the certificate of the registry {registry} is not accepted: {cause}; if it has a private CA, pass that with --registry-ca"
     )]
@@ -81,7 +84,7 @@ impl Error {
     /// The registry cannot be reached, is failing or is limiting our rate: the same request may
     /// succeed later, and nothing is known about the artifact.
     pub fn is_outage(&self) -> bool {
-        matches!(self.cause(), Self::Unavailable { .. })
+        matches!(self.cause(), Self::Unavailable { .. } | Self::Throttled { .. })
     }
 
     /// The registry says that the repository, tag or digest does not exist.

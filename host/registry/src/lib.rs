@@ -22,6 +22,7 @@ mod repository;
 mod session;
 mod settings;
 mod transfer;
+mod trust;
 
 pub use artifact::Artifact;
 pub use cache::Cache;
@@ -30,6 +31,8 @@ pub use error::Error;
 pub use proxy::{Proxy, Route};
 pub use registry::Registry;
 pub use settings::Settings;
+pub use transfer::retry_after;
+pub use trust::Authorities;
 pub use wasmop_model::oci::{PublicKey, Reference, sha256};
 
 /// The largest Wasm file that is pushed or pulled.
@@ -46,4 +49,8 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
         // The runtime is shutting down and is about to drop the caller.
         Err(_) => std::future::pending().await,
     }
+}
+
+fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }

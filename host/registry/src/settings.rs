@@ -1,13 +1,10 @@
-use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::redirect::Policy;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use url::{Host, Url};
 use wasmop_model::oci::DOCKER_HUB;
 
-use crate::{Error, Proxy, Reference, guard};
+use crate::{Authorities, Error, Proxy, Reference, guard};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -46,15 +43,7 @@ impl Settings {
 
     /// Reads the system's roots, so it blocks.
     pub(crate) fn client(&self, reference: &Reference) -> Result<reqwest::Client, Error> {
-        let mut roots = self.extra_roots()?;
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        #[allow(deprecated, reason = "the host has one TLS provider, and that is ring")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = rustls::ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(unusable)?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let tls = self.extra_roots()?.and_the_systems().config(None).map_err(unusable)?;
         let mut client = reqwest::Client::builder()
             .tls_backend_preconfigured(tls)
             .user_agent(concat!("wasmop/", env!("CARGO_PKG_VERSION")))
@@ -95,24 +84,9 @@ impl Settings {
         named || (is_loopback(reference) && self.extra_roots_pem.is_empty())
     }
 
-    fn extra_roots(&self) -> Result<rustls::RootCertStore, Error> {
-        let mut roots = rustls::RootCertStore::empty();
-        for bundle in &self.extra_roots_pem {
-            let before = roots.len();
-            for certificate in CertificateDer::pem_slice_iter(without_bom(bundle)) {
-                let certificate = certificate.map_err(|_| unusable("it is not valid PEM"))?;
-                roots.add(certificate).map_err(unusable)?;
-            }
-            if roots.len() == before {
-                return Err(unusable("it holds no certificate"));
-            }
-        }
-        Ok(roots)
+    fn extra_roots(&self) -> Result<Authorities, Error> {
+        Authorities::from_pem(&self.extra_roots_pem).map_err(unusable)
     }
-}
-
-pub(crate) fn without_bom(text: &[u8]) -> &[u8] {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
 fn unusable(cause: impl ToString) -> Error {

@@ -60,7 +60,7 @@ impl Transfer<'_> {
         let mut backoff = BACKOFF.build();
         loop {
             let (cause, asked_wait) = match self.attempt(request()).await {
-                Ok(answer) if answer.is_transient() => (answer.summary(), answer.retry_after()),
+                Ok(answer) if answer.is_transient() => (answer.summary(), retry_after(&answer.headers)),
                 Ok(answer) => return Ok(answer),
                 Err(Failure::TooLarge(limit)) => return Err(Error::TooLarge { subject: subject.to_owned(), limit }),
                 // The caller has waited long enough, and may have a cache to fall back on.
@@ -70,11 +70,10 @@ impl Transfer<'_> {
                     None => (root_cause(&error), Duration::ZERO),
                 },
             };
-            if asked_wait > MAX_RETRY_AFTER {
-                return Err(unavailable(format!("{cause}, and it asks to wait {} s", asked_wait.as_secs())));
-            }
-            let Some(delay) = backoff.next().map(|delay| delay.max(asked_wait)) else {
-                return Err(unavailable(cause));
+            let delay = match backoff.next() {
+                Some(delay) if asked_wait <= MAX_RETRY_AFTER => delay.max(asked_wait),
+                _ if asked_wait.is_zero() => return Err(unavailable(cause)),
+                _ => return Err(Error::Throttled { registry: registry.to_owned(), cause, wait: asked_wait }),
             };
             tracing::debug!(registry, cause, ?delay, "retrying a registry request");
             tokio::time::sleep(delay).await;
@@ -132,14 +131,16 @@ impl Answer {
             status => status.is_server_error(),
         }
     }
+}
 
-    fn retry_after(&self) -> Duration {
-        let wait = self.header(RETRY_AFTER).and_then(|text| match text.parse() {
-            Ok(seconds) => Some(Duration::from_secs(seconds)),
-            Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok(),
-        });
-        wait.unwrap_or_default()
-    }
+/// How long `Retry-After` asks to wait, as seconds or as a date. Zero if it does not.
+pub fn retry_after(headers: &HeaderMap) -> Duration {
+    let text = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+    let wait = text.and_then(|text| match text.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok(),
+    });
+    wait.unwrap_or_default()
 }
 
 /// Some registries put a stock phrase in `message`, and the cause in `detail`.

@@ -76,12 +76,15 @@ impl Repository<'_> {
     pub async fn archive(&self, url: &Url, release: Release) -> Result<Vec<u8>, Error> {
         let response = self.session().send(url.clone(), &HeaderMap::new(), None).await?;
         let bytes = Body::new(response, limits::ARCHIVE_BYTES).all().await?;
-        let url = public(url).into();
-        spawn_blocking(move || match release.sha256() {
-            Some(stated) if !stated.eq_ignore_ascii_case(&sha256(&bytes)) => Err(Error::Digest { url }),
-            _ => Ok(bytes),
-        })
-        .await?
+        let url = public(url);
+        let checking = spawn_blocking(move || {
+            // Helm does not check it, so public indexes have stale digests that nobody mends.
+            if release.sha256().is_some_and(|stated| !stated.eq_ignore_ascii_case(&sha256(&bytes))) {
+                tracing::warn!(%url, "the chart does not have the digest that its index states; using it all the same");
+            }
+            bytes
+        });
+        Ok(checking.await?)
     }
 
     /// The repository and tag in an `oci://` URL. It is another origin, so it gets no credentials.

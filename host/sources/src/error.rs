@@ -1,6 +1,9 @@
 //! Everything that can go wrong, as sentences for the author of a source.
 
+use std::time::Duration;
 use std::{io, iter};
+
+use reqwest::StatusCode;
 
 use crate::limits;
 
@@ -66,14 +69,16 @@ pub enum Error {
     ChartName { url: String },
     #[error("the index of {url} has no chart {chart:?}; correct the chart's name or publish it")]
     NoChart { url: String, chart: String },
-    #[error("{url} does not have the digest that the index states; rebuild the index")]
-    Digest { url: String },
     #[error("{origin} is not a usable archive ({cause}); publish it again")]
     Archive { origin: String, cause: String },
     #[error("{origin} is over the limit of {limit}; keep what is deployed in a smaller source")]
     TooLarge { origin: String, limit: String },
     #[error("{message}")]
     Registry { kind: ErrorKind, message: String },
+    #[error("{message}")]
+    RegistryDenied { message: String },
+    #[error("{message}")]
+    Throttled { message: String, wait: Duration },
     #[error("{path:?} does not exist in the source; check the path and the revision")]
     NoPath { path: String },
     #[error("{path:?} leaves the source; write a path inside it")]
@@ -134,7 +139,8 @@ impl Error {
             | Self::Protocol { .. }
             | Self::UnknownHostKey { .. }
             | Self::WrongHostKey { .. }
-            | Self::Digest { .. }
+            | Self::RegistryDenied { .. }
+            | Self::Throttled { .. }
             | Self::CredentialsWithheld { .. }
             | Self::StillFetching { .. }
             | Self::GitHubApp { is_outage: true, .. }
@@ -152,6 +158,13 @@ impl Error {
 
     pub(crate) fn too_large(origin: impl ToString, bytes: u64, of: &str) -> Self {
         Self::TooLarge { origin: origin.to_string(), limit: format!("{} MiB {of}", bytes >> 20) }
+    }
+
+    pub(crate) fn throttled(url: impl std::fmt::Display, status: StatusCode, wait: Duration) -> Self {
+        let wait = wait.min(limits::ASKED_WAIT);
+        let message =
+            format!("{url} is busy (HTTP {status}) and asks to wait; it is left alone for {} s", wait.as_secs());
+        Self::Throttled { message, wait }
     }
 
     pub(crate) fn cache(error: io::Error) -> Self {

@@ -13,6 +13,7 @@ use crate::chart_index::Release;
 use crate::charts::{self};
 use crate::endpoint::{Endpoint, VisitedUrls, public};
 use crate::http::{Clients, Session};
+use crate::pauses::Pauses;
 use crate::permits::Permits;
 use crate::question::{Download, Listing, Query};
 use crate::store::Store;
@@ -37,6 +38,7 @@ pub enum Content {
 pub struct Fetcher {
     store: Store,
     pub clients: Clients,
+    pub pauses: Pauses,
     registry_cache: Cache,
     registry_settings: Settings,
     listings: Permits,
@@ -66,6 +68,7 @@ impl Fetcher {
         Self {
             store,
             clients: Clients::default(),
+            pauses: Pauses::default(),
             registry_cache,
             registry_settings,
             listings: Permits::new(limits::LISTINGS_PER_SERVER, limits::LISTINGS_IN_ALL),
@@ -96,7 +99,12 @@ impl Fetcher {
                 }
             }))
         };
-        within(limits::LISTING_TIME, endpoint, "list its revisions", listing).await
+        let part = match query {
+            Query::Digest { revision, .. } => format!("tag {revision}"),
+            _ => String::new(),
+        };
+        let listing = Box::pin(within(limits::LISTING_TIME, endpoint, "list its revisions", listing));
+        self.pauses.unless_paused(endpoint, part, visited_urls, listing).await
     }
 
     /// From the disk cache, or else into it.
@@ -115,8 +123,14 @@ impl Fetcher {
             return Ok(Arc::new(tree));
         }
         let _permit = self.fetches.acquire(&endpoint.url).await;
+        let part = match content {
+            // Git lets a login read all of a repository or none of it.
+            Content::Commit(_) | Content::CommitAgain(_) => String::new(),
+            _ => key.clone(),
+        };
         let fetching = self.fetch(&endpoint, content, &visited_urls);
-        let mut tree = within(limits::FETCH_TIME, &endpoint, "send the files", fetching).await?;
+        let fetching = Box::pin(within(limits::FETCH_TIME, &endpoint, "send the files", fetching));
+        let mut tree = self.pauses.unless_paused(&endpoint, part, &visited_urls, fetching).await?;
         let fetcher = self.clone();
         let storing = spawn_blocking(move || {
             fetcher.store.put(&key, &mut tree);

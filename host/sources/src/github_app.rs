@@ -149,6 +149,7 @@ impl Tokens {
                     *login.token.lock().unwrap_or_else(PoisonError::into_inner) = Some(token.clone());
                     return Ok(token.text);
                 }
+                Err(error @ Error::Throttled { wait, .. }) => failure.insert((error, Instant::now() + wait)).0.clone(),
                 // Any other is about this caller's grant, or takes no request to find.
                 Err(error @ Error::GitHubApp { is_outage: true, .. }) => {
                     failure.insert((error, Instant::now() + limits::failure_reuse(started.elapsed()))).0.clone()
@@ -240,6 +241,10 @@ impl Api<'_> {
         }
         let status = response.status();
         if !status.is_success() {
+            let wait = wasmop_registry::retry_after(response.headers());
+            if !wait.is_zero() {
+                return Err(Error::throttled(shown, status, wait));
+            }
             let said: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
             let said = excerpt(&said["message"].as_str().unwrap_or_default().replace(&self.jwt, "[secret]"));
             let remedy = match status.as_u16() {

@@ -8,7 +8,7 @@ use reqwest::header::{HeaderMap, LOCATION};
 use reqwest::redirect::Policy;
 use reqwest::{Certificate, Client, Identity, RequestBuilder, Response, StatusCode};
 use url::Url;
-use wasmop_registry::Proxy;
+use wasmop_registry::{Authorities, Proxy, retry_after};
 
 use crate::endpoint::{Endpoint, VisitedUrls, public};
 use crate::error::root_cause;
@@ -80,22 +80,23 @@ impl Tls {
         if let Some(proxy) = &self.proxy {
             builder = builder.proxy(proxy.for_client());
         }
-        if self.plain {
-            builder = builder.tls_certs_only([]);
-        } else if self.insecure {
-            builder = builder.tls_danger_accept_invalid_certs(true);
-        } else if let Some(ca) = &self.ca {
-            let authorities = Certificate::from_pem_bundle(ca.as_bytes()).unwrap_or_default();
-            if authorities.is_empty() {
-                return Err(unusable("ca", "it holds no PEM certificate".into()));
-            }
-            builder = builder.tls_certs_merge(authorities);
-        }
         if let Some(pem) = &self.identity {
             builder = builder.identity(
                 Identity::from_pem(pem.as_bytes())
                     .map_err(|_| unusable("client certificate", "it takes a PEM certificate and a PEM key".into()))?,
             );
+        }
+        if self.plain {
+            builder = builder.tls_certs_only([]);
+        } else if self.insecure {
+            builder = builder.tls_danger_accept_invalid_certs(true);
+        } else if let Some(ca) = &self.ca {
+            if Certificate::from_pem_bundle(ca.as_bytes()).unwrap_or_default().is_empty() {
+                return Err(unusable("ca", "it holds no PEM certificate".into()));
+            }
+            let authorities = Authorities::from_pem(&[ca]).map_err(|cause| unusable("ca", cause))?;
+            let secured = authorities.and_the_systems().secure(builder, self.identity.as_deref().map(str::as_bytes));
+            builder = secured.map_err(|error| unusable("client certificate", root_cause(&error)))?;
         }
         builder.build().map_err(|error| match self.identity {
             Some(_) => unusable("client certificate", root_cause(&error)),
@@ -214,8 +215,11 @@ impl<'a> Session<'a> {
         let credentials = &self.endpoint.credentials;
         let sent = [&credentials.username, &credentials.password, &credentials.token, &self.app_token];
         let sent = self.is_own(response.url()) && sent.iter().any(|value| value.is_some());
+        let wait = retry_after(response.headers());
         match status.as_u16() {
             200..=299 | 304 => Ok(response),
+            // GitHub also limits rates with a 403.
+            403 | 408 | 429 | 500.. if !wait.is_zero() => Err(Error::throttled(name(response.url()), status, wait)),
             401 | 403 if sent => Err(Error::RefusedCredentials { url }),
             401 | 403 => Err(Error::NeedsCredentials { url }),
             404 | 410 => Err(Error::NoRepository { url, cause }),

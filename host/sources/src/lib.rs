@@ -21,6 +21,7 @@ mod interface;
 mod limits;
 mod oci;
 mod open_trees;
+mod pauses;
 mod permits;
 mod pushed;
 mod question;

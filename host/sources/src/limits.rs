@@ -41,6 +41,8 @@ pub const SUBMODULES_TIME: Duration = Duration::from_secs(20);
 pub const FAILED_SUBMODULE_TIME: Duration = Duration::from_secs(2);
 /// Between the listings that pushes to one repository cause.
 pub const PUSH_INTERVAL: Duration = Duration::from_secs(1);
+/// The longest `Retry-After` that is obeyed in full.
+pub const ASKED_WAIT: Duration = Duration::from_secs(3600);
 
 pub const LISTINGS_PER_SERVER: usize = 64;
 pub const LISTINGS_IN_ALL: usize = 512;
@@ -48,6 +50,11 @@ pub const FETCHES_PER_SERVER: usize = 8;
 pub const FETCHES_IN_ALL: usize = 128;
 /// Unpacking takes much memory and CPU time, and waits for no server.
 pub const UNPACKED_AT_ONCE: usize = 8;
+
+/// The wait after refused credentials. It grows fast, because servers lock an account after a few wrong passwords.
+pub fn refusal_wait(earlier_refusals: usize) -> Duration {
+    Duration::from_secs([30, 120, 480].get(earlier_refusals).copied().unwrap_or(1800))
+}
 
 /// How long a failure stands in for another attempt. One that was costly to find stands for longer.
 pub fn failure_reuse(took: Duration) -> Duration {

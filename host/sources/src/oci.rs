@@ -110,6 +110,10 @@ impl From<RegistryError> for Error {
         let kind = match &error {
             // Its own remedy is for a plugin's registry.
             RegistryError::Anonymous { subject, .. } => return Self::NeedsCredentials { url: subject.clone() },
+            RegistryError::Denied { .. } => return Self::RegistryDenied { message: error.to_string() },
+            RegistryError::Throttled { wait, .. } => {
+                return Self::Throttled { message: error.to_string(), wait: *wait };
+            }
             RegistryError::NotFound { .. } => ErrorKind::NotFound,
             RegistryError::Reference { .. }
             | RegistryError::Roots { .. }

@@ -67,6 +67,13 @@ impl Sources {
         }
     }
 
+    /// Lets credentials that were refused be tried again now, since the server's side may have been mended.
+    pub fn retry_credentials(&self, source: &Source, revision: &str) {
+        if let Ok(question) = Question::new(source, revision) {
+            self.0.fetcher.pauses.end_refusals(&question.endpoint.key);
+        }
+    }
+
     /// Calls `on_change` each time the answer to `revision` changes, starting from `seen`. None
     /// stands for a failure, so an outage and its end are changes.
     ///

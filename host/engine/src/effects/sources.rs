@@ -32,8 +32,9 @@ impl World {
     pub async fn resolve(&self, source: &interface::Source, revision: &str) -> Result<String, Error> {
         let options: SourceOptions = options::parse(&source.options).map_err(Error::invalid)?;
         let every = poll_interval(&options);
+        let refresh = options.refresh;
         let max_age = match every {
-            _ if options.refresh => Duration::ZERO,
+            _ if refresh => Duration::ZERO,
             Duration::ZERO => DEFAULT_POLL,
             every => every,
         };
@@ -42,6 +43,9 @@ impl World {
             return stand_ins.resolve(&source, revision);
         }
         let sources = &self.capabilities.services.sources;
+        if refresh {
+            sources.retry_credentials(&source, revision);
+        }
         let resolved = self.wait_for_source(&source, sources.resolve(&source, revision, max_age)).await;
         let listener = self.dependencies.listener.clone();
         let on_change = Arc::new(move || listener(Change::default()));

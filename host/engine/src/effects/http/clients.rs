@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use reqwest::{Certificate, Client, ClientBuilder, Identity};
 use serde_json::Value;
 use wasmop_model::{Object, json};
+use wasmop_registry::Authorities;
 
 const MOST_TRUSTING: usize = 32;
 
@@ -36,14 +37,18 @@ impl Clients {
         if let Some(client) = self.trusting.lock().get(trust) {
             return Ok(client.clone());
         }
+        let damaged = "the request's ca has a damaged certificate";
         let builder = match trust.ca.as_deref().filter(|_| !trust.insecure) {
             None => builder().tls_danger_accept_invalid_certs(trust.insecure),
             Some(ca) => match Certificate::from_pem_bundle(ca.trim_start_matches('\u{feff}').as_bytes()) {
-                Ok(certificates) if !certificates.is_empty() => builder().tls_certs_merge(certificates),
+                Ok(certificates) if !certificates.is_empty() => {
+                    let authorities = Authorities::from_pem(&[ca]).map_err(|_| damaged)?;
+                    authorities.and_the_systems().secure(builder(), None).map_err(|_| damaged)?
+                }
                 _ => return Err("the request's ca has no PEM certificate".into()),
             },
         };
-        let client = builder.build().map_err(|_| "the request's ca has a damaged certificate")?;
+        let client = builder.build().map_err(|_| damaged)?;
         let mut clients = self.trusting.lock();
         if clients.len() >= MOST_TRUSTING {
             clients.clear();
@@ -77,14 +82,14 @@ fn with_tls(data: &Value) -> Result<Client, String> {
         Ok(certificates) if !certificates.is_empty() => Ok(certificates),
         _ => Err(format!("has no PEM certificate in {key}")),
     };
-    let (mut builder, ca) = (builder(), pem("ca.crt"));
+    let (mut builder, ca, mut identity_pem) = (builder(), pem("ca.crt"), None::<Vec<u8>>);
     if let Some(ca) = &ca {
-        builder = builder.tls_certs_only(certificates("ca.crt", ca)?);
+        certificates("ca.crt", ca)?;
     }
     match (pem("tls.crt"), pem("tls.key")) {
         (Some(certificate), Some(key)) => {
             certificates("tls.crt", &certificate)?;
-            let identity = Identity::from_pem(&[&certificate[..], b"\n", &key].concat());
+            let identity = Identity::from_pem(identity_pem.insert([&certificate[..], b"\n", &key].concat()));
             builder = builder.identity(identity.map_err(|_| "has no unencrypted PEM key in tls.key")?);
         }
         (Some(_), None) => return Err("has tls.crt, but no tls.key".into()),
@@ -92,8 +97,11 @@ fn with_tls(data: &Value) -> Result<Client, String> {
         (None, None) if ca.is_none() => return Err("has neither ca.crt nor tls.crt and tls.key".into()),
         (None, None) => {}
     }
-    builder.build().map_err(|error| {
-        let cause = anyhow::Error::new(error).root_cause().to_string();
-        format!("has a damaged certificate, or a tls.key that is not that of tls.crt ({cause})")
-    })
+    let damaged =
+        |cause: String| format!("has a damaged certificate, or a tls.key that is not that of tls.crt ({cause})");
+    if let Some(ca) = ca {
+        let authorities = Authorities::from_pem(&[ca]).map_err(damaged)?;
+        builder = authorities.secure(builder, identity_pem.as_deref()).map_err(|error| damaged(error.to_string()))?;
+    }
+    builder.build().map_err(|error| damaged(anyhow::Error::new(error).root_cause().to_string()))
 }
