@@ -9,6 +9,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::AsyncWriteExt;
 use wasmop_registry::Cache;
@@ -27,6 +28,11 @@ pub enum CompileError {
     Mismatch(String),
     #[error("compiling it failed: {0}")]
     Failed(String),
+    #[error(
+        "the system does not let its compiled code in {0} run; the cache is probably on a `noexec` mount, so name \
+         another folder with --cache-dir"
+    )]
+    NotExecutable(String),
     #[error("compiling it took longer than {0:?}; raise --compile-timeout")]
     TimedOut(Duration),
 }
@@ -81,7 +87,7 @@ impl Compiler {
         let (cache, entry) = (self.cache.clone(), key.clone());
         let path =
             tokio::task::spawn_blocking(move || cache.put(&entry, &compiled)).await.map_err(failed)?.map_err(failed)?;
-        self.map(&key, &path).map_err(failed)
+        self.map(&key, &path).map_err(|error| unloadable(&path, &error))
     }
 
     /// From memory, or from a cache entry that is whole.
@@ -91,7 +97,12 @@ impl Compiler {
         }
         let (cache, entry) = (self.cache.clone(), key.to_owned());
         let path = tokio::task::spawn_blocking(move || cache.get(&entry)).await.map_err(failed)?;
-        Ok(path.and_then(|path| self.map(key, &path).ok()))
+        let Some(path) = path else { return Ok(None) };
+        match self.map(key, &path).map_err(|error| unloadable(&path, &error)) {
+            // Compiling it again would not help.
+            Err(error @ CompileError::NotExecutable(_)) => Err(error),
+            mapped => Ok(mapped.ok()),
+        }
     }
 
     #[allow(unsafe_code)]
@@ -104,6 +115,15 @@ impl Compiler {
         loaded.insert(key.into(), Arc::downgrade(&component));
         Ok(component)
     }
+}
+
+fn unloadable(path: &Path, error: &wasmtime::Error) -> CompileError {
+    let causes = format!("{error:#}");
+    let is_denied = [Errno::ACCESS, Errno::PERM].iter().any(|denial| causes.ends_with(&denial.to_string()));
+    if is_denied && causes.contains("make memory executable") {
+        return CompileError::NotExecutable(path.display().to_string());
+    }
+    failed(causes)
 }
 
 async fn compile_in_child(wasm: Vec<u8>) -> Result<Vec<u8>, CompileError> {
@@ -142,4 +162,21 @@ pub fn compile_standard_input() -> anyhow::Result<()> {
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
     Ok(std::io::stdout().write_all(&super::engine::for_compiling()?.precompile_component(&wasm)?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn code_that_may_not_run_names_the_mount_and_any_other_failure_its_cause() {
+        let message = |cause: Errno| {
+            let error = wasmtime::Error::from(cause).context("unable to make memory executable");
+            unloadable(Path::new("/cache/a"), &error).to_string()
+        };
+        let denied = message(Errno::ACCESS);
+        assert!(denied.contains("/cache/a") && denied.contains("`noexec`"), "{denied}");
+        let other = message(Errno::NOMEM);
+        assert!(other.ends_with(&Errno::NOMEM.to_string()) && !other.contains("noexec"), "{other}");
+    }
 }
