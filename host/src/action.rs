@@ -44,7 +44,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
             .with_context(|| format!("give `{text}` as KEY=VALUE"))
     };
     let pairs = arguments.arguments.iter().map(pair).collect::<Result<_, _>>()?;
-    let config = arguments.cluster.config().await?;
+    let config = arguments.cluster.config()?;
     let namespace = config.default_namespace.clone();
     let connection = Connection::open(config, String::new(), WATCH_TIMEOUT).map_err(anyhow::Error::msg)?;
     let (resource, id) = parent.locate(&connection, &namespace).await?;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use wasmop_cluster::Renewal;
+use kube::config::Kubeconfig;
+use wasmop_cluster::{Renewal, client_config};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -25,12 +25,11 @@ impl ClusterFlags {
         let pinned = Self { kubeconfig: self.kubeconfig.clone(), context: self.context.clone().or_else(current) };
         Box::new(move || {
             let flags = pinned.clone();
-            Box::pin(async move { flags.config().await.ok() })
+            Box::pin(async move { flags.config().ok() })
         })
     }
 
-    pub async fn config(&self) -> anyhow::Result<kube::Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+    pub fn config(&self) -> anyhow::Result<kube::Config> {
         let named = self.kubeconfig.is_some() || self.context.is_some() || std::env::var_os("KUBECONFIG").is_some();
         let kubeconfig = match self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from) {
             Ok(kubeconfig) => kubeconfig,
@@ -43,8 +42,7 @@ impl ClusterFlags {
             }
             Err(error) => anyhow::bail!("{error}; name a kubeconfig with --kubeconfig or KUBECONFIG"),
         };
-        kube::Config::from_custom_kubeconfig(kubeconfig, &options)
-            .await
+        client_config(kubeconfig, self.context.as_deref())
             .map_err(|error| anyhow::anyhow!("{error}"))
             .context("the kubeconfig cannot be used")
     }

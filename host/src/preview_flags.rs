@@ -67,7 +67,7 @@ impl PreviewFlags {
     }
 
     pub async fn connect(self) -> anyhow::Result<(Runtime, Vec<Reconciler>)> {
-        let config = self.cluster.config().await?;
+        let config = self.cluster.config()?;
         let connection = Connection::open(config, String::new(), WATCH_TIMEOUT).map_err(anyhow::Error::msg)?;
         let reconcilers = preview::reconcilers(&connection, self.config.as_deref()).await?;
         let services = self.host.services(self.exec.policy(), WATCH_TIMEOUT)?;

@@ -73,7 +73,7 @@ pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let _servers = endpoints::listen(arguments.health_addr, arguments.metrics_addr, readiness.clone()).await?;
     process::raise_descriptor_limit();
 
-    let (config, watch_timeout) = (arguments.cluster.config().await?, arguments.watch_timeout.0);
+    let (config, watch_timeout) = (arguments.cluster.config()?, arguments.watch_timeout.0);
     let services = arguments.host.services(arguments.exec.policy(), watch_timeout)?;
     let _pushes = arguments.pushes.listen(&services.sources).await?;
     let connection = Connection::open(config.clone(), String::new(), watch_timeout).map_err(anyhow::Error::msg)?;

@@ -23,7 +23,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let config = arguments.cluster.config().await?;
+    let config = arguments.cluster.config()?;
     let viewer = Viewer::new(config, arguments.namespace, Vec::new()).map_err(anyhow::Error::msg)?;
     viewer.home().discovery.catalog().await?;
     let mut reader = Reader::new(viewer);

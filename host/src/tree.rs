@@ -21,7 +21,7 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
     let parent = arguments.parent.parse()?;
-    let viewer = arguments.view.viewer(None).await?;
+    let viewer = arguments.view.viewer(None)?;
     let (_, id) = parent.locate(viewer.home(), viewer.own_namespace()).await?;
 
     let (mut reader, screen, mut last) = (Reader::new(viewer), Term::stdout(), None);

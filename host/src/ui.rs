@@ -32,7 +32,7 @@ fn loopback(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 pub async fn run(arguments: Arguments) -> anyhow::Result<()> {
-    let viewer = arguments.view.viewer(arguments.namespace).await?;
+    let viewer = arguments.view.viewer(arguments.namespace)?;
     viewer.home().discovery.catalog().await?;
     process::raise_descriptor_limit();
     let listener = TcpListener::bind(arguments.listen).await;

@@ -17,14 +17,14 @@ pub struct ViewFlags {
 }
 
 impl ViewFlags {
-    pub async fn viewer(&self, only_namespace: Option<String>) -> anyhow::Result<Arc<Viewer>> {
+    pub fn viewer(&self, only_namespace: Option<String>) -> anyhow::Result<Arc<Viewer>> {
         let (mut contexts, mut renewals) = (Vec::new(), vec![self.cluster.renewal()]);
         for name in &self.also_context {
             let flags = ClusterFlags { kubeconfig: self.cluster.kubeconfig.clone(), context: Some(name.clone()) };
-            contexts.push(flags.config().await.with_context(|| format!("--also-context {name}"))?);
+            contexts.push(flags.config().with_context(|| format!("--also-context {name}"))?);
             renewals.push(flags.renewal());
         }
-        let viewer = Viewer::new(self.cluster.config().await?, only_namespace, contexts).map_err(anyhow::Error::msg)?;
+        let viewer = Viewer::new(self.cluster.config()?, only_namespace, contexts).map_err(anyhow::Error::msg)?;
         viewer.renew_with(renewals);
         Ok(viewer)
     }

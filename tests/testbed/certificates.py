@@ -34,7 +34,9 @@ class Authority:
         self._name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, unique("testbed-ca"))])
         self.certificate = self._sign(self._name, self._key, x509.BasicConstraints(True, None))
 
-    def issue(self, name: str = "localhost", *groups: str) -> KeyPair:
+    def issue(
+        self, name: str = "localhost", *groups: str, until: datetime | None = None
+    ) -> KeyPair:
         """A certificate for a server on loopback, or for the Kubernetes user `name`."""
         key = ec.generate_private_key(ec.SECP256R1())
         subject = [x509.NameAttribute(NameOID.COMMON_NAME, name)]
@@ -42,7 +44,11 @@ class Authority:
         hosts = [x509.DNSName("localhost"), x509.IPAddress(ip_address("127.0.0.1"))]
         uses = [ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH]
         certificate = self._sign(
-            x509.Name(subject), key, x509.SubjectAlternativeName(hosts), x509.ExtendedKeyUsage(uses)
+            x509.Name(subject),
+            key,
+            x509.SubjectAlternativeName(hosts),
+            x509.ExtendedKeyUsage(uses),
+            until=until,
         )
         key_file = certificate.with_suffix(".key")
         key_file.write_bytes(
@@ -55,7 +61,11 @@ class Authority:
         return KeyPair(certificate, key_file)
 
     def _sign(
-        self, subject: x509.Name, key: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType
+        self,
+        subject: x509.Name,
+        key: ec.EllipticCurvePrivateKey,
+        *extensions: x509.ExtensionType,
+        until: datetime | None = None,
     ) -> Path:
         now = datetime.now(UTC)
         builder = x509.CertificateBuilder(
@@ -64,7 +74,7 @@ class Authority:
             public_key=key.public_key(),
             serial_number=x509.random_serial_number(),
             not_valid_before=now - timedelta(hours=1),
-            not_valid_after=now + timedelta(days=30),
+            not_valid_after=until or now + timedelta(days=30),
         )
         for extension in extensions:
             builder = builder.add_extension(extension, isinstance(extension, x509.BasicConstraints))

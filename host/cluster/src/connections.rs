@@ -5,12 +5,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::Kubeconfig;
 use parking_lot::Mutex;
 use wasmop_model::reconciler::NamespacedName;
 use wasmop_registry::Proxy;
 
 use crate::connection::Connection;
+use crate::kubeconfig::client_config;
 use crate::remote::{ExecPolicy, RemoteLogin};
 
 const EXEC_TIMEOUT: Duration = Duration::from_secs(30);
@@ -59,7 +60,7 @@ impl Connections {
         }
         let kubeconfig: Kubeconfig = serde_json::from_value(kubeconfig)
             .map_err(|_| format!("the credentials for {server} have a value of the wrong type"))?;
-        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+        let config = client_config(kubeconfig, None);
         let mut config = config.map_err(|error| format!("the credentials for {server} cannot be used: {error}"))?;
         if let Some(proxy) = proxy {
             config.proxy_url = Some(proxy.settings().0.parse().map_err(|_| "the proxy's URL is not valid")?);

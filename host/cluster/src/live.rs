@@ -1,10 +1,11 @@
 //! A real cluster, through its API server.
 
 mod client;
-mod guarded_client;
 mod limits;
 mod ping;
 mod requests;
+mod resending;
+mod transport;
 mod untyped;
 mod watcher;
 

@@ -66,7 +66,7 @@ pub async fn run(request: Request) -> anyhow::Result<ExitCode> {
 }
 
 async fn stored(parent: &NamedParent<'_>, view: &ViewFlags) -> anyhow::Result<(ObjectId, Preview)> {
-    let viewer = view.viewer(None).await?;
+    let viewer = view.viewer(None)?;
     let (_, id) = parent.locate(viewer.home(), viewer.own_namespace()).await?;
     let (mut reader, deadline) = (Reader::new(viewer), Instant::now() + PATIENCE);
     loop {

@@ -8,8 +8,8 @@ use kube::client::AuthError;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::guarded_client;
 use super::limits::{self, ListSize, TooLarge};
+use super::resending::{self, Probe};
 use crate::error::{self, ApiError};
 use crate::listeners::Listeners;
 use crate::metrics;
@@ -40,7 +40,7 @@ impl Client {
         let url = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let agent = http::HeaderValue::from_static(concat!("wasmop/", env!("CARGO_PKG_VERSION")));
         config.headers.push((http::header::USER_AGENT, agent));
-        let kube = if is_remote { guarded_client::new(config) } else { config.try_into() };
+        let kube = resending::client(config, is_remote);
         let kube = kube.map_err(|error| format!("cannot set up a client for {url}: {}", root_cause(&error)))?;
         Ok(Arc::new_cyclic(|this| Self {
             kube: if is_remote { limits::limited(kube.clone(), None) } else { kube.clone() },
@@ -117,6 +117,7 @@ impl Client {
     async fn probe(&self) {
         let mut request = http::Request::new(Vec::new());
         *request.uri_mut() = http::Uri::from_static("/version");
+        request.extensions_mut().insert(Probe);
         let answered = !matches!(self.request(request, PROBE_TIMEOUT).await, Err(ApiError::Unreachable { .. }));
         if answered && self.outage.lock().take().is_some() {
             self.awaiting_recovery.notify_once();
@@ -131,6 +132,11 @@ impl Client {
         self.refusals.fetch_add(is_refusal.into(), Ordering::Relaxed);
         match error {
             kube::Error::Api(status) if status.code == 401 => self.rejection(),
+            kube::Error::Api(status) if matches!(status.code, 429 | 503 | 504) => {
+                let state = if status.code == 429 { "is throttling requests" } else { "is busy or partly down" };
+                let cause = if status.message.is_empty() { status.code.to_string() } else { status.message };
+                ApiError::answered(status.code, format!("the cluster {} {state}: {cause}", self.url))
+            }
             kube::Error::Api(status) if status.message.is_empty() => {
                 ApiError::Answered { code: status.code, message: format!("{} answered {}", self.url, status.code) }
             }

@@ -9,6 +9,7 @@ use kube::client::Body;
 use tokio::time::timeout;
 
 use super::client::{Client, login_failure, root_cause};
+use super::resending::Probe;
 use crate::error::ApiError;
 
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -21,6 +22,7 @@ const VITAL_CHECKS: [&str; 3] = ["[-]etcd", "[-]informer-sync", "[-]poststarthoo
 pub async fn ping(client: &Client) -> Result<Timestamp, ApiError> {
     let mut request = http::Request::new(Body::empty());
     *request.uri_mut() = http::Uri::from_static("/readyz");
+    request.extensions_mut().insert(Probe);
     let kube = client.kube.clone();
     let asking = async move {
         let (head, body) = kube.send(request).await?.into_parts();
