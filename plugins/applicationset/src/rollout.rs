@@ -123,7 +123,8 @@ fn take_turns(
 ) {
     let is_updating = |member: &Member| match member.progress.status {
         Stage::Pending | Stage::Progressing => true,
-        Stage::Waiting => member.live.has_operation(),
+        // One that has heard of a newer commit may be broken by the last, and must not pass its turn on.
+        Stage::Waiting => member.live.has_operation() || member.live.is_compared && !passed.covers(&member.live),
         Stage::Healthy => false,
     };
     let most = step.most_at_once(members.len());

@@ -105,6 +105,19 @@ fn a_later_step_that_sees_a_commit_first_waits() {
 }
 
 #[test]
+fn one_that_sees_a_newer_commit_first_does_not_pass_its_turn_on() {
+    let mut rolling = Rolling::new(&["a", "b1", "b2"], json!(1));
+    rolling.sees("a", "2", "Synced");
+    rolling.sees("b", "2", "OutOfSync");
+    assert_eq!(rolling.syncs(), ["b1"]);
+    rolling.sees("b1", "3", "OutOfSync");
+    assert_eq!(rolling.syncs(), [""; 0]);
+    rolling.sees("a", "3", "Synced");
+    rolling.sees("b2", "3", "OutOfSync");
+    assert_eq!(rolling.syncs(), ["b1"]);
+}
+
+#[test]
 fn a_status_from_before_a_change_of_spec_does_not_count() {
     let mut rolling = Rolling::new(&["a", "b"], Value::Null);
     let source = json!({"source": {"helm": {"valuesObject": {"on": false, "gone": null}}}});
