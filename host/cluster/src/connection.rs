@@ -46,16 +46,12 @@ struct Watches {
 impl Connection {
     /// `server` names another cluster, or is empty for the parents' own.
     pub fn new(cluster: Arc<dyn Cluster>, server: String, own_namespace: String) -> Arc<Self> {
+        Arc::new(Self::to(cluster, server, own_namespace))
+    }
+
+    fn to(cluster: Arc<dyn Cluster>, server: String, own_namespace: String) -> Self {
         let discovery = Discovery::new(cluster.clone());
-        Arc::new(Self {
-            server,
-            own_namespace,
-            discovery,
-            cluster,
-            monitor: None,
-            watches: Arc::default(),
-            opened_with: None,
-        })
+        Self { server, own_namespace, discovery, cluster, monitor: None, watches: Arc::default(), opened_with: None }
     }
 
     /// To a live cluster.
@@ -63,16 +59,7 @@ impl Connection {
         let own_namespace = config.default_namespace.clone();
         let opened_with = Some(Arc::new((config.clone(), watch_timeout)));
         let cluster = Arc::new(Live::new(config, !server.is_empty(), watch_timeout)?);
-        let discovery = Discovery::new(cluster.clone());
-        Ok(Arc::new(Self {
-            server,
-            own_namespace,
-            discovery,
-            cluster,
-            monitor: None,
-            watches: Arc::default(),
-            opened_with,
-        }))
+        Ok(Arc::new(Self { opened_with, ..Self::to(cluster, server, own_namespace) }))
     }
 
     /// The same cluster as another user. One that is not live has no users, and is given back as it is.
